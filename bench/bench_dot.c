@@ -1,0 +1,61 @@
+#include "cases/dot.h"
+#include "harness/options.h"
+#include "harness/report.h"
+#include "harness/yardsticks.h"
+#include "peers/peers.h"
+
+static const char *const suite[] = {"64", "768", "4096", "1048576", NULL};
+
+static const command accepted = {
+    "bench_dot", "Times f32 and fp16 dot products of N elements, beside a plain read of as many bytes.", "N",
+    1, NULL};
+
+static void run_f32(void *context) {
+    dot_call *call = context;
+    call->sum = halfk_dot_f32(call->a, call->b, call->count);
+}
+
+static void run_f16(void *context) {
+    dot_call *call = context;
+    call->sum = halfk_dot_f16(call->a, call->b, call->count);
+}
+
+static double exact_sum(const void *problem, size_t index) {
+    (void)index;
+    const dot_problem *p = problem;
+    double sum = 0;
+    for (size_t i = 0; i < p->count; i++) sum += (double)p->a[i] * p->b[i];
+    return sum;
+}
+
+static void run_length(const char *length, halfk_type type) {
+    bool half = type == HALFK_F16;
+    if (!begin_row(text("%s %s", half ? "fp16" : "f32", length))) return;
+    size_t count = parse_extents("shape", length, 1).size[0], bytes = product(count, 2 * type_size(type));
+    const halfk_f16 *a = random_halves(count, 1), *b = random_halves(count, 1);
+    dot_problem problem = {.count = count, .a = widen(a, count), .b = widen(b, count)};
+    problem.expected = make_reference(1, exact_sum, &problem);
+
+    contender entrant = dot_contender(&problem, "halfk", SUBJECT, run_f32);
+    if (half) {
+        entrant.run = run_f16;
+        *(dot_call *)entrant.context = (dot_call){.a = a, .b = b, .count = count};
+    }
+    entrant.bytes = (double)bytes;
+    entrant.memory = "plain read";
+    enter(entrant);
+    enter_dot_peers(&problem);
+    enter_plain_read(entrant.memory, bytes);
+    finish_row();
+}
+
+int main(int argc, char **argv) {
+    parse_options(&accepted, argc, argv);
+    if (options.pool.threads > 1) fail("a dot product runs on one thread, so --threads must be 1");
+    begin_report("dot", SHOW(GBPS) | SHOW(MEMORY_SHARE));
+    for (const char *const *length = shapes_or(suite); *length; length++) {
+        run_length(*length, HALFK_F32);
+        run_length(*length, HALFK_F16);
+    }
+    return finish_report();
+}

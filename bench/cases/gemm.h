@@ -1,0 +1,32 @@
+/* A matrix product: its data and reference, and halfk as a contender for it. */
+#ifndef BENCH_CASES_GEMM_H
+#define BENCH_CASES_GEMM_H
+
+#include "harness/race.h"
+
+typedef struct {
+    size_t m, n, k;
+    const halfk_f16 *a, *b; /* row-major */
+    const halfk_f16 *bias;  /* or NULL */
+    halfk_activation activation;
+    const reference *expected;
+} gemm_problem;
+
+/* How halfk is asked to solve it. */
+typedef struct {
+    halfk_layout layout; /* of B */
+    size_t stride;       /* of all three matrices; 0: contiguous */
+    halfk_precision precision;
+    const halfk_threadpool *pool;
+} gemm_setup;
+
+/* Fills in random A and B where they are NULL, and the reference. */
+gemm_problem complete_gemm(gemm_problem problem);
+
+/* The fields that every contender for the problem shares. */
+contender gemm_contender(const gemm_problem *problem, const char *name, contender_role role);
+
+contender halfk_gemm_contender(const gemm_problem *problem, const char *name, contender_role role,
+                               gemm_setup setup);
+
+#endif

@@ -1,0 +1,166 @@
+#include "window.h"
+#include "harness/report.h"
+#include "harness/yardsticks.h"
+#include "peers/peers.h"
+
+#include <halfk/mlas.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEWEST_PIXELS = 6 }; /* that ONNX Runtime passes to a pointer-table call */
+
+size_t shape_elements(halfk_shape shape) {
+    return product(product(shape.height, shape.width), shape.channels);
+}
+
+static size_t tap_count(const window_problem *p) { return product(p->window.height, p->window.width); }
+static size_t pixel_count(const window_problem *p) { return p->output_shape.height * p->output_shape.width; }
+
+/* The input pixel under one tap of one output pixel's window, or NULL in the padding. */
+static const halfk_f16 *tap_input(const window_problem *p, size_t pixel, size_t tap) {
+    const halfk_window *w = &p->window;
+    /* A position before the image wraps round, and so is past it too. */
+    size_t y = pixel / p->output_shape.width * w->stride_h + tap / w->width - w->pad_top;
+    size_t x = pixel % p->output_shape.width * w->stride_w + tap % w->width - w->pad_left;
+    if (y >= p->shape.height || x >= p->shape.width) return NULL;
+    return p->input + (y * p->shape.width + x) * p->shape.channels;
+}
+
+static double exact_element(const void *problem, size_t index) {
+    const window_problem *p = problem;
+    size_t channels = p->shape.channels, channel = index % channels;
+    double sum = 0, largest = -INFINITY, taps = 0;
+    for (size_t tap = 0; tap < tap_count(p); tap++) {
+        const halfk_f16 *input = tap_input(p, index / channels, tap);
+        if (!input) continue;
+        double value = halfk_to_f32(input[channel]);
+        sum += p->kind == DEPTHWISE ? value * halfk_to_f32(p->filter[tap * channels + channel]) : value;
+        largest = fmax(largest, value);
+        taps++;
+    }
+    if (p->kind == DEPTHWISE) return sum + halfk_to_f32(p->bias[channel]);
+    return p->kind == MAX_POOL ? largest : sum / taps;
+}
+
+static window_problem make_problem(window_layer layer) {
+    extents image = parse_extents("shape", layer.image, 3);
+    window_problem p = {.kind = layer.kind,
+                        .shape = {1, image.size[0], image.size[1], image.size[2]},
+                        .global = strcmp(layer.window, "global") == 0};
+    extents taps = p.global ? image : parse_extents("--window", layer.window, 2);
+    p.window = (halfk_window){.height = taps.size[0], .width = taps.size[1]};
+    p.window.stride_h = p.window.stride_w =
+        parse_number("--stride", layer.stride, 1, HALFK_MAX_WINDOW_EXTENT);
+    p.window.pad_top = p.window.pad_bottom = p.global ? 0 : (p.window.height - 1) / 2;
+    p.window.pad_left = p.window.pad_right = p.global ? 0 : (p.window.width - 1) / 2;
+    p.input = random_halves(shape_elements(p.shape), 1);
+    require_ok(halfk_output_shape(p.shape, &p.window, &p.output_shape));
+    if (p.kind == DEPTHWISE) {
+        p.filter = random_halves(product(tap_count(&p), p.shape.channels), 1 / sqrt((double)tap_count(&p)));
+        p.bias = random_halves(p.shape.channels, 1);
+    }
+    p.expected = make_reference(shape_elements(p.output_shape), exact_element, &p);
+    return p;
+}
+
+contender window_contender(const window_problem *problem, const char *name, contender_role role) {
+    return (contender){.name = name, .role = role, .work = 1, .expected = problem->expected};
+}
+
+/* ---- halfk's two ways in ---- */
+
+typedef struct {
+    const window_problem *problem;
+    halfk_f16 *output;
+    const halfk_f16 **table; /* for the pointer-table forms */
+    size_t pixels_per_call;
+} window_call;
+
+static void run_direct(void *context) {
+    const window_call *call = context;
+    const window_problem *p = call->problem;
+    if (p->kind == DEPTHWISE) {
+        halfk_depthwise_args args = {.input = p->input,
+                                     .shape = p->shape,
+                                     .window = p->window,
+                                     .filter = p->filter,
+                                     .bias = p->bias,
+                                     .precision = options.precision,
+                                     .output = call->output};
+        require_ok(halfk_depthwise(&args, &options.pool));
+    } else {
+        halfk_pool_args args = {
+            .input = p->input, .shape = p->shape, .window = p->window, .output = call->output};
+        require_ok((p->kind == MAX_POOL ? halfk_max_pool : halfk_avg_pool)(&args, &options.pool));
+    }
+}
+
+static void run_table(void *context) {
+    const window_call *call = context;
+    const window_problem *p = call->problem;
+    size_t channels = p->shape.channels, taps = tap_count(p), pixels = pixel_count(p);
+    for (size_t first = 0; first < pixels; first += call->pixels_per_call) {
+        size_t count = pixels - first < call->pixels_per_call ? pixels - first : call->pixels_per_call;
+        const halfk_f16 *const *input = call->table + first * taps;
+        halfk_f16 *output = call->output + first * channels;
+        if (p->kind == DEPTHWISE)
+            require_ok(MlasConvDepthwise(input, p->filter, p->bias, output, channels, count, taps, NULL));
+        else if (p->kind == MAX_POOL)
+            require_ok(MlasNhwcMaxPool(input, output, channels, count, taps));
+        else
+            require_ok(MlasNhwcAvgPool(input, output, channels, count, taps));
+    }
+}
+
+static const halfk_f16 **make_table(const window_problem *p) {
+    size_t taps = tap_count(p), entries = product(pixel_count(p), taps);
+    const halfk_f16 **table = allocate(entries, sizeof *table);
+    for (size_t i = 0; i < entries; i++) table[i] = tap_input(p, i / taps, i % taps);
+    return table;
+}
+
+static size_t moved_bytes(const window_problem *p) {
+    return (shape_elements(p->shape) + shape_elements(p->output_shape)) * sizeof(halfk_f16);
+}
+
+static void enter_halfk(const char *name, window_call call) {
+    call.output = allocate(shape_elements(call.problem->output_shape), sizeof *call.output);
+    contender entrant = window_contender(call.problem, name, call.table ? VARIANT : SUBJECT);
+    entrant.run = call.table ? run_table : run_direct;
+    entrant.context = duplicate(&call, sizeof call);
+    entrant.result = call.output;
+    entrant.bytes = (double)moved_bytes(call.problem);
+    entrant.memory = plain_copy;
+    enter(entrant);
+}
+
+static void run_layer(window_layer layer) {
+    static const char *const prefixes[] = {
+        [DEPTHWISE] = "", [MAX_POOL] = "max ", [AVERAGE_POOL] = "average "};
+    const char *stride = strcmp(layer.stride, "1") == 0 ? "" : text("/%s", layer.stride);
+    if (!begin_row(text("%s%s%s %s", prefixes[layer.kind], layer.window, stride, layer.image))) return;
+
+    window_problem problem = make_problem(layer);
+    window_call call = {.problem = &problem};
+    enter_halfk("halfk", call);
+    if (problem.window.height == 3 && problem.window.width == 3) {
+        call.table = make_table(&problem);
+        call.pixels_per_call = pixel_count(&problem);
+        enter_halfk("MLAS", call);
+        call.pixels_per_call = FEWEST_PIXELS;
+        enter_halfk(text("MLAS, %d pixels", FEWEST_PIXELS), call);
+    }
+    enter_window_peers(&problem);
+    enter_plain_copy(moved_bytes(&problem));
+    finish_row();
+}
+
+int run_window_benchmark(const char *title, const window_layer *suite, size_t count, window_layer custom) {
+    if (!options.shapes[0] && (custom.window || custom.stride)) fail("--window and --stride need a shape");
+    if (!custom.window) custom.window = "3x3";
+    if (!custom.stride) custom.stride = "1";
+    begin_report(title, SHOW(GBPS) | SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED));
+    for (size_t i = 0; (custom.image = options.shapes[i]); i++) run_layer(custom);
+    for (size_t i = 0; !options.shapes[0] && i < count; i++) run_layer(suite[i]);
+    return finish_report();
+}

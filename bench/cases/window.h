@@ -1,0 +1,36 @@
+/* Depthwise convolution and pooling: a layer's data and reference, and the row that races it. */
+#ifndef BENCH_CASES_WINDOW_H
+#define BENCH_CASES_WINDOW_H
+
+#include "harness/options.h"
+#include "harness/race.h"
+
+typedef enum { DEPTHWISE, MAX_POOL, AVERAGE_POOL } window_kind;
+
+/* One image. Each side is padded by (window - 1) / 2, unless the window is the whole image. */
+typedef struct {
+    window_kind kind;
+    const char *image;  /* "HxWxC" */
+    const char *window; /* "HxW", or "global" */
+    const char *stride;
+} window_layer;
+
+typedef struct {
+    window_kind kind;
+    halfk_shape shape, output_shape;
+    halfk_window window;
+    bool global;
+    const halfk_f16 *input;
+    const halfk_f16 *filter, *bias; /* depthwise only */
+    const reference *expected;
+} window_problem;
+
+size_t shape_elements(halfk_shape shape);
+
+/* The fields that every contender for the problem shares. */
+contender window_contender(const window_problem *problem, const char *name, contender_role role);
+
+/* The whole report. It runs the command line's shapes, each as a layer like `custom`, or else the suite. */
+int run_window_benchmark(const char *title, const window_layer *suite, size_t count, window_layer custom);
+
+#endif

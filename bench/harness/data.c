@@ -1,0 +1,101 @@
+#include "data.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MOST_SAMPLES = 1024 };
+
+struct reference {
+    size_t count;
+    struct {
+        size_t index;
+        double value;
+    } samples[MOST_SAMPLES];
+};
+
+static uint64_t random_state;
+
+void reseed(void) { random_state = 0; }
+
+/* SplitMix64. */
+static uint64_t random_bits(void) {
+    uint64_t bits = random_state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+double random_uniform(void) { return (double)(random_bits() >> 11) * 0x1p-53; }
+
+/* The sum of four uniform numbers is close enough, and quick to draw by the million. */
+double random_normal(void) {
+    uint64_t bits = random_bits();
+    int sum = 0;
+    for (int shift = 0; shift < 64; shift += 16) sum += (int)(bits >> shift & 0xffff);
+    return (sum * 0x1p-16 - 2) * sqrt(3);
+}
+
+halfk_f16 *random_halves(size_t count, double deviation) {
+    halfk_f16 *halves = allocate(count, sizeof *halves);
+    for (size_t i = 0; i < count; i++) halves[i] = halfk_to_f16((float)(deviation * random_normal()));
+    return halves;
+}
+
+void *read_matrix(const char *path, size_t rows, size_t columns, halfk_type type) {
+    size_t bytes = product(product(rows, columns), type_size(type));
+    struct stat status;
+    if (stat(path, &status)) fail("cannot open %s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode)) fail("%s is not a regular file", path);
+    if ((uintmax_t)status.st_size != bytes)
+        fail("%s holds %jd bytes, but %zux%zu values of %zu bytes take %zu", path, (intmax_t)status.st_size,
+             rows, columns, type_size(type), bytes);
+    void *matrix = allocate(bytes, 1);
+    FILE *file = fopen(path, "rb");
+    if (!file || fread(matrix, 1, bytes, file) != bytes) fail("cannot read %s: %s", path, strerror(errno));
+    fclose(file);
+    return matrix;
+}
+
+float *widen(const halfk_f16 *halves, size_t count) {
+    if (!halves) return NULL;
+    float *floats = allocate(count, sizeof *floats);
+    halfk_convert_f16_to_f32(halves, floats, count);
+    return floats;
+}
+
+size_t type_size(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
+
+double element(const void *array, halfk_type type, size_t index) {
+    switch (type) {
+    case HALFK_F16: return halfk_to_f32(((const halfk_f16 *)array)[index]);
+    case HALFK_F32: return ((const float *)array)[index];
+    case HALFK_I16: return ((const int16_t *)array)[index];
+    default: return ((const int32_t *)array)[index];
+    }
+}
+
+const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
+                                const void *problem) {
+    reference *made = allocate(1, sizeof *made);
+    for (size_t i = 0; i < elements && i < MOST_SAMPLES; i++) {
+        size_t index = elements <= MOST_SAMPLES ? i : (size_t)(random_bits() % elements);
+        double value = exact(problem, index);
+        if (!isfinite(value)) continue; /* a user's file may hold anything */
+        made->samples[made->count].index = index;
+        made->samples[made->count++].value = value;
+    }
+    return made;
+}
+
+double relative_error(const reference *expected, const void *result, halfk_type type) {
+    double error = 0, signal = 0;
+    for (size_t i = 0; i < expected->count; i++) {
+        double value = expected->samples[i].value;
+        error += pow(element(result, type, expected->samples[i].index) - value, 2);
+        signal += pow(value, 2);
+    }
+    return sqrt(signal > 0 ? error / signal : error);
+}

@@ -1,0 +1,28 @@
+/* Inputs, random or from files, and the double reference that results are checked against. */
+#ifndef BENCH_DATA_H
+#define BENCH_DATA_H
+
+#include "support.h"
+
+/* Restarts the random numbers, so that a row gets the same data whichever rows ran before it. */
+void reseed(void);
+double random_uniform(void); /* in [0, 1) */
+double random_normal(void);  /* nearly: mean 0, deviation 1 */
+halfk_f16 *random_halves(size_t count, double deviation);
+
+/* A raw file, which must hold exactly rows x columns elements. */
+void *read_matrix(const char *path, size_t rows, size_t columns, halfk_type type);
+
+float *widen(const halfk_f16 *halves, size_t count); /* NULL gives NULL */
+size_t type_size(halfk_type type);
+double element(const void *array, halfk_type type, size_t index);
+
+/* The exact values of all of a small result's elements, or of a sample of a large one's. */
+typedef struct reference reference;
+const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
+                                const void *problem);
+
+/* The RMS of the error over the RMS of the exact values. */
+double relative_error(const reference *expected, const void *result, halfk_type type);
+
+#endif

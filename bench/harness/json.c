@@ -1,0 +1,81 @@
+/* The report as one JSON object. A figure that does not apply is left out. */
+#include "options.h"
+#include "peers/peers.h"
+#include "writers.h"
+
+#include <math.h>
+
+static const char *const figure_keys[FIGURE_COUNT] = {
+    [SECONDS] = "seconds",
+    [GFLOPS] = "gflops",
+    [NS_PER_BLOCK] = "ns_per_block",
+    [PEAK_SHARE] = "peak_share",
+    [GBPS] = "gbps",
+    [MEMORY_SHARE] = "memory_share",
+    [RELATIVE_SPEED] = "relative_speed",
+    [HALFK_OVER_PEER] = "halfk_over_peer",
+    [RMS_ERROR] = "error",
+};
+
+static const char *const role_names[] = {[SUBJECT] = "subject",
+                                         [VARIANT] = "variant",
+                                         [STEP] = "step",
+                                         [PEER] = "peer",
+                                         [YARDSTICK] = "yardstick"};
+
+/* `before` is the punctuation that leads to the member. A NULL value writes nothing. */
+static void write_string(FILE *file, const char *before, const char *key, const char *value) {
+    if (!value) return;
+    fprintf(file, "%s\"%s\": \"", before, key);
+    for (const unsigned char *c = (const unsigned char *)value; *c; c++)
+        fprintf(file, *c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+    fputc('"', file);
+}
+
+static void write_number(FILE *file, const char *key, double value) {
+    if (isfinite(value)) fprintf(file, ", \"%s\": %.5g", key, value);
+}
+
+static void write_header(const page *p) {
+    write_string(p->file, "{", "benchmark", p->title);
+    write_string(p->file, ", ", "halfk", halfk_version());
+    write_string(p->file, ", ", "cpu", p->cpu);
+    write_string(p->file, ", ", "isa", options.isa);
+    write_string(p->file, ", ", "precision", precision_names[options.precision]);
+    write_number(p->file, "threads", (double)options.pool.threads);
+    write_number(p->file, "rounds", (double)options.rounds);
+    fputs(",\n \"peers\": {", p->file);
+    for (const peer *const *each = racing_peers(); *each; each++)
+        write_string(p->file, each == racing_peers() ? "" : ", ", (*each)->name, (*each)->version());
+    fputs("},\n \"rows\": [", p->file);
+}
+
+static void write_row(const page *p, const char *name, const standing *standings, size_t count) {
+    write_string(p->file, p->rows ? ",\n  {" : "\n  {", "name", name);
+    fputs(", \"contenders\": [", p->file);
+    for (const standing *s = standings; s < standings + count; s++) {
+        write_string(p->file, s > standings ? ",\n   {" : "\n   {", "name", s->entrant.name);
+        write_string(p->file, ", ", "role", role_names[s->entrant.role]);
+        write_string(p->file, ", ", "form", s->entrant.form);
+        write_string(p->file, ", ", "alarm", alarm_of(s));
+        for (int i = 0; i < FIGURE_COUNT; i++)
+            if (p->shown >> i & 1) write_number(p->file, figure_keys[i], s->figures[i]);
+        fputc('}', p->file);
+    }
+    fputs("]}", p->file);
+}
+
+static void write_summary(const page *p, const tally *tallies, size_t count) {
+    fputs("],\n \"summary\": [", p->file);
+    for (const tally *t = tallies; t < tallies + count; t++) {
+        write_string(p->file, t > tallies ? ",\n  {" : "\n  {", "name", t->name);
+        write_number(p->file, "cases", (double)t->count);
+        write_number(p->file, "geometric_mean", t->geometric_mean);
+        write_number(p->file, "worst", t->worst);
+        write_string(p->file, ", ", "worst_row", t->worst_row);
+        fputc('}', p->file);
+    }
+    fputs("]}\n", p->file);
+}
+
+const writer json_writer = {write_header, write_row, write_summary};

@@ -1,0 +1,127 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_FLAGS = 32, MOST_THREADS = 1024, FIRST_FLAG_CODE = 256 };
+
+common_options options;
+const char *const precision_names[] = {"accurate", "strict", "fast", NULL};
+
+static const char *threads = "1", *precision = "accurate", *isa, *rounds, *quick, *peers, *help;
+
+static const flag common_flags[] = {
+    {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
+    {"isa", "NAME", "the highest kernel set to use, such as scalar, avx2 or neon", &isa},
+    {"precision", "NAME", "accurate (the default), strict or fast", &precision},
+    {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
+    {"filter", "TEXT", "run only the rows whose names contain this", &options.filter},
+    {"rounds", "N", "interleaved rounds to take the median of (21)", &rounds},
+    {"quick", NULL, "fewer and shorter rounds", &quick},
+    {"json", "[=FILE]", "print JSON in place of the table, or write it to a file as well", &options.json},
+    {"help", NULL, "print this", &help},
+    {0},
+};
+
+/* Reads the digits at *cursor, and moves it past them. */
+static bool scan_number(const char **cursor, size_t least, size_t most, size_t *number) {
+    if (!isdigit((unsigned char)**cursor)) return false;
+    char *end;
+    unsigned long long value = strtoull(*cursor, &end, 10);
+    *cursor = end;
+    *number = (size_t)value;
+    return value >= least && value <= most;
+}
+
+size_t parse_number(const char *what, const char *value, size_t least, size_t most) {
+    const char *cursor = value;
+    size_t number;
+    if (!scan_number(&cursor, least, most, &number) || *cursor)
+        fail("bad %s '%s': expected a whole number from %zu to %zu", what, value, least, most);
+    return number;
+}
+
+extents parse_extents(const char *what, const char *value, size_t dimensions) {
+    extents parsed = {{0}};
+    const char *cursor = value;
+    if (dimensions == 1) return (extents){{parse_number(what, value, 1, INT32_MAX)}};
+    for (size_t i = 0; i < dimensions; i++, cursor++) {
+        char separator = i + 1 < dimensions ? 'x' : '\0';
+        if (!scan_number(&cursor, 1, INT32_MAX, &parsed.size[i]) || *cursor != separator)
+            fail("bad %s '%s': expected %zu whole numbers from 1 to %d, joined by x", what, value, dimensions,
+                 INT32_MAX);
+    }
+    return parsed;
+}
+
+size_t parse_choice(const char *what, const char *value, const char *const *names) {
+    const char *known = names[0];
+    for (size_t i = 0; names[i]; i++) {
+        if (strcmp(value, names[i]) == 0) return i;
+        if (i > 0) known = text("%s, %s", known, names[i]);
+    }
+    fail("bad %s '%s': expected one of %s", what, value, known);
+}
+
+const char *const *shapes_or(const char *const *suite) { return options.shapes[0] ? options.shapes : suite; }
+
+static int argument_kind(const flag *f) {
+    if (!f->argument) return no_argument;
+    return f->argument[0] == '[' ? optional_argument : required_argument;
+}
+
+static void print_help(const command *accepted, const flag *flags) {
+    printf("Usage: %s [FLAG]... [%s]...\n\n%s\n\n", program_name, accepted->shape_syntax, accepted->about);
+    for (const flag *f = flags; f->name; f++) {
+        const char *space = argument_kind(f) == required_argument ? " " : "";
+        printf("  --%-18s %s\n", text("%s%s%s", f->name, space, f->argument ? f->argument : ""), f->help);
+    }
+}
+
+static void read_flags(const flag *flags, int argc, char **argv) {
+    struct option known[MOST_FLAGS] = {{0}};
+    for (int i = 0; flags[i].name; i++)
+        known[i] = (struct option){flags[i].name, argument_kind(&flags[i]), NULL, FIRST_FLAG_CODE + i};
+    /* The leading colon silences getopt's own messages. */
+    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        if (code == ':') fail("%s needs a value", argv[optind - 1]);
+        if (code == '?' && optopt > 0 && optopt < FIRST_FLAG_CODE)
+            fail("bad flag or negative size '-%c': see --help", optopt);
+        if (code == '?') fail("bad flag '%s': see --help", argv[optind - 1]);
+        *(code == 'h' ? &help : flags[code - FIRST_FLAG_CODE].value) = optarg ? optarg : "";
+    }
+}
+
+static void choose_kernels(void) {
+    const char *cap = getenv("HALFK_MAX_ISA");
+    if (cap && *cap && halfk_set_max_isa(cap) != HALFK_OK)
+        warning("HALFK_MAX_ISA=%s names no kernel set, and is ignored", cap);
+    if (isa && halfk_set_max_isa(isa) != HALFK_OK) fail("bad --isa '%s': %s", isa, halfk_last_error());
+    options.isa = halfk_isa();
+    if (isa && strcmp(isa, options.isa) != 0) warning("%s cannot run here: using %s", isa, options.isa);
+}
+
+void parse_options(const command *accepted, int argc, char **argv) {
+    program_name = accepted->program;
+    flag flags[MOST_FLAGS] = {{0}}, *next = flags;
+    for (const flag *f = accepted->flags; f && f->name; f++) *next++ = *f;
+    memcpy(next, common_flags, sizeof common_flags);
+    read_flags(flags, argc, argv);
+    if (help) {
+        print_help(accepted, flags);
+        exit(EXIT_SUCCESS);
+    }
+
+    options.shapes = (const char *const *)argv + optind;
+    for (int i = optind; i < argc; i++) parse_extents("shape", argv[i], accepted->dimensions);
+    options.pool = halfk_openmp_threadpool(parse_number("--threads", threads, 1, MOST_THREADS));
+    options.precision = (halfk_precision)parse_choice("--precision", precision, precision_names);
+    options.rounds = quick ? 5 : 21;
+    if (rounds) options.rounds = parse_number("--rounds", rounds, 1, MOST_ROUNDS);
+    options.turn_seconds = quick ? 1e-3 : 3e-3;
+    options.peers = peers != NULL;
+    choose_kernels();
+}

@@ -1,0 +1,179 @@
+#include "race.h"
+#include "options.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MOST_CONTENDERS = 300 };
+
+static const double worst_rounding_error = 0.1; /* thousands of terms summed in fp16 reach 0.01 */
+static const double hopeless_slowdown = 3;      /* a form this far behind another sits out the rounds */
+static const double long_call_seconds = 0.02;   /* beside such a call, filling the caches takes no time */
+static const double settling_seconds = 0.03;
+
+typedef struct {
+    contender entrant;
+    double error;
+    size_t calls;   /* in one turn */
+    double seconds; /* of one call: a first estimate, and after the rounds their median */
+    double samples[MOST_ROUNDS];
+    bool racing;
+} lane;
+
+static lane lanes[MOST_CONTENDERS];
+static size_t lane_count;
+
+void enter(contender entrant) {
+    if (lane_count == MOST_CONTENDERS) fail("a row has more than %d contenders", MOST_CONTENDERS);
+    lanes[lane_count++] = (lane){.entrant = entrant, .error = NAN, .seconds = INFINITY};
+}
+
+void enter_unable(const char *name, contender_role role, const char *why) {
+    enter((contender){.name = name, .role = role, .form = text("cannot run: %s", why)});
+}
+
+static bool is_wrong(const lane *l) { return l->entrant.expected && !(l->error <= worst_rounding_error); }
+
+/* The fastest form of that name, preferring those that are right; or NULL. */
+static const lane *best_form(const char *name) {
+    const lane *best = NULL;
+    for (const lane *l = lanes; name && l < lanes + lane_count; l++) {
+        if (strcmp(l->entrant.name, name) != 0) continue;
+        if (!best || (is_wrong(l) == is_wrong(best) ? l->seconds < best->seconds : is_wrong(best))) best = l;
+    }
+    return best;
+}
+
+bool has_entered(const char *name) { return best_form(name) != NULL; }
+
+/* ---- Timing ---- */
+
+static double read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Idle workers spin for a while before they sleep, and would take the cores from another pool's. */
+static void wait_for_workers_to_sleep(void) {
+    const struct timespec pause = {.tv_nsec = 10000000};
+    for (int tries = 0; tries < 50; tries++) {
+        double before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+        nanosleep(&pause, NULL);
+        if (read_clock(CLOCK_PROCESS_CPUTIME_ID) - before < 1e-3) return;
+    }
+}
+
+static void begin_turn(const contender *c) {
+    static bool last_had_own_threads;
+    require_ok(halfk_set_max_isa(c->isa ? c->isa : options.isa));
+    if (c->own_threads == last_had_own_threads) return;
+    last_had_own_threads = c->own_threads;
+    wait_for_workers_to_sleep();
+    /* Workers that have just woken may share a core until the system spreads them out. */
+    double start = read_clock(CLOCK_MONOTONIC);
+    while (read_clock(CLOCK_MONOTONIC) - start < settling_seconds) c->run(c->context);
+}
+
+static double seconds_per_call(const contender *c, size_t calls) {
+    double start = read_clock(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < calls; i++) c->run(c->context);
+    return (read_clock(CLOCK_MONOTONIC) - start) / (double)calls;
+}
+
+static void check_and_calibrate(lane *l) {
+    const contender *c = &l->entrant;
+    begin_turn(c);
+    c->run(c->context);
+    if (c->fetch) c->fetch(c->context);
+    if (c->expected) l->error = relative_error(c->expected, c->result, c->result_type);
+
+    size_t calls = 1;
+    while ((double)calls * seconds_per_call(c, calls) < options.turn_seconds / 4) calls *= 2;
+    for (int i = 0; i < 2; i++) l->seconds = fmin(l->seconds, seconds_per_call(c, calls));
+    l->calls = (size_t)ceil(options.turn_seconds / l->seconds);
+}
+
+static double take_turn(const lane *l) {
+    begin_turn(&l->entrant);
+    /* The last contender has had the caches and the branch predictors. */
+    if (l->seconds < long_call_seconds) seconds_per_call(&l->entrant, 2 + l->calls / 4);
+    return seconds_per_call(&l->entrant, l->calls);
+}
+
+/* ---- Figures ---- */
+
+static int ascending(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median(const double *samples) {
+    size_t count = options.rounds;
+    double *sorted = duplicate(samples, count * sizeof *samples);
+    qsort(sorted, count, sizeof *sorted, ascending);
+    return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+}
+
+/* Calls of `a` in the time of one call of `b`. Pairing the samples by round cancels slow drift. */
+static double call_ratio(const lane *a, const lane *b) {
+    double ratios[MOST_ROUNDS];
+    for (size_t round = 0; round < options.rounds; round++)
+        ratios[round] = b->samples[round] / a->samples[round];
+    return median(ratios);
+}
+
+static double speed_ratio(const lane *a, const lane *b) {
+    return call_ratio(a, b) * a->entrant.work / b->entrant.work;
+}
+
+/* Over the neighbours' mean, so that a steady climb counts as level. */
+static double speed_among_neighbours(const lane *step) {
+    if (step == lanes) return NAN;
+    const lane *before = step - 1, *after = step + 1 < lanes + lane_count ? step + 1 : before;
+    return 2 / (speed_ratio(before, step) + speed_ratio(after, step));
+}
+
+static standing stand(const lane *l) {
+    const contender *c = &l->entrant;
+    standing result = {.entrant = *c, .wrong = is_wrong(l)};
+    double *figures = result.figures;
+    for (int i = 0; i < FIGURE_COUNT; i++) figures[i] = NAN;
+    if (!l->racing) return result;
+
+    const lane *subject = lanes, *peak = best_form(c->peak), *memory = best_form(c->memory);
+    figures[SECONDS] = l->seconds;
+    figures[RMS_ERROR] = l->error;
+    if (c->work > 0) figures[GFLOPS] = c->work / l->seconds / 1e9;
+    if (c->work > 0) figures[NS_PER_BLOCK] = l->seconds * 1e9 / c->work;
+    if (c->bytes > 0) figures[GBPS] = c->bytes / l->seconds / 1e9;
+    if (peak) figures[PEAK_SHARE] = speed_ratio(l, peak);
+    if (memory) figures[MEMORY_SHARE] = call_ratio(l, memory) * c->bytes / memory->entrant.bytes;
+    if (c->role == VARIANT) figures[RELATIVE_SPEED] = speed_ratio(l, subject);
+    if (c->role == STEP) figures[RELATIVE_SPEED] = speed_among_neighbours(l);
+    if (c->role == PEER) figures[HALFK_OVER_PEER] = speed_ratio(subject, l);
+    return result;
+}
+
+const standing *race(size_t *count) {
+    lane *end = lanes + lane_count;
+    for (lane *l = lanes; l < end; l++)
+        if (l->entrant.run) check_and_calibrate(l);
+    for (lane *l = lanes; l < end; l++)
+        l->racing = l->seconds < hopeless_slowdown * best_form(l->entrant.name)->seconds;
+
+    for (size_t round = 0; round < options.rounds; round++)
+        for (lane *l = lanes; l < end; l++)
+            if (l->racing) l->samples[round] = take_turn(l);
+    for (lane *l = lanes; l < end; l++) l->seconds = l->racing ? median(l->samples) : INFINITY;
+    require_ok(halfk_set_max_isa(options.isa));
+
+    standing *standings = allocate(lane_count, sizeof *standings);
+    *count = 0;
+    for (const lane *l = lanes; l < end; l++)
+        if (l == best_form(l->entrant.name)) standings[(*count)++] = stand(l);
+    lane_count = 0;
+    return standings;
+}

@@ -1,0 +1,62 @@
+/* The timing harness. A row of the table is a race: its contenders take turns, round after round, so that a
+ * change in the machine's speed falls on all of them. Every figure is a median over the rounds. */
+#ifndef BENCH_RACE_H
+#define BENCH_RACE_H
+
+#include "data.h"
+
+typedef enum {
+    SUBJECT,  /* the halfk call that the row is about: one, and the first entered */
+    VARIANT,  /* halfk called another way, compared with the subject */
+    STEP,     /* one of a sweep, compared with the steps before and after it */
+    PEER,     /* another library */
+    YARDSTICK /* what the hardware can do at best */
+} contender_role;
+
+typedef struct {
+    const char *name;
+    const char *form; /* contenders of one name are its forms: all race, and the fastest stands in the row */
+    contender_role role;
+
+    void (*run)(void *context); /* NULL: it cannot run this case, and `form` says why */
+    void *context;
+    const char *isa;  /* a lower cap on halfk's kernels while it runs, or NULL */
+    bool own_threads; /* it has workers that are not OpenMP's */
+
+    double work;  /* of one call: operations, or sparse blocks. Speeds are compared as work per second. */
+    double bytes; /* that one call moves, or 0 */
+    const char *peak, *memory; /* the yardsticks for its work and its bytes, by name; or NULL */
+
+    const reference *expected; /* NULL for a yardstick */
+    const void *result;
+    halfk_type result_type;
+    void (*fetch)(void *context); /* if set, fills `result` after a run, untimed */
+} contender;
+
+typedef enum {
+    SECONDS,
+    GFLOPS,
+    NS_PER_BLOCK,
+    PEAK_SHARE,
+    GBPS,
+    MEMORY_SHARE,
+    RELATIVE_SPEED,  /* of a variant over the subject, or of a step over its neighbours */
+    HALFK_OVER_PEER, /* the subject's speed over a peer's */
+    RMS_ERROR,
+    FIGURE_COUNT
+} figure;
+
+typedef struct {
+    contender entrant;
+    bool wrong;                   /* its error is too large to come from rounding */
+    double figures[FIGURE_COUNT]; /* NaN where one does not apply */
+} standing;
+
+void enter(contender entrant);
+void enter_unable(const char *name, contender_role role, const char *why);
+bool has_entered(const char *name);
+
+/* Checks and times all that have entered, and clears the field. Gives one standing for each name. */
+const standing *race(size_t *count);
+
+#endif

@@ -1,0 +1,125 @@
+#include "report.h"
+#include "options.h"
+#include "peers/peers.h"
+#include "writers.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+#endif
+
+enum { MOST_TALLIES = 32 };
+
+static struct {
+    const writer *format;
+    page sheet;
+} outputs[2];
+static size_t output_count;
+
+static tally tallies[MOST_TALLIES];
+static size_t tally_count;
+static const char *row_name;
+static bool halfk_was_wrong;
+
+static const char *cpu_name(void) {
+    static char name[LONGEST_NAME];
+    static struct utsname host;
+#if defined(__APPLE__)
+    sysctlbyname("machdep.cpu.brand_string", name, &(size_t){sizeof name}, NULL, 0);
+#else
+    /* A virtual machine's name for its CPU is often vague, so add the numbers that identify it. */
+    char line[256], brand[64] = "", family[8] = "?", model[8] = "?";
+    FILE *file = fopen("/proc/cpuinfo", "r");
+    while (file && !brand[0] && fgets(line, sizeof line, file)) {
+        sscanf(line, "cpu family : %7s", family);
+        sscanf(line, "model : %7s", model);
+        sscanf(line, "model name : %63[^\n]", brand);
+    }
+    if (file) fclose(file);
+    if (brand[0]) snprintf(name, sizeof name, "%s (family %s model %s)", brand, family, model);
+#endif
+    return name[0] || uname(&host) ? name : host.machine;
+}
+
+static void add_output(const writer *format, page sheet) {
+    outputs[output_count].format = format;
+    outputs[output_count++].sheet = sheet;
+}
+
+void begin_report(const char *title, unsigned shown) {
+    if (options.peers && !*racing_peers()) fail("--peers needs a build that has them: use bench/run --peers");
+    shown |= SHOW(SECONDS) | SHOW(RMS_ERROR) | (options.peers ? SHOW(HALFK_OVER_PEER) : 0);
+    page sheet = {.file = stdout, .cpu = cpu_name(), .shown = shown};
+    snprintf(sheet.title, sizeof sheet.title, "%s", title);
+    if (!options.json || *options.json) add_output(&table_writer, sheet);
+    if (options.json && *options.json) sheet.file = fopen(options.json, "w");
+    if (!sheet.file) fail("cannot write %s: %s", options.json, strerror(errno));
+    if (options.json) add_output(&json_writer, sheet);
+}
+
+bool begin_row(const char *name) {
+    row_name = name;
+    reseed();
+    return !options.filter || strstr(name, options.filter);
+}
+
+static void add_to_tally(const char *name, const char *row, double ratio) {
+    if (!isfinite(ratio)) return;
+    tally *t = tallies;
+    while (t < tallies + tally_count && strcmp(t->name, name) != 0) t++;
+    if (t == tallies + tally_count) {
+        if (tally_count++ == MOST_TALLIES) fail("the summary has more than %d lines", MOST_TALLIES);
+        *t = (tally){.geometric_mean = 1, .worst = INFINITY};
+        snprintf(t->name, sizeof t->name, "%s", name);
+    }
+    t->geometric_mean *= pow(ratio / t->geometric_mean, 1 / (double)++t->count);
+    if (ratio >= t->worst) return;
+    t->worst = ratio;
+    snprintf(t->worst_row, sizeof t->worst_row, "%s", row);
+}
+
+static void tally_row(const standing *standings, size_t count) {
+    double over_best_peer = INFINITY;
+    for (const standing *s = standings; s < standings + count; s++) {
+        const contender *c = &s->entrant;
+        double relative = s->figures[RELATIVE_SPEED];
+        if (s->wrong && c->role != PEER) halfk_was_wrong = true;
+        if (c->role == STEP) add_to_tally(text("%s / neighbours", row_name), c->name, relative);
+        if (c->role == VARIANT)
+            add_to_tally(text("%s / %s", c->name, standings->entrant.name), row_name, relative);
+        add_to_tally(text("halfk / %s", c->name), row_name, s->figures[HALFK_OVER_PEER]);
+        if (!s->wrong) over_best_peer = fmin(over_best_peer, s->figures[HALFK_OVER_PEER]);
+    }
+    add_to_tally("halfk / best peer", row_name, over_best_peer);
+}
+
+void finish_row(void) {
+    size_t count;
+    const standing *standings = race(&count);
+    tally_row(standings, count);
+    for (size_t i = 0; i < output_count; i++) {
+        page *sheet = &outputs[i].sheet;
+        /* The header waits for the first row, so that a bad file or shape prints its error alone. */
+        if (sheet->rows == 0) outputs[i].format->header(sheet);
+        outputs[i].format->row(sheet, row_name, standings, count);
+        sheet->rows++;
+        fflush(sheet->file);
+    }
+    release_row();
+}
+
+int finish_report(void) {
+    if (outputs[0].sheet.rows == 0) fail("no row's name contains '%s'", options.filter);
+    for (size_t i = 0; i < output_count; i++) {
+        FILE *file = outputs[i].sheet.file;
+        outputs[i].format->summary(&outputs[i].sheet, tallies, tally_count);
+        if (fflush(file) || ferror(file)) fail("cannot write the results: %s", strerror(errno));
+    }
+    release_row();
+    if (halfk_was_wrong) fail("a result of halfk's is far from the reference, or overflows fp16");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,81 @@
+/* The report as a table for people: a line for each contender. */
+#include "options.h"
+#include "peers/peers.h"
+#include "writers.h"
+
+#include <math.h>
+
+enum { ROW_WIDTH = 27, NAME_WIDTH = 18, FIGURE_WIDTH = 9 };
+
+static const char *const headings[FIGURE_COUNT] = {
+    [SECONDS] = "time",
+    [GFLOPS] = "GFLOP/s",
+    [NS_PER_BLOCK] = "ns/block",
+    [PEAK_SHARE] = "of peak",
+    [GBPS] = "GB/s",
+    [MEMORY_SHARE] = "of plain",
+    [RELATIVE_SPEED] = "speed",
+    [HALFK_OVER_PEER] = "halfk is",
+    [RMS_ERROR] = "error",
+};
+
+static const char *duration(double seconds) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = seconds * 1e9;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < LENGTH(units); unit++) value /= 1000;
+    return text("%.*f %s", (value < 99.95) + (value < 9.995), value, units[unit]);
+}
+
+static const char *cell(figure which, double value) {
+    if (isnan(value)) return "";
+    switch (which) {
+    case SECONDS: return duration(value);
+    case NS_PER_BLOCK: return text("%.3f", value);
+    case PEAK_SHARE:
+    case MEMORY_SHARE: return text("%.0f%%", 100 * value);
+    case RELATIVE_SPEED:
+    case HALFK_OVER_PEER: return text("%.2fx", value);
+    case RMS_ERROR: return text("%.2e", value);
+    default: return text("%.1f", value);
+    }
+}
+
+static void write_header(const page *p) {
+    fprintf(p->file, "halfk %s, %s: %s\n", halfk_version(), p->title, p->cpu);
+    fprintf(p->file, "%s kernels, %s, %zu thread%s, medians of %zu rounds\n", options.isa,
+            precision_names[options.precision], options.pool.threads, options.pool.threads > 1 ? "s" : "",
+            options.rounds);
+    for (const peer *const *each = racing_peers(); *each; each++)
+        fprintf(p->file, "%s %s%s", (*each)->name, (*each)->version(), each[1] ? ", " : "\n");
+    fprintf(p->file, "\n%*s", ROW_WIDTH + 1 + NAME_WIDTH, "");
+    for (int i = 0; i < FIGURE_COUNT; i++)
+        if (p->shown >> i & 1) fprintf(p->file, " %*s", FIGURE_WIDTH, headings[i]);
+    fputc('\n', p->file);
+}
+
+static void write_row(const page *p, const char *name, const standing *standings, size_t count) {
+    for (const standing *s = standings; s < standings + count; s++) {
+        fprintf(p->file, "%-*s %-*s", ROW_WIDTH, s == standings ? name : "", NAME_WIDTH, s->entrant.name);
+        for (int i = 0; i < FIGURE_COUNT; i++) {
+            /* How long a peak loop happens to be says nothing. */
+            bool is_noise = i == SECONDS && s->entrant.role == YARDSTICK && s->entrant.work > 0;
+            if (p->shown >> i & 1)
+                fprintf(p->file, " %*s", FIGURE_WIDTH, is_noise ? "" : cell((figure)i, s->figures[i]));
+        }
+        if (s->entrant.form) fprintf(p->file, "  %s", s->entrant.form);
+        if (alarm_of(s)) fprintf(p->file, "  %s", alarm_of(s));
+        fputc('\n', p->file);
+    }
+}
+
+static void write_summary(const page *p, const tally *tallies, size_t count) {
+    const int width = ROW_WIDTH + 1 + NAME_WIDTH;
+    if (count > 0)
+        fprintf(p->file, "\n%-*s %9s %9s %9s\n", width, "Speed ratios", "cases", "geomean", "worst");
+    for (const tally *t = tallies; t < tallies + count; t++)
+        fprintf(p->file, "%-*s %9zu %8.2fx %8.2fx  %s\n", width, t->name, t->count, t->geometric_mean,
+                t->worst, t->worst_row);
+}
+
+const writer table_writer = {write_header, write_row, write_summary};

@@ -1,0 +1,127 @@
+#include "yardsticks.h"
+#include "loops.h"
+#include "options.h"
+
+#include <string.h>
+
+/* The loops that each kernel set allows; any other set gets the baseline. A compiler that cannot build a
+ * set's loops cannot build its kernels either. */
+typedef struct {
+    const char *isa;
+    const loop_set *fp32, *fp16, *matrix;
+} level;
+
+static const level levels[] = {
+    {"scalar", &baseline_loops, NULL, NULL},
+#if defined(HAVE_avx2_loops)
+    {"avx2", &avx2_loops, NULL, NULL},
+#endif
+#if defined(HAVE_avx512_loops)
+    {"avx512", &avx512_loops, NULL, NULL},
+#endif
+#if defined(HAVE_avx512fp16_loops)
+    {"avx512fp16", &avx512_loops, &avx512fp16_loops, NULL},
+#endif
+#if defined(HAVE_avx512fp16_loops) && defined(HAVE_amx_loops)
+    {"amx", &avx512_loops, &avx512fp16_loops, &amx_loops},
+#endif
+#if defined(HAVE_neon_fp16_loops)
+    {"neon-fp16", &baseline_loops, &neon_fp16_loops, NULL},
+#endif
+};
+
+static const level *level_in_use(void) {
+    for (size_t i = 0; i < LENGTH(levels); i++)
+        if (strcmp(levels[i].isa, options.isa) == 0) return &levels[i];
+    return &levels[0];
+}
+
+typedef struct {
+    void (*task)(void *job, size_t thread);
+    const halfk_threadpool *pool;
+    const loop_set *loops;
+    char *source, *destination;
+    size_t share; /* bytes for each thread */
+} job;
+
+static void run_job(void *context) {
+    job *j = context;
+    if (j->pool->threads > 1)
+        j->pool->parallel_for(j->pool, j->pool->threads, j->task, j);
+    else
+        j->task(j, 0);
+}
+
+static void multiply(void *context, size_t thread) {
+    (void)thread;
+    ((const job *)context)->loops->multiply();
+}
+
+static void read_in_order(void *context, size_t thread) {
+    const job *j = context;
+    j->loops->read_in_order(j->source + thread * j->share, j->share);
+}
+
+static void read_in_streams(void *context, size_t thread) {
+    const job *j = context;
+    j->loops->read_in_streams(j->source + thread * j->share, j->share);
+}
+
+static void copy(void *context, size_t thread) {
+    const job *j = context;
+    memcpy(j->destination + thread * j->share, j->source + thread * j->share, j->share);
+}
+
+static void enter_job(contender entrant, job j) {
+    entrant.role = YARDSTICK;
+    entrant.run = run_job;
+    entrant.context = duplicate(&j, sizeof j);
+    enter(entrant);
+}
+
+static const char *name_on(const halfk_threadpool *pool, const char *name) {
+    return pool->threads > 1 ? text("%s x%zu", name, pool->threads) : name;
+}
+
+static void enter_loop(const char *name, const loop_set *loops, const halfk_threadpool *pool) {
+    contender entrant = {.name = name, .work = loops->operations * (double)pool->threads};
+    if (!has_entered(name)) enter_job(entrant, (job){.task = multiply, .pool = pool, .loops = loops});
+}
+
+static bool may_use_fp16(halfk_precision precision) {
+    return precision == HALFK_FAST && level_in_use()->fp16;
+}
+
+const char *peak_name(halfk_precision precision, const halfk_threadpool *pool) {
+    return name_on(pool, may_use_fp16(precision) ? "fp16 FMA peak" : "fp32 FMA peak");
+}
+
+void enter_peak(halfk_precision precision, const halfk_threadpool *pool) {
+    const level *in_use = level_in_use();
+    enter_loop(peak_name(precision, pool), may_use_fp16(precision) ? in_use->fp16 : in_use->fp32, pool);
+    if (in_use->matrix && precision != HALFK_STRICT)
+        enter_loop(name_on(pool, "AMX bf16 peak"), in_use->matrix, pool);
+}
+
+static job memory_job(void (*task)(void *, size_t), size_t bytes) {
+    size_t share = (bytes / options.pool.threads / READ_STEP + 1) * READ_STEP;
+    char *source = allocate(options.pool.threads, share);
+    memset(source, 1, options.pool.threads * share); /* pages of zeros may all be one page */
+    return (job){task, &options.pool, level_in_use()->fp32, source, NULL, share};
+}
+
+void enter_plain_read(const char *name, size_t bytes) {
+    job j = memory_job(read_in_order, bytes);
+    contender entrant = {.name = name, .bytes = (double)(j.share * options.pool.threads)};
+    enter_job(entrant, j);
+    j.task = read_in_streams;
+    enter_job(entrant, j);
+}
+
+const char plain_copy[] = "plain copy";
+
+void enter_plain_copy(size_t bytes) {
+    job j = memory_job(copy, bytes / 2);
+    j.destination = allocate(options.pool.threads, j.share);
+    enter_job((contender){.name = plain_copy, .bytes = 2 * (double)(j.share * options.pool.threads)}, j);
+}
