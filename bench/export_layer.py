@@ -31,9 +31,7 @@ do this. But, in a larger sense, we can not dedicate, we can not consecrate, we 
 
 def embed(tensors: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(TOKENS)
-    tokens = tokenizer.encode(TEXT).ids
+    tokens = tokenizer.encode(TEXT).ids[:TOKENS]  # the text is longer, so none is padding
     rows = (
         tensors["embeddings.word_embeddings.weight"][tokens]
         + tensors["embeddings.position_embeddings.weight"][: len(tokens)]

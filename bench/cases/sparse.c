@@ -75,8 +75,9 @@ static void find_blocks(sparse_problem *p, sparse_shape shape, const float *dens
 }
 
 static double fixed_point_scale(sparse_shape shape, const float *dense) {
-    double largest = 0;
-    for (size_t i = 0; i < shape.rows * shape.columns; i++) largest = fmax(largest, fabsf(dense[i]));
+    float largest = 0;
+    for (size_t i = 0; i < shape.rows * shape.columns; i++)
+        if (fabsf(dense[i]) > largest) largest = fabsf(dense[i]);
     return largest_fixed_weight / largest;
 }
 
