@@ -1,14 +1,17 @@
-"""Loads a model into ONNX Runtime, and times it."""
+"""Drives ONNX Runtime: loads models, makes the fp16 baseline, and times runs."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnx import ModelProto
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 Inputs: TypeAlias = dict[str, NDArray[Any]]
 Runner: TypeAlias = Callable[[Inputs], list[NDArray[Any]]]
@@ -26,6 +29,18 @@ def load(model: ModelProto, threads: int, operators: Path | None = None) -> Runn
         options.add_session_config_entry("halfk.threads", str(threads))
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)
+
+
+def stock_fp16_copy(model: ModelProto) -> ModelProto:
+    """Converted after ONNX Runtime's fusions: converted before, it misses them, or even fails to load."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    with tempfile.TemporaryDirectory() as directory:
+        options.optimized_model_filepath = f"{directory}/fused.onnx"
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        fused = onnx.load(options.optimized_model_filepath)
+    half: ModelProto = convert_float_to_float16(fused, keep_io_types=True)
+    return half
 
 
 def median_seconds(runners: list[Runner], inputs: Inputs, rounds: int = 12, burst: int = 5) -> list[float]:

@@ -1,7 +1,6 @@
 """Runs all-MiniLM-L6-v2 on halfk.Gemm beside stock ONNX Runtime: ranking, agreement, size and latency."""
 
 import argparse
-import copy
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,9 @@ import onnx
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from onnx import ModelProto, numpy_helper
-from onnxruntime.transformers.float16 import convert_float_to_float16
 from tokenizers import Tokenizer
 
-from engine import Inputs, Runner, load, median_seconds
+from engine import Inputs, Runner, load, median_seconds, stock_fp16_copy
 from rewrite import DOMAIN, rewrite
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -75,7 +73,7 @@ def report_sizes(original: ModelProto, rewritten: ModelProto) -> None:
 def report_latency(
     original: ModelProto, rewritten: ModelProto, tokenizer: Tokenizer, operators: Path
 ) -> None:
-    half = convert_float_to_float16(copy.deepcopy(original), keep_io_types=True)
+    half = stock_fp16_copy(original)
     print("\nMedian latency of one text in ms, and halfk's speed-up")
     print("threads  tokens  stock fp32  stock fp16    halfk  over fp32  over fp16")
     for threads in (1, 2):
