@@ -2,10 +2,11 @@
 """Writes a real layer's operands as raw fp16 files, and prints the command that times them.
 
 The layer is the first feed-forward product of sentence-transformers/all-MiniLM-L6-v2. Its input rows are the
-model's layer-normed embeddings of real text. Needs: pip install huggingface_hub numpy safetensors tokenizers
+model's layer-normed embeddings of real text. Needs: pip install huggingface_hub numpy safetensors
 """
 
 import argparse
+import re
 import shlex
 from pathlib import Path
 
@@ -13,7 +14,6 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 WEIGHT = "encoder.layer.0.intermediate.dense.weight"
@@ -29,9 +29,15 @@ those who here gave their lives that that nation might live. It is altogether fi
 do this. But, in a larger sense, we can not dedicate, we can not consecrate, we can not hallow this ground."""
 
 
+def tokenize() -> list[int]:
+    """Whole words only: the text is plain enough that the vocabulary has nearly all of them."""
+    vocabulary = Path(hf_hub_download(MODEL, "vocab.txt")).read_text(encoding="utf-8").split("\n")
+    words = ["[CLS]", *re.findall(r"\w+|\S", TEXT.lower())[: TOKENS - 2], "[SEP]"]
+    return [vocabulary.index(word if word in vocabulary else "[UNK]") for word in words]
+
+
 def embed(tensors: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokens = tokenizer.encode(TEXT).ids[:TOKENS]  # the text is longer, so none is padding
+    tokens = tokenize()
     rows = (
         tensors["embeddings.word_embeddings.weight"][tokens]
         + tensors["embeddings.position_embeddings.weight"][: len(tokens)]
