@@ -10,27 +10,29 @@ import argparse
 import sys
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
-from results import DEFAULT_FOLDER, Run, read_runs
+from matplotlib.ticker import LogLocator
+from results import DEFAULT_FOLDER, TIMES, Run, read_runs
 
 # The Okabe-Ito colours, which colour-blind readers can tell apart.
-COLOURS = {
-    "halfk fast": "#56b4e9",
-    "halfk": "#0072b2",
-    "oneDNN": "#e69f00",
-    "MKL hgemm": "#cc79a7",
-    "MKL": "#009e73",
-    "XNNPACK": "#d55e00",
+STYLES = {
+    "halfk fast": ("#56b4e9", "P"),
+    "halfk strict": ("#56b4e9", "X"),
+    "halfk": ("#0072b2", "o"),
+    "oneDNN": ("#e69f00", "s"),
+    "MKL hgemm": ("#cc79a7", "D"),
+    "MKL": ("#009e73", "^"),
+    "XNNPACK": ("#d55e00", "v"),
 }
-MARKERS = "osD^v"
 GREY = "#555555"
 
 
-def colour(name: str) -> str:
-    return next((c for prefix, c in COLOURS.items() if name.startswith(prefix)), GREY)
+def style(name: str) -> dict[str, Any]:
+    colour, marker = next((s for prefix, s in STYLES.items() if name.startswith(prefix)), (GREY, "o"))
+    return {"color": colour, "marker": marker, "linestyle": "none"}
 
 
 def present(values: list[float | None]) -> list[float]:
@@ -54,10 +56,22 @@ def lay_out_ratios(axes: Axes, labels: list[str], ratios: list[float], meaning: 
     axes.set_ylim(len(labels) - 0.4, -0.7)
     axes.set_xscale("log", base=2)
     axes.set_xlim(min(0.8, min(ratios) / 1.15), max(2.2, max(ratios) * 1.15))
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter("{x:g}" + TIMES)
+    if max(ratios) < 10:
+        axes.xaxis.set_major_locator(LogLocator(base=2, subs=(1, 1.5)))
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xlabel(f"halfk's speed over {meaning}: right of the line, halfk is faster")
+    handles, names = axes.get_legend_handles_labels()
+    once_each = dict(zip(names, handles, strict=True))
+    axes.legend(
+        once_each.values(),
+        once_each,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=4,
+        frameon=False,
+        fontsize=8,
+    )
 
 
 def over_fastest_peer(run: Run) -> list[float]:
@@ -69,47 +83,38 @@ def over_fastest_peer(run: Run) -> list[float]:
     return ratios
 
 
+def libraries(run: Run) -> str:
+    return ", ".join(dict.fromkeys(name.split()[0] for name in run.names("peer")))
+
+
 def headline_chart(runs: list[Run]) -> Figure:
     runs = sorted(runs, key=lambda run: not run.title.startswith("GEMM"))
-    figure, axes = new_chart("halfk against the fastest peer in each case", runs[0], 1.9 + 0.45 * len(runs))
+    figure, axes = new_chart("halfk against the fastest peer in each case", runs[0], 2.1 + 0.5 * len(runs))
     families = [over_fastest_peer(run) for run in runs]
     for line, ratios in enumerate(families):
         mean = geometric_mean(ratios)
-        axes.barh(line, mean - 1, left=1, height=0.55, color=colour("halfk fast"), label="geometric mean")
+        axes.barh(line, mean - 1, left=1, height=0.55, color="#56b4e9", label="geometric mean")
         axes.plot(ratios, [line] * len(ratios), "o", color="#003a5c", markersize=4, label="one case")
         axes.text(
-            1.01, line, f"{mean:.2f}×", transform=axes.get_yaxis_transform(), va="center", weight="bold"
+            1.01, line, f"{mean:.2f}{TIMES}", transform=axes.get_yaxis_transform(), va="center", weight="bold"
         )
     everything = [ratio for ratios in families for ratio in ratios]
-    lay_out_ratios(axes, [run.title for run in runs], everything, "the fastest peer's")
-    handles, labels = axes.get_legend_handles_labels()
-    legend = dict(zip(labels, handles))
-    axes.legend(legend.values(), legend.keys(), loc="upper right", frameon=False)
+    labels = [f"{run.title}\nagainst {libraries(run)}" for run in runs]
+    lay_out_ratios(axes, labels, everything, "the fastest peer's")
     return figure
 
 
 def speed_chart(run: Run) -> Figure:
     figure, axes = new_chart(f"{run.title}: against each peer", run, 2.2 + 0.32 * len(run.rows))
     everything = []
-    for index, peer in enumerate(run.names("peer")):
+    for peer in run.names("peer"):
         by_row = run.figure(peer, "halfk_over_peer")
         if ratios := present(by_row):
             lines = [line for line, ratio in enumerate(by_row) if ratio is not None]
-            label = f"{peer}, mean {geometric_mean(ratios):.2f}×"
-            axes.plot(
-                ratios, lines, MARKERS[index % len(MARKERS)], color=colour(peer), alpha=0.85, label=label
-            )
+            label = f"{peer}, mean {geometric_mean(ratios):.2f}{TIMES}"
+            axes.plot(ratios, lines, alpha=0.85, label=label, **style(peer))
             everything += ratios
     lay_out_ratios(axes, [row.name for row in run.rows], everything, "the peer's")
-    axes.legend(
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        ncols=4,
-        frameon=False,
-        fontsize=9,
-        handletextpad=0,
-        columnspacing=0.8,
-    )
     return figure
 
 
@@ -131,24 +136,19 @@ def error_chart(run: Run) -> Figure:
     precisions = [
         n for n in run.names("variant") if n.startswith("halfk") and run.figure(n, "error") != own_errors
     ]
-    for index, name in enumerate(["halfk", *precisions, *run.names("peer")]):
+    for name in ["halfk", *precisions, *run.names("peer")]:
         speeds, errors = speeds_and_errors(run, name)
         if speeds:
-            marker, mean = MARKERS[index % len(MARKERS)], geometric_mean(speeds)
-            axes.plot(errors, speeds, marker, color=colour(name), alpha=0.35, markersize=4)
+            mean = geometric_mean(speeds)
+            label = f"{name}, {mean:.2f}{TIMES}"
+            axes.plot(errors, speeds, alpha=0.35, markersize=4, **style(name))
             axes.plot(
-                median(errors),
-                mean,
-                marker,
-                color=colour(name),
-                markersize=11,
-                markeredgecolor="black",
-                label=f"{name}, {mean:.2f}×",
+                median(errors), mean, markersize=11, markeredgecolor="black", label=label, **style(name)
             )
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(numticks=12))
     axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter("{x:g}×")
+    axes.yaxis.set_major_formatter("{x:g}" + TIMES)
     axes.set_xlabel("relative RMS error: an fp32 result has about 1e-7, and rounding it to fp16 adds 2e-4")
     axes.set_ylabel("speed over halfk's")
     axes.legend(

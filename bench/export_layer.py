@@ -21,12 +21,13 @@ LAYER_NORM_EPSILON = 1e-12
 TOKENS = 128
 
 # The opening of Lincoln's Gettysburg Address.
-TEXT = """Four score and seven years ago our fathers brought forth on this continent, a new nation, conceived in
-Liberty, and dedicated to the proposition that all men are created equal. Now we are engaged in a great civil
-war, testing whether that nation, or any nation so conceived and so dedicated, can long endure. We are met on a
-great battle-field of that war. We have come to dedicate a portion of that field, as a final resting place for
-those who here gave their lives that that nation might live. It is altogether fitting and proper that we should
-do this. But, in a larger sense, we can not dedicate, we can not consecrate, we can not hallow this ground."""
+TEXT = """Four score and seven years ago our fathers brought forth on this continent, a new nation,
+conceived in Liberty, and dedicated to the proposition that all men are created equal. Now we are engaged in
+a great civil war, testing whether that nation, or any nation so conceived and so dedicated, can long
+endure. We are met on a great battle-field of that war. We have come to dedicate a portion of that field, as
+a final resting place for those who here gave their lives that that nation might live. It is altogether
+fitting and proper that we should do this. But, in a larger sense, we can not dedicate, we can not
+consecrate, we can not hallow this ground."""
 
 
 def tokenize() -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build-bench" / "results"
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def read_run(path: Path) -> Run:
     family = data["benchmark"].removesuffix(" precisions").replace("gemm", "GEMM")
     threads = "one thread" if data["threads"] == 1 else f"{data['threads']} threads"
     versions = {"halfk": data["halfk"], **data["peers"]}
+    if "MKL" in versions and "AMD" in data["cpu"]:
+        versions["MKL"] += " (which takes generic code on AMD)"
     return Run(
         stem=path.stem,
         title=f"{family[0].upper()}{family[1:]}, {threads}",

@@ -4,7 +4,7 @@
 import argparse
 from pathlib import Path
 
-from results import Contender, Run, read_runs
+from results import TIMES, Contender, Run, read_runs
 
 SUBJECT_COLUMNS = {
     "gflops": ("GFLOP/s", "{:.1f}"),
@@ -31,7 +31,7 @@ def timing(contender: Contender | None) -> str:
     if not figures:
         return "cannot run"
     ratio = figures.get("halfk_over_peer", figures.get("relative_speed"))
-    cell = duration(figures["seconds"]) + ("" if ratio is None else f" ({ratio:.2f}×)")
+    cell = duration(figures["seconds"]) + ("" if ratio is None else f" ({ratio:.2f}{TIMES})")
     return f"{cell} {contender.alarm}".strip()
 
 
@@ -53,7 +53,7 @@ def print_subject(run: Run, subject: str) -> None:
         values = run.figure(subject, key)
         if any(value is not None for value in values):
             columns.append([heading, *("" if v is None else style.format(v) for v in values)])
-    headings, *lines = map(list, zip(*columns))
+    headings, *lines = map(list, zip(*columns, strict=True))
     print_table(headings, lines)
 
 
@@ -69,7 +69,7 @@ def print_run(run: Run) -> None:
             print_comparison(run, [subject], variants)
     if run.summary:
         lines = [
-            [r.name, str(r.cases), f"{r.geometric_mean:.2f}×", f"{r.worst:.2f}×", r.worst_row]
+            [r.name, str(r.cases), f"{r.geometric_mean:.2f}{TIMES}", f"{r.worst:.2f}{TIMES}", r.worst_row]
             for r in run.summary
         ]
         print_table(["Speed ratio", "Cases", "Geometric mean", "Worst", "At"], lines)
