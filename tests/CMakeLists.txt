@@ -1,0 +1,67 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_library(halfk_cmocka INTERFACE)
+target_include_directories(halfk_cmocka SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(halfk_cmocka INTERFACE ${CMOCKA_LIBRARY})
+
+option(HALFK_LIGHT_TESTS "Make CTest thin the sweeps, for emulators and sanitizers" ${CMAKE_CROSSCOMPILING})
+option(HALFK_BUILD_FUZZERS "Build halfk_fuzz; needs Clang, and -fsanitize=fuzzer-no-link in CMAKE_C_FLAGS" OFF)
+
+get_target_property(library_type halfk TYPE)
+
+# The reference, and the problems that are checked against it.
+add_library(halfk_test_support STATIC
+    pthread_pool.c
+    support/check.c support/data.c support/draw.c support/pools.c support/reference.c support/tensor.c
+    problems/blocks.c problems/flaw.c problems/gemm.c problems/lyra.c problems/mlas_gemm.c problems/operands.c
+    problems/pack.c problems/problem.c problems/processor.c problems/properties.c problems/samples.c
+    problems/sparse.c problems/tile_log.c problems/vector.c problems/window.c)
+target_include_directories(halfk_test_support PUBLIC .)
+target_compile_definitions(halfk_test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(halfk_test_support PUBLIC halfk::halfk Threads::Threads m)
+
+add_executable(halfk_tests main.c
+    test_activations.c test_amx.c test_dispatch.c test_errors.c test_gemm.c test_guest.c test_huge.c
+    test_models.c test_packing.c test_precision.c test_properties.c test_sparse.c test_threads.c
+    test_vectors.c test_windows.c)
+target_compile_definitions(halfk_tests PRIVATE HALFK_PROJECT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
+
+# --wrap reaches only statically linked code, and Apple's linker lacks it.
+if(library_type STREQUAL STATIC_LIBRARY AND NOT APPLE)
+    target_sources(halfk_tests PRIVATE test_allocation.c support/allocations.c)
+    target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
+endif()
+
+function(add_suite_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" ENVIRONMENT "")
+    if(HALFK_LIGHT_TESTS)
+        set(light --light)
+    endif()
+    add_test(NAME ${name} COMMAND halfk_tests ${light} ${test_UNPARSED_ARGUMENTS})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${test_ENVIRONMENT}")
+endfunction()
+
+set(kernel_sets scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    list(APPEND kernel_sets avx2 avx512 avx512fp16 amx)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    list(APPEND kernel_sets neon neon-fp16)
+endif()
+foreach(kernel_set IN LISTS kernel_sets)
+    add_suite_test(kernels.${kernel_set} --isa ${kernel_set})
+endforeach()
+
+add_suite_test(environment.caps_the_kernels --expect-isa scalar dispatch ENVIRONMENT HALFK_MAX_ISA=scalar)
+add_suite_test(environment.unknown_cap_is_ignored dispatch ENVIRONMENT HALFK_MAX_ISA=avx1024)
+add_suite_test(environment.openmp_gives_fewer_threads --light threads ENVIRONMENT OMP_THREAD_LIMIT=2)
+
+add_subdirectory(checks)
+
+if(HALFK_BUILD_FUZZERS)
+    add_executable(halfk_fuzz fuzz.c)
+    target_link_libraries(halfk_fuzz PRIVATE halfk_test_support)
+    target_link_options(halfk_fuzz PRIVATE -fsanitize=fuzzer)
+    # The reference's long loops would only slow the fuzzer down, so it is guided by the library alone.
+    target_compile_options(halfk_test_support PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,156 @@
+/* Runs the registered tests under cmocka, once for each kernel set asked for. */
+#include "suite.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { MOST_TESTS = 256, MOST_NAMES = 32, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+
+struct test {
+    char suite[32];
+    const char *name;
+    void (*body)(void);
+};
+
+struct names {
+    const char *items[MOST_NAMES];
+    size_t count;
+};
+
+struct options {
+    struct names isas, suites;
+    const char *expected_isa;
+};
+
+const char *tested_isa, *first_isa;
+
+static struct test tests[MOST_TESTS];
+static size_t test_count;
+static pthread_t main_thread;
+
+void register_test(const char *file, const char *name, void (*body)(void)) {
+    expect(test_count < MOST_TESTS, "raise MOST_TESTS");
+    struct test *test = &tests[test_count++];
+    const char *slash = strrchr(file, '/');
+    *test = (struct test){.name = name, .body = body};
+    expect(sscanf(slash ? slash + 1 : file, "test_%31[^.]", test->suite) == 1, "%s names no suite", file);
+}
+
+void abandon_test(void) {
+    /* cmocka leaves a test by longjmp, which only its own thread may do. */
+    if (tested_isa && pthread_equal(pthread_self(), main_thread)) fail();
+    abort();
+}
+
+void skip_test(const char *reason) {
+    print_message("Skipped: %s\n", reason);
+    skip();
+    abort();
+}
+
+static void run_test(void **state) {
+    expect_ok(halfk_set_max_isa(tested_isa));
+    ((const struct test *)*state)->body();
+    forget_case();
+}
+
+/* A case that is still described is one that crashed. */
+static int print_crashed_case(void **state) {
+    (void)state;
+    print_case();
+    return 0;
+}
+
+static bool is_listed(const struct names *names, const char *name) {
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0) return true;
+    return false;
+}
+
+static struct names all_suites(void) {
+    struct names suites = {0};
+    for (size_t i = 0; i < test_count; i++)
+        if (!is_listed(&suites, tests[i].suite)) suites.items[suites.count++] = tests[i].suite;
+    return suites;
+}
+
+static _Noreturn void exit_with_usage(const char *unknown) {
+    FILE *stream = unknown ? stderr : stdout;
+    struct names suites = all_suites();
+    if (unknown) fprintf(stream, "halfk_tests: cannot use \"%s\"\n", unknown);
+    fputs("usage: halfk_tests [--isa NAME]... [--expect-isa NAME] [--light] [SUITE...]\n"
+          "  --isa NAME         test this kernel set, or skip it if the CPU lacks it (default: the one in "
+          "use)\n"
+          "  --expect-isa NAME  fail unless the library's own choice is this one\n"
+          "  --light            thin the sweeps, for emulators and sanitizers\n"
+          "It exits with 77 if every kernel set was skipped. The suites (default: all):\n ",
+          stream);
+    for (size_t i = 0; i < suites.count; i++) fprintf(stream, " %s", suites.items[i]);
+    fputc('\n', stream);
+    exit(unknown ? EXIT_USAGE : EXIT_SUCCESS);
+}
+
+static struct options parse_options(int argc, char **argv) {
+    struct options options = {0};
+    struct names suites = all_suites();
+    for (int i = 1; i < argc; i++) {
+        const char *word = argv[i];
+        bool has_value = i + 1 < argc;
+        if (strcmp(word, "--help") == 0)
+            exit_with_usage(NULL);
+        else if (strcmp(word, "--light") == 0)
+            light_run = true;
+        else if (strcmp(word, "--expect-isa") == 0 && has_value)
+            options.expected_isa = argv[++i];
+        else if (strcmp(word, "--isa") == 0 && has_value && options.isas.count < MOST_NAMES)
+            options.isas.items[options.isas.count++] = argv[++i];
+        else if (is_listed(&suites, word) && options.suites.count < MOST_NAMES)
+            options.suites.items[options.suites.count++] = word;
+        else
+            exit_with_usage(word);
+    }
+    if (options.suites.count == 0) options.suites = suites;
+    return options;
+}
+
+static bool suites_pass(const struct names *suites) {
+    struct CMUnitTest chosen[MOST_TESTS] = {0}; /* cmocka passes over the empty entries */
+    for (size_t i = 0, count = 0; i < test_count; i++)
+        if (is_listed(suites, tests[i].suite))
+            chosen[count++] = (struct CMUnitTest){.name = tests[i].name,
+                                                  .test_func = run_test,
+                                                  .teardown_func = print_crashed_case,
+                                                  .initial_state = &tests[i]};
+    return cmocka_run_group_tests_name(tested_isa, chosen, NULL, NULL) == 0;
+}
+
+int main(int argc, char **argv) {
+    struct options options = parse_options(argc, argv);
+    main_thread = pthread_self();
+    first_isa = halfk_isa();
+    if (options.expected_isa && strcmp(first_isa, options.expected_isa) != 0) {
+        fprintf(stderr, "halfk_tests: the library chose %s, not %s\n", first_isa, options.expected_isa);
+        return EXIT_FAILURE;
+    }
+    if (options.isas.count == 0) options.isas.items[options.isas.count++] = first_isa;
+
+    int result = EXIT_SKIPPED;
+    for (size_t i = 0; i < options.isas.count; i++) {
+        tested_isa = options.isas.items[i];
+        if (halfk_set_max_isa(tested_isa) != HALFK_OK) exit_with_usage(tested_isa);
+        const char *outcome = "skipped";
+        if (strcmp(halfk_isa(), tested_isa) == 0) {
+            bool passed = suites_pass(&options.suites);
+            outcome = passed ? "passed" : "FAILED";
+            result = passed && result != EXIT_FAILURE ? EXIT_SUCCESS : EXIT_FAILURE;
+        }
+        print_message("Kernel set %s: %s\n", tested_isa, outcome);
+    }
+    return result;
+}

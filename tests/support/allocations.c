@@ -1,0 +1,80 @@
+#include "allocations.h"
+
+#include "check.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+void *__real_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t bytes);
+void __real_free(void *address);
+
+/* Link-time optimisation sees no caller of these. */
+__attribute__((used)) void *__wrap_malloc(size_t bytes);
+__attribute__((used)) void *__wrap_calloc(size_t count, size_t size);
+__attribute__((used)) void *__wrap_aligned_alloc(size_t alignment, size_t bytes);
+__attribute__((used)) void __wrap_free(void *address);
+
+struct block {
+    void *address;
+    size_t bytes;
+};
+
+static atomic_bool watching;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct allocations seen;
+static size_t failing_request;
+static struct block live[256];
+static size_t live_count;
+
+void start_watching_allocations(size_t failing) {
+    seen = (struct allocations){0};
+    failing_request = failing;
+    live_count = 0;
+    watching = true;
+}
+
+struct allocations stop_watching_allocations(void) {
+    watching = false;
+    return seen;
+}
+
+/* Notes a new block, or takes it back if this is the request to fail. */
+static void *granted(void *address, size_t bytes) {
+    if (!watching) return address;
+    pthread_mutex_lock(&lock);
+    if (++seen.requests == failing_request) {
+        __real_free(address);
+        address = NULL;
+    } else {
+        expect(live_count < COUNT_OF(live), "more than %zu blocks are allocated at once", live_count);
+        live[live_count++] = (struct block){address, bytes};
+        seen.live_bytes += bytes;
+        if (seen.live_bytes > seen.peak_bytes) seen.peak_bytes = seen.live_bytes;
+    }
+    pthread_mutex_unlock(&lock);
+    return address;
+}
+
+void *__wrap_malloc(size_t bytes) { return granted(__real_malloc(bytes), bytes); }
+
+void *__wrap_calloc(size_t count, size_t size) { return granted(__real_calloc(count, size), count * size); }
+
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
+    return granted(__real_aligned_alloc(alignment, bytes), bytes);
+}
+
+void __wrap_free(void *address) {
+    if (watching) {
+        pthread_mutex_lock(&lock);
+        for (size_t i = 0; i < live_count; i++) {
+            if (live[i].address != address) continue;
+            seen.live_bytes -= live[i].bytes;
+            live[i] = live[--live_count];
+            break;
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    __real_free(address);
+}

@@ -1,0 +1,153 @@
+/* Every call keeps to its buffers and its stack, and leaves the thread as it found it. */
+#include "problems/gemm.h"
+#include "problems/samples.h"
+#include "suite.h"
+
+#include <fenv.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+TEST(buffers_may_touch_unreadable_pages_or_be_misaligned_with_the_same_bits) {
+    for (size_t i = 0;; i++) {
+        uint64_t first = 0;
+        for (enum placement placement = 0; placement < PLACEMENTS; placement++) {
+            struct problem *problem = small_sample(i, (struct setting){.placement = placement});
+            if (!problem) return;
+            uint64_t digest = digest_on(problem, ALONE);
+            if (placement == 0) first = digest;
+            expect(digest == first, "the bits changed");
+            expect_right_outputs(problem);
+            problem_destroy(problem);
+        }
+    }
+}
+
+/* With a stride of whole pages, every row ends or begins at an unreadable one. */
+TEST(nothing_between_rows_is_read) {
+    size_t stride = (size_t)sysconf(_SC_PAGESIZE);
+    struct problem *problem;
+    for (enum placement placement = BEFORE_GUARD; placement <= AFTER_GUARD; placement++)
+        for (size_t i = 0;
+             (problem = small_sample(i, (struct setting){.placement = placement, .stride = stride})); i++)
+            check(problem);
+}
+
+/* ---- Floating-point modes ---- */
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+
+enum { FLUSH_SUBNORMALS = 0x8040 /* FTZ and DAZ */, STICKY_FLAGS = 0x3F };
+
+static uint64_t floating_modes(void) { return _mm_getcsr() & ~(unsigned)STICKY_FLAGS; }
+static void set_floating_modes(uint64_t modes) { _mm_setcsr((unsigned)modes); }
+
+#elif defined(__aarch64__)
+enum { FLUSH_SUBNORMALS = 1 << 24 /* FZ */ };
+
+static uint64_t floating_modes(void) {
+    uint64_t modes;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(modes));
+    return modes;
+}
+
+static void set_floating_modes(uint64_t modes) { __asm__ volatile("msr fpcr, %0" : : "r"(modes)); }
+
+#else
+enum { FLUSH_SUBNORMALS = 0 };
+
+static uint64_t floating_modes(void) { return (uint64_t)fegetround(); }
+static void set_floating_modes(uint64_t modes) { fesetround((int)modes); }
+#endif
+
+static void check_under_modes(uint64_t modes, struct setting setting) {
+    uint64_t usual = floating_modes();
+    struct problem *problem;
+    for (size_t i = 0; (problem = small_sample(i, setting)); i++) {
+        set_floating_modes(modes);
+        halfk_status status = problem_run(problem, ALONE);
+        uint64_t after = floating_modes();
+        set_floating_modes(usual);
+        expect_ok(status);
+        expect(after == modes, "the modes went from %#x to %#x", (unsigned)modes, (unsigned)after);
+        expect_right_outputs(problem);
+        problem_destroy(problem);
+    }
+}
+
+TEST(the_usual_floating_point_modes_are_kept) {
+    check_under_modes(floating_modes(), (struct setting){.data = SUBNORMAL});
+}
+
+TEST(flush_to_zero_stays_set_and_spares_fp16_subnormals) {
+    uint64_t usual = floating_modes();
+    check_under_modes(usual | FLUSH_SUBNORMALS, (struct setting){.data = SUBNORMAL});
+    check_under_modes(usual | FLUSH_SUBNORMALS, (struct setting){.weights = SUBNORMAL});
+
+    set_floating_modes(usual | FLUSH_SUBNORMALS);
+    float widened = halfk_to_f32(3);
+    halfk_f16 narrowed = halfk_to_f16(0x3p-24f);
+    set_floating_modes(usual);
+    expect(widened == 0x3p-24f && narrowed == 3, "the conversions gave %a and %#x", widened, narrowed);
+}
+
+#if defined(__linux__)
+TEST(the_threads_affinity_is_kept) {
+    cpu_set_t before, after;
+    expect(sched_getaffinity(0, sizeof before, &before) == 0, "cannot read the affinity");
+    check_on(large_sample(0), POOL(PTHREAD_POOL, 2));
+    expect(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after), "it changed");
+}
+#endif
+
+/* ---- The stack ---- */
+
+enum { SMALL_STACK = 64 << 10, PROMISED_STACK = 32 << 10 };
+
+struct stack_probe {
+    struct problem *problem;
+    halfk_status status;
+    const char *caller_frame;
+};
+
+static void *call_from_known_frame(void *argument) {
+    struct stack_probe *probe = argument;
+    probe->caller_frame = __builtin_frame_address(0);
+    probe->status = problem_run(probe->problem, POOL(REVERSE_POOL, 2));
+    return NULL;
+}
+
+static void check_on_small_stack(struct problem *problem) {
+    size_t least = (size_t)PTHREAD_STACK_MIN;
+    struct tensor stack = raw_array_of("stack", 1, least > SMALL_STACK ? least : SMALL_STACK);
+    tensor_map(&stack, AFTER_GUARD);
+    const char poison = *(const char *)stack.data;
+
+    struct stack_probe probe = {.problem = problem};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    expect(pthread_attr_setstack(&attributes, stack.data, stack.columns) == 0, "cannot set the stack");
+    expect(pthread_create(&thread, &attributes, call_from_known_frame, &probe) == 0, "cannot start a thread");
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+
+    const char *deepest = stack.data;
+    while (*deepest == poison) deepest++;
+    expect(probe.status == HALFK_OK, "status %d", probe.status);
+    expect_right_outputs(problem);
+    expect(probe.caller_frame - deepest < PROMISED_STACK, "%td bytes of stack", probe.caller_frame - deepest);
+    tensor_unmap(&stack);
+    problem_destroy(problem);
+}
+
+TEST(a_call_runs_on_a_small_stack_and_uses_under_32_kib) {
+    if (ADDRESS_SANITIZER || THREAD_SANITIZER) skip_test("a sanitizer's frames are larger");
+    struct problem *problem;
+    for (size_t i = 0; (problem = small_sample(i, (struct setting){0})); i++) check_on_small_stack(problem);
+    for (size_t i = 0; !light_run && (problem = large_sample(i)); i++) check_on_small_stack(problem);
+    check_on_small_stack(
+        mlas_gemm_problem((struct gemm_case){.m = 2, .n = 2, .k = 2}, full_or_light(500, 50)));
+}

@@ -1,0 +1,253 @@
+/* Depthwise convolution and pooling. */
+#include "problems/window.h"
+#include "suite.h"
+
+#include <halfk/mlas.h>
+
+static void check_both_forms(struct window_case spec) {
+    check(window_problem(spec));
+    spec.through_table = true;
+    check(window_problem(spec));
+}
+
+/* Each operation, with every other option drawn. */
+static void check_geometry(struct source *random, halfk_shape shape, halfk_window window, size_t thinning) {
+    for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
+        if (!sweep_takes(random, thinning)) continue;
+        struct window_case spec = draw_window_options(random, operation, shape, window);
+        check_on(window_problem(spec), draw_pool(random));
+    }
+}
+
+/* As {size, stride}. */
+static const size_t tuned_windows[][2] = {{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {2, 2}};
+
+static halfk_window tuned_window(size_t i) { return square_window(tuned_windows[i][0], tuned_windows[i][1]); }
+
+TEST(every_channel_count) {
+    struct source random = seeded(1);
+    for (size_t channels = 1; channels <= 70; channels++) {
+        halfk_shape shape = {1, 4, 9, channels};
+        for (size_t i = 0; i < COUNT_OF(tuned_windows); i++)
+            check_geometry(&random, shape, tuned_window(i), 20);
+        check_geometry(&random, shape, draw_window(&random, shape), 8);
+    }
+}
+
+TEST(every_width_and_height_of_the_tuned_windows) {
+    struct source random = seeded(2);
+    for (size_t i = 0; i < COUNT_OF(tuned_windows); i++) {
+        for (size_t size = 1; size <= 36; size++) {
+            check_geometry(&random, (halfk_shape){1, 3, size, 17}, tuned_window(i), 12);
+            check_geometry(&random, (halfk_shape){2, size, 2, 9}, tuned_window(i), 24);
+        }
+    }
+}
+
+TEST(every_padding_of_the_tuned_windows) {
+    struct source random = seeded(3);
+    for (size_t i = 0; i < COUNT_OF(tuned_windows); i++) {
+        halfk_window window = tuned_window(i);
+        /* Past the window's size, some outputs see only padding. */
+        for (size_t before = 0; before <= window.width + 1; before++) {
+            for (size_t after = 0; after <= window.width + 1; after++) {
+                window.pad_top = window.pad_right = before;
+                window.pad_left = window.pad_bottom = after;
+                window.ceil_mode = one_in(&random, 2);
+                check_geometry(&random, (halfk_shape){1, 7, 10, 5}, window, 20);
+            }
+        }
+    }
+}
+
+TEST(wide_rows_and_many_channels) {
+    static const halfk_shape shapes[] = {{1, 4, 601, 19}, {1, 3, 5, 1100}, {2, 5, 130, 130}, {1, 300, 3, 8}};
+    struct source random = seeded(4);
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        for (size_t j = 0; j < COUNT_OF(tuned_windows); j++)
+            check_geometry(&random, shapes[i], tuned_window(j), 8);
+        check_geometry(&random, shapes[i], draw_window(&random, shapes[i]), 3);
+    }
+}
+
+TEST(long_and_far_reaching_windows) {
+    static const struct {
+        halfk_shape shape;
+        halfk_window window;
+    } cases[] = {
+        {{1, 1, 300, 24}, {1, 31, .pad_left = 15, .pad_right = 15}},
+        {{1, 300, 1, 7}, {31, 1, .pad_top = 30}},
+        {{1, 14, 15, 17}, {13, 13, .pad_top = 2, .pad_left = 3}},
+        {{1, 1, 5003, 3}, {.height = 1, .width = 5000}},
+        {{1, 2, 9000, 2}, {2, 3, .dilation_w = 4400}},
+        {{1, 3, 9000, 2}, {3, 3, .stride_w = 4400}},
+        {{1, 2, 2, 5}, {2, 2, 500, 500, .pad_top = 1000, .pad_left = 999, .pad_right = 1000}},
+    };
+    struct source random = seeded(5);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) check_geometry(&random, cases[i].shape, cases[i].window, 1);
+}
+
+TEST(a_window_the_size_of_the_image) {
+    static const halfk_shape shapes[] = {{1, 1, 1, 1},    {1, 7, 7, 1100}, {3, 7, 7, 70},  {1, 56, 56, 3},
+                                         {2, 1, 300, 33}, {1, 3, 3, 16},   {1, 90, 1, 129}};
+    struct source random = seeded(6);
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        check_geometry(&random, shapes[i],
+                       (halfk_window){.height = shapes[i].height, .width = shapes[i].width}, 1);
+}
+
+TEST(every_multiplier) {
+    struct source random = seeded(7);
+    for (size_t multiplier = 1; multiplier <= 35; multiplier++) {
+        for (size_t channels = 1; channels <= 37; channels += 9) {
+            if (!sweep_takes(&random, 8)) continue;
+            halfk_shape shape = {1, 3, 5, channels};
+            struct window_case spec =
+                draw_window_options(&random, DEPTHWISE, shape, draw_window(&random, shape));
+            spec.multiplier = multiplier;
+            check(window_problem(spec));
+        }
+    }
+    check(window_problem(
+        (struct window_case){.shape = {1, 3, 3, 2}, .window = tuned_window(0), .multiplier = 1100}));
+}
+
+TEST(pointer_tables_of_every_channel_count) {
+    struct source random = seeded(8);
+    for (size_t channels = 1; channels <= 140; channels++) {
+        halfk_shape shape = {1, 2, 5, channels == 140 ? 1100 : channels};
+        for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
+            if (!sweep_takes(&random, 8)) continue;
+            struct window_case spec =
+                draw_window_options(&random, operation, shape, draw_window(&random, shape));
+            spec.through_table = true;
+            check(window_problem(spec));
+        }
+    }
+}
+
+TEST(dilation_spreads_the_taps) {
+    static const float ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+    float input[25];
+    for (size_t i = 0; i < COUNT_OF(input); i++) input[i] = (float)(i + 1);
+    check_both_forms((struct window_case){.shape = {1, 5, 5, 1},
+                                          .window = {3, 3, .dilation_h = 2, .dilation_w = 2},
+                                          .input = input,
+                                          .filter = ones,
+                                          .output = (float[]){117}});
+}
+
+TEST(a_multiplier_keeps_each_input_channels_outputs_together) {
+    check(window_problem((struct window_case){.shape = {1, 1, 1, 2},
+                                              .window = {.height = 1, .width = 1},
+                                              .multiplier = 2,
+                                              .input = (float[]){1, 10},
+                                              .filter = (float[]){1, 2, 3, 4},
+                                              .output = (float[]){1, 2, 30, 40}}));
+}
+
+TEST(each_pixel_gets_its_own_row_of_a_processors_buffers) {
+    struct window_case spec = {.shape = {1, 9, 33, 21}, .window = tuned_window(0), .through_table = true};
+    for (spec.processor = ADDS_AND_ACTIVATES; spec.processor < PROCESSOR_KINDS; spec.processor++)
+        check(window_problem(spec));
+}
+
+static void check_average_of_constant(size_t side, float value) {
+    enum { CHANNELS = 3 };
+    static float values[56 * 56 * CHANNELS];
+    for (size_t i = 0; i < COUNT_OF(values); i++) values[i] = value;
+    /* The wider image makes it a sliding window, and the other one global. */
+    for (size_t width = side; width <= (side < 56 ? side + 9 : side); width += 9)
+        check_both_forms((struct window_case){.operation = AVERAGE_POOL,
+                                              .shape = {1, side, width, CHANNELS},
+                                              .window = {.height = side, .width = side},
+                                              .input = values,
+                                              .output = values});
+}
+
+TEST(the_average_of_the_largest_half_does_not_overflow) {
+    for (size_t side = 2; side <= 7; side++) check_average_of_constant(side, 65504);
+}
+
+TEST(a_global_average_of_many_ones_is_one) { check_average_of_constant(56, 1); }
+
+TEST(count_include_pad_leaves_out_ceil_modes_overhang) {
+    check_both_forms((struct window_case){.operation = AVERAGE_POOL,
+                                          .shape = {1, 1, 5, 1},
+                                          .window = {1, 2, .stride_w = 2, .ceil_mode = true},
+                                          .count_include_pad = true,
+                                          .input = (float[]){1, 2, 3, 4, 5},
+                                          .output = (float[]){1.5f, 3.5f, 5}});
+}
+
+TEST(ceil_mode_averages_a_partial_last_window) {
+    check_both_forms((struct window_case){.operation = AVERAGE_POOL,
+                                          .shape = {1, 1, 4, 1},
+                                          .window = {1, 3, .stride_w = 3, .ceil_mode = true},
+                                          .input = (float[]){1, 2, 3, 4},
+                                          .output = (float[]){2, 4}});
+}
+
+TEST(ceil_mode_drops_a_window_that_would_start_past_the_input) {
+    halfk_window window = {2, 2, 2, 2, .pad_top = 1, .pad_bottom = 1, .ceil_mode = true};
+    halfk_shape output;
+    expect_ok(halfk_output_shape((halfk_shape){2, 5, 5, 7}, &window, &output));
+    expect(output.batch == 2 && output.height == 3 && output.width == 3 && output.channels == 7,
+           "the output is %zu x %zu x %zu x %zu", output.batch, output.height, output.width, output.channels);
+}
+
+TEST(max_gives_nan_for_a_nan_of_either_sign_at_any_tap) {
+    /* Channel c has its NaN at tap c % 9, among infinities, which a comparison of bits confuses it with. */
+    enum { TAPS = 9, CHANNELS = 4 * TAPS, PIXELS = 12 };
+    static const halfk_f16 nans[] = {HALF_NAN, HALF_SIGN | HALF_NAN, HALF_INFINITY + 1, 0xFFFF};
+    halfk_f16 input[PIXELS][CHANNELS], output[2][CHANNELS];
+    for (size_t width = 3; width <= 4; width++) {
+        const MLAS_FP16 *table[TAPS];
+        for (size_t i = 0; i < PIXELS * CHANNELS; i++)
+            input[i / CHANNELS][i % CHANNELS] = i % 5 ? HALF_INFINITY : HALF_SIGN | HALF_INFINITY;
+        for (size_t c = 0; c < CHANNELS; c++) {
+            halfk_f16 *pixel = input[c % TAPS / 3 * width + c % 3];
+            pixel[c] = nans[c / TAPS];
+            table[c % TAPS] = pixel;
+        }
+        halfk_pool_args args = {
+            input[0], {1, 3, width, CHANNELS}, {.height = 3, .width = 3}, .output = output[0]};
+        expect_ok(halfk_max_pool(&args, NULL));
+        expect_ok(MlasNhwcMaxPool(table, output[1], CHANNELS, 1, TAPS));
+        for (size_t c = 0; c < CHANNELS; c++)
+            expect(isnan(half_value(output[0][c])) && isnan(half_value(output[1][c])),
+                   "width %zu, channel %zu: %#x direct and %#x by table", width, c, output[0][c],
+                   output[1][c]);
+    }
+}
+
+TEST(a_window_with_no_tap_gives_the_operations_identity) {
+    const float outputs[][2] = {[DEPTHWISE] = {0, 6}, [MAX_POOL] = {-INFINITY, 3}, [AVERAGE_POOL] = {0, 3}};
+    for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++)
+        check_both_forms((struct window_case){.operation = operation,
+                                              .shape = {1, 1, 1, 1},
+                                              .window = {1, 1, .pad_left = 1},
+                                              .input = (float[]){3},
+                                              .filter = (float[]){2},
+                                              .output = outputs[operation]});
+}
+
+TEST(a_pointer_table_may_have_no_taps) {
+    const MLAS_FP16 bias = HALF_ONE;
+    MLAS_FP16 outputs[] = {HALF_NAN, HALF_NAN, HALF_NAN};
+    expect_ok(MlasConvDepthwise(NULL, NULL, &bias, &outputs[0], 1, 1, 0, NULL));
+    expect_ok(MlasNhwcMaxPool(NULL, &outputs[1], 1, 1, 0));
+    expect_ok(MlasNhwcAvgPool(NULL, &outputs[2], 1, 1, 0));
+    expect(outputs[0] == bias && half_value(outputs[1]) == -INFINITY && half_value(outputs[2]) == 0,
+           "the outputs are %#x, %#x and %#x", outputs[0], outputs[1], outputs[2]);
+}
+
+TEST(an_empty_tensor_succeeds_with_null_pointers) {
+    for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
+        struct window_case spec = {.operation = operation, .shape = {0, 4, 4, 8}, .window = tuned_window(0)};
+        check_both_forms(spec);
+        spec.shape = (halfk_shape){2, 4, 4, 0};
+        check_both_forms(spec);
+        check_on(window_problem(spec), POOL(PTHREAD_POOL, 4));
+    }
+}
