@@ -54,7 +54,7 @@ void skip_test(const char *reason) {
     abort();
 }
 
-static void run_test(void **state) {
+static void run_registered_test(void **state) {
     expect_ok(halfk_set_max_isa(tested_isa));
     ((const struct test *)*state)->body();
     forget_case();
@@ -124,7 +124,7 @@ static bool suites_pass(const struct names *suites) {
     for (size_t i = 0, count = 0; i < test_count; i++)
         if (is_listed(suites, tests[i].suite))
             chosen[count++] = (struct CMUnitTest){.name = tests[i].name,
-                                                  .test_func = run_test,
+                                                  .test_func = run_registered_test,
                                                   .teardown_func = print_crashed_case,
                                                   .initial_state = &tests[i]};
     return cmocka_run_group_tests_name(tested_isa, chosen, NULL, NULL) == 0;

@@ -51,7 +51,8 @@ HALFK_API const char *halfk_isa(void);
 
 /* Caps the kernel set for the whole process; NULL lifts the cap. The environment variable HALFK_MAX_ISA sets
  * the first cap, and an unknown name there is ignored. Each call reads the cap once. A level above the CPU's
- * allows all that the CPU has, another architecture's name changes nothing, and an unknown name is an error. */
+ * allows all that the CPU has, another architecture's name changes nothing, and an unknown name is an error.
+ */
 HALFK_API halfk_status halfk_set_max_isa(const char *name);
 
 /* ---- Threads ---- */
@@ -95,7 +96,8 @@ typedef enum {
 } halfk_activation_kind;
 
 /* Applied in fp32, before the result is rounded. It errs by at most 2^-14 of its value plus 2^-20, keeps NaN,
- * and gives its limit at infinity. alpha and beta have no defaults, and must not be NaN where they are used. */
+ * and gives its limit at infinity. alpha and beta have no defaults, and must not be NaN where they are used.
+ */
 typedef struct {
     halfk_activation_kind kind;
     float alpha, beta;
@@ -141,14 +143,14 @@ typedef struct {
     size_t m, n, k; /* m or n of 0 does nothing; k of 0 makes A * B zero */
     halfk_matrix a, b;
     void *c;
-    size_t ldc;         /* 0: n */
-    halfk_type c_type;  /* F16 or F32 */
-    const float *alpha; /* NULL: 1. An alpha of 0 still multiplies. */
-    float beta;         /* 0: C is not read */
-    const void *bias;   /* n values, or NULL */
-    halfk_type bias_type; /* F16 or F32, used as it is */
-    const void *residual; /* m x n, or NULL. It may be c, with the same type and stride. */
-    size_t ldr;           /* 0: n */
+    size_t ldc;               /* 0: n */
+    halfk_type c_type;        /* F16 or F32 */
+    const float *alpha;       /* NULL: 1. An alpha of 0 still multiplies. */
+    float beta;               /* 0: C is not read */
+    const void *bias;         /* n values, or NULL */
+    halfk_type bias_type;     /* F16 or F32, used as it is */
+    const void *residual;     /* m x n, or NULL. It may be c, with the same type and stride. */
+    size_t ldr;               /* 0: n */
     halfk_type residual_type; /* F16 or F32, used as it is */
     halfk_activation activation;
     halfk_precision precision;
@@ -234,8 +236,8 @@ typedef struct {
     /* Any block shape works, and need not divide the matrix; 4x4, 8x4, 16x1 and 1x16 have tuned kernels. */
     size_t rows, columns, block_height, block_width;
     halfk_type type; /* of `values`: F16, F32 or I16 */
-    /* Where row_starts is NULL, the dense row-major matrix, whose all-zero blocks are dropped. Else the blocks,
-     * each full-size and row-major; entries outside the matrix are ignored. */
+    /* Where row_starts is NULL, the dense row-major matrix, whose all-zero blocks are dropped. Else the
+     * blocks, each full-size and row-major; entries outside the matrix are ignored. */
     const void *values;
     /* BSR, as SciPy's indptr (which starts at 0) and indices. Indices may be unsorted, and duplicates add. */
     const int32_t *row_starts, *block_columns;

@@ -1,4 +1,5 @@
-/* Lyra's block-sparse matvec calls, on the caller's arrays: no copy, no allocation, and no check of the indices.
+/* Lyra's block-sparse matvec calls, on the caller's arrays: no copy, no allocation, and no check of the
+ * indices.
  *
  * Both compute block rows start_row up to, but not including, end_row, on the calling thread.
  *   nnz_per_row   the blocks in each block row; the only array indexed by the absolute row
@@ -25,11 +26,11 @@ HALFK_API halfk_status halfk_lyra_matvec_float(const float *weights, const float
 
 /* Bit-exact with Lyra's generic code: wrapping 32-bit sums, then ReLU, then an arithmetic shift by shift_out
  * (0 to 31) that does not round, then a wrapping store of bytes_out (2 or 4) bytes. */
-HALFK_API halfk_status halfk_lyra_matvec_fixed(const int16_t *weights, const int16_t *rhs, const int32_t *bias,
-                                               const int32_t *nnz_per_row, const int16_t *rhs_indices,
-                                               int start_row, int end_row, int block_height, int block_width,
-                                               bool relu, int bytes_out, int shift_out, int replicas,
-                                               int stride, void *output);
+HALFK_API halfk_status halfk_lyra_matvec_fixed(const int16_t *weights, const int16_t *rhs,
+                                               const int32_t *bias, const int32_t *nnz_per_row,
+                                               const int16_t *rhs_indices, int start_row, int end_row,
+                                               int block_height, int block_width, bool relu, int bytes_out,
+                                               int shift_out, int replicas, int stride, void *output);
 
 #ifdef __cplusplus
 }

@@ -101,7 +101,8 @@ HALFK_API size_t MlasHalfGemmPackBSize(size_t N, size_t K, bool float2half);
 
 /* Pack a row-major K x N matrix, as halfk_pack_b does. An ldb of 0 is N. */
 HALFK_API halfk_status MlasHalfGemmPackB(size_t N, size_t K, const MLAS_FP16 *B, size_t ldb, void *PackedB);
-HALFK_API halfk_status MlasHalfGemmConvertPackB(size_t N, size_t K, const float *B, size_t ldb, void *PackedB);
+HALFK_API halfk_status MlasHalfGemmConvertPackB(size_t N, size_t K, const float *B, size_t ldb,
+                                                void *PackedB);
 
 /* The pointer-table forms. Input holds OutputCount * KernelSize pointers, each to Channels values, and a NULL
  * tap is skipped. Output is OutputCount x Channels. They run on the calling thread, and sum in fp32. */

@@ -1,0 +1,33 @@
+/* AMX's instructions. GCC 12's intrinsics do not say that they touch memory, so stores before them get
+ * dropped. */
+#ifndef HALFK_AMX_TILES_H
+#define HALFK_AMX_TILES_H
+
+#include "common.h"
+
+/* All eight tiles are 16 rows of 64 bytes. */
+enum { TILE_ROWS = 16, TILE_ROW_BYTES = 64, TILE_BYTES = TILE_ROWS * TILE_ROW_BYTES };
+
+/* A tile's number is part of the instruction, so these take literals. */
+#define ZERO_TILE(tile) __asm__ volatile("tilezero %%tmm" #tile ::)
+#define LOAD_TILE(tile, source)                                                                              \
+    __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(source), "r"((size_t)TILE_ROW_BYTES) : "memor" \
+                                                                                                     "y")
+#define STORE_TILE(tile, destination, stride)                                                                \
+    __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(destination), "r"(stride) : "memory")
+#define ADD_TILE_PRODUCT(sums, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)
+
+INLINE void configure_tiles(void) {
+    static const struct {
+        uint8_t palette, start_row, reserved[14];
+        uint16_t row_bytes[16];
+        uint8_t rows[16];
+    } configuration = {.palette = 1,
+                       .row_bytes = {64, 64, 64, 64, 64, 64, 64, 64},
+                       .rows = {16, 16, 16, 16, 16, 16, 16, 16}};
+    __asm__ volatile("ldtilecfg %0" ::"m"(configuration));
+}
+
+INLINE void release_tiles(void) { __asm__ volatile("tilerelease"); }
+
+#endif

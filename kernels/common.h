@@ -1,0 +1,63 @@
+/* Size arithmetic and compiler hints, for kernels and drivers alike. */
+#ifndef HALFK_COMMON_H
+#define HALFK_COMMON_H
+
+#include <halfk/halfk.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A kernel is a template: an INLINE function whose `const` parameters are constants at each call, and whose
+ * UNROLL loops turn its arrays into registers. Unoptimised, inlining would only multiply the stack's use. */
+#if defined(__OPTIMIZE__)
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
+#define NOINLINE static __attribute__((noinline))
+#if defined(__clang__)
+#define UNROLL _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define UNROLL _Pragma("GCC unroll 64")
+#define ROLLED _Pragma("GCC unroll 1")
+#endif
+
+enum {
+    CACHE_LINE = 64,
+    HALF_RUN = 64 /* the most terms that HALFK_FAST may sum in fp16 */
+};
+
+INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+INLINE size_t or_default(size_t value, size_t fallback) { return value ? value : fallback; }
+
+/* The first test spares small calls a 64-bit division, which takes as long as their arithmetic. */
+INLINE size_t divide_up(size_t a, size_t b) { return a <= b ? a != 0 : (a - 1) / b + 1; }
+INLINE size_t round_up(size_t a, size_t step) { return divide_up(a, step) * step; }
+INLINE size_t round_up_to_power(size_t a, size_t power_of_two) {
+    return (a + power_of_two - 1) & -power_of_two;
+}
+
+struct range {
+    size_t first, count;
+};
+
+/* Cuts `size` into `parts` runs of whole steps, as evenly as can be, with the longer ones first. */
+INLINE struct range even_part(size_t size, size_t step, size_t parts, size_t index) {
+    if (parts == 1) return (struct range){0, size};
+    size_t steps = divide_up(size, step), each = steps / parts, longer = steps % parts;
+    size_t first = (index * each + smaller(index, longer)) * step;
+    return (struct range){first, smaller((each + (index < longer)) * step, size - first)};
+}
+
+INLINE size_t size_of(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
+
+INLINE const void *element_at(const void *data, halfk_type type, size_t index) {
+    return (const char *)data + index * size_of(type);
+}
+
+INLINE void *output_at(void *data, halfk_type type, size_t index) {
+    return (char *)data + index * size_of(type);
+}
+
+#endif

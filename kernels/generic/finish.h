@@ -1,0 +1,57 @@
+/* The epilogue of a tile whose sums are in registers. */
+#ifndef HALFK_FINISH_H
+#define HALFK_FINISH_H
+
+#include "vector.h"
+
+#include <math.h>
+
+/* An instruction set without a finish kernel of its own names the one below it. */
+#if !defined(FINISH)
+#define FINISH KERNEL(finish)
+#endif
+
+/* The commonest epilogues, which are done straight from the registers: a bias, a clamp, and an fp16 output.
+ */
+struct quick_epilogue {
+    bool applies, clamps;
+    float low, high;
+};
+
+INLINE struct quick_epilogue quick_epilogue_of(const struct epilogue *e) {
+    halfk_activation_kind kind = e->activation.kind;
+    bool clamps = kind == HALFK_RELU || kind == HALFK_CLIP;
+    return (struct quick_epilogue){.applies = (clamps || kind == HALFK_IDENTITY) && e->c_type == HALFK_F16 &&
+                                              e->alpha == 1 && e->beta == 0 && !e->residual,
+                                   .clamps = clamps,
+                                   .low = kind == HALFK_CLIP ? e->activation.alpha : 0,
+                                   .high = kind == HALFK_CLIP ? e->activation.beta : INFINITY};
+}
+
+/* `sums` holds `rows` rows of `vectors`, of which `columns` lanes count. Either way gives the same bits. */
+INLINE void finish_registers(const struct epilogue *e, struct quick_epilogue quick, vfloat *sums,
+                             const size_t rows, const size_t vectors, size_t row, size_t column,
+                             size_t columns) {
+    const size_t count = rows * vectors;
+    if (!quick.applies || columns < vectors * LANES) {
+        vfloat spilled[2 * REGISTERS];
+        UNROLL for (size_t i = 0; i < count; i++) spilled[i] = sums[i];
+        FINISH(e, (const float *)spilled, vectors * LANES,
+               (halfk_tile){row, column, rows, smaller(columns, vectors * LANES)});
+        return;
+    }
+    if (e->bias) {
+        UNROLL for (size_t v = 0; v < vectors; v++) {
+            vfloat bias = load_as(e->bias_type, e->bias, column + v * LANES, LANES);
+            UNROLL for (size_t r = 0; r < rows; r++) sums[r * vectors + v] += bias;
+        }
+    }
+    if (quick.clamps)
+        UNROLL for (size_t i = 0; i < count; i++) sums[i] = clamp(sums[i], quick.low, quick.high);
+    size_t ldc = e->ldc;
+    halfk_f16 *c = (halfk_f16 *)e->c + row * ldc + column;
+    UNROLL for (size_t r = 0; r < rows; r++) UNROLL for (size_t v = 0; v < vectors; v++)
+        store_f16(c + r * ldc + v * LANES, sums[r * vectors + v]);
+}
+
+#endif

@@ -1,0 +1,155 @@
+/* The FMA register tile: a few rows of A against a few vectors of B, over one range of k. */
+#ifndef HALFK_GEMM_TILE_H
+#define HALFK_GEMM_TILE_H
+
+#include "finish.h"
+#include "packed_a.h"
+
+/* Converting B takes the same ports as FMA on Intel and Arm cores. So a strip's first tile keeps what it has
+ * converted, contiguously, and the other tiles read that. */
+enum b_use { CONVERT_B, CONVERT_AND_KEEP_B, USE_KEPT_B };
+
+enum { MOST_VECTORS = 8, K_STEP = 4 };
+
+struct tile_shape {
+    size_t rows, vectors;
+    enum b_use b_use;
+};
+
+/* One tile's share of a block. */
+struct tile_job {
+    const struct gemm_block *block;
+    struct quick_epilogue quick;
+    const float *a;
+    const char *b;
+    size_t panel_stride;
+    size_t row, column; /* within the block */
+    /* The tiles of a strip share the prefetching of the next. This one starts `ahead` bytes into each panel,
+     * and goes on by ahead_step at each K_STEP. */
+    const char *next_strip;
+    size_t ahead, ahead_step;
+};
+
+/* Where a tile is in its operands. */
+struct tile_cursor {
+    const float *a;
+    const char *b;
+    vterm *kept;
+    size_t k_stride, panel_stride;
+};
+
+INLINE size_t offset_in_b(size_t column, size_t panel_stride) {
+    return column / PANEL * panel_stride + column % PANEL * sizeof(halfk_f16);
+}
+
+INLINE vterm fetch_b(const struct tile_shape shape, const struct tile_cursor *at, size_t v) {
+    if (shape.b_use == USE_KEPT_B) return at->kept[v];
+    vterm b = load_panel_terms(at->b + offset_in_b(v * TERM_LANES, at->panel_stride), at->panel_stride);
+    if (shape.b_use == CONVERT_AND_KEEP_B) at->kept[v] = b;
+    return b;
+}
+
+INLINE void next_k(const struct tile_shape shape, struct tile_cursor *at) {
+    at->a++;
+    if (shape.b_use != USE_KEPT_B) at->b += at->k_stride;
+    if (shape.b_use != CONVERT_B) at->kept += shape.vectors;
+}
+
+/* Adds `steps` values of k, which are K_STEP or 1, within a chunk of A. */
+INLINE void add_steps(const struct tile_shape shape, vterm *sums, struct tile_cursor *at,
+                      const size_t steps) {
+#if GEMM_LANES > 1
+    vfloat factors[GEMM_ROWS];
+    UNROLL for (size_t r = 0; r < shape.rows; r++) factors[r] =
+        steps == 1 ? splat(at->a[r * CHUNK]) : load_f32(at->a + r * CHUNK);
+    UNROLL for (size_t step = 0; step < steps; step++) {
+        UNROLL for (size_t v = 0; v < shape.vectors; v++) {
+            vterm b = fetch_b(shape, at, v), *column = sums + v;
+            UNROLL for (size_t r = 0; r < shape.rows; r++) column[r * shape.vectors] =
+                add_lane_product(column[r * shape.vectors], b, factors[r], step);
+        }
+        next_k(shape, at);
+    }
+#else
+    UNROLL for (size_t step = 0; step < steps; step++) {
+        vterm b[MOST_VECTORS];
+        UNROLL for (size_t v = 0; v < shape.vectors; v++) b[v] = fetch_b(shape, at, v);
+        UNROLL for (size_t r = 0; r < shape.rows; r++) {
+            vterm a = splat_factor(at->a[r * CHUNK]), *row = sums + r * shape.vectors;
+            UNROLL for (size_t v = 0; v < shape.vectors; v++) row[v] = add_product(row[v], a, b[v]);
+        }
+        next_k(shape, at);
+    }
+#endif
+}
+
+INLINE void prefetch_b(const struct tile_shape shape, const struct tile_job *job, size_t offset) {
+    UNROLL for (size_t column = 0; column < shape.vectors * TERM_LANES; column += PANEL) {
+        size_t panel = offset + offset_in_b(column, job->panel_stride);
+        prefetch_to_l2(job->next_strip, panel);
+        /* A tile that converts B may be the strip's only one, and then has two lines to fetch. */
+        if (shape.b_use == CONVERT_B) prefetch_to_l2(job->next_strip, panel + job->ahead_step / 2);
+    }
+}
+
+/* Adds `depth` values of k, from the start of a chunk. */
+INLINE void add_run(const struct tile_shape shape, vterm *sums, struct tile_cursor *at,
+                    const struct tile_job *job, size_t first_k, size_t depth) {
+    size_t ahead = job->ahead + first_k / K_STEP * job->ahead_step;
+    ROLLED for (size_t step = 1; step <= depth / K_STEP; step++) {
+        prefetch_b(shape, job, ahead);
+        ahead += job->ahead_step;
+        add_steps(shape, sums, at, K_STEP);
+        at->a += step % (CHUNK / K_STEP) == 0 ? (shape.rows - 1) * CHUNK : 0;
+    }
+    ROLLED for (size_t step = 0; step < depth % K_STEP; step++) add_steps(shape, sums, at, 1);
+}
+
+/* fp32 arithmetic goes on from the sums so far. fp16 arithmetic starts each run afresh, and adds it to them.
+ */
+INLINE void add_block(const struct tile_shape shape, vfloat *sums, const struct tile_job *job) {
+    const struct gemm_block *block = job->block;
+    struct tile_cursor at = {job->a, job->b, block->workspace, block->b.k_stride, job->panel_stride};
+#if defined(HALF_ARITHMETIC)
+    const size_t count = shape.rows * shape.vectors;
+    for (size_t k = 0; k < block->depth; k += HALF_RUN) {
+        vterm run[REGISTERS];
+        UNROLL for (size_t i = 0; i < count; i++) run[i] = zero_terms();
+        add_run(shape, run, &at, job, k, smaller(HALF_RUN, block->depth - k));
+        UNROLL for (size_t i = 0; i < count * TERM_PARTS; i++) sums[i] +=
+            widen_terms(run[i / TERM_PARTS], i % TERM_PARTS);
+    }
+#else
+    add_run(shape, sums, &at, job, 0, block->depth);
+#endif
+}
+
+INLINE float *saved_sums(const struct tile_job *job, size_t row, size_t vector) {
+    return job->block->sums + (job->row + row) * job->block->sums_stride + job->column + vector * LANES;
+}
+
+INLINE void run_tile(const struct tile_shape shape, const struct tile_job *shared_job) {
+    const struct tile_job job = *shared_job; /* a copy, which the stores cannot alias */
+    const struct gemm_block *block = job.block;
+    const size_t vectors = shape.vectors * TERM_PARTS, count = shape.rows * vectors;
+    vfloat sums[REGISTERS * TERM_PARTS];
+    if (block->resumes)
+        UNROLL for (size_t i = 0; i < count; i++) sums[i] =
+            load_f32(saved_sums(&job, i / vectors, i % vectors));
+    else
+        UNROLL for (size_t i = 0; i < count; i++) sums[i] = splat(0);
+
+    add_block(shape, sums, &job);
+
+    if (block->epilogue) {
+        finish_registers(block->epilogue, job.quick, sums, shape.rows, vectors, block->tile.row + job.row,
+                         block->tile.column + job.column, block->tile.columns - job.column);
+    } else {
+        float *saved = saved_sums(&job, 0, 0);
+        size_t stride = block->sums_stride;
+        UNROLL for (size_t i = 0; i < count; i++)
+            store_f32(saved + i / vectors * stride + i % vectors * LANES, sums[i]);
+    }
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* Armv8.2 adds arithmetic on halves. generic/terms.h has the contract. Nothing here needs FMLAL. */
+#ifndef HALFK_NEON_FP16_SIMD_H
+#define HALFK_NEON_FP16_SIMD_H
+
+#include "neon/simd.h"
+
+#define HALF_ARITHMETIC
+#define FINISH halfk_neon_finish
+
+typedef float16x8_t vterm;
+
+INLINE vterm load_terms(const void *source) { return (vterm)load_f32(source); }
+INLINE vterm add_product(vterm sum, vterm a, vterm b) { return vfmaq_f16(sum, a, b); }
+
+INLINE vterm load_panel_terms(const char *source, size_t panel_stride) {
+    (void)panel_stride;
+    return load_terms(source);
+}
+
+INLINE vfloat widen_terms(vterm x, size_t part) {
+    return part ? vcvt_high_f32_f16(x) : vcvt_f32_f16(vget_low_f16(x));
+}
+
+INLINE vfloat to_factors(vushort halves) { return (vfloat)vzip1q_u16(halves, halves); }
+
+INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t lane) {
+    switch (lane) {
+    case 0: return vfmaq_laneq_f16(sum, b, (vterm)factors, 0);
+    case 1: return vfmaq_laneq_f16(sum, b, (vterm)factors, 2);
+    case 2: return vfmaq_laneq_f16(sum, b, (vterm)factors, 4);
+    default: return vfmaq_laneq_f16(sum, b, (vterm)factors, 6);
+    }
+}
+
+/* A NaN in either wins. */
+INLINE vterm larger_terms(vterm a, vterm b) { return vmaxq_f16(a, b); }
+
+#endif

@@ -1,0 +1,29 @@
+# What every object in the library shares. The kernels rely on IEEE arithmetic, whatever a parent project asks.
+function(halfk_compile_as_library target)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/kernels)
+    target_compile_options(${target} PRIVATE -fno-fast-math)
+endfunction()
+
+add_library(halfk
+    compat/lyra.c compat/mlas_gemm.c compat/mlas_processors.c compat/mlas_window.c
+    gemm/arguments.c gemm/batch.c gemm/packed_b.c gemm/plan.c gemm/tile.c
+    runtime/checks.c runtime/cpu.c runtime/dispatch.c runtime/error.c runtime/openmp.c runtime/scheduler.c
+    runtime/scratch.c runtime/version.c
+    sparse/create.c sparse/matvec.c sparse/product.c sparse/source.c
+    window/geometry.c window/layers.c window/rows.c
+    vectors.c)
+add_library(halfk::halfk ALIAS halfk)
+halfk_compile_as_library(halfk)
+set_target_properties(halfk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    DEFINE_SYMBOL HALFK_BUILDING_SHARED ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(halfk PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
+target_compile_definitions(halfk PRIVATE _DEFAULT_SOURCE HALFK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(halfk PRIVATE Threads::Threads)
+
+if(OpenMP_C_FOUND)
+    target_link_libraries(halfk PRIVATE OpenMP::OpenMP_C)
+else()
+    message(STATUS "halfk: no OpenMP was found, so halfk_openmp_threadpool will run on one thread")
+endif()

@@ -1,0 +1,62 @@
+#include "arguments.h"
+
+#include "packed_b.h"
+
+const struct gemm_names halfk_native_names = {"m",
+                                              "n",
+                                              "k",
+                                              "c",
+                                              "ldc",
+                                              "precision",
+                                              "packed",
+                                              .a = {"a.data", "a.ld", "a.type", "a.layout"},
+                                              .b = {"b.data", "b.ld", "b.type", "b.layout"}};
+
+halfk_status halfk_check_matrix(const char *call, const struct matrix_names *names, halfk_matrix matrix,
+                                struct named_size rows, struct named_size columns) {
+    if (matrix.layout == HALFK_PACKED)
+        return INVALID(call, "%s (%d) is HALFK_PACKED, which only a product's B may be", names->layout,
+                       HALFK_PACKED);
+    TRY(check_enum(call, names->layout, (int)matrix.layout, HALFK_TRANSPOSED));
+    TRY(check_float_type(call, names->type, matrix.type));
+    TRY(check_pointer(call, names->data, matrix.data));
+    bool transposed = matrix.layout == HALFK_TRANSPOSED;
+    struct named_size stride = {names->ld, stride_of(matrix, rows.value, columns.value)};
+    return check_rows(call, transposed ? columns : rows, transposed ? rows : columns, stride,
+                      size_of(matrix.type));
+}
+
+static halfk_status check_operands(const char *call, const struct gemm_names *names,
+                                   const halfk_gemm_args *args) {
+    struct named_size m = {names->m, args->m}, n = {names->n, args->n}, k = {names->k, args->k};
+    if (args->k > 0) TRY(halfk_check_matrix(call, &names->a, args->a, m, k));
+    if (args->b.layout == HALFK_PACKED && args->b.data) return halfk_check_packed_b(call, names, args);
+    if (args->k == 0) return HALFK_OK;
+    TRY(check_pointer(call, names->b.data, args->b.data));
+    return halfk_check_matrix(call, &names->b, args->b, k, n);
+}
+
+static halfk_status check_residual(const char *call, const halfk_gemm_args *args, struct named_size m,
+                                   struct named_size n) {
+    size_t ldr = or_default(args->ldr, args->n), ldc = or_default(args->ldc, args->n);
+    TRY(check_float_type(call, "residual_type", args->residual_type));
+    TRY(check_rows(call, m, n, (struct named_size){"ldr", ldr}, size_of(args->residual_type)));
+    if (args->residual != args->c || (args->residual_type == args->c_type && (ldr == ldc || args->m == 1)))
+        return HALFK_OK;
+    return INVALID(call,
+                   "residual is c, but residual_type (%d) and ldr (%zu) are not c_type (%d) and ldc (%zu)",
+                   (int)args->residual_type, ldr, (int)args->c_type, ldc);
+}
+
+halfk_status halfk_check_gemm(const char *call, const struct gemm_names *names, const halfk_gemm_args *args) {
+    struct named_size m = {names->m, args->m}, n = {names->n, args->n};
+    TRY(check_pointer(call, names->c, args->c));
+    TRY(check_float_type(call, "c_type", args->c_type));
+    TRY(check_rows(call, m, n, (struct named_size){names->ldc, or_default(args->ldc, args->n)},
+                   size_of(args->c_type)));
+    TRY(check_operands(call, names, args));
+    if (args->bias) TRY(check_float_type(call, "bias_type", args->bias_type));
+    if (args->residual) TRY(check_residual(call, args, m, n));
+    TRY(check_enum(call, names->precision, (int)args->precision, HALFK_FAST));
+    return halfk_check_activation(call, args->activation);
+}

@@ -1,0 +1,74 @@
+#include "scheduler.h"
+
+#include "error.h"
+#include "scratch.h"
+
+enum {
+    CYCLES_TO_WAKE_A_TASK = 24000, /* several times what a spinning pool takes to fork and join */
+    CYCLES_FOR_A_SHARE = 2000,     /* with `part`, the threads are running already */
+    MOST_TASKS = 512,
+    STACK_SCRATCH = 8192
+};
+
+static bool runs_one_share(const halfk_threadpool *pool) { return pool && !pool->parallel_for; }
+
+halfk_status halfk_check_pool(const char *call, const halfk_threadpool *pool) {
+    if (!runs_one_share(pool) || pool->part < or_default(pool->threads, 1)) return HALFK_OK;
+    return INVALID(call, "the pool's part (%zu) is not below its threads (%zu)", pool->part,
+                   or_default(pool->threads, 1));
+}
+
+size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles) {
+    if (!pool || pool->threads <= 1) return 1;
+    size_t most = smaller(pool->threads, MOST_TASKS);
+    double paid = cycles * (runs_one_share(pool) ? 1.0 / CYCLES_FOR_A_SHARE : 1.0 / CYCLES_TO_WAKE_A_TASK);
+    return paid >= (double)most ? most : larger((size_t)paid, 1);
+}
+
+struct running_job {
+    const struct job *job;
+    size_t scratch_stride;
+    char *scratch;
+    _Alignas(CACHE_LINE) atomic_size_t unclaimed;
+};
+
+/* Task i starts on tile i, so a thread tends to meet the same data, still in its cache, at every call. */
+static void run_task(void *running_job, size_t task) {
+    struct running_job *running = running_job;
+    struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = &running->unclaimed};
+    running->job->run(running->job->context, &claims,
+                      running->scratch ? running->scratch + task * running->scratch_stride : NULL);
+}
+
+static halfk_status run_on_pool(const char *call, const struct job *job, size_t tasks,
+                                const halfk_threadpool *pool) {
+    struct running_job running = {job, round_up(job->scratch_bytes, CACHE_LINE), NULL, tasks};
+    size_t bytes = tasks * running.scratch_stride;
+    if (bytes > 0) {
+        running.scratch = halfk_take_scratch(bytes);
+        if (!running.scratch) return OUT_OF_MEMORY(call, bytes);
+    }
+    pool->parallel_for(pool, tasks, run_task, &running);
+    if (running.scratch) halfk_return_scratch(running.scratch);
+    return HALFK_OK;
+}
+
+static halfk_status run_here(const char *call, const struct job *job, struct claims claims) {
+    if (job->scratch_bytes <= STACK_SCRATCH) {
+        _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
+        job->run(job->context, &claims, scratch);
+        return HALFK_OK;
+    }
+    void *scratch = halfk_take_scratch(job->scratch_bytes);
+    if (!scratch) return OUT_OF_MEMORY(call, job->scratch_bytes);
+    job->run(job->context, &claims, scratch);
+    halfk_return_scratch(scratch);
+    return HALFK_OK;
+}
+
+halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool) {
+    size_t tasks = smaller(job->tasks, job->tiles), part = runs_one_share(pool) ? pool->part : 0;
+    if (part >= tasks) return HALFK_OK;
+    if (tasks > 1 && !runs_one_share(pool)) return run_on_pool(call, job, tasks, pool);
+    return run_here(call, job, (struct claims){.next = part, .tiles = job->tiles, .tasks = tasks});
+}

@@ -1,0 +1,41 @@
+/* Shares numbered tiles among tasks, for every family. Tasks never wait for each other. */
+#ifndef HALFK_SCHEDULER_H
+#define HALFK_SCHEDULER_H
+
+#include "common.h"
+
+#include <stdatomic.h>
+
+/* One task's source of tiles. They come in rising order. */
+struct claims {
+    size_t next, tiles, tasks;
+    atomic_size_t *unclaimed; /* NULL: every `tasks`-th tile is this task's */
+    bool started;
+};
+
+INLINE bool claim_tile(struct claims *claims, size_t *tile) {
+    if (claims->started)
+        claims->next = claims->unclaimed
+                           ? atomic_fetch_add_explicit(claims->unclaimed, 1, memory_order_relaxed)
+                           : claims->next + claims->tasks;
+    claims->started = true;
+    *tile = claims->next;
+    return claims->next < claims->tiles;
+}
+
+struct job {
+    size_t tiles, tasks;  /* at most halfk_tasks_for's */
+    size_t scratch_bytes; /* for each task */
+    void (*run)(const void *context, struct claims *claims, void *scratch);
+    const void *context;
+};
+
+halfk_status halfk_check_pool(const char *call, const halfk_threadpool *pool);
+
+/* The tasks that this much work pays for: at least 1. */
+size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles);
+
+/* Fails only for want of memory, and then before any tile has run. */
+halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool);
+
+#endif

@@ -1,0 +1,133 @@
+/* Copies a source into a halfk_sparse. */
+#include "matrix.h"
+#include "runtime/checks.h"
+#include "source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A tuned shape that divides the source's, or else the source's own. */
+static struct sparse_blocks stored_form(const halfk_sparse_source *source) {
+    static const size_t tuned[][2] = {{8, 4}, {4, 4}, {1, 16}, {16, 1}};
+    struct sparse_blocks form = {
+        .height = source->block_height, .width = source->block_width, .type = source->type};
+    for (size_t i = 0; i < COUNT_OF(tuned); i++) {
+        if (form.height % tuned[i][0] != 0 || form.width % tuned[i][1] != 0) continue;
+        form.height = tuned[i][0];
+        form.width = tuned[i][1];
+        break;
+    }
+    form.wide_columns = divide_up(source->columns, form.width) > UINT16_MAX + 1;
+    return form;
+}
+
+struct census {
+    size_t source_blocks;
+    uint64_t stored_blocks, most_in_a_row;
+};
+
+static struct census count_blocks(const halfk_sparse_source *source, const struct sparse_blocks *form) {
+    struct census census = {0};
+    struct source_block block;
+    for (size_t row = 0; row * source->block_height < source->rows; row++) {
+        uint64_t across = 0;
+        for (size_t position = 0; halfk_next_source_block(source, row, &position, &block);) {
+            census.source_blocks++;
+            across += divide_up(block.columns, form->width);
+            census.stored_blocks +=
+                (uint64_t)divide_up(block.columns, form->width) * divide_up(block.rows, form->height);
+        }
+        if (across > census.most_in_a_row) census.most_in_a_row = across;
+    }
+    return census;
+}
+
+/* The matrix's arrays, while they can still be written. */
+struct filling {
+    struct sparse_blocks form;
+    void *values, *columns;
+    int32_t *counts;
+    size_t *blocks_before;
+    size_t blocks;
+};
+
+/* Appends the stored blocks that make up the source block's rows from `first_row`. */
+static void append_slice(struct filling *to, const struct source_block *block, size_t first_row,
+                         size_t first_column) {
+    const struct sparse_blocks *form = &to->form;
+    for (size_t c = 0; c < block->columns; c += form->width, to->blocks++) {
+        size_t column = (first_column + c) / form->width;
+        if (form->wide_columns)
+            ((int32_t *)to->columns)[to->blocks] = (int32_t)column;
+        else
+            ((uint16_t *)to->columns)[to->blocks] = (uint16_t)column;
+        for (size_t r = 0; r < smaller(form->height, block->rows - first_row); r++)
+            memcpy(output_at(to->values, form->type, (to->blocks * form->height + r) * form->width),
+                   element_at(block->values, form->type, (first_row + r) * block->stride + c),
+                   smaller(form->width, block->columns - c) * size_of(form->type));
+    }
+}
+
+static void fill(struct filling *to, const halfk_sparse_source *source, size_t block_rows) {
+    struct source_block block;
+    for (size_t row = 0; row < block_rows; row++) {
+        size_t top = row * to->form.height;
+        for (size_t position = 0;
+             halfk_next_source_block(source, top / source->block_height, &position, &block);)
+            append_slice(to, &block, top % source->block_height, block.column * source->block_width);
+        to->blocks_before[row + 1] = to->blocks;
+        to->counts[row] = (int32_t)(to->blocks - to->blocks_before[row]);
+    }
+}
+
+/* Returns where the array starts. */
+static size_t reserve(uint64_t *bytes, uint64_t count, size_t size) {
+    uint64_t start = *bytes;
+    *bytes += (count * size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    return (size_t)start;
+}
+
+halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse **matrix) {
+    const char *call = __func__;
+    TRY(check_pointer(call, "source", source));
+    TRY(check_pointer(call, "matrix", matrix));
+    TRY(halfk_check_source(call, source));
+
+    struct sparse_blocks form = stored_form(source);
+    struct census census = count_blocks(source, &form);
+    size_t block_rows = divide_up(source->rows, form.height);
+    uint64_t bytes = 0;
+    reserve(&bytes, 1, sizeof **matrix);
+    size_t blocks_before = reserve(&bytes, block_rows + 1, sizeof(size_t));
+    size_t counts = reserve(&bytes, block_rows, sizeof(int32_t));
+    size_t columns =
+        reserve(&bytes, census.stored_blocks, form.wide_columns ? sizeof(int32_t) : sizeof(uint16_t));
+    size_t values = reserve(&bytes, census.stored_blocks, form.height * form.width * size_of(form.type));
+    if (census.source_blocks > INT32_MAX || census.most_in_a_row > INT32_MAX || bytes > PTRDIFF_MAX)
+        return UNSUPPORTED(call, "the source has too many blocks (%zu)", census.source_blocks);
+
+    char *memory = aligned_alloc(CACHE_LINE, (size_t)bytes);
+    if (!memory) return OUT_OF_MEMORY(call, (size_t)bytes);
+    memset(memory, 0, (size_t)bytes);
+    struct filling to = {form,
+                         memory + values,
+                         memory + columns,
+                         (int32_t *)(memory + counts),
+                         (size_t *)(memory + blocks_before),
+                         0};
+    fill(&to, source, block_rows);
+
+    form.values = to.values;
+    form.columns = to.columns;
+    form.counts = to.counts;
+    *matrix = (halfk_sparse *)memory;
+    **matrix = (halfk_sparse){source->rows, source->columns,  form,
+                              block_rows,   to.blocks_before, {census.source_blocks, (size_t)bytes}};
+    return HALFK_OK;
+}
+
+void halfk_sparse_destroy(halfk_sparse *matrix) { free(matrix); }
+
+halfk_sparse_size halfk_sparse_stored_size(const halfk_sparse *matrix) {
+    return matrix ? matrix->size : (halfk_sparse_size){0};
+}

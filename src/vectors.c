@@ -1,0 +1,37 @@
+/* Conversions and dot products, which need no driver. */
+#include "runtime/checks.h"
+#include "runtime/dispatch.h"
+#include "scalar/half.h"
+
+#include <math.h>
+
+/* One value is converted in software, which selects no kernels and so never asks for AMX. */
+halfk_f16 halfk_to_f16(float x) { return (halfk_f16)to_half_bits((vfloat){x})[0]; }
+float halfk_to_f32(halfk_f16 x) { return from_half_bits((vint){x})[0]; }
+
+static bool can_convert(const char *call, const void *source, const void *destination, size_t count) {
+    return count > 0 && check_pointer(call, "source", source) == HALFK_OK &&
+           check_pointer(call, "destination", destination) == HALFK_OK;
+}
+
+void halfk_convert_f32_to_f16(const float *source, halfk_f16 *destination, size_t count) {
+    if (can_convert(__func__, source, destination, count))
+        halfk_kernels()->vectors->narrow(source, destination, count);
+}
+
+void halfk_convert_f16_to_f32(const halfk_f16 *source, float *destination, size_t count) {
+    if (can_convert(__func__, source, destination, count))
+        halfk_kernels()->vectors->widen(source, destination, count);
+}
+
+static bool can_multiply(const char *call, const void *a, const void *b, size_t count) {
+    return count == 0 || (check_pointer(call, "a", a) == HALFK_OK && check_pointer(call, "b", b) == HALFK_OK);
+}
+
+float halfk_dot_f16(const halfk_f16 *a, const halfk_f16 *b, size_t count) {
+    return can_multiply(__func__, a, b, count) ? halfk_kernels()->vectors->dot_f16(a, b, count) : NAN;
+}
+
+float halfk_dot_f32(const float *a, const float *b, size_t count) {
+    return can_multiply(__func__, a, b, count) ? halfk_kernels()->vectors->dot_f32(a, b, count) : NAN;
+}
