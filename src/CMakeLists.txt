@@ -6,7 +6,7 @@ function(halfk_compile_as_library target)
 endfunction()
 
 add_library(halfk
-    compat/lyra.c compat/mlas_gemm.c compat/mlas_processors.c compat/mlas_window.c
+    compat/lyra.c compat/mlas_gemm.c compat/mlas_processors.c compat/mlas_vectors.c compat/mlas_window.c
     gemm/arguments.c gemm/batch.c gemm/packed_b.c gemm/plan.c gemm/tile.c
     runtime/checks.c runtime/cpu.c runtime/dispatch.c runtime/error.c runtime/openmp.c runtime/scheduler.c
     runtime/scratch.c runtime/version.c

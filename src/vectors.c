@@ -1,4 +1,6 @@
 /* Conversions and dot products, which need no driver. */
+#include "vectors.h"
+
 #include "runtime/checks.h"
 #include "runtime/dispatch.h"
 #include "scalar/half.h"
@@ -9,19 +11,25 @@
 halfk_f16 halfk_to_f16(float x) { return (halfk_f16)to_half_bits((vfloat){x})[0]; }
 float halfk_to_f32(halfk_f16 x) { return from_half_bits((vint){x})[0]; }
 
-static bool can_convert(const char *call, const void *source, const void *destination, size_t count) {
-    return count > 0 && check_pointer(call, "source", source) == HALFK_OK &&
-           check_pointer(call, "destination", destination) == HALFK_OK;
+void halfk_run_conversion(const char *const names[3], halfk_type from, const void *source, void *destination,
+                          size_t count) {
+    if (count == 0 || check_pointer(names[0], names[1], source) != HALFK_OK ||
+        check_pointer(names[0], names[2], destination) != HALFK_OK)
+        return;
+    if (from == HALFK_F32)
+        halfk_kernels()->vectors->narrow(source, destination, count);
+    else
+        halfk_kernels()->vectors->widen(source, destination, count);
 }
 
 void halfk_convert_f32_to_f16(const float *source, halfk_f16 *destination, size_t count) {
-    if (can_convert(__func__, source, destination, count))
-        halfk_kernels()->vectors->narrow(source, destination, count);
+    static const char *const names[] = {__func__, "source", "destination"};
+    halfk_run_conversion(names, HALFK_F32, source, destination, count);
 }
 
 void halfk_convert_f16_to_f32(const halfk_f16 *source, float *destination, size_t count) {
-    if (can_convert(__func__, source, destination, count))
-        halfk_kernels()->vectors->widen(source, destination, count);
+    static const char *const names[] = {__func__, "source", "destination"};
+    halfk_run_conversion(names, HALFK_F16, source, destination, count);
 }
 
 static bool can_multiply(const char *call, const void *a, const void *b, size_t count) {

@@ -1,8 +1,6 @@
 #include "gemm/gemm.h"
 #include "mlas_processors.h"
 
-#include <string.h>
-
 static const struct gemm_names mlas_names = {"M",
                                              "N",
                                              "K",
@@ -82,14 +80,4 @@ halfk_status MlasHalfGemmPackB(size_t N, size_t K, const MLAS_FP16 *B, size_t ld
 halfk_status MlasHalfGemmConvertPackB(size_t N, size_t K, const float *B, size_t ldb, void *PackedB) {
     return halfk_run_pack_b(__func__, &mlas_names, N, K, (halfk_matrix){B, ldb, HALFK_F32, HALFK_ROW_MAJOR},
                             PackedB);
-}
-
-bool MlasFp16AccelerationSupported(void) { return strcmp(halfk_isa(), "scalar") != 0; }
-
-void MlasConvertHalfToFloatBuffer(const MLAS_FP16 *Source, float *Destination, size_t Count) {
-    halfk_convert_f16_to_f32(Source, Destination, Count);
-}
-
-void MlasConvertFloatToHalfBuffer(const float *Source, MLAS_FP16 *Destination, size_t Count) {
-    halfk_convert_f32_to_f16(Source, Destination, Count);
 }
