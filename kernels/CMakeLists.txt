@@ -41,7 +41,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
     set(intrinsics immintrin.h)
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-    add_kernel_set(avx2 ABOVE scalar FLAGS ${avx2} SOURCES ${generic_sources}
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+        set(few_registers -fira-region=one -fno-tree-coalesce-vars) # else the tiles spill
+    endif()
+    add_kernel_set(avx2 ABOVE scalar FLAGS ${avx2} ${few_registers} SOURCES ${generic_sources}
         NEEDS "_mm256_loadu2_m128i(0, 0)")
     add_kernel_set(avx_vnni ABOVE avx2 FOLDER avx2 FLAGS ${avx2} -mavxvnni SOURCES generic/fixed_sparse.c
         NEEDS "__m256i x = {0}; _mm256_dpwssd_avx_epi32(x, x, x)")

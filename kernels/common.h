@@ -7,7 +7,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* A kernel is a template: an INLINE function whose `const` parameters are constants at each call, and whose
- * UNROLL loops turn its arrays into registers. Unoptimised, inlining would only multiply the stack's use. */
+ * UNROLLED loops turn its arrays into registers. Unoptimised, inlining would only multiply the stack's use.
+ */
 #if defined(__OPTIMIZE__)
 #define INLINE static inline __attribute__((always_inline))
 #else
@@ -21,6 +22,11 @@
 #define UNROLL _Pragma("GCC unroll 64")
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
+/* NOLINTBEGIN(bugprone-macro-parentheses): `i` is being declared. */
+#define UNROLLED(i, end) UNROLL for (size_t i = 0; i < (end); i++)
+#define UNROLLED_FROM(i, first, end) UNROLL for (size_t i = (first); i < (end); i++)
+#define UNROLLED_BY(i, end, step) UNROLL for (size_t i = 0; i < (end); i += (step))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
     CACHE_LINE = 64,

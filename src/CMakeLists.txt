@@ -20,6 +20,8 @@ set_target_properties(halfk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PR
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(halfk PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_compile_definitions(halfk PRIVATE _DEFAULT_SOURCE HALFK_VERSION="${PROJECT_VERSION}")
+# Vectorised, the drivers' small struct copies wait on the scalar stores just before them.
+target_compile_options(halfk PRIVATE -fno-tree-slp-vectorize)
 target_link_libraries(halfk PRIVATE Threads::Threads)
 
 if(OpenMP_C_FOUND)

@@ -89,6 +89,14 @@ TEST(m_and_n_around_every_block_size) {
     }
 }
 
+/* Such a B is read in place, in short ranges of k, but for its last columns. */
+TEST(a_wide_row_major_b_with_every_ragged_edge) {
+    for (halfk_precision precision = 0; precision <= HALFK_FAST; precision++)
+        for (size_t n = 257; n <= 320; n += light_run ? 13 : 1)
+            check(gemm_problem((struct gemm_case){
+                .m = n % 2 ? 1 : 9, .n = n, .k = 130, .precision = precision, .setting = EXACT_SETTING}));
+}
+
 TEST(one_dimension_of_many_blocks) {
     static const size_t shapes[][3] = {{2500, 18, 33}, {33, 2500, 17}, {1, 2500, 70}, {11, 2049, 40},
                                        {1, 40, 5000},  {34, 19, 5000}, {1, 1, 70000}, {2500, 1, 1}};

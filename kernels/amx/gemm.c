@@ -11,7 +11,7 @@ enum { SQUARE = 2 * TILE_ROWS, CHUNK = 2 * LANES };
 /* Stores one row of a tile in each plane. */
 INLINE void store_pairs(char *row, size_t plane_bytes, vfloat first, vfloat second) {
     struct planes low = split(first), high = split(second);
-    UNROLL for (size_t p = 0; p < PLANES; p++)
+    UNROLLED (p, PLANES)
         store_f32(row + p * plane_bytes, (vfloat)(_mm512_srli_epi32(low.plane[p], 16) | high.plane[p]));
 }
 

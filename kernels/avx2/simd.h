@@ -24,6 +24,13 @@ INLINE void store_f16(void *destination, vfloat x) {
 }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm256_fmadd_ps(a, b, c); }
+
+/* Left to choose among the three forms of FMA, GCC moves the sums from register to register, and spills. */
+INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 INLINE vfloat at_least(vfloat limit, vfloat x) { return _mm256_max_ps(limit, x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return _mm256_min_ps(limit, x); }
 INLINE vfloat permute(vfloat x, vint indices) { return _mm256_permutevar8x32_ps(x, (__m256i)indices); }

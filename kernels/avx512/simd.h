@@ -23,6 +23,7 @@ INLINE vfloat load_f16(const void *source) { return _mm512_cvtph_ps(_mm256_loadu
 INLINE void store_f16(void *destination, vfloat x) { _mm256_storeu_si256(destination, to_halves(x)); }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return _mm512_fmadd_ps(a, b, sum); }
 INLINE vfloat at_least(vfloat limit, vfloat x) { return _mm512_max_ps(limit, x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return _mm512_min_ps(limit, x); }
 INLINE vfloat permute(vfloat x, vint indices) { return _mm512_permutexvar_ps((__m512i)indices, x); }

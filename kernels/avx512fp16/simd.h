@@ -28,6 +28,4 @@ INLINE vfloat to_factors(vushort halves) {
     return (vfloat)(words | _mm512_slli_epi32(words, 16));
 }
 
-INLINE vterm splat_factor(float word) { return (vterm)splat(word); }
-
 #endif

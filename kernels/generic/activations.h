@@ -11,7 +11,7 @@
 /* The coefficients start at the highest power. */
 INLINE vfloat polynomial(vfloat x, const float *coefficients, const size_t count) {
     vfloat y = splat(coefficients[0]);
-    UNROLL for (size_t i = 1; i < count; i++) y = multiply_add(y, x, splat(coefficients[i]));
+    UNROLLED_FROM (i, 1, count) y = multiply_add(y, x, splat(coefficients[i]));
     return y;
 }
 

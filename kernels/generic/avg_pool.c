@@ -8,13 +8,16 @@ struct average {
 
 INLINE float scale_for(size_t count) { return count ? 1.0f / (float)(ptrdiff_t)count : 0; }
 
+/* AMD's adders also do the conversions, while its FMA units are idle. */
+INLINE vfloat add_converted(vfloat sum, vfloat x) { return accumulate(sum, x, splat(1)); }
+
 INLINE void add_taps(vfloat *sums, const struct taps *taps, const struct slice slice) {
     for (size_t r = 0; r < taps->rows; r++) {
         for (size_t c = 0; c < taps->columns; c++) {
             if (is_absent(taps, c)) continue;
             const halfk_f16 *tap = tap_at(taps, r, c) + slice.channel;
-            UNROLL for (size_t v = 0; v < slice.vectors; v++) sums[v] +=
-                load_as(HALFK_F16, tap, v * LANES, slice.count);
+            UNROLLED (v, slice.vectors)
+                sums[v] = add_converted(sums[v], load_as(HALFK_F16, tap, v * LANES, slice.count));
         }
     }
 }
@@ -22,13 +25,13 @@ INLINE void add_taps(vfloat *sums, const struct taps *taps, const struct slice s
 INLINE void store_average(struct average average, size_t pixel, const vfloat *sums,
                           const struct slice slice) {
     halfk_f16 *result = output_of(average.output, pixel, slice.channel);
-    UNROLL for (size_t v = 0; v < slice.vectors; v++)
-        store_as(HALFK_F16, result, v * LANES, sums[v] * average.scale, slice.count);
+    UNROLLED (v, slice.vectors) store_as(HALFK_F16, result, v * LANES, sums[v] * average.scale, slice.count);
 }
 
 INLINE void average_slice(const void *average, const struct taps *taps, size_t pixel,
                           const struct slice slice) {
-    vfloat sums[MOST_IN_SLICE] = {0};
+    vfloat sums[WIDEST_SLICE];
+    UNROLLED (v, slice.vectors) sums[v] = splat(0);
     add_taps(sums, taps, slice);
     store_average(*(const struct average *)average, pixel, sums, slice);
 }
@@ -47,7 +50,7 @@ struct sliding {
 };
 
 INLINE void sum_column(vfloat *sums, const struct sliding *at, ptrdiff_t x, const struct slice slice) {
-    UNROLL for (size_t v = 0; v < slice.vectors; v++) sums[v] = splat(0);
+    UNROLLED (v, slice.vectors) sums[v] = splat(0);
     if (x < 0 || x >= at->layer->across.size) return;
     struct taps column = {.first = at->row->input + (size_t)x * at->layer->input_channels,
                           .rows = at->row->tap_rows,
@@ -62,18 +65,18 @@ INLINE void slide_slice(const void *sliding, const struct taps *unused, size_t f
     const struct range columns = at->row->columns;
     ptrdiff_t x = window_start(&at->layer->across, columns.first);
     float inner_scale = scale_for(at->row->counted_rows * 3);
-    vfloat left[MOST_IN_SLICE], middle[MOST_IN_SLICE], right[MOST_IN_SLICE];
+    vfloat left[WIDE_SLICE], middle[WIDE_SLICE], right[WIDE_SLICE];
     (void)unused;
     sum_column(left, at, x, slice);
     sum_column(middle, at, x + 1, slice);
     for (size_t column = columns.first; column < columns.first + columns.count; column++, x++) {
         sum_column(right, at, x + 2, slice);
-        UNROLL for (size_t v = 0; v < slice.vectors; v++) left[v] += middle[v] + right[v];
+        UNROLLED (v, slice.vectors) left[v] += middle[v] + right[v];
         bool is_inner = x >= 0 && x + 2 < at->layer->across.size;
         struct average average = {&at->layer->output,
                                   is_inner ? inner_scale : scale_at(at->layer, at->row, column)};
         store_average(average, first_pixel + column, left, slice);
-        UNROLL for (size_t v = 0; v < slice.vectors; v++) left[v] = middle[v], middle[v] = right[v];
+        UNROLLED (v, slice.vectors) left[v] = middle[v], middle[v] = right[v];
     }
 }
 
@@ -82,14 +85,15 @@ static void average_row(const struct window_layer *shared_layer, const struct wi
     const struct window_row row = *shared_row;
     if (layer.across.taps == 3 && layer.across.stride == 1 && layer.across.dilation == 1 &&
         row.tap_rows > 0) {
-        for_each_slice(slide_slice, LANES, &(struct sliding){&layer, &row}, NULL, row.first_pixel,
+        for_each_slice(slide_slice, LANES, WIDE_SLICE, &(struct sliding){&layer, &row}, NULL, row.first_pixel,
                        row.channels);
         return;
     }
     for (size_t column = row.columns.first; column < row.columns.first + row.columns.count; column++) {
         struct taps taps = taps_in_image(&layer, &row, column);
         struct average average = {&layer.output, scale_at(&layer, &row, column)};
-        for_each_slice(average_slice, LANES, &average, &taps, row.first_pixel + column, row.channels);
+        for_each_slice(average_slice, LANES, WIDEST_SLICE, &average, &taps, row.first_pixel + column,
+                       row.channels);
     }
 }
 
@@ -99,7 +103,8 @@ static void average_table(const struct window_table *table, const struct epilogu
         size_t present = 0;
         for (size_t tap = 0; tap < taps.columns; tap++) present += !is_absent(&taps, tap);
         struct average average = {output, scale_for(present)};
-        for_each_slice(average_slice, LANES, &average, &taps, pixel, (struct range){0, output->ldc});
+        for_each_slice(average_slice, LANES, WIDEST_SLICE, &average, &taps, pixel,
+                       (struct range){0, output->ldc});
     }
 }
 

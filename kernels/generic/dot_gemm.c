@@ -13,25 +13,24 @@ enum {
 INLINE void add_dots(const size_t rows, vfloat *sums, const float *a, const char *const *b, size_t k,
                      size_t offset, size_t count) {
     vfloat columns[COLUMNS];
-    UNROLL for (size_t c = 0; c < COLUMNS; c++) columns[c] = load_as(HALFK_F16, b[c], k + offset, count);
-    UNROLL for (size_t r = 0; r < rows; r++) {
+    UNROLLED (c, COLUMNS) columns[c] = load_as(HALFK_F16, b[c], k + offset, count);
+    UNROLLED (r, rows) {
         vfloat row = load_f32(a + k * rows + (offset / CHUNK * rows + r) * CHUNK + offset % CHUNK);
-        UNROLL for (size_t c = 0; c < COLUMNS; c++) sums[r * COLUMNS + c] =
-            multiply_add(row, columns[c], sums[r * COLUMNS + c]);
+        UNROLLED (c, COLUMNS) sums[r * COLUMNS + c] = multiply_add(row, columns[c], sums[r * COLUMNS + c]);
     }
 }
 
 INLINE void run_tile(const size_t rows, const float *a, const char *const *b, size_t ahead, size_t depth,
                      float *results) {
     vfloat sums[ROWS * COLUMNS];
-    UNROLL for (size_t i = 0; i < rows * COLUMNS; i++) sums[i] = splat(0);
+    UNROLLED (i, rows * COLUMNS) sums[i] = splat(0);
     size_t k = 0;
     for (; k + 2 * CHUNK <= depth; k += 2 * CHUNK) {
-        UNROLL for (size_t c = 0; c < COLUMNS; c++) prefetch_to_l2(b[c], ahead + k * sizeof(halfk_f16));
-        UNROLL for (size_t i = 0; i < 2 * CHUNK; i += LANES) add_dots(rows, sums, a, b, k, i, LANES);
+        UNROLLED (c, COLUMNS) prefetch_to_l2(b[c], ahead + k * sizeof(halfk_f16));
+        UNROLLED_BY (i, 2 * CHUNK, LANES) add_dots(rows, sums, a, b, k, i, LANES);
     }
     for (; k < depth; k += LANES) add_dots(rows, sums, a, b, 0, k, depth - k);
-    UNROLL for (size_t r = 0; r < rows; r++) store_four_sums(results + r * STRIP, sums + r * COLUMNS);
+    UNROLLED (r, rows) store_four_sums(results + r * STRIP, sums + r * COLUMNS);
 }
 
 /* `tile` lies within the block, and is one group of rows by up to STRIP columns. */
@@ -44,15 +43,15 @@ NOINLINE void sum_strip(const struct gemm_block *block, halfk_tile tile, float *
             b[c] = block->b.data + (tile.column + smaller(column + c, tile.columns - 1)) * stride;
         /* The first group fetches for its own next tile, and the others for the next strip. */
         size_t ahead = (tile.row == 0 ? COLUMNS : STRIP) * stride;
-        UNROLL for (size_t height = 1; height <= ROWS; height++) if (tile.rows == height)
-            run_tile(height, a, b, ahead, block->depth, results + column);
+        UNROLLED_FROM (height, 1, ROWS + 1)
+            if (tile.rows == height) run_tile(height, a, b, ahead, block->depth, results + column);
     }
 }
 
 static void deliver_strip(const struct gemm_block *block, halfk_tile tile, float *results) {
     for (size_t r = 0; block->sums && r < tile.rows; r++) {
         float *saved = block->sums + (tile.row + r) * block->sums_stride + tile.column;
-        UNROLL for (size_t c = 0; c < STRIP; c += LANES) {
+        UNROLLED_BY (c, STRIP, LANES) {
             vfloat sum = load_f32(results + r * STRIP + c);
             if (block->resumes) sum += load_f32(saved + c);
             store_f32(block->epilogue ? results + r * STRIP + c : saved + c, sum);

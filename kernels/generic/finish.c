@@ -34,7 +34,7 @@ INLINE void finish_with(const struct epilogue *epilogue, const float *sums, size
 }
 
 void KERNEL(finish)(const struct epilogue *epilogue, const float *sums, size_t sums_stride, halfk_tile tile) {
-    UNROLL for (int kind = HALFK_IDENTITY; kind <= HALFK_SILU;
-                kind++) if (epilogue->activation.kind == (halfk_activation_kind)kind)
-        finish_with(epilogue, sums, sums_stride, tile, (halfk_activation_kind)kind);
+    UNROLLED (kind, HALFK_SILU + 1)
+        if (epilogue->activation.kind == (halfk_activation_kind)kind)
+            finish_with(epilogue, sums, sums_stride, tile, (halfk_activation_kind)kind);
 }

@@ -16,6 +16,10 @@
 struct quick_epilogue {
     bool applies, clamps;
     float low, high;
+    halfk_f16 *c;
+    size_t ldc;
+    const void *bias;
+    halfk_type bias_type;
 };
 
 INLINE struct quick_epilogue quick_epilogue_of(const struct epilogue *e) {
@@ -25,7 +29,11 @@ INLINE struct quick_epilogue quick_epilogue_of(const struct epilogue *e) {
                                               e->alpha == 1 && e->beta == 0 && !e->residual,
                                    .clamps = clamps,
                                    .low = kind == HALFK_CLIP ? e->activation.alpha : 0,
-                                   .high = kind == HALFK_CLIP ? e->activation.beta : INFINITY};
+                                   .high = kind == HALFK_CLIP ? e->activation.beta : INFINITY,
+                                   .c = e->c,
+                                   .ldc = e->ldc,
+                                   .bias = e->bias,
+                                   .bias_type = e->bias_type};
 }
 
 /* `sums` holds `rows` rows of `vectors`, of which `columns` lanes count. Either way gives the same bits. */
@@ -35,23 +43,22 @@ INLINE void finish_registers(const struct epilogue *e, struct quick_epilogue qui
     const size_t count = rows * vectors;
     if (!quick.applies || columns < vectors * LANES) {
         vfloat spilled[2 * REGISTERS];
-        UNROLL for (size_t i = 0; i < count; i++) spilled[i] = sums[i];
+        UNROLLED (i, count) spilled[i] = sums[i];
         FINISH(e, (const float *)spilled, vectors * LANES,
                (halfk_tile){row, column, rows, smaller(columns, vectors * LANES)});
         return;
     }
-    if (e->bias) {
-        UNROLL for (size_t v = 0; v < vectors; v++) {
-            vfloat bias = load_as(e->bias_type, e->bias, column + v * LANES, LANES);
-            UNROLL for (size_t r = 0; r < rows; r++) sums[r * vectors + v] += bias;
+    if (quick.bias) {
+        UNROLLED (v, vectors) {
+            vfloat bias = load_as(quick.bias_type, quick.bias, column + v * LANES, LANES);
+            UNROLLED (r, rows) sums[r * vectors + v] += bias;
         }
     }
     if (quick.clamps)
-        UNROLL for (size_t i = 0; i < count; i++) sums[i] = clamp(sums[i], quick.low, quick.high);
-    size_t ldc = e->ldc;
-    halfk_f16 *c = (halfk_f16 *)e->c + row * ldc + column;
-    UNROLL for (size_t r = 0; r < rows; r++) UNROLL for (size_t v = 0; v < vectors; v++)
-        store_f16(c + r * ldc + v * LANES, sums[r * vectors + v]);
+        UNROLLED (i, count) sums[i] = clamp(sums[i], quick.low, quick.high);
+    halfk_f16 *c = quick.c + row * quick.ldc + column;
+    UNROLLED (r, rows)
+        UNROLLED (v, vectors) store_f16(c + r * quick.ldc + v * LANES, sums[r * vectors + v]);
 }
 
 #endif

@@ -11,32 +11,31 @@ INLINE group_sums no_products(void) { return (group_sums){0}; }
 
 INLINE group_x load_x(const float *x, const size_t width) {
     group_x inputs;
-    UNROLL for (size_t p = 0; p < PARTS; p++) inputs.part[p] = width == 1   ? splat(*x)
-                                                               : width == 4 ? load_quad(x)
-                                                                            : load_f32(x + p * LANES);
+    UNROLLED (p, PARTS)
+        inputs.part[p] = width == 1 ? splat(*x) : width == 4 ? load_quad(x) : load_f32(x + p * LANES);
     return inputs;
 }
 
 INLINE group_sums add_products(group_sums sums, const halfk_type type, const void *weights, group_x x,
                                const size_t width) {
     (void)width;
-    UNROLL for (size_t p = 0; p < PARTS; p++) sums.part[p] =
-        multiply_add(load_as(type, weights, p * LANES, LANES), x.part[p], sums.part[p]);
+    UNROLLED (p, PARTS)
+        sums.part[p] = multiply_add(load_as(type, weights, p * LANES, LANES), x.part[p], sums.part[p]);
     return sums;
 }
 
 INLINE group_sums add_sums(group_sums a, group_sums b) {
-    UNROLL for (size_t p = 0; p < PARTS; p++) a.part[p] += b.part[p];
+    UNROLLED (p, PARTS) a.part[p] += b.part[p];
     return a;
 }
 
 INLINE void store_row_sums(float *rows, group_sums sums, const size_t width) {
     if (width == 1) {
-        UNROLL for (size_t p = 0; p < PARTS; p++) store_f32(rows + p * LANES, sums.part[p]);
+        UNROLLED (p, PARTS) store_f32(rows + p * LANES, sums.part[p]);
     } else if (width == 4) {
         store_quad_sums(rows, sums.part);
     } else {
-        UNROLL for (size_t p = 1; p < PARTS; p++) sums.part[0] += sums.part[p];
+        UNROLLED_FROM (p, 1, PARTS) sums.part[0] += sums.part[p];
         *rows = sum_lanes(sums.part[0]);
     }
 }

@@ -22,7 +22,7 @@ struct tile_job {
     struct quick_epilogue quick;
     const float *a;
     const char *b;
-    size_t panel_stride;
+    size_t k_stride, panel_stride;
     size_t row, column; /* within the block */
     /* The tiles of a strip share the prefetching of the next. This one starts `ahead` bytes into each panel,
      * and goes on by ahead_step at each K_STEP. */
@@ -55,39 +55,57 @@ INLINE void next_k(const struct tile_shape shape, struct tile_cursor *at) {
     if (shape.b_use != CONVERT_B) at->kept += shape.vectors;
 }
 
+/* One value of k. A's values wait in registers while B's vectors pass. */
+INLINE void add_step_by_columns(const struct tile_shape shape, vterm *sums, const struct tile_cursor *at,
+                                const vfloat *factors, const size_t lane) {
+    UNROLLED (v, shape.vectors) {
+        vterm b = fetch_b(shape, at, v);
+        UNROLLED (r, shape.rows) {
+            vterm *sum = &sums[r * shape.vectors + v];
+            *sum = add_lane_product(*sum, b, factors[r], lane);
+        }
+    }
+}
+
+/* The other way round, which takes fewer registers in a tall tile. */
+INLINE void add_step_by_rows(const struct tile_shape shape, vterm *sums, const struct tile_cursor *at) {
+    vterm b[MOST_VECTORS];
+    UNROLLED (v, shape.vectors) b[v] = fetch_b(shape, at, v);
+    UNROLLED (r, shape.rows) {
+        vterm a = (vterm)splat(at->a[r * CHUNK]), *row = sums + r * shape.vectors;
+        UNROLLED (v, shape.vectors) row[v] = add_product(row[v], a, b[v]);
+    }
+}
+
 /* Adds `steps` values of k, which are K_STEP or 1, within a chunk of A. */
 INLINE void add_steps(const struct tile_shape shape, vterm *sums, struct tile_cursor *at,
                       const size_t steps) {
-#if GEMM_LANES > 1
     vfloat factors[GEMM_ROWS];
-    UNROLL for (size_t r = 0; r < shape.rows; r++) factors[r] =
-        steps == 1 ? splat(at->a[r * CHUNK]) : load_f32(at->a + r * CHUNK);
-    UNROLL for (size_t step = 0; step < steps; step++) {
-        UNROLL for (size_t v = 0; v < shape.vectors; v++) {
-            vterm b = fetch_b(shape, at, v), *column = sums + v;
-            UNROLL for (size_t r = 0; r < shape.rows; r++) column[r * shape.vectors] =
-                add_lane_product(column[r * shape.vectors], b, factors[r], step);
+    UNROLLED (step, steps) {
+        if (GEMM_LANES == 1 && shape.rows >= shape.vectors) {
+            add_step_by_rows(shape, sums, at);
+        } else {
+            const size_t lane = step % GEMM_LANES;
+            UNROLLED (r, lane == 0 ? shape.rows : 0)
+                factors[r] =
+                    GEMM_LANES == 1 || steps == 1 ? splat(at->a[r * CHUNK]) : load_f32(at->a + r * CHUNK);
+            add_step_by_columns(shape, sums, at, factors, lane);
         }
         next_k(shape, at);
     }
-#else
-    UNROLL for (size_t step = 0; step < steps; step++) {
-        vterm b[MOST_VECTORS];
-        UNROLL for (size_t v = 0; v < shape.vectors; v++) b[v] = fetch_b(shape, at, v);
-        UNROLL for (size_t r = 0; r < shape.rows; r++) {
-            vterm a = splat_factor(at->a[r * CHUNK]), *row = sums + r * shape.vectors;
-            UNROLL for (size_t v = 0; v < shape.vectors; v++) row[v] = add_product(row[v], a, b[v]);
-        }
-        next_k(shape, at);
-    }
-#endif
 }
 
+/* In a row-major B, two panels share a cache line, so they prefetch different rows. */
+INLINE size_t row_to_prefetch(size_t column) { return column / PANEL % 2; }
+
 INLINE void prefetch_b(const struct tile_shape shape, const struct tile_job *job, size_t offset) {
-    UNROLL for (size_t column = 0; column < shape.vectors * TERM_LANES; column += PANEL) {
-        size_t panel = offset + offset_in_b(column, job->panel_stride);
+    /* Four streams or more keep the CPU's own prefetcher busy enough, if there is little to compute. */
+    if (shape.rows <= 2 && shape.vectors * TERM_LANES >= 4 * PANEL) return;
+    UNROLLED_BY (column, shape.vectors * TERM_LANES, PANEL) {
+        size_t panel =
+            offset + offset_in_b(column, job->panel_stride) + row_to_prefetch(column) * job->k_stride;
         prefetch_to_l2(job->next_strip, panel);
-        /* A tile that converts B may be the strip's only one, and then has two lines to fetch. */
+        /* A tile that converts B is the strip's only one, and has two lines to fetch. */
         if (shape.b_use == CONVERT_B) prefetch_to_l2(job->next_strip, panel + job->ahead_step / 2);
     }
 }
@@ -109,47 +127,53 @@ INLINE void add_run(const struct tile_shape shape, vterm *sums, struct tile_curs
  */
 INLINE void add_block(const struct tile_shape shape, vfloat *sums, const struct tile_job *job) {
     const struct gemm_block *block = job->block;
-    struct tile_cursor at = {job->a, job->b, block->workspace, block->b.k_stride, job->panel_stride};
+    struct tile_cursor at = {job->a, job->b, block->workspace, job->k_stride, job->panel_stride};
 #if defined(HALF_ARITHMETIC)
     const size_t count = shape.rows * shape.vectors;
     for (size_t k = 0; k < block->depth; k += HALF_RUN) {
         vterm run[REGISTERS];
-        UNROLL for (size_t i = 0; i < count; i++) run[i] = zero_terms();
+        UNROLLED (i, count) run[i] = zero_terms();
         add_run(shape, run, &at, job, k, smaller(HALF_RUN, block->depth - k));
-        UNROLL for (size_t i = 0; i < count * TERM_PARTS; i++) sums[i] +=
-            widen_terms(run[i / TERM_PARTS], i % TERM_PARTS);
+        __asm__("" ::"r"(sums) : "memory"); /* the sums wait in memory, and leave the registers to the run */
+        UNROLLED (i, count * TERM_PARTS) sums[i] += widen_terms(run[i / TERM_PARTS], i % TERM_PARTS);
     }
 #else
     add_run(shape, sums, &at, job, 0, block->depth);
 #endif
 }
 
-INLINE float *saved_sums(const struct tile_job *job, size_t row, size_t vector) {
-    return job->block->sums + (job->row + row) * job->block->sums_stride + job->column + vector * LANES;
-}
-
-INLINE void run_tile(const struct tile_shape shape, const struct tile_job *shared_job) {
-    const struct tile_job job = *shared_job; /* a copy, which the stores cannot alias */
-    const struct gemm_block *block = job.block;
+INLINE void run_tile(const struct tile_shape shape, const struct tile_job *job) {
+    const struct gemm_block *block = job->block;
     const size_t vectors = shape.vectors * TERM_PARTS, count = shape.rows * vectors;
+    size_t stride = block->sums_stride, corner = job->row * stride + job->column;
     vfloat sums[REGISTERS * TERM_PARTS];
     if (block->resumes)
-        UNROLL for (size_t i = 0; i < count; i++) sums[i] =
-            load_f32(saved_sums(&job, i / vectors, i % vectors));
+        UNROLLED (i, count)
+            sums[i] = load_f32(block->sums + corner + i / vectors * stride + i % vectors * LANES);
     else
-        UNROLL for (size_t i = 0; i < count; i++) sums[i] = splat(0);
+        UNROLLED (i, count) sums[i] = splat(0);
 
-    add_block(shape, sums, &job);
+    add_block(shape, sums, job);
 
     if (block->epilogue) {
-        finish_registers(block->epilogue, job.quick, sums, shape.rows, vectors, block->tile.row + job.row,
-                         block->tile.column + job.column, block->tile.columns - job.column);
+        finish_registers(block->epilogue, job->quick, sums, shape.rows, vectors, block->tile.row + job->row,
+                         block->tile.column + job->column, block->tile.columns - job->column);
     } else {
-        float *saved = saved_sums(&job, 0, 0);
-        size_t stride = block->sums_stride;
-        UNROLL for (size_t i = 0; i < count; i++)
-            store_f32(saved + i / vectors * stride + i % vectors * LANES, sums[i]);
+        float *saved = block->sums + corner;
+        UNROLLED (i, count) store_f32(saved + i / vectors * stride + i % vectors * LANES, sums[i]);
     }
+}
+
+/* Runs tiles down the strip, and moves the job past them. */
+INLINE void run_tiles(const struct tile_shape shape, size_t count, struct tile_job *job) {
+    size_t depth = job->block->depth;
+    do {
+        run_tile(shape, job);
+        job->row += shape.rows;
+        job->a += shape.rows * round_up_to_power(depth, CHUNK);
+        job->ahead += job->ahead_step * (depth / K_STEP);
+        if (job->ahead >= depth * job->k_stride) job->ahead = job->ahead_step = 0;
+    } while (shape.b_use == USE_KEPT_B && --count > 0);
 }
 
 #endif

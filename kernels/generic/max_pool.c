@@ -39,19 +39,17 @@ INLINE vushort result_of(running_max max) {
 
 INLINE void max_of_slice(const void *output, const struct taps *taps, size_t pixel,
                          const struct slice slice) {
-    running_max max[MOST_IN_SLICE];
-    UNROLL for (size_t v = 0; v < slice.vectors; v++) max[v] = no_taps();
+    running_max max[WIDE_SLICE];
+    UNROLLED (v, slice.vectors) max[v] = no_taps();
     for (size_t r = 0; r < taps->rows; r++) {
         for (size_t c = 0; c < taps->columns; c++) {
             if (is_absent(taps, c)) continue;
             const halfk_f16 *tap = tap_at(taps, r, c) + slice.channel;
-            UNROLL for (size_t v = 0; v < slice.vectors; v++) max[v] =
-                with_tap(max[v], load_bits(tap + v * HALVES, slice.count));
+            UNROLLED (v, slice.vectors) max[v] = with_tap(max[v], load_bits(tap + v * HALVES, slice.count));
         }
     }
     halfk_f16 *result = output_of(output, pixel, slice.channel);
-    UNROLL for (size_t v = 0; v < slice.vectors; v++)
-        store_bits(result + v * HALVES, result_of(max[v]), slice.count);
+    UNROLLED (v, slice.vectors) store_bits(result + v * HALVES, result_of(max[v]), slice.count);
 }
 
 static void max_of_row(const struct window_layer *shared_layer, const struct window_row *shared_row) {
@@ -59,14 +57,16 @@ static void max_of_row(const struct window_layer *shared_layer, const struct win
     const struct window_row row = *shared_row;
     for (size_t column = row.columns.first; column < row.columns.first + row.columns.count; column++) {
         struct taps taps = taps_in_image(&layer, &row, column);
-        for_each_slice(max_of_slice, HALVES, &layer.output, &taps, row.first_pixel + column, row.channels);
+        for_each_slice(max_of_slice, HALVES, WIDE_SLICE, &layer.output, &taps, row.first_pixel + column,
+                       row.channels);
     }
 }
 
 static void max_of_table(const struct window_table *table, const struct epilogue *output) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++) {
         struct taps taps = taps_in_table(table, pixel);
-        for_each_slice(max_of_slice, HALVES, output, &taps, pixel, (struct range){0, output->ldc});
+        for_each_slice(max_of_slice, HALVES, WIDE_SLICE, output, &taps, pixel,
+                       (struct range){0, output->ldc});
     }
 }
 

@@ -12,10 +12,9 @@ static void pack_a(const halfk_f16 *a, size_t lda, size_t rows, size_t depth, vo
     size_t k = 0;
     for (; k + CHUNK <= depth; k += CHUNK)
         for (size_t r = 0; r < rows; r++, words += CHUNK)
-            UNROLL for (size_t i = 0; i < CHUNK; i += LANES)
-                store_f32(words + i, load_factors(a + r * lda + k + i, LANES));
+            UNROLLED_BY (i, CHUNK, LANES) store_f32(words + i, load_factors(a + r * lda + k + i, LANES));
     for (size_t r = 0; k < depth && r < rows; r++, words += CHUNK)
-        UNROLL for (size_t i = 0; i < CHUNK; i += LANES)
+        UNROLLED_BY (i, CHUNK, LANES)
             store_f32(words + i, k + i < depth ? load_factors(a + r * lda + k + i, depth - k - i) : splat(0));
 }
 

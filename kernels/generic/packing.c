@@ -23,7 +23,7 @@ static void to_panels(const char *source, size_t source_stride, size_t depth, si
     for (size_t k = 0; rest > 0 && k < depth; k++) {
         const char *from = source + k * source_stride + whole * PANEL_ROW_BYTES;
         char *to = panels + whole * panel_stride + k * PANEL_ROW_BYTES;
-        UNROLL for (size_t done = 0; done < PANEL; done += 2 * LANES) {
+        UNROLLED_BY (done, PANEL, 2 * LANES) {
             vushort part = done < rest ? load_bits(from + done * HALF, rest - done) : (vushort){0};
             memcpy(to + done * HALF, &part, smaller(sizeof part, PANEL_ROW_BYTES));
         }
@@ -34,17 +34,15 @@ static void to_panels(const char *source, size_t source_stride, size_t depth, si
 INLINE void transpose_squares(const char *source, size_t source_stride, char *destination,
                               size_t destination_stride) {
     vrows rows[SET], zipped[SET];
-    UNROLL for (size_t i = 0; i < SET; i++) rows[i] =
-        load_rows(source + i * source_stride, SET * source_stride);
-    UNROLL for (size_t round = 0; round < 3; round++) {
-        UNROLL for (size_t i = 0; i < SET / 2; i++) {
+    UNROLLED (i, SET) rows[i] = load_rows(source + i * source_stride, SET * source_stride);
+    UNROLLED (round, 3) {
+        UNROLLED (i, SET / 2) {
             zipped[2 * i] = zip_lower(rows[i], rows[i + SET / 2]);
             zipped[2 * i + 1] = zip_upper(rows[i], rows[i + SET / 2]);
         }
-        UNROLL for (size_t i = 0; i < SET; i++) rows[i] = zipped[i];
+        UNROLLED (i, SET) rows[i] = zipped[i];
     }
-    UNROLL for (size_t i = 0; i < SET; i++)
-        memcpy(destination + i * destination_stride, &rows[i], sizeof(vrows));
+    UNROLLED (i, SET) memcpy(destination + i * destination_stride, &rows[i], sizeof(vrows));
 }
 
 static void transpose(const char *source, size_t source_stride, size_t rows, size_t columns,

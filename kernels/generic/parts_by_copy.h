@@ -1,29 +1,51 @@
 /* Partial loads and stores for instruction sets without masks. `count` is at most the lanes, and a load fills
- * the other lanes with zeros. */
+ * the other lanes with zeros. They go through 64-bit words in registers: a vector load of narrower stores
+ * would wait until those had reached the cache. */
 #ifndef HALFK_PARTS_BY_COPY_H
 #define HALFK_PARTS_BY_COPY_H
 
 #include <string.h>
 
-/* An even number of bytes, up to a vector's, without a call that would spill every register. */
-INLINE void copy_part(void *destination, const void *source, size_t bytes) {
-    size_t done = 0;
-    UNROLL for (size_t piece = sizeof(vfloat); piece >= 2; piece /= 2) {
-        if (!(bytes & piece)) continue;
-        memcpy((char *)destination + done, (const char *)source + done, piece);
-        done += piece;
+typedef uint64_t vwords __attribute__((vector_size(sizeof(vfloat))));
+
+enum { WORD_HALVES = 4, WORDS = sizeof(vwords) / sizeof(uint64_t) };
+
+/* Copies up to a word's halves. Each size is a constant, so that either side may be a register. */
+INLINE void copy_word(void *destination, const void *source, size_t count) {
+    if (count >= WORD_HALVES)
+        memcpy(destination, source, 8);
+    else if (count >= 2)
+        memcpy(destination, source, 4);
+    else
+        memcpy(destination, source, 2);
+    if (count == 3) memcpy((char *)destination + 4, (const char *)source + 4, 2);
+}
+
+INLINE vwords load_words(const void *source, size_t count, const size_t most_words) {
+    vwords words = {0};
+    UNROLLED (i, most_words) {
+        uint64_t word = 0;
+        if (count > i * WORD_HALVES)
+            copy_word(&word, (const char *)source + i * sizeof word, count - i * WORD_HALVES);
+        words[i] = word;
+    }
+    return words;
+}
+
+INLINE void store_words(void *destination, vwords words, size_t count, const size_t most_words) {
+    UNROLLED (i, most_words) {
+        uint64_t word = words[i];
+        if (count > i * WORD_HALVES)
+            copy_word((char *)destination + i * sizeof word, &word, count - i * WORD_HALVES);
     }
 }
 
 INLINE vushort load_bits_part(const void *source, size_t count) {
-    vushort room[2] = {0}; /* the second only shows compilers that no piece overruns */
-    copy_part(room, source, count * 2);
-    return room[0];
+    return (vushort)load_words(source, count, WORDS);
 }
 
 INLINE void store_bits_part(void *destination, vushort x, size_t count) {
-    vushort room[2] = {x};
-    copy_part(destination, room, count * 2);
+    store_words(destination, (vwords)x, count, WORDS);
 }
 
 INLINE vfloat load_f32_part(const void *source, size_t count) {
@@ -35,14 +57,14 @@ INLINE void store_f32_part(void *destination, vfloat x, size_t count) {
 }
 
 INLINE vfloat load_f16_part(const void *source, size_t count) {
-    vushort halves = load_bits_part(source, count);
+    vwords halves = load_words(source, count, WORDS / 2);
     return load_f16(&halves);
 }
 
 INLINE void store_f16_part(void *destination, vfloat x, size_t count) {
-    vushort halves = {0};
+    vwords halves = {0};
     store_f16(&halves, x);
-    store_bits_part(destination, halves, count);
+    store_words(destination, halves, count, WORDS / 2);
 }
 
 #endif

@@ -22,9 +22,10 @@ INLINE void add_block(const struct block_form form, group_sums *sums, const stru
     const size_t size = form.height * form.width;
     size_t column = column_of(blocks, block, form.wide_columns) * form.width;
     group_x inputs = load_x(element_at(x, form.x_type, column), form.width);
-    UNROLL for (size_t g = 0; g < size / GROUP; g++) sums[g] =
-        add_products(sums[g], form.type, element_at(blocks->values, form.type, block * size + g * GROUP),
-                     inputs, form.width);
+    UNROLLED (g, size / GROUP)
+        sums[g] =
+            add_products(sums[g], form.type, element_at(blocks->values, form.type, block * size + g * GROUP),
+                         inputs, form.width);
 }
 
 INLINE void sum_block_rows(const struct block_form form, struct sparse_blocks *shared_blocks,
@@ -34,14 +35,15 @@ INLINE void sum_block_rows(const struct block_form form, struct sparse_blocks *s
     size_t block = 0;
     for (size_t row = 0; row < block_rows; row++) {
         group_sums sums[CHAINS][MOST_GROUPS];
-        UNROLL for (size_t i = 0; i < chains * groups; i++) sums[i / groups][i % groups] = no_products();
+        UNROLLED (i, chains * groups) sums[i / groups][i % groups] = no_products();
         size_t end = block + (size_t)blocks.counts[row];
-        ROLLED for (; block + chains <= end; block += chains) UNROLL for (size_t c = 0; c < chains; c++)
-            add_block(form, sums[c], &blocks, block + c, x);
-        UNROLL for (size_t c = 0; c < chains - 1; c++) if (block < end)
-            add_block(form, sums[c], &blocks, block++, x);
-        UNROLL for (size_t g = 0; g < groups; g++) {
-            UNROLL for (size_t c = 1; c < chains; c++) sums[0][g] = add_sums(sums[0][g], sums[c][g]);
+        ROLLED for (; block + chains <= end; block += chains) {
+            UNROLLED (c, chains) add_block(form, sums[c], &blocks, block + c, x);
+        }
+        UNROLLED (c, chains - 1)
+            if (block < end) add_block(form, sums[c], &blocks, block++, x);
+        UNROLLED (g, groups) {
+            UNROLLED_FROM (c, 1, chains) sums[0][g] = add_sums(sums[0][g], sums[c][g]);
             size_t first_row = row * form.height + g * GROUP / form.width;
             store_row_sums(output_at(row_sums, HALFK_I32, first_row), sums[0][g], form.width);
         }

@@ -46,23 +46,21 @@ struct slice {
     size_t channel, vectors, count;
 };
 
-enum { MOST_IN_SLICE = 4 };
+enum { WIDE_SLICE = 4, WIDEST_SLICE = 8 };
 
 typedef void slice_function(const void *context, const struct taps *taps, size_t pixel, struct slice slice);
 
-/* Covers a pixel's channels with the widest slices that fit. `run` is an INLINE function. */
-INLINE void for_each_slice(slice_function *run, const size_t lanes, const void *context,
+/* Covers a pixel's channels with the widest slices that fit, of up to 2, 4 or 8 vectors. `run` is INLINE. */
+INLINE void for_each_slice(slice_function *run, const size_t lanes, const size_t most, const void *context,
                            const struct taps *taps, size_t pixel, struct range channels) {
     size_t c = channels.first, end = c + channels.count;
-    for (; c + MOST_IN_SLICE * lanes <= end; c += MOST_IN_SLICE * lanes)
-        run(context, taps, pixel, (struct slice){c, MOST_IN_SLICE, lanes});
-    if (c + 2 * lanes <= end) {
-        run(context, taps, pixel, (struct slice){c, 2, lanes});
-        c += 2 * lanes;
-    }
-    if (c + lanes <= end) {
-        run(context, taps, pixel, (struct slice){c, 1, lanes});
-        c += lanes;
+    for (; c + most * lanes <= end; c += most * lanes)
+        run(context, taps, pixel, (struct slice){c, most, lanes});
+    UNROLLED_FROM (halvings, 1, 4) {
+        const size_t vectors = most >> halvings;
+        if (vectors == 0 || c + vectors * lanes > end) continue;
+        run(context, taps, pixel, (struct slice){c, vectors, lanes});
+        c += vectors * lanes;
     }
     if (c < end) run(context, taps, pixel, (struct slice){c, 1, (end - c) % lanes});
 }

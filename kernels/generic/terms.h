@@ -33,7 +33,7 @@ INLINE vterm load_panel_terms(const char *source, size_t panel_stride) {
     return load_f16(source);
 }
 
-INLINE vterm add_product(vterm sum, vterm a, vterm b) { return multiply_add(a, b, sum); }
+INLINE vterm add_product(vterm sum, vterm a, vterm b) { return accumulate(sum, a, b); }
 
 INLINE vfloat widen_terms(vterm x, size_t part) {
     (void)part;
@@ -43,13 +43,18 @@ INLINE vfloat widen_terms(vterm x, size_t part) {
 /* Up to LANES values of A, as the 32-bit words that packed A holds. */
 INLINE vfloat load_factors(const halfk_f16 *a, size_t count) { return load_as(HALFK_F16, a, 0, count); }
 
-/* Where GEMM_LANES is 1, a word is broadcast. Elsewhere it is used from its lane. */
-INLINE vterm splat_factor(float word) { return splat(word); }
+#endif
 
+/* sum + b times one of A's words. Where GEMM_LANES is 1, every lane of `factors` holds that word. */
+#if GEMM_LANES == 1
 INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t lane) {
-    return multiply_add(b, splat(factors[lane]), sum);
+    (void)lane;
+    return add_product(sum, b, (vterm)factors);
 }
-
+#elif !defined(HALF_ARITHMETIC)
+INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t lane) {
+    return add_product(sum, b, splat(factors[lane]));
+}
 #endif
 
 #define TERM_LANES (LANES * TERM_PARTS)

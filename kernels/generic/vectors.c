@@ -30,8 +30,7 @@ INLINE float dot(const halfk_type type, const void *a, const void *b, size_t cou
     vfloat sums[CHAINS] = {0};
     size_t i = 0;
     for (; i + CHAINS * LANES <= count; i += CHAINS * LANES)
-        UNROLL for (size_t c = 0; c < CHAINS; c++) sums[c] =
-            add_dot(sums[c], type, a, b, i + c * LANES, LANES);
+        UNROLLED (c, CHAINS) sums[c] = add_dot(sums[c], type, a, b, i + c * LANES, LANES);
     for (; i + LANES <= count; i += LANES) sums[0] = add_dot(sums[0], type, a, b, i, LANES);
     if (i < count) sums[1] = add_dot(sums[1], type, a, b, i, count - i);
     return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));

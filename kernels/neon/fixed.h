@@ -25,7 +25,7 @@ INLINE group_x load_x(const int16_t *x, const size_t width) {
 INLINE group_sums add_products(group_sums sums, const halfk_type type, const int16_t *weights, group_x x,
                                const size_t width) {
     (void)type, (void)width;
-    UNROLL for (size_t i = 0; i < 2; i++) {
+    UNROLLED (i, 2) {
         int16x8_t eight = vld1q_s16(weights + 8 * i);
         sums.quad[2 * i] = vmlal_s16(sums.quad[2 * i], vget_low_s16(eight), vget_low_s16(x.val[i]));
         sums.quad[2 * i + 1] = vmlal_high_s16(sums.quad[2 * i + 1], eight, x.val[i]);
@@ -34,8 +34,7 @@ INLINE group_sums add_products(group_sums sums, const halfk_type type, const int
 }
 
 INLINE group_sums add_sums(group_sums a, group_sums b) {
-    UNROLL for (size_t i = 0; i < QUADS; i++) a.quad[i] =
-        (int32x4_t)((uint32x4_t)a.quad[i] + (uint32x4_t)b.quad[i]);
+    UNROLLED (i, QUADS) a.quad[i] = (int32x4_t)((uint32x4_t)a.quad[i] + (uint32x4_t)b.quad[i]);
     return a;
 }
 
@@ -43,7 +42,7 @@ INLINE void store_row_sums(int32_t *rows, group_sums sums, const size_t width) {
     int32x4_t four =
         vpaddq_s32(vpaddq_s32(sums.quad[0], sums.quad[1]), vpaddq_s32(sums.quad[2], sums.quad[3]));
     if (width == 1)
-        UNROLL for (size_t i = 0; i < QUADS; i++) vst1q_s32(rows + 4 * i, sums.quad[i]);
+        UNROLLED (i, QUADS) vst1q_s32(rows + 4 * i, sums.quad[i]);
     else if (width == 4)
         vst1q_s32(rows, four);
     else

@@ -40,6 +40,7 @@ INLINE void store_f16(void *destination, vfloat x) {
 }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return vfmaq_f32(c, a, b); }
+INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return vfmaq_f32(sum, a, b); }
 INLINE vfloat at_least(vfloat limit, vfloat x) { return vmaxq_f32(limit, x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return vminq_f32(limit, x); }
 

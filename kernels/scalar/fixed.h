@@ -22,7 +22,7 @@ INLINE group_x load_x(const int16_t *x, const size_t width) {
 INLINE group_sums add_products(group_sums sums, const halfk_type type, const int16_t *weights, group_x x,
                                const size_t width) {
     (void)type;
-    UNROLL for (size_t i = 0; i < GROUP; i++) sums.lane[i / width] += (uint32_t)(weights[i] * x[i % width]);
+    UNROLLED (i, GROUP) sums.lane[i / width] += (uint32_t)(weights[i] * x[i % width]);
     return sums;
 }
 

@@ -42,6 +42,9 @@ INLINE void store_f16(void *destination, vfloat x) {
 /* a * b + c, rounded once where the CPU can. */
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
 
+/* The same, for a register tile, whose sums should stay where they are. */
+INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return a * b + sum; }
+
 /* A NaN in x is kept. */
 INLINE vfloat at_least(vfloat limit, vfloat x) { return (vfloat)choose(x < limit, (vint)limit, (vint)x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return (vfloat)choose(x > limit, (vint)limit, (vint)x); }

@@ -9,7 +9,7 @@ struct batch_job {
     const struct kernels *kernels;
     size_t tasks;
     double cycles;
-    struct gemm_plan first_plan; /* kept, since most batches have one entry */
+    const struct gemm_plan *first_plan; /* kept, since most batches have one entry */
 };
 
 static bool is_empty(const halfk_gemm_args *args) { return args->m == 0 || args->n == 0; }
@@ -19,15 +19,18 @@ static double cycles_of(const struct kernels *kernels, const halfk_gemm_args *ar
 }
 
 /* An entry is cut for its share of the tasks, and finer where whole entries would not come out even. */
-static struct gemm_plan plan_entry(const struct batch_job *job, const halfk_gemm_args *args) {
-    if (is_empty(args)) return (struct gemm_plan){0};
+static void plan_entry(struct gemm_plan *plan, const struct batch_job *job, const halfk_gemm_args *args) {
+    if (is_empty(args)) {
+        *plan = (struct gemm_plan){0};
+        return;
+    }
     size_t tasks = job->tasks;
     if (tasks > 1 && job->batch->count > 1) {
         const double pieces_for_each_task = 4;
         double pieces = pieces_for_each_task * (double)tasks * cycles_of(job->kernels, args) / job->cycles;
         tasks = smaller(tasks, (size_t)(pieces + 0.99));
     }
-    return halfk_plan_gemm(job->kernels, args, tasks);
+    halfk_plan_gemm(plan, job->kernels, args, tasks);
 }
 
 static void run_tiles(const void *batch_job, struct claims *claims, void *scratch) {
@@ -35,21 +38,24 @@ static void run_tiles(const void *batch_job, struct claims *claims, void *scratc
     const struct gemm_batch *batch = job->batch;
     struct gemm_entry room;
     const halfk_gemm_args *args = batch->entry(batch->source, 0, &room);
-    struct gemm_plan plan = job->first_plan;
+    const struct gemm_plan *plan = job->first_plan;
+    struct gemm_plan later_plan;
     for (size_t tile, entry = 0, entrys_first_tile = 0; claim_tile(claims, &tile);) {
-        while (tile - entrys_first_tile >= tiles_in(&plan)) {
-            entrys_first_tile += tiles_in(&plan);
+        while (tile - entrys_first_tile >= tiles_in(plan)) {
+            entrys_first_tile += tiles_in(plan);
             args = batch->entry(batch->source, ++entry, &room);
-            plan = plan_entry(job, args);
+            plan_entry(&later_plan, job, args);
+            plan = &later_plan;
         }
-        halfk_compute_tile(job->kernels, args, &plan,
-                           halfk_planned_tile(&plan, args, tile - entrys_first_tile), scratch);
+        halfk_compute_tile(job->kernels, args, plan, halfk_planned_tile(plan, args, tile - entrys_first_tile),
+                           scratch);
     }
 }
 
 halfk_status halfk_run_gemm_batch(const struct gemm_batch *batch, const halfk_threadpool *threads) {
     TRY(halfk_check_pool(batch->call, threads));
-    struct batch_job context = {.batch = batch, .kernels = halfk_kernels()};
+    struct gemm_plan first_plan, later_plan;
+    struct batch_job context = {.batch = batch, .kernels = halfk_kernels(), .first_plan = &first_plan};
     struct gemm_entry room;
     for (size_t i = 0; i < batch->count; i++) {
         const halfk_gemm_args *args = batch->entry(batch->source, i, &room);
@@ -63,10 +69,10 @@ halfk_status halfk_run_gemm_batch(const struct gemm_batch *batch, const halfk_th
     context.tasks = halfk_tasks_for(threads, context.cycles);
     struct job job = {.tasks = context.tasks, .run = run_tiles, .context = &context};
     for (size_t i = 0; i < batch->count; i++) {
-        struct gemm_plan plan = plan_entry(&context, batch->entry(batch->source, i, &room));
-        if (i == 0) context.first_plan = plan;
-        job.tiles += tiles_in(&plan);
-        job.scratch_bytes = larger(job.scratch_bytes, plan.scratch_bytes);
+        struct gemm_plan *plan = i == 0 ? &first_plan : &later_plan;
+        plan_entry(plan, &context, batch->entry(batch->source, i, &room));
+        job.tiles += tiles_in(plan);
+        job.scratch_bytes = larger(job.scratch_bytes, plan->scratch_bytes);
     }
     return halfk_run_job(batch->call, &job, threads);
 }

@@ -42,7 +42,7 @@ static size_t choose_depth(const struct gemm_plan *plan, const halfk_gemm_args *
     if (plan->b_source == B_IN_PLACE && args->b.layout == HALFK_ROW_MAJOR &&
         stride_of(args->b, args->k, args->n) > 256)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
-        most = streams ? 16 : 128;
+        most = streams ? smaller(16 * args->m, 64) : 128;
     else if (plan->b_source != B_STAGED && streams)
         most = MOST_DEPTH / args->m;
     if (args->k <= most) return args->k;
@@ -107,9 +107,9 @@ static void lay_out_scratch(struct gemm_plan *plan, const halfk_gemm_args *args)
     size_t columns = longest_part(args->n, method->column_step, plan->column_parts);
     size_t depth = round_up_to_power(plan->depth, method->depth_padding);
     bool stages_a = args->a.type == HALFK_F32 || args->a.layout == HALFK_TRANSPOSED;
-    size_t staged_columns = plan->b_source == B_STAGED ? smaller(round_up(columns, PANEL), STAGED_COLUMNS)
-                            : plan->b_source == B_IN_PLACE && args->n % PANEL ? PANEL
-                                                                              : 0;
+    size_t staged_columns = 0;
+    if (plan->b_source == B_STAGED) staged_columns = smaller(round_up(columns, PANEL), STAGED_COLUMNS);
+    if (plan->b_source == B_IN_PLACE && args->n % method->column_step) staged_columns = method->column_step;
     bool needs_workspace = rows > method->row_step || method->row_padding > 1;
 
     plan->staged_a = round_up_to_power(rows, method->row_padding) * depth * sizeof(float);
@@ -122,19 +122,20 @@ static void lay_out_scratch(struct gemm_plan *plan, const halfk_gemm_args *args)
     plan->scratch_bytes = plan->sums + rows * plan->sums_stride * sizeof(float);
 }
 
-struct gemm_plan halfk_plan_gemm(const struct kernels *kernels, const halfk_gemm_args *args, size_t tasks) {
-    struct gemm_plan plan = {.method = halfk_choose_method(kernels, args), .row_parts = 1};
-    plan.b_source = choose_b_source(kernels, plan.method, args->b);
-    plan.depth = choose_depth(&plan, args);
+void halfk_plan_gemm(struct gemm_plan *plan, const struct kernels *kernels, const halfk_gemm_args *args,
+                     size_t tasks) {
+    plan->method = halfk_choose_method(kernels, args);
+    plan->b_source = choose_b_source(kernels, plan->method, args->b);
+    plan->depth = choose_depth(plan, args);
+    plan->row_parts = 1;
     /* Packed A stays in L2, beside the strips of B that pass through. */
-    if (args->m > plan.method->row_step) {
-        size_t row_bytes = larger(plan.depth, plan.method->depth) * sizeof(float);
-        plan.row_parts = parts_within(args->m, plan.method->row_step, cache_bytes() * 3 / 8 / row_bytes);
+    if (args->m > plan->method->row_step) {
+        size_t row_bytes = larger(plan->depth, plan->method->depth) * sizeof(float);
+        plan->row_parts = parts_within(args->m, plan->method->row_step, cache_bytes() * 3 / 8 / row_bytes);
     }
-    plan.column_parts = fewest_column_parts(&plan, args, plan.row_parts);
-    if (tasks > 1) cut_for_tasks(&plan, args, tasks);
-    lay_out_scratch(&plan, args);
-    return plan;
+    plan->column_parts = fewest_column_parts(plan, args, plan->row_parts);
+    if (tasks > 1) cut_for_tasks(plan, args, tasks);
+    lay_out_scratch(plan, args);
 }
 
 halfk_tile halfk_planned_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index) {

@@ -7,7 +7,7 @@
 
 enum b_source {
     B_PACKED,
-    B_IN_PLACE, /* but for a ragged last panel */
+    B_IN_PLACE, /* but for a ragged last step of columns */
     B_STAGED    /* packed a few strips at a time */
 };
 
@@ -32,7 +32,8 @@ const struct gemm_method *halfk_choose_method(const struct kernels *kernels, con
 /* About how long a tile of this size takes, with its packing of A and its reading of B. */
 double halfk_tile_cycles(const struct gemm_method *method, size_t rows, size_t columns, size_t k);
 
-struct gemm_plan halfk_plan_gemm(const struct kernels *kernels, const halfk_gemm_args *args, size_t tasks);
+void halfk_plan_gemm(struct gemm_plan *plan, const struct kernels *kernels, const halfk_gemm_args *args,
+                     size_t tasks);
 
 INLINE size_t tiles_in(const struct gemm_plan *plan) { return plan->row_parts * plan->column_parts; }
 

@@ -81,7 +81,7 @@ static void multiply_staged(const struct product *p, struct gemm_block block, si
 
 static void multiply(const struct product *p, struct gemm_block *block, size_t k) {
     size_t columns = block->tile.columns, direct = p->plan->b_source == B_STAGED ? 0 : columns;
-    if (p->b.layout == HALFK_ROW_MAJOR) direct -= direct % PANEL;
+    if (p->b.layout == HALFK_ROW_MAJOR) direct -= direct % p->plan->method->column_step;
     if (direct > 0) {
         block->tile.columns = direct;
         block->b = b_at(p, k, block->tile.column);
@@ -117,13 +117,15 @@ static void finish_zeros(const struct kernels *kernels, const struct epilogue *e
 
 void halfk_compute_tile(const struct kernels *kernels, const halfk_gemm_args *args,
                         const struct gemm_plan *plan, halfk_tile tile, void *scratch) {
-    struct epilogue epilogue = epilogue_of(args);
+    const struct epilogue epilogue = epilogue_of(args);
     struct product p = {kernels, plan, args->a, args->b, args->k, scratch};
     p.a.ld = stride_of(args->a, args->m, args->k);
     p.b.ld = stride_of(args->b, args->k, args->n);
     if (args->k == 0) finish_zeros(kernels, &epilogue, tile);
     for (size_t k = 0; k < args->k; k += plan->depth) {
         struct gemm_block block = {.a = scratch,
+                                   .b = {NULL, 0, 0},
+                                   .next_b = NULL,
                                    .tile = tile,
                                    .depth = smaller(plan->depth, args->k - k),
                                    .sums = plan->sums_stride ? (float *)(p.scratch + plan->sums) : NULL,
