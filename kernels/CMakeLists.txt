@@ -30,6 +30,8 @@ function(add_kernel_set name)
     set_target_properties(halfk_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
     target_compile_options(halfk_${name} PRIVATE ${set_FLAGS} -fno-lto -ffp-contract=off
         $<$<NOT:$<CONFIG:Debug>>:-O3> $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+    # GCC would clone whole sets of tiles, and hoist loads until the sums spill.
+    target_compile_options(halfk_${name} PRIVATE "$<$<C_COMPILER_ID:GNU>:-fno-ipa-cp;-fno-schedule-insns>")
     target_sources(halfk PRIVATE $<TARGET_OBJECTS:halfk_${name}>)
     target_compile_definitions(halfk PRIVATE HALFK_HAS_${name})
 endfunction()

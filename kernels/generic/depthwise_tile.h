@@ -33,20 +33,34 @@ INLINE size_t span_of(const struct tile_shape shape) {
     return (shape.pixels - 1) * shape.stride + shape.taps;
 }
 
+INLINE bool is_padding(const struct tile_shape shape, const struct tile *tile, const size_t i) {
+    return (i < shape.margin && i < tile->first_column) ||
+           (i >= span_of(shape) - shape.margin && i >= tile->end_column);
+}
+
+/* Adds column `i` of the input to each pixel whose window has it. */
+INLINE void add_column(const struct tile_shape shape, vterm *sums, const vterm *weights, vterm x,
+                       const size_t i) {
+    UNROLLED (t, shape.taps) {
+        size_t pixel = (i - t) / shape.stride;
+        if (t <= i && (i - t) % shape.stride == 0 && pixel < shape.pixels)
+            sums[pixel] = add_product(sums[pixel], x, weights[t]);
+    }
+}
+
 INLINE void add_tuned_row(const struct tile_shape shape, vterm *sums, const struct tile *tile,
                           const halfk_f16 *input, const halfk_f16 *filter) {
-    const size_t span = span_of(shape), margin = shape.margin;
-    vterm weights[MOST_TUNED_TAPS];
+    /* Spare registers let the loads run ahead of their use, which in-order cores need. */
+    const size_t span = span_of(shape), lead = REGISTERS >= 32 && shape.margin == 0 ? 6 : 0;
+    vterm weights[MOST_TUNED_TAPS], x[2 * LONG_TILE + MOST_TUNED_TAPS];
     UNROLLED (t, shape.taps) weights[t] = load_terms(filter + t * tile->c.channels);
-    UNROLLED (i, span) {
-        if ((i < margin && i < tile->first_column) || (i >= span - margin && i >= tile->end_column)) continue;
-        vterm x = load_terms(input);
-        UNROLLED (t, shape.taps) {
-            size_t pixel = (i - t) / shape.stride;
-            if (t <= i && (i - t) % shape.stride == 0 && pixel < shape.pixels)
-                sums[pixel] = add_product(sums[pixel], x, weights[t]);
+    UNROLLED (i, span + lead) {
+        if (lead == 0 && is_padding(shape, tile, i)) continue;
+        if (i < span) {
+            x[i] = load_terms(input);
+            input += tile->c.channels;
         }
-        input += tile->c.channels;
+        if (i >= lead) add_column(shape, sums, weights, x[i - lead], i - lead);
     }
 }
 

@@ -1,15 +1,17 @@
 /* GEMM by FMA: covers a block with register tiles, strip of columns by strip. */
 #include "gemm_tile.h"
 
-/* A strip is whole panels, or whole vectors where those are wider. The scalar set's tiles are narrower still.
- */
-enum { NARROW = REGISTERS < 32 && LANES < 8 ? 2 : (PANEL + TERM_LANES - 1) / TERM_LANES };
+/* A strip is whole panels, or whole vectors where those are wider. Only the scalar set has half a panel. */
+enum {
+    PANEL_VECTORS = (PANEL + TERM_LANES - 1) / TERM_LANES,
+    NARROW = REGISTERS < 32 && LANES < 8 ? PANEL_VECTORS / 2 : PANEL_VECTORS
+};
 
 /* The most vectors that fit the registers beside `rows` rows, with their share of B and of A. */
 INLINE size_t widest(const size_t rows) {
     size_t by_columns = (REGISTERS - 2 - rows) / rows, by_rows = (REGISTERS - 1) / (rows + 1);
     size_t fit = GEMM_LANES > 1 ? by_columns : larger(by_columns, by_rows);
-    return smaller(fit, MOST_VECTORS) / NARROW * NARROW;
+    return larger(smaller(fit, MOST_VECTORS) / PANEL_VECTORS * PANEL_VECTORS, NARROW);
 }
 
 /* Besides the widest tile, each height has this one and the NARROW one, for the last columns. */

@@ -86,9 +86,10 @@ INLINE void add_steps(const struct tile_shape shape, vterm *sums, struct tile_cu
             add_step_by_rows(shape, sums, at);
         } else {
             const size_t lane = step % GEMM_LANES;
-            UNROLLED (r, lane == 0 ? shape.rows : 0)
-                factors[r] =
-                    GEMM_LANES == 1 || steps == 1 ? splat(at->a[r * CHUNK]) : load_f32(at->a + r * CHUNK);
+            UNROLLED (r, shape.rows)
+                if (lane == 0)
+                    factors[r] =
+                        GEMM_LANES == 1 || steps == 1 ? splat(at->a[r * CHUNK]) : load_f32(at->a + r * CHUNK);
             add_step_by_columns(shape, sums, at, factors, lane);
         }
         next_k(shape, at);

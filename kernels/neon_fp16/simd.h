@@ -23,13 +23,15 @@ INLINE vfloat widen_terms(vterm x, size_t part) {
 
 INLINE vfloat to_factors(vushort halves) { return (vfloat)vzip1q_u16(halves, halves); }
 
+/* With the intrinsic, GCC takes each factor through an integer register. */
 INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t lane) {
     switch (lane) {
-    case 0: return vfmaq_laneq_f16(sum, b, (vterm)factors, 0);
-    case 1: return vfmaq_laneq_f16(sum, b, (vterm)factors, 2);
-    case 2: return vfmaq_laneq_f16(sum, b, (vterm)factors, 4);
-    default: return vfmaq_laneq_f16(sum, b, (vterm)factors, 6);
+    case 0: __asm__("fmla %0.8h, %1.8h, %2.h[0]" : "+w"(sum) : "w"(b), "x"(factors)); break;
+    case 1: __asm__("fmla %0.8h, %1.8h, %2.h[2]" : "+w"(sum) : "w"(b), "x"(factors)); break;
+    case 2: __asm__("fmla %0.8h, %1.8h, %2.h[4]" : "+w"(sum) : "w"(b), "x"(factors)); break;
+    default: __asm__("fmla %0.8h, %1.8h, %2.h[6]" : "+w"(sum) : "w"(b), "x"(factors));
     }
+    return sum;
 }
 
 /* A NaN in either wins. */

@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Simulates the hot loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
+
+The model has no caches, so the figures say how well a loop is scheduled, and not how fast a layer runs.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class Core:
+    name: str
+    mcpu: str
+    pipes: int  # the vector instructions, FMAs too, that the model starts in a cycle
+    units: str  # a pattern for llvm-mca's names of the vector units
+
+
+CORES = [
+    Core("Neoverse N1", "neoverse-n1", 2, r"N1UnitV\d"),
+    Core("Neoverse V2", "neoverse-v2", 4, r"V2UnitV\d"),
+    Core("Cortex-A55", "cortex-a55", 2, r"CortexA55UnitFP(ALU|MAC)"),
+]
+
+
+@dataclass(frozen=True)
+class HotLoop:
+    """Known by its function and its FMAs. Where the compiler made several, the shortest is the usual case."""
+
+    title: str
+    function: str
+    lanes: str
+    fmas: int
+    counts_only_fmas: bool = True
+
+
+HOT_LOOPS = [
+    HotLoop("GEMM, fp32", "run_reusing_tiles", "4s", 80),
+    HotLoop("GEMM, fp32, the tile that converts B", "run_keeping_tile", "4s", 80),
+    HotLoop("GEMM, fp16", "run_reusing_tiles", "8h", 80),
+    HotLoop("Depthwise 3x3, fp32", "convolve_row", "4s", 42, counts_only_fmas=False),
+    HotLoop("Depthwise 3x3, fp16", "convolve_row", "8h", 42, counts_only_fmas=False),
+]
+
+
+def run(*command: str, text: str = "") -> str:
+    try:
+        return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    except FileNotFoundError:
+        sys.exit(f"{command[0]} is missing: Debian's llvm-19 has it")
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.stderr.strip())
+
+
+def straight_loops(disassembly: str) -> Iterator[tuple[str, list[str]]]:
+    """Each loop that has no branch but its last, with its function's name."""
+    function = ""
+    block: dict[int, str] = {}
+    for line in disassembly.splitlines():
+        if label := re.fullmatch(r"[0-9a-f]+ <([^.]+).*>:", line):
+            function, block = label[1], {}
+        elif instruction := re.match(r"\s+([0-9a-f]+):\s+(.*)", line):
+            branch = re.match(r"((?:bl?|b\.\w+|[ct]bn?z)\s.*)0x([0-9a-f]+) <", instruction[2])
+            block[int(instruction[1], 16)] = f"{branch[1]}loop" if branch else instruction[2]
+            if branch:
+                if (start := int(branch[2], 16)) in block:
+                    yield function, [text for address, text in block.items() if address >= start]
+                block = {}
+
+
+def find(hot: HotLoop, loops: list[tuple[str, list[str]]]) -> list[str]:
+    fma = re.compile(rf"fmla\s+v\d+\.{hot.lanes}")
+    bodies = [body for function, body in loops if function == hot.function]
+    found = [body for body in bodies if sum(bool(fma.match(text)) for text in body) == hot.fmas]
+    if not found:
+        sys.exit(f"no loop for '{hot.title}' was found: is this an optimised build for 64-bit Arm?")
+    return min(found, key=len)
+
+
+def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
+    flags = ["-mtriple=aarch64", f"-mcpu={core.mcpu}", f"-iterations={ITERATIONS}", "-json"]
+    report = json.loads(run("llvm-mca-19", *flags, text="\n".join(["loop:", *body])))
+    region = report["CodeRegions"][0]
+    cycles: float = region["SummaryView"]["TotalCycles"] / ITERATIONS
+    if hot.counts_only_fmas:
+        return hot.fmas / core.pipes / cycles
+    resources = report["TargetInfo"]["Resources"]
+    units = [i for i, name in enumerate(resources) if re.match(core.units, name)]
+    usage: list[float] = [
+        cell["ResourceUsage"]
+        for cell in region["ResourcePressureView"]["ResourcePressureInfo"]
+        if cell["InstructionIndex"] == len(body) and cell["ResourceIndex"] in units  # the row of totals
+    ]
+    return sum(usage) / core.pipes / cycles
+
+
+def vector_spills(body: list[str]) -> int:
+    return sum(bool(re.match(r"(ld|st)\w+\s+[qd]\d+.*\[(sp|x29)", text)) for text in body)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    default = Path(__file__).resolve().parent.parent / "build-arm" / "libhalfk.a"
+    parser.add_argument("library", nargs="?", type=Path, default=default, help="(from tests/run-arm)")
+    disassembly = run("llvm-objdump-19", "-d", "--no-show-raw-insn", str(parser.parse_args().library))
+    loops = list(straight_loops(disassembly))
+    bodies = [find(hot, loops) for hot in HOT_LOOPS]
+
+    print("| Loop (simulated) | Pipes | Spills | " + " | ".join(core.name for core in CORES) + " |")
+    print("| --- | --- |" + " --: |" * (1 + len(CORES)))
+    for hot, body in zip(HOT_LOOPS, bodies, strict=True):
+        shares = " | ".join(f"{busy_share(hot, body, core):.1%}" for core in CORES)
+        pipes = "FMA" if hot.counts_only_fmas else "vector"
+        print(f"| {hot.title} | {pipes} | {vector_spills(body)} | {shares} |")
+
+
+if __name__ == "__main__":
+    main()
