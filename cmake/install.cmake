@@ -33,8 +33,8 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/halfk)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/halfk)
 install(EXPORT halfk NAMESPACE halfk:: FILE halfk-targets.cmake DESTINATION ${package_directory})
-# Compatibility is at source level, and before 1.0 a minor release may break it.
-write_basic_package_version_file(halfk-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that was written for one release compiles with every later one.
+write_basic_package_version_file(halfk-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/halfk-config.cmake ${PROJECT_BINARY_DIR}/halfk-config-version.cmake
     DESTINATION ${package_directory})
 

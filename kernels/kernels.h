@@ -29,6 +29,8 @@ struct kernels {
 
     const struct float_sparse_kernels *float_sparse;
     const struct fixed_sparse_kernels *fixed_sparse;
+
+    size_t l2_bytes; /* of one core, for the block sizes */
 };
 
 /* From lowest to highest within each architecture. */
@@ -43,13 +45,14 @@ enum level {
     LEVELS
 };
 
-/* Extensions that speed up some entries of a level without making a new one. */
-struct extensions {
+/* What differs among the CPUs of one level. */
+struct cpu_traits {
     bool avx_vnni, avx512_vnni;
+    size_t l2_bytes;
 };
 
 /* Overwrites the entries that `level` improves, in a table that holds the level below it. Returns false, and
  * changes nothing, if this build lacks the level. */
-bool halfk_add_level(struct kernels *table, enum level level, struct extensions extensions);
+bool halfk_add_level(struct kernels *table, enum level level, struct cpu_traits traits);
 
 #endif

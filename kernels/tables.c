@@ -10,18 +10,18 @@
         .fixed_sparse = &halfk_##set##_fixed_sparse                                                          \
     }
 
-static void add_extensions(struct kernels *table, enum level level, struct extensions extensions) {
-    (void)table, (void)level, (void)extensions;
+static void apply_traits(struct kernels *table, enum level level, struct cpu_traits traits) {
+    (void)level;
+    table->l2_bytes = traits.l2_bytes;
 #if defined(HALFK_HAS_avx_vnni)
-    if (level == LEVEL_AVX2 && extensions.avx_vnni) table->fixed_sparse = &halfk_avx_vnni_fixed_sparse;
+    if (level == LEVEL_AVX2 && traits.avx_vnni) table->fixed_sparse = &halfk_avx_vnni_fixed_sparse;
 #endif
 #if defined(HALFK_HAS_avx512_vnni)
-    if (level == LEVEL_AVX512 && extensions.avx512_vnni)
-        table->fixed_sparse = &halfk_avx512_vnni_fixed_sparse;
+    if (level == LEVEL_AVX512 && traits.avx512_vnni) table->fixed_sparse = &halfk_avx512_vnni_fixed_sparse;
 #endif
 }
 
-bool halfk_add_level(struct kernels *table, enum level level, struct extensions extensions) {
+bool halfk_add_level(struct kernels *table, enum level level, struct cpu_traits traits) {
     switch (level) {
     case LEVEL_SCALAR: *table = GENERIC_KERNELS(scalar); break;
 #if defined(HALFK_HAS_avx2)
@@ -51,6 +51,6 @@ bool halfk_add_level(struct kernels *table, enum level level, struct extensions 
 #endif
     default: return false;
     }
-    add_extensions(table, level, extensions);
+    apply_traits(table, level, traits);
     return true;
 }

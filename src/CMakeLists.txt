@@ -15,6 +15,7 @@ add_library(halfk
     vectors.c)
 add_library(halfk::halfk ALIAS halfk)
 halfk_compile_as_library(halfk)
+# A minor release may add fields to the structs, so it gets a new soname.
 set_target_properties(halfk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     DEFINE_SYMBOL HALFK_BUILDING_SHARED ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

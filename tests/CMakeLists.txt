@@ -33,6 +33,17 @@ if(library_type STREQUAL STATIC_LIBRARY AND NOT APPLE)
     target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
 endif()
 
+# These reach past the public headers, to what a shared library hides.
+if(library_type STREQUAL STATIC_LIBRARY)
+    target_sources(halfk_tests PRIVATE test_detection.c test_scheduling.c)
+    target_include_directories(halfk_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
+    if(TARGET halfk_amx)
+        target_sources(halfk_tests PRIVATE test_split.c support/split.c)
+        set_source_files_properties(support/split.c PROPERTIES
+            COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-fno-lto")
+    endif()
+endif()
+
 function(add_suite_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "" ENVIRONMENT "")
     if(HALFK_LIGHT_TESTS)

@@ -9,7 +9,8 @@
  * converted, contiguously, and the other tiles read that. */
 enum b_use { CONVERT_B, CONVERT_AND_KEEP_B, USE_KEPT_B };
 
-enum { MOST_VECTORS = 8, K_STEP = 4 };
+/* More than eight panels would take more pointers than there are registers. */
+enum { MOST_VECTORS = TERM_LANES > PANEL ? 4 : 8, K_STEP = 4 };
 
 struct tile_shape {
     size_t rows, vectors;

@@ -1,7 +1,6 @@
 #include "plan.h"
 
 #include "arguments.h"
-#include "runtime/dispatch.h"
 
 enum {
     MOST_CACHE_BYTES = 2 << 20, /* keeps a task's scratch under 4 MiB */
@@ -49,8 +48,8 @@ static size_t choose_depth(const struct gemm_plan *plan, const halfk_gemm_args *
     return round_up(divide_up(args->k, divide_up(args->k, most)), method->depth_padding);
 }
 
-/* A vector of B, fetched from beyond L2 and converted, and one of A, packed. */
-static const double cycles_to_read_b = 0.2, cycles_to_pack_a = 0.25;
+/* What an element of B adds by coming from beyond L2, and one of A by being packed, as measured on Zen 3. */
+static const double cycles_to_read_b = 0.08, cycles_to_pack_a = 0.22;
 
 double halfk_tile_cycles(const struct gemm_method *method, size_t rows, size_t columns, size_t k) {
     double m = (double)rows, n = (double)columns;
@@ -68,14 +67,12 @@ static size_t parts_within(size_t size, size_t step, size_t most) {
     return size <= most ? 1 : divide_up(divide_up(size, step), larger(most / step, 1));
 }
 
-static size_t cache_bytes(void) { return smaller(halfk_l2_bytes(), MOST_CACHE_BYTES); }
-
 /* Between ranges of k, a tile's sums wait in scratch memory. */
 static size_t fewest_column_parts(const struct gemm_plan *plan, const halfk_gemm_args *args,
                                   size_t row_parts) {
     if (args->k <= plan->depth) return 1;
     size_t rows = longest_part(args->m, plan->method->row_step, row_parts);
-    return parts_within(args->n, plan->method->column_step, cache_bytes() / 2 / (rows * sizeof(float)));
+    return parts_within(args->n, plan->method->column_step, plan->cache_bytes / 2 / (rows * sizeof(float)));
 }
 
 /* Cuts C finer, in the way that ends soonest. Cutting rows repeats reads of B, and cutting columns repacks A.
@@ -125,13 +122,15 @@ static void lay_out_scratch(struct gemm_plan *plan, const halfk_gemm_args *args)
 void halfk_plan_gemm(struct gemm_plan *plan, const struct kernels *kernels, const halfk_gemm_args *args,
                      size_t tasks) {
     plan->method = halfk_choose_method(kernels, args);
+    plan->cache_bytes = smaller(kernels->l2_bytes, MOST_CACHE_BYTES);
     plan->b_source = choose_b_source(kernels, plan->method, args->b);
     plan->depth = choose_depth(plan, args);
     plan->row_parts = 1;
     /* Packed A stays in L2, beside the strips of B that pass through. */
     if (args->m > plan->method->row_step) {
         size_t row_bytes = larger(plan->depth, plan->method->depth) * sizeof(float);
-        plan->row_parts = parts_within(args->m, plan->method->row_step, cache_bytes() * 3 / 8 / row_bytes);
+        plan->row_parts =
+            parts_within(args->m, plan->method->row_step, plan->cache_bytes * 3 / 8 / row_bytes);
     }
     plan->column_parts = fewest_column_parts(plan, args, plan->row_parts);
     if (tasks > 1) cut_for_tasks(plan, args, tasks);

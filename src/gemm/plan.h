@@ -19,6 +19,7 @@ INLINE size_t staged_rows(const struct gemm_method *method) { return 4 * method-
 struct gemm_plan {
     const struct gemm_method *method;
     enum b_source b_source;
+    size_t cache_bytes;
     size_t depth; /* of each range of k but the last */
     /* C has row_parts x column_parts tiles, of whole steps of the method, and as even as those allow. */
     size_t row_parts, column_parts;

@@ -23,10 +23,10 @@ struct cpu halfk_decode_x86(struct x86_report r) {
     };
     enum level level = LEVEL_SCALAR;
     while (level < LEVEL_AMX && allows[level + 1]) level++;
-    return (struct cpu){
-        level,
-        {.avx_vnni = has_all(r.leaf7_1_eax, avx_vnni), .avx512_vnni = has_all(r.leaf7_ecx, avx512_vnni)},
-        or_default((size_t)r.l2_kilobytes << 10, USUAL_L2_BYTES)};
+    return (struct cpu){level,
+                        {.avx_vnni = has_all(r.leaf7_1_eax, avx_vnni),
+                         .avx512_vnni = has_all(r.leaf7_ecx, avx512_vnni),
+                         .l2_bytes = or_default((size_t)r.l2_kilobytes << 10, USUAL_L2_BYTES)}};
 }
 
 #if defined(__x86_64__)
@@ -76,12 +76,14 @@ static bool has_half_arithmetic(void) { return false; }
 
 struct cpu halfk_detect_cpu(void) {
     return (struct cpu){.level = has_half_arithmetic() ? LEVEL_NEON_FP16 : LEVEL_NEON,
-                        .l2_bytes = USUAL_L2_BYTES};
+                        .traits.l2_bytes = USUAL_L2_BYTES};
 }
 
 #else
 
-struct cpu halfk_detect_cpu(void) { return (struct cpu){.level = LEVEL_SCALAR, .l2_bytes = USUAL_L2_BYTES}; }
+struct cpu halfk_detect_cpu(void) {
+    return (struct cpu){.level = LEVEL_SCALAR, .traits.l2_bytes = USUAL_L2_BYTES};
+}
 
 #endif
 

@@ -6,8 +6,7 @@
 
 struct cpu {
     enum level level;
-    struct extensions extensions;
-    size_t l2_bytes; /* of one core */
+    struct cpu_traits traits;
 };
 
 struct cpu halfk_detect_cpu(void);

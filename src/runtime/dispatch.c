@@ -22,7 +22,6 @@ enum { FIRST_NATIVE = LEVEL_SCALAR, LAST_NATIVE = LEVEL_SCALAR };
 /* Written once, by detect. */
 static struct kernels tables[LEVELS];
 static enum level best_level;
-static size_t l2_bytes;
 
 static atomic_int cap = LAST_NATIVE;
 
@@ -42,11 +41,10 @@ static void cap_if_native(int level) {
 
 static void detect(void) {
     struct cpu cpu = halfk_detect_cpu();
-    l2_bytes = cpu.l2_bytes;
-    halfk_add_level(&tables[LEVEL_SCALAR], LEVEL_SCALAR, cpu.extensions);
+    halfk_add_level(&tables[LEVEL_SCALAR], LEVEL_SCALAR, cpu.traits);
     for (enum level level = (enum level)FIRST_NATIVE; level <= cpu.level; level++) {
         tables[level] = tables[best_level];
-        if (!halfk_add_level(&tables[level], level, cpu.extensions)) break;
+        if (!halfk_add_level(&tables[level], level, cpu.traits)) break;
         best_level = level;
     }
     const char *first_cap = getenv("HALFK_MAX_ISA");
@@ -79,8 +77,6 @@ const struct kernels *halfk_kernels(void) {
     const struct kernels *kernels = chosen[cap];
     return kernels ? kernels : choose_kernels();
 }
-
-size_t halfk_l2_bytes(void) { return l2_bytes; }
 
 const char *halfk_isa(void) { return level_names[halfk_kernels() - tables]; }
 

@@ -1,0 +1,8 @@
+#include "split.h"
+
+#include "amx/split.h"
+
+void split_half(halfk_f16 x, uint32_t planes[2]) {
+    struct planes both = split(load_f16_part(&x, 1));
+    for (size_t p = 0; p < PLANES; p++) planes[p] = (uint32_t)((vint)both.plane[p])[0];
+}
