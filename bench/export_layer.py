@@ -67,6 +67,7 @@ def main() -> None:
         path = folder / f"{name}.f16"
         matrix.astype("<f2").tofile(path)  # always row-major
         command += [f"--{name}", str(path)]
+    b.T.astype("<f2").tofile(folder / "weight.f16")  # for HALFK_TEST_WEIGHTS
     print(shlex.join([*command, f"{a.shape[0]}x{b.shape[1]}x{a.shape[1]}"]))
 
 

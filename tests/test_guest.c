@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 TEST(buffers_may_touch_unreadable_pages_or_be_misaligned_with_the_same_bits) {
@@ -81,7 +82,21 @@ TEST(the_usual_floating_point_modes_are_kept) {
     check_under_modes(floating_modes(), (struct setting){.data = SUBNORMAL});
 }
 
+/* A real CPU's conversion ignores DAZ, but qemu 7.2's obeys it. */
+static bool emulator_flushes_halves(void) {
+    float widened = 1;
+#if defined(__x86_64__)
+    if (strcmp(tested_isa, "scalar") == 0) return false;
+    uint64_t usual = floating_modes();
+    set_floating_modes(usual | FLUSH_SUBNORMALS);
+    __asm__ volatile("vmovd %1, %0; vcvtph2ps %0, %0" : "=x"(widened) : "r"(3));
+    set_floating_modes(usual);
+#endif
+    return widened == 0;
+}
+
 TEST(flush_to_zero_stays_set_and_spares_fp16_subnormals) {
+    if (emulator_flushes_halves()) skip_test("this emulator's vcvtph2ps flushes subnormals");
     uint64_t usual = floating_modes();
     check_under_modes(usual | FLUSH_SUBNORMALS, (struct setting){.data = SUBNORMAL});
     check_under_modes(usual | FLUSH_SUBNORMALS, (struct setting){.weights = SUBNORMAL});

@@ -14,7 +14,9 @@ static void check_precisions(struct gemm_case spec, halfk_precision last) {
 /* A short k leaves the split's share of the bound nearly no room. */
 static void check_data(enum data a, enum data b, halfk_precision last) {
     for (size_t k = 32; k <= 200; k += 168)
-        check_precisions((struct gemm_case){.m = 65, .n = 66, .k = k, .setting = {a + b, a, b}}, last);
+        check_precisions(
+            (struct gemm_case){.m = 65, .n = 66, .k = k, .setting = {.seed = a + b, .data = a, .weights = b}},
+            last);
 }
 
 TEST(values_between_two_bf16s_keep_the_bound) { check_data(BETWEEN_BF16, BETWEEN_BF16, HALFK_FAST); }
