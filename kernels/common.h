@@ -28,6 +28,9 @@
 #define UNROLLED_BY(i, end, step) UNROLL for (size_t i = 0; i < (end); i += (step))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* States what the caller guarantees, for the compiler and the analyser. UBSan checks it. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 enum {
     CACHE_LINE = 64,
     HALF_RUN = 64 /* the most terms that HALFK_FAST may sum in fp16 */
@@ -38,7 +41,10 @@ INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 INLINE size_t or_default(size_t value, size_t fallback) { return value ? value : fallback; }
 
 /* The first test spares small calls a 64-bit division, which takes as long as their arithmetic. */
-INLINE size_t divide_up(size_t a, size_t b) { return a <= b ? a != 0 : (a - 1) / b + 1; }
+INLINE size_t divide_up(size_t a, size_t b) {
+    ASSUME(b > 0);
+    return a <= b ? a != 0 : (a - 1) / b + 1;
+}
 INLINE size_t round_up(size_t a, size_t step) { return divide_up(a, step) * step; }
 INLINE size_t round_up_to_power(size_t a, size_t power_of_two) {
     return (a + power_of_two - 1) & -power_of_two;

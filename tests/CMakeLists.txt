@@ -30,6 +30,7 @@ target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
 # --wrap reaches only statically linked code, and Apple's linker lacks it.
 if(library_type STREQUAL STATIC_LIBRARY AND NOT APPLE)
     target_sources(halfk_tests PRIVATE test_allocation.c support/allocations.c)
+    set_source_files_properties(support/allocations.c PROPERTIES COMPILE_OPTIONS -fno-lto)
     target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
 endif()
 

@@ -71,8 +71,8 @@ TEST(activations_keep_their_bound_at_floats_of_every_magnitude) {
 
 TEST(activations_keep_nan_and_give_their_limits) {
     /* Past 88.7 and 104, exp overflows and underflows in fp32. */
-    static const float inputs[] = {INFINITY, -INFINITY, NAN,  -NAN,  FLT_MAX, -FLT_MAX, FLT_MIN, -FLT_MIN,
-                                   88.8f,    -88.8f,    104., -104., 2e19f,   -2e19f,   0.0f,    -0.0f};
+    static const float inputs[] = {INFINITY, -INFINITY, NAN,   -NAN,   FLT_MAX, -FLT_MAX, FLT_MIN, -FLT_MIN,
+                                   88.8f,    -88.8f,    104.f, -104.f, 2e19f,   -2e19f,   0.0f,    -0.0f};
     check_activations_at(inputs, COUNT_OF(inputs));
 }
 

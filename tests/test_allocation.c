@@ -149,6 +149,7 @@ TEST(threads_that_come_and_go_leak_nothing) {
     struct problem *problems[4];
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         problems[i] = gemm_problem((struct gemm_case){.m = 40 + i, .n = 70, .k = 130});
+    run_twice(problems, 0); /* starts the test's own pool, which stays */
     start_watching_allocations(0);
     for (size_t round = 0; round < full_or_light(20, 2); round++)
         run_on_new_threads(COUNT_OF(problems), run_twice, problems);

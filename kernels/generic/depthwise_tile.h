@@ -144,9 +144,8 @@ INLINE bool goes_by_lines(const struct tile_shape shape, const struct tile *tile
     enum { CACHE_WAY_BYTES = 4096, L1_BYTES = 40 << 10 };
     size_t pixel_bytes = tile->c.channels * sizeof(halfk_f16);
     size_t bytes_a_line_blocks = smaller(pixel_bytes & -pixel_bytes, CACHE_WAY_BYTES);
-    if (!shape.taps || LINE_VECTORS == 1) return false;
-    return shape.taps == MOST_TUNED_TAPS ||
-           tile->tap_rows * (span_of(shape) + shape.taps) * bytes_a_line_blocks >= L1_BYTES;
+    bool is_crowded = tile->tap_rows * (span_of(shape) + shape.taps) * bytes_a_line_blocks >= L1_BYTES;
+    return (is_crowded || shape.taps == MOST_TUNED_TAPS) && shape.taps > 0 && LINE_VECTORS > 1;
 }
 
 INLINE void convolve_channels(const struct tile_shape shape, const struct tile *tile, struct range channels) {

@@ -22,8 +22,7 @@ INLINE void add_dots(const size_t rows, vfloat *sums, const float *a, const char
 
 INLINE void run_tile(const size_t rows, const float *a, const char *const *b, size_t ahead, size_t depth,
                      float *results) {
-    vfloat sums[ROWS * COLUMNS];
-    UNROLLED (i, rows * COLUMNS) sums[i] = splat(0);
+    vfloat sums[ROWS * COLUMNS] = {0};
     size_t k = 0;
     for (; k + 2 * CHUNK <= depth; k += 2 * CHUNK) {
         UNROLLED (c, COLUMNS) prefetch_to_l2(b[c], ahead + k * sizeof(halfk_f16));

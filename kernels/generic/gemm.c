@@ -9,8 +9,8 @@ enum {
 
 /* The most vectors that fit the registers beside `rows` rows, with their share of B and of A. */
 INLINE size_t widest(const size_t rows) {
-    size_t by_columns = (REGISTERS - 2 - rows) / rows, by_rows = (REGISTERS - 1) / (rows + 1);
-    size_t fit = GEMM_LANES > 1 ? by_columns : larger(by_columns, by_rows);
+    size_t fit = (REGISTERS - 2 - rows) / rows;                           /* by columns */
+    if (GEMM_LANES == 1) fit = larger(fit, (REGISTERS - 1) / (rows + 1)); /* by rows */
     return larger(smaller(fit, MOST_VECTORS) / PANEL_VECTORS * PANEL_VECTORS, NARROW);
 }
 
@@ -57,6 +57,7 @@ static size_t strip_vectors(size_t rows, size_t columns_left) {
 
 /* The groups of rows share the prefetching evenly, but in whole rows of a row-major B. */
 static size_t prefetch_step(size_t k_stride, size_t groups) {
+    ASSUME(groups > 0);
     if (k_stride > CACHE_LINE) return divide_up(K_STEP, groups) * k_stride;
     return (uint32_t)(K_STEP * k_stride) / (uint32_t)groups;
 }

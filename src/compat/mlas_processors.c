@@ -4,8 +4,8 @@
 #include "runtime/dispatch.h"
 
 /* The kinds that both have are numbered alike. */
-_Static_assert((int)MlasHardSwishActivation == (int)HALFK_HARD_SWISH &&
-                   (int)MlasLogisticActivation == (int)HALFK_SIGMOID,
+_Static_assert((halfk_activation_kind)MlasHardSwishActivation == HALFK_HARD_SWISH &&
+                   (halfk_activation_kind)MlasLogisticActivation == HALFK_SIGMOID,
                "MLAS's activations are halfk's first ones");
 
 static halfk_activation activation_of(const MLAS_ACTIVATION *activation) {

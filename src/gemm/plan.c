@@ -72,6 +72,7 @@ static size_t fewest_column_parts(const struct gemm_plan *plan, const halfk_gemm
                                   size_t row_parts) {
     if (args->k <= plan->depth) return 1;
     size_t rows = longest_part(args->m, plan->method->row_step, row_parts);
+    ASSUME(rows > 0);
     return parts_within(args->n, plan->method->column_step, plan->cache_bytes / 2 / (rows * sizeof(float)));
 }
 

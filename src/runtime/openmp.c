@@ -16,6 +16,11 @@ __attribute__((constructor)) static void watch_for_forks(void) { pthread_atfork(
 
 static size_t default_threads(void) { return (size_t)omp_get_max_threads(); }
 
+/* GNU's runtime ends and restarts threads whenever the team's size changes, so keep it steady. */
+static int team_size(const halfk_threadpool *pool, size_t tasks) {
+    return (int)smaller(or_default(pool->threads, 1), larger(tasks, default_threads()));
+}
+
 #else
 
 static size_t default_threads(void) { return 1; }
@@ -27,9 +32,7 @@ static void parallel_for(const halfk_threadpool *self, size_t count, void (*task
     (void)self;
 #if defined(_OPENMP)
     if (!is_forked_child && count > 1) {
-        /* GNU's runtime ends and restarts threads whenever the team's size changes, so keep it steady. */
-        int team = (int)smaller(or_default(self->threads, 1), larger(count, default_threads()));
-#pragma omp parallel num_threads(team)
+#pragma omp parallel num_threads(team_size(self, count))
         for (size_t i = (size_t)omp_get_thread_num(); i < count; i += (size_t)omp_get_num_threads())
             task(argument, i);
         return;

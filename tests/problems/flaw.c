@@ -114,7 +114,8 @@ void expect_drawn_flaws_refused(struct problem *problem, struct source *source, 
     struct flaw *drawn[2];
     for (size_t i = 0; i < COUNT_OF(drawn); i++) {
         drawn[i] = problem->flaws;
-        for (size_t skip = draw_below(source, offered); skip > 0; skip--) drawn[i] = drawn[i]->next;
+        for (size_t skip = draw_below(source, offered); skip > 0 && drawn[i]->next; skip--)
+            drawn[i] = drawn[i]->next;
     }
     expect_flaw_refused(problem, drawn[0], pool);
     if (drawn[0]->field == drawn[1]->field) return;

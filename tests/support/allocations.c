@@ -10,11 +10,10 @@ void *__real_calloc(size_t count, size_t size);
 void *__real_aligned_alloc(size_t alignment, size_t bytes);
 void __real_free(void *address);
 
-/* Link-time optimisation sees no caller of these. */
-__attribute__((used)) void *__wrap_malloc(size_t bytes);
-__attribute__((used)) void *__wrap_calloc(size_t count, size_t size);
-__attribute__((used)) void *__wrap_aligned_alloc(size_t alignment, size_t bytes);
-__attribute__((used)) void __wrap_free(void *address);
+void *__wrap_malloc(size_t bytes);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes);
+void __wrap_free(void *address);
 
 struct block {
     void *address;
