@@ -98,8 +98,11 @@ static void check_and_calibrate(lane *l) {
 
 static double take_turn(const lane *l) {
     begin_turn(&l->entrant);
-    /* The last contender has had the caches and the branch predictors. */
-    if (l->seconds < long_call_seconds) seconds_per_call(&l->entrant, 2 + l->calls / 4);
+    /* The last contender has had the caches and the branch predictors. L3 takes several passes to settle. */
+    if (l->seconds < long_call_seconds) {
+        size_t passes = (size_t)fmin(8, 1 + long_call_seconds / l->seconds);
+        seconds_per_call(&l->entrant, passes + l->calls / 4);
+    }
     return seconds_per_call(&l->entrant, l->calls);
 }
 
