@@ -8,11 +8,11 @@ from results import TIMES, Contender, Run, read_runs
 
 SUBJECT_COLUMNS = {
     "gflops": ("GFLOP/s", "{:.1f}"),
-    "peak_share": ("Of FMA peak", "{:.0%}"),
+    "peak_share": ("Of peak", "{:.0%}"),
     "ns_per_block": ("ns a block", "{:.2f}"),
     "gbps": ("GB/s", "{:.1f}"),
-    "memory_share": ("Of plain read or copy", "{:.0%}"),
-    "error": ("RMS error", "{:.1e}"),
+    "memory_share": ("Of plain", "{:.0%}"),
+    "error": ("Error", "{:.1e}"),
 }
 
 
@@ -41,32 +41,34 @@ def print_table(headings: list[str], lines: list[list[str]]) -> None:
     print()
 
 
-def print_comparison(run: Run, lead: list[str], names: list[str]) -> None:
-    lines = [[row.name, *(timing(row.contenders.get(n)) for n in lead + names)] for row in run.rows]
-    print_table(["Case", *lead, *names], lines)
+def print_columns(run: Run, columns: list[list[str]]) -> None:
+    """Each column starts with its heading."""
+    headings, *lines = map(list, zip(["Case", *(row.name for row in run.rows)], *columns, strict=True))
+    print_table(headings, lines)
 
 
-def print_subject(run: Run, subject: str) -> None:
-    columns = [["Case", *(row.name for row in run.rows)]]
-    columns.append([subject, *(timing(row.contenders[subject]) for row in run.rows)])
+def timings(run: Run, names: list[str]) -> list[list[str]]:
+    return [[name, *(timing(row.contenders.get(name)) for row in run.rows)] for name in names]
+
+
+def figures_of(run: Run, name: str) -> list[list[str]]:
+    columns = []
     for key, (heading, style) in SUBJECT_COLUMNS.items():
-        values = run.figure(subject, key)
+        values = run.figure(name, key)
         if any(value is not None for value in values):
             columns.append([heading, *("" if v is None else style.format(v) for v in values)])
-    headings, *lines = map(list, zip(*columns, strict=True))
-    print_table(headings, lines)
+    return columns
 
 
 def print_run(run: Run) -> None:
     print(f"### {run.title}\n\n{run.machine}. {run.versions}.\n")
     for subject in run.names("subject"):
-        print_subject(run, subject)
         if peers := run.names("peer"):
             print("In brackets, halfk's speed over the peer's fastest form:\n")
-            print_comparison(run, [subject], peers)
+        print_columns(run, timings(run, [subject]) + figures_of(run, subject) + timings(run, peers))
         if variants := run.names("variant"):
             print(f"In brackets, each one's speed over that of {subject}:\n")
-            print_comparison(run, [subject], variants)
+            print_columns(run, timings(run, [subject, *variants]))
     if run.summary:
         lines = [
             [r.name, str(r.cases), f"{r.geometric_mean:.2f}{TIMES}", f"{r.worst:.2f}{TIMES}", r.worst_row]

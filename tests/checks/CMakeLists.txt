@@ -53,16 +53,12 @@ if(amx IN_LIST kernel_sets AND CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 set(readme ${PROJECT_SOURCE_DIR}/README.md)
-if(EXISTS ${readme})
-    add_custom_command(OUTPUT readme.c DEPENDS ${readme} first_c_block.cmake
-        COMMAND ${CMAKE_COMMAND} -DPAGE=${readme} -DOUTPUT=readme.c -P ${CMAKE_CURRENT_SOURCE_DIR}/first_c_block.cmake)
-    add_executable(halfk_readme readme.c)
-    target_link_libraries(halfk_readme PRIVATE halfk::halfk)
-    add_test(NAME docs.readme_program_runs COMMAND halfk_readme)
-endif()
+add_custom_command(OUTPUT readme.c DEPENDS ${readme} first_c_block.cmake
+    COMMAND ${CMAKE_COMMAND} -DPAGE=${readme} -DOUTPUT=readme.c -P ${CMAKE_CURRENT_SOURCE_DIR}/first_c_block.cmake)
+add_executable(halfk_readme readme.c)
+target_link_libraries(halfk_readme PRIVATE halfk::halfk)
+add_test(NAME docs.readme_program_runs COMMAND halfk_readme)
+set_tests_properties(docs.readme_program_runs PROPERTIES PASS_REGULAR_EXPRESSION "^4 0 10 0 on ")
 
-set(embedding ${PROJECT_SOURCE_DIR}/docs/embedding.md)
-if(EXISTS ${embedding})
-    add_script_test(docs.embedding_quotes_the_adapter adapter_is_quoted.cmake
-        SOURCE=${PROJECT_SOURCE_DIR}/tests/pthread_pool.c PAGE=${embedding})
-endif()
+add_script_test(docs.embedding_quotes_the_adapter adapter_is_quoted.cmake
+    SOURCE=${PROJECT_SOURCE_DIR}/tests/pthread_pool.c PAGE=${PROJECT_SOURCE_DIR}/docs/embedding.md)
