@@ -16,6 +16,15 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
 
+# Any other architecture gets only the scalar kernels.
+set(halfk_architecture other)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    set(halfk_architecture x86-64)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8
+       AND CMAKE_C_BYTE_ORDER STREQUAL LITTLE_ENDIAN)
+    set(halfk_architecture arm64)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(OpenMP QUIET COMPONENTS C)
 

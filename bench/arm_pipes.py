@@ -46,8 +46,8 @@ HOT_LOOPS = [
     HotLoop("GEMM, fp32", "run_reusing_tiles", "4s", 80),
     HotLoop("GEMM, fp32, the tile that converts B", "run_keeping_tile", "4s", 80),
     HotLoop("GEMM, fp16", "run_reusing_tiles", "8h", 80),
-    HotLoop("Depthwise 3x3, fp32", "convolve_row", "4s", 42, counts_only_fmas=False),
-    HotLoop("Depthwise 3x3, fp16", "convolve_row", "8h", 42, counts_only_fmas=False),
+    HotLoop("Depthwise 3x3, fp32", "halfk_neon_depthwise", "4s", 42, counts_only_fmas=False),
+    HotLoop("Depthwise 3x3, fp16", "halfk_neon_fp16_depthwise", "8h", 42, counts_only_fmas=False),
 ]
 
 

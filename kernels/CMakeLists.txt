@@ -1,8 +1,9 @@
 include(CheckCSourceCompiles)
 
 set(generic_sources
-    generic/avg_pool.c generic/depthwise.c generic/dot_gemm.c generic/finish.c generic/fixed_sparse.c
-    generic/float_sparse.c generic/gemm.c generic/max_pool.c generic/packing.c generic/vectors.c)
+    generic/avg_pool.c generic/depthwise.c generic/depthwise_table.c generic/dot_gemm.c generic/finish.c
+    generic/fixed_sparse.c generic/float_sparse.c generic/gemm.c generic/max_pool.c generic/packing.c
+    generic/vectors.c)
 
 # add_kernel_set(NAME SOURCES file... [FOLDER name] [ABOVE set] [FLAGS flag...] [NEEDS code])
 # Compiles sources against FOLDER's simd.h, if the compiler takes NEEDS with FLAGS and the set below was built.
@@ -39,7 +40,7 @@ endfunction()
 target_sources(halfk PRIVATE tables.c)
 add_kernel_set(scalar SOURCES ${generic_sources})
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+if(halfk_architecture STREQUAL x86-64)
     set(intrinsics immintrin.h)
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
@@ -58,7 +59,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
         NEEDS "__m512h x = {0}; _mm512_fmadd_ph(x, x, x)")
     add_kernel_set(amx ABOVE avx512fp16 FOLDER avx512 FLAGS ${avx512} -mamx-tile -mamx-bf16 SOURCES amx/gemm.c
         NEEDS "_tile_dpbf16ps(0, 1, 2)")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_C_BYTE_ORDER STREQUAL LITTLE_ENDIAN)
+elseif(halfk_architecture STREQUAL arm64)
     set(intrinsics arm_neon.h)
     add_kernel_set(neon ABOVE scalar SOURCES ${generic_sources}
         NEEDS "vcvt_f16_f32(vdupq_n_f32(0))")

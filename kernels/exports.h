@@ -15,8 +15,9 @@
     finish_kernel halfk_##set##_finish;                                                                      \
     extern const struct packing_kernels halfk_##set##_packing;                                               \
     extern const struct gemm_method halfk_##set##_gemm, halfk_##set##_dot_gemm;                              \
-    extern const struct window_kernels halfk_##set##_depthwise, halfk_##set##_max_pool,                      \
-        halfk_##set##_avg_pool;                                                                              \
+    window_row_kernel halfk_##set##_depthwise;                                                               \
+    window_table_kernel halfk_##set##_depthwise_table;                                                       \
+    extern const struct window_kernels halfk_##set##_max_pool, halfk_##set##_avg_pool;                       \
     extern const struct float_sparse_kernels halfk_##set##_float_sparse;                                     \
     extern const struct fixed_sparse_kernels halfk_##set##_fixed_sparse
 
@@ -27,7 +28,7 @@ DECLARE_GENERIC_KERNELS(neon);
 
 extern const struct fixed_sparse_kernels halfk_avx_vnni_fixed_sparse, halfk_avx512_vnni_fixed_sparse;
 extern const struct gemm_method halfk_avx512fp16_gemm, halfk_amx_gemm, halfk_neon_fp16_gemm;
-extern const struct window_kernels halfk_avx512fp16_depthwise, halfk_neon_fp16_depthwise,
-    halfk_neon_fp16_max_pool;
+window_row_kernel halfk_avx512fp16_depthwise, halfk_neon_fp16_depthwise;
+extern const struct window_kernels halfk_neon_fp16_max_pool;
 
 #endif

@@ -24,7 +24,9 @@ struct kernels {
     const struct gemm_method *half_gemm;  /* fp16 FMA, or NULL */
     const struct gemm_method *split_gemm; /* the bf16 split, or NULL */
 
-    const struct window_kernels *depthwise, *max_pool, *avg_pool;
+    const struct window_kernels *max_pool, *avg_pool;
+    window_table_kernel *depthwise_table;
+    window_row_kernel *depthwise;
     window_row_kernel *half_depthwise; /* fp16 FMA, for a multiplier of 1 and up to HALF_RUN taps; or NULL */
 
     const struct float_sparse_kernels *float_sparse;

@@ -5,9 +5,9 @@
     (struct kernels) {                                                                                       \
         .vectors = &halfk_##set##_vectors, .finish = halfk_##set##_finish,                                   \
         .packing = &halfk_##set##_packing, .gemm = &halfk_##set##_gemm, .dot_gemm = &halfk_##set##_dot_gemm, \
-        .depthwise = &halfk_##set##_depthwise, .max_pool = &halfk_##set##_max_pool,                          \
-        .avg_pool = &halfk_##set##_avg_pool, .float_sparse = &halfk_##set##_float_sparse,                    \
-        .fixed_sparse = &halfk_##set##_fixed_sparse                                                          \
+        .depthwise = halfk_##set##_depthwise, .depthwise_table = halfk_##set##_depthwise_table,              \
+        .max_pool = &halfk_##set##_max_pool, .avg_pool = &halfk_##set##_avg_pool,                            \
+        .float_sparse = &halfk_##set##_float_sparse, .fixed_sparse = &halfk_##set##_fixed_sparse             \
     }
 
 static void apply_traits(struct kernels *table, enum level level, struct cpu_traits traits) {
@@ -33,7 +33,7 @@ bool halfk_add_level(struct kernels *table, enum level level, struct cpu_traits 
 #if defined(HALFK_HAS_avx512fp16)
     case LEVEL_AVX512FP16:
         table->half_gemm = &halfk_avx512fp16_gemm;
-        table->half_depthwise = halfk_avx512fp16_depthwise.row;
+        table->half_depthwise = halfk_avx512fp16_depthwise;
         break;
 #endif
 #if defined(HALFK_HAS_amx)
@@ -45,7 +45,7 @@ bool halfk_add_level(struct kernels *table, enum level level, struct cpu_traits 
 #if defined(HALFK_HAS_neon_fp16)
     case LEVEL_NEON_FP16:
         table->half_gemm = &halfk_neon_fp16_gemm;
-        table->half_depthwise = halfk_neon_fp16_depthwise.row;
+        table->half_depthwise = halfk_neon_fp16_depthwise;
         table->max_pool = &halfk_neon_fp16_max_pool;
         break;
 #endif

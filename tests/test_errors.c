@@ -3,6 +3,10 @@
 #include "problems/samples.h"
 #include "suite.h"
 
+#include <halfk/lyra.h>
+#include <halfk/mlas.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 TEST(every_flaw_of_every_call_is_refused_by_name) {
@@ -84,6 +88,42 @@ TEST(sizes_that_overflow_only_together_are_refused) {
     }
     expect_invalid(max_pool_of((halfk_shape){root, 1, 1, root}, (halfk_window){.height = 1, .width = 1}),
                    "halfk_max_pool", NULL, NULL);
+}
+
+TEST(absurd_counts_and_blocks_are_refused_in_the_compatible_calls) {
+    MLAS_HALF_GEMM_DATA_PARAMS params = {0};
+    expect_invalid(MlasHalfGemmBatch(1, 1, 1, SIZE_MAX, &params, NULL), "MlasHalfGemmBatch", "BatchN", NULL);
+    float value = 0;
+    expect_invalid(halfk_lyra_matvec_float(&value, &value, NULL, (int32_t[]){0}, (int16_t[]){0}, 0, 1,
+                                           INT_MAX, INT_MAX, false, 1, 0, &value),
+                   "halfk_lyra_matvec_float", "block_height", NULL);
+}
+
+TEST(a_residual_that_is_c_needs_its_type_and_stride) {
+    halfk_f16 operand[4] = {0};
+    float c[8] = {0};
+    halfk_gemm_args args = {2, 2, 2, .a.data = operand, .b.data = operand, .c = c, .residual = c, .ldr = 3};
+    expect_invalid(halfk_gemm(&args, NULL), "halfk_gemm", "ldr", "3");
+    args.ldr = 0;
+    args.residual_type = HALFK_F32;
+    expect_invalid(halfk_gemm(&args, NULL), "halfk_gemm", "residual_type", "1");
+}
+
+TEST(a_sparse_source_of_too_many_blocks_is_refused) {
+    enum { BLOCKS = 1 << 21 }; /* each is stored as 1024, all in one row */
+    int32_t *columns = allocate(BLOCKS, sizeof *columns);
+    float never_read = 0;
+    halfk_sparse_source source = {4, 4096, 4, 4096, HALFK_F32, &never_read, (int32_t[]){0, BLOCKS}, columns};
+    halfk_sparse *matrix;
+    /* A 32-bit program cannot even hold the source's values. */
+    expect_refusal(halfk_sparse_create(&source, &matrix),
+                   sizeof(size_t) > 4 ? HALFK_UNSUPPORTED : HALFK_INVALID_ARGUMENT, "halfk_sparse_create",
+                   NULL, NULL);
+    source = (halfk_sparse_source){HALFK_MAX_SPARSE_EXTENT, HALFK_MAX_SPARSE_EXTENT, 4, 4, HALFK_F32,
+                                   .values = &never_read};
+    if (sizeof(size_t) == 4)
+        expect_invalid(halfk_sparse_create(&source, &matrix), "halfk_sparse_create", "rows", NULL);
+    free(columns);
 }
 
 static void fail_on_this_thread(void *argument, size_t i) {

@@ -108,6 +108,44 @@ TEST(flush_to_zero_stays_set_and_spares_fp16_subnormals) {
     expect(widened == 0x3p-24f && narrowed == 3, "the conversions gave %a and %#x", widened, narrowed);
 }
 
+/* Runs the tasks as a worker would, whose modes are not the caller's. */
+static void run_without_flushing(const halfk_threadpool *self, size_t count, void (*task)(void *, size_t),
+                                 void *argument) {
+    uint64_t callers = floating_modes(), workers = callers & ~(uint64_t)FLUSH_SUBNORMALS;
+    set_floating_modes(workers);
+    for (size_t i = 0; i < count; i++) task(argument, i);
+    *(bool *)self->context = floating_modes() == workers;
+    set_floating_modes(callers);
+}
+
+TEST(workers_flush_as_the_caller_does_and_get_their_own_modes_back) {
+    enum { SIZE = 256, K = 32 };
+    static halfk_f16 ones[SIZE * K];
+    static float outputs[2][SIZE * SIZE];
+    for (size_t i = 0; i < COUNT_OF(ones); i++) ones[i] = HALF_ONE;
+    const float alpha = 0x1p-140f; /* so the results are fp32 subnormals */
+    bool got_modes_back = false;
+    halfk_threadpool pool = {.threads = 2, .parallel_for = run_without_flushing, .context = &got_modes_back};
+    halfk_gemm_args args = {SIZE,
+                            SIZE,
+                            K,
+                            .a.data = ones,
+                            .b.data = ones,
+                            .c_type = HALFK_F32,
+                            .alpha = &alpha,
+                            .precision = HALFK_STRICT};
+    uint64_t usual = floating_modes();
+    for (size_t i = 0; i < 2; i++) {
+        args.c = outputs[i];
+        set_floating_modes(usual | FLUSH_SUBNORMALS);
+        halfk_status status = halfk_gemm(&args, i ? &pool : NULL);
+        set_floating_modes(usual);
+        expect_ok(status);
+    }
+    expect(got_modes_back, "the pool was not used, or its modes were changed");
+    for (size_t i = 0; i < SIZE * SIZE; i++) expect(outputs[0][i] == outputs[1][i], "output %zu changed", i);
+}
+
 #if defined(__linux__)
 TEST(the_threads_affinity_is_kept) {
     cpu_set_t before, after;

@@ -41,7 +41,7 @@ static struct outcome simulate(const struct kernels *kernels, const halfk_gemm_a
 }
 
 /* fp16 FMA and AMX multiply faster but pack no faster, so for them only idleness is held to the bound. */
-static void expect_busy(const struct kernels *kernels, enum level level) {
+static void expect_busy(const struct kernels *kernels, enum level level, halfk_precision precision) {
     static const size_t shapes[][3] = {{1024, 1024, 1024}, {128, 3072, 768}, {384, 768, 3072},
                                        {32, 4096, 4096},   {8, 4096, 4096},  {1, 4096, 4096}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -49,7 +49,7 @@ static void expect_busy(const struct kernels *kernels, enum level level) {
                                 .n = shapes[i][1],
                                 .k = shapes[i][2],
                                 .b.layout = HALFK_PACKED,
-                                .precision = HALFK_FAST};
+                                .precision = precision};
         struct outcome outcome = simulate(kernels, &args);
         bool sums_in_fp32 = halfk_choose_method(kernels, &args) == kernels->gemm;
         expect((sums_in_fp32 ? outcome.useful : outcome.busy) >= 0.9,
@@ -63,8 +63,10 @@ TEST(sixty_four_threads_stay_busy_on_large_products) {
     struct kernels kernels;
     for (size_t l2_bytes = 512 << 10; l2_bytes <= 2 << 20; l2_bytes *= 2) {
         describe_case("an L2 of %zu bytes", l2_bytes);
-        for (enum level level = LEVEL_SCALAR; level < LEVELS; level++)
-            if (halfk_add_level(&kernels, level, (struct cpu_traits){.l2_bytes = l2_bytes}))
-                expect_busy(&kernels, level);
+        for (enum level level = LEVEL_SCALAR; level < LEVELS; level++) {
+            if (!halfk_add_level(&kernels, level, (struct cpu_traits){.l2_bytes = l2_bytes})) continue;
+            expect_busy(&kernels, level, HALFK_ACCURATE);
+            expect_busy(&kernels, level, HALFK_FAST);
+        }
     }
 }

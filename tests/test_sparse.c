@@ -113,7 +113,7 @@ static void check_non_finite_x(struct sparse_case spec) {
     if (spec.type != HALFK_I16) check_both_calls(spec);
 }
 
-TEST(an_absent_block_does_not_read_x) {
+TEST(an_absent_blocks_x_has_no_effect) {
     struct source random = seeded(8);
     for (size_t round = 0; round < full_or_light(8, 1); round++)
         for_each_kernel(&random, 100, 300, 1, check_non_finite_x);

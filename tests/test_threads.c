@@ -3,6 +3,7 @@
 #include "problems/samples.h"
 #include "suite.h"
 
+#include <halfk/mlas.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -147,6 +148,35 @@ TEST(a_callback_may_call_halfk) {
 static void cap_to_scalar(void) { expect_ok(halfk_set_max_isa("scalar")); }
 
 TEST(a_callback_may_change_the_cap) { expect_harmless(cap_to_scalar); }
+
+static void cap_and_run(const halfk_threadpool *self, size_t count, void (*task)(void *, size_t),
+                        void *argument) {
+    *(bool *)self->context = true;
+    cap_to_scalar();
+    for (size_t i = 0; i < count; i++) task(argument, i);
+}
+
+TEST(a_built_in_processor_keeps_its_calls_kernels) {
+    enum { SIZE = 256, K = 32 };
+    static halfk_f16 operand[SIZE * K], c[SIZE * SIZE];
+    static float outputs[2][SIZE * SIZE];
+    for (size_t i = 0; i < COUNT_OF(operand); i++) operand[i] = halfk_to_f16((float)(i % 23) / 16 - 0.7f);
+    bool capped = false;
+    halfk_threadpool pool = {.threads = 2, .parallel_for = cap_and_run, .context = &capped};
+    for (size_t i = 0; i < 2; i++) {
+        MLAS_HALF_GEMM_2FLOAT_PROCESSOR to_float = MlasHalfGemm2FloatProcessor(
+            (MLAS_ACTIVATION){.ActivationKind = MlasLogisticActivation}, outputs[i], SIZE);
+        MLAS_HALF_GEMM_DATA_PARAMS params = {.A = operand,
+                                             .B = operand,
+                                             .C = c,
+                                             .ldb = SIZE,
+                                             .OutputProcessor = &to_float.Base,
+                                             .Precision = HALFK_STRICT};
+        expect_ok(MlasHalfGemmBatch(SIZE, SIZE, K, 1, &params, i ? &pool : NULL));
+    }
+    expect(capped, "the pool was not used");
+    for (size_t i = 0; i < SIZE * SIZE; i++) expect(outputs[0][i] == outputs[1][i], "output %zu changed", i);
+}
 
 /* ---- OpenMP ---- */
 

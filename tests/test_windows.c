@@ -3,6 +3,8 @@
 #include "suite.h"
 
 #include <halfk/mlas.h>
+#include <stdlib.h>
+#include <string.h>
 
 static void check_both_forms(struct window_case spec) {
     check(window_problem(spec));
@@ -167,6 +169,28 @@ static void check_average_of_constant(size_t side, float value) {
 
 TEST(the_average_of_the_largest_half_does_not_overflow) {
     for (size_t side = 2; side <= 7; side++) check_average_of_constant(side, 65504);
+}
+
+TEST(the_average_of_a_constant_does_not_drift_in_a_large_window) {
+    enum { TAPS = 1 << 17, CHANNELS = 9 };
+    static const size_t heights[] = {1, 256, 4096, TAPS / 3};
+    static const halfk_f16 constants[] = {HALF_MAX, 0x399A /* 0.7 */};
+    halfk_f16 *input = allocate(TAPS * CHANNELS, sizeof *input), direct[CHANNELS], listed[CHANNELS];
+    const halfk_f16 **table = allocate(TAPS, sizeof *table);
+    for (size_t i = 0; i < TAPS * CHANNELS; i++) input[i] = constants[i % CHANNELS % 2];
+    for (size_t i = 0; i < TAPS; i++) table[i] = i % 7 ? input : NULL;
+    expect_ok(MlasNhwcAvgPool(table, listed, CHANNELS, 1, TAPS));
+    expect(memcmp(listed, input, sizeof listed) == 0, "the table form gave %#x and %#x", listed[0],
+           listed[1]);
+    for (size_t i = 0; i < COUNT_OF(heights); i++) {
+        halfk_window window = {.height = heights[i], .width = TAPS / heights[i]};
+        halfk_shape shape = {1, window.height, window.width, CHANNELS};
+        expect_ok(halfk_avg_pool(&(halfk_pool_args){input, shape, window, .output = direct}, NULL));
+        expect(memcmp(direct, input, sizeof direct) == 0, "%zu rows gave %#x and %#x", heights[i], direct[0],
+               direct[1]);
+    }
+    free(table);
+    free(input);
 }
 
 TEST(a_global_average_of_many_ones_is_one) { check_average_of_constant(56, 1); }

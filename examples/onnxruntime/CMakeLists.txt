@@ -15,4 +15,6 @@ set_target_properties(halfk_ops PROPERTIES
 target_compile_options(halfk_ops PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
 target_include_directories(halfk_ops SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+# ONNX Runtime unloads it with each model, which would lose the scratch memory of threads that live on.
+target_link_options(halfk_ops PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 target_link_libraries(halfk_ops PRIVATE halfk::halfk)

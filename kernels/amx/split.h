@@ -7,7 +7,8 @@
 
 enum { PLANES = 2 };
 
-/* Each plane as fp32, with its low 16 bits clear. Where x is not finite, p0 is x and p1 means nothing. */
+/* Each plane as fp32 bits, whose upper halves are the bf16. Where x is not finite, p0 is x and p1 means
+ * nothing. */
 struct planes {
     __m512i plane[PLANES];
 };

@@ -22,6 +22,26 @@ INLINE void add_taps(vfloat *sums, const struct taps *taps, const struct slice s
     }
 }
 
+/* Each addition to a long fp32 sum of like values rounds the same way, until even a constant drifts. So a
+ * large window is summed in runs, and the runs in double. */
+enum { LONGEST_RUN = 256 };
+
+INLINE void add_runs(vfloat *sums, const struct taps *taps, const struct slice slice) {
+    typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
+    vdouble totals[WIDEST_SLICE];
+    UNROLLED (v, slice.vectors) totals[v] = (vdouble){0};
+    size_t rows = larger(LONGEST_RUN / taps->columns, 1);
+    for (size_t r = 0; r < taps->rows; r += rows) {
+        for (size_t c = 0; c < taps->columns; c += LONGEST_RUN) {
+            struct taps run = some_taps(taps, (struct range){r, rows}, (struct range){c, LONGEST_RUN});
+            UNROLLED (v, slice.vectors) sums[v] = splat(0);
+            add_taps(sums, &run, slice);
+            UNROLLED (v, slice.vectors) totals[v] += __builtin_convertvector(sums[v], vdouble);
+        }
+    }
+    UNROLLED (v, slice.vectors) sums[v] = __builtin_convertvector(totals[v], vfloat);
+}
+
 INLINE void store_average(struct average average, size_t pixel, const vfloat *sums,
                           const struct slice slice) {
     halfk_f16 *result = output_of(average.output, pixel, slice.channel);
@@ -32,7 +52,10 @@ INLINE void average_slice(const void *average, const struct taps *taps, size_t p
                           const struct slice slice) {
     vfloat sums[WIDEST_SLICE];
     UNROLLED (v, slice.vectors) sums[v] = splat(0);
-    add_taps(sums, taps, slice);
+    if (taps->rows * taps->columns <= LONGEST_RUN)
+        add_taps(sums, taps, slice);
+    else
+        add_runs(sums, taps, slice);
     store_average(*(const struct average *)average, pixel, sums, slice);
 }
 
@@ -84,7 +107,7 @@ static void average_row(const struct window_layer *shared_layer, const struct wi
     const struct window_layer layer = *shared_layer; /* copies, which the stores cannot alias */
     const struct window_row row = *shared_row;
     if (layer.across.taps == 3 && layer.across.stride == 1 && layer.across.dilation == 1 &&
-        row.tap_rows > 0) {
+        row.tap_rows > 0 && row.tap_rows <= LONGEST_RUN) {
         for_each_slice(slide_slice, LANES, WIDE_SLICE, &(struct sliding){&layer, &row}, NULL, row.first_pixel,
                        row.channels);
         return;

@@ -1,31 +1,8 @@
 /* Depthwise convolution: covers a row of the output with register tiles, and the rest pixel by pixel. */
+#include "depthwise_pixel.h"
 #include "depthwise_tile.h"
-#include "taps.h"
 
 /* ---- One pixel at a time: for edges and multipliers ---- */
-
-INLINE const halfk_f16 *weights_of(const struct convolution *c, const struct taps *taps, size_t row,
-                                   size_t column) {
-    return c->filter + row * c->filter_row_stride + (taps->skipped_columns + column) * c->channels;
-}
-
-INLINE void convolve_slice(const void *convolution, const struct taps *taps, size_t pixel,
-                           const struct slice slice) {
-    const struct convolution *c = convolution;
-    vterm sums[WIDE_SLICE];
-    UNROLLED (v, slice.vectors) sums[v] = first_sum(c, slice.channel + v * TERM_LANES, slice.count);
-    for (size_t r = 0; r < taps->rows; r++) {
-        for (size_t t = 0; t < taps->columns; t++) {
-            if (is_absent(taps, t)) continue;
-            const halfk_f16 *input = tap_at(taps, r, t) + slice.channel;
-            const halfk_f16 *weights = weights_of(c, taps, r, t) + slice.channel;
-            UNROLLED (v, slice.vectors)
-                sums[v] = add_product(sums[v], load_some_terms(input + v * TERM_LANES, slice.count),
-                                      load_some_terms(weights + v * TERM_LANES, slice.count));
-        }
-    }
-    finish_sums(c, sums, 1, slice.vectors, pixel, slice.channel, slice.vectors * slice.count);
-}
 
 NOINLINE void convolve_pixels(const struct convolution *c, const struct window_layer *layer,
                               const struct window_row *row, size_t first_column, size_t end_column) {
@@ -62,49 +39,6 @@ NOINLINE void convolve_multiplied(const struct convolution *c, const struct wind
             }
             finish_sums(c, &sum, 1, 1, row->first_pixel + column, channel, end - channel);
         }
-    }
-}
-
-/* ---- Listed taps: a few pixels share each weight's conversion ---- */
-
-enum { TABLE_PIXELS = 6, TABLE_VECTORS = REGISTERS >= 32 ? 4 : 2 };
-
-/* `taps` are the first pixel's, and the others' follow. */
-INLINE void convolve_listed_slice(const void *convolution, const struct taps *taps, size_t pixel,
-                                  const struct slice slice) {
-    const struct convolution *c = convolution;
-    vterm sums[TABLE_PIXELS * TABLE_VECTORS], weights[TABLE_VECTORS];
-    UNROLLED (v, slice.vectors) {
-        vterm first = first_sum(c, slice.channel + v * LANES, slice.count);
-        UNROLLED (p, TABLE_PIXELS) sums[p * slice.vectors + v] = first;
-    }
-    ROLLED for (size_t t = 0; t < taps->columns; t++) {
-        UNROLLED (v, slice.vectors)
-            weights[v] = load_some_terms(weights_of(c, taps, 0, t) + slice.channel + v * LANES, slice.count);
-        UNROLLED (p, TABLE_PIXELS) {
-            const halfk_f16 *input = taps->list[p * taps->columns + t];
-            vterm *row = sums + p * slice.vectors;
-            if (__builtin_expect(!input, 0)) continue;
-            UNROLLED (v, slice.vectors)
-                row[v] = add_product(row[v], load_some_terms(input + slice.channel + v * LANES, slice.count),
-                                     weights[v]);
-        }
-    }
-    finish_sums(c, sums, TABLE_PIXELS, slice.vectors, pixel, slice.channel, slice.vectors * slice.count);
-}
-
-static void convolve_table(const struct window_table *table, const struct epilogue *epilogue) {
-    struct epilogue output = *epilogue;
-    const struct convolution c = convolution_of(&output, table->filter, table->taps);
-    struct range channels = {0, c.channels};
-    size_t pixel = 0;
-    for (; pixel + TABLE_PIXELS <= table->pixels; pixel += TABLE_PIXELS) {
-        struct taps taps = taps_in_table(table, pixel);
-        for_each_slice(convolve_listed_slice, LANES, TABLE_VECTORS, &c, &taps, pixel, channels);
-    }
-    for (; pixel < table->pixels; pixel++) {
-        struct taps taps = taps_in_table(table, pixel);
-        for_each_slice(convolve_slice, LANES, WIDE_SLICE, &c, &taps, pixel, channels);
     }
 }
 
@@ -150,7 +84,7 @@ INLINE void convolve_row_as(const size_t taps, const size_t stride, const struct
     if (next < row_end) convolve_pixels(c, layer, row, next, row_end);
 }
 
-static void convolve_row(const struct window_layer *layer, const struct window_row *row) {
+void KERNEL(depthwise)(const struct window_layer *layer, const struct window_row *row) {
     const struct axis *across = &layer->across;
     struct epilogue output = layer->output;
     const struct convolution c = convolution_of(&output, row->filter, (size_t)across->taps);
@@ -178,9 +112,3 @@ static void convolve_row(const struct window_layer *layer, const struct window_r
     else
         convolve_row_as(0, 0, &c, layer, row);
 }
-
-#if defined(HALF_ARITHMETIC)
-const struct window_kernels KERNEL(depthwise) = {convolve_row, NULL};
-#else
-const struct window_kernels KERNEL(depthwise) = {convolve_row, convolve_table};
-#endif

@@ -41,6 +41,18 @@ INLINE const halfk_f16 *tap_at(const struct taps *taps, size_t row, size_t colum
                         : taps->first + row * taps->row_stride + column * taps->column_stride;
 }
 
+/* The ranges may reach past the last taps. */
+INLINE struct taps some_taps(const struct taps *taps, struct range rows, struct range columns) {
+    struct taps some = *taps;
+    if (taps->listed)
+        some.list += columns.first;
+    else
+        some.first = tap_at(taps, rows.first, columns.first);
+    some.rows = smaller(rows.count, taps->rows - rows.first);
+    some.columns = smaller(columns.count, taps->columns - columns.first);
+    return some;
+}
+
 /* Some channels of one pixel: `vectors` whole vectors, or one vector of `count` lanes. */
 struct slice {
     size_t channel, vectors, count;

@@ -39,7 +39,7 @@ INLINE void store_f16(void *destination, vfloat x) {
     memcpy(destination, &halves, sizeof halves);
 }
 
-/* a * b + c, rounded once where the CPU can. */
+/* a * b + c, which the other sets round only once. */
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
 
 /* The same, for a register tile, whose sums should stay where they are. */

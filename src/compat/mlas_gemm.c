@@ -18,9 +18,7 @@ struct mlas_batch {
 
 static void process_tile(void *entry, halfk_tile tile) {
     const struct gemm_entry *self = entry;
-    const MLAS_HALF_GEMM_POSTPROCESSOR *processor = self->extra;
-    processor->Process(processor, self->args.c, tile.row, tile.column, tile.rows, tile.columns,
-                       self->args.ldc);
+    halfk_process_tile(self->kernels, self->extra, self->args.c, self->args.ldc, tile);
 }
 
 static const halfk_gemm_args *translate_entry(const void *mlas_batch, size_t i, struct gemm_entry *room) {

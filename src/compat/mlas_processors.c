@@ -18,9 +18,9 @@ static halfk_activation activation_of(const MLAS_ACTIVATION *activation) {
 }
 
 /* Runs an epilogue with the values of C as its sums. */
-static void finish_from(const MLAS_FP16 *c, size_t ldc, halfk_tile tile, const struct epilogue *epilogue) {
+static void finish_from(const struct kernels *kernels, const MLAS_FP16 *c, size_t ldc, halfk_tile tile,
+                        const struct epilogue *epilogue) {
     enum { PIECE = 8 * SUMS_STEP };
-    const struct kernels *kernels = halfk_kernels();
     float sums[PIECE] = {0};
     for (size_t row = tile.row; row < tile.row + tile.rows; row++) {
         for (size_t done = 0; done < tile.columns; done += PIECE) {
@@ -40,18 +40,31 @@ static void activate_in_place(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP1
                                 .ldr = ldc,
                                 .alpha = 1,
                                 .activation = activation_of(&self->Activation)};
-    finish_from(C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
+    finish_from(halfk_kernels(), C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
 }
 
-static void activate_to_float(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
-                              size_t StartN, size_t CountM, size_t CountN, size_t ldc) {
+static void finish_to_float(const struct kernels *kernels, const MLAS_HALF_GEMM_POSTPROCESSOR *Self,
+                            const MLAS_FP16 *c, size_t ldc, halfk_tile tile) {
     const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *self = (const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *)Self;
     struct epilogue epilogue = {.c = self->Output,
                                 .ldc = self->RowStride,
                                 .c_type = HALFK_F32,
                                 .alpha = 1,
                                 .activation = activation_of(&self->Activation)};
-    finish_from(C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
+    finish_from(kernels, c, ldc, tile, &epilogue);
+}
+
+static void activate_to_float(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
+                              size_t StartN, size_t CountM, size_t CountN, size_t ldc) {
+    finish_to_float(halfk_kernels(), Self, C, ldc, (halfk_tile){StartM, StartN, CountM, CountN});
+}
+
+void halfk_process_tile(const struct kernels *kernels, const MLAS_HALF_GEMM_POSTPROCESSOR *processor,
+                        MLAS_FP16 *c, size_t ldc, halfk_tile tile) {
+    if (processor->Process == activate_to_float)
+        finish_to_float(kernels, processor, c, ldc, tile);
+    else
+        processor->Process(processor, c, tile.row, tile.column, tile.rows, tile.columns, ldc);
 }
 
 MLAS_HALF_GEMM_ACTIVATION_PROCESSOR MlasHalfGemmActivationProcessor(MLAS_ACTIVATION Activation,

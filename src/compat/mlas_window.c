@@ -30,9 +30,11 @@ halfk_status MlasConvDepthwise(const MLAS_FP16 *const *Input, const MLAS_FP16 *F
                               .ldr = Channels,
                               .alpha = 1,
                               .activation = processor.activation};
-    halfk_kernels()->depthwise->table(&table, &output);
+    const struct kernels *kernels = halfk_kernels();
+    kernels->depthwise_table(&table, &output);
     if (processor.remaining)
-        processor.remaining->Process(processor.remaining, Output, 0, 0, OutputCount, Channels, Channels);
+        halfk_process_tile(kernels, processor.remaining, Output, Channels,
+                           (halfk_tile){0, 0, OutputCount, Channels});
     return HALFK_OK;
 }
 

@@ -37,6 +37,7 @@ static void run_tiles(const void *batch_job, struct claims *claims, void *scratc
     const struct batch_job *job = batch_job;
     const struct gemm_batch *batch = job->batch;
     struct gemm_entry room;
+    room.kernels = job->kernels;
     const halfk_gemm_args *args = batch->entry(batch->source, 0, &room);
     const struct gemm_plan *plan = job->first_plan;
     struct gemm_plan later_plan;

@@ -2,6 +2,7 @@
 #ifndef HALFK_GEMM_H
 #define HALFK_GEMM_H
 
+#include "kernels.h"
 #include "runtime/checks.h"
 
 struct matrix_names {
@@ -20,6 +21,7 @@ extern const struct gemm_names halfk_native_names;
 struct gemm_entry {
     halfk_gemm_args args;
     const void *extra;
+    const struct kernels *kernels; /* the driver sets this */
 };
 
 /* Products that are described one at a time, so that another interface needs no array of arguments. */

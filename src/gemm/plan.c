@@ -34,14 +34,18 @@ static enum b_source choose_b_source(const struct kernels *kernels, const struct
     return is_readable ? B_IN_PLACE : B_STAGED;
 }
 
+static bool needs_workspace(const struct gemm_method *method, size_t rows) {
+    return rows > method->row_step || method->row_padding > 1;
+}
+
 static size_t choose_depth(const struct gemm_plan *plan, const halfk_gemm_args *args) {
     const struct gemm_method *method = plan->method;
-    bool streams = args->m <= method->row_step; /* B is used once, as it passes */
+    bool streams = !needs_workspace(method, args->m); /* B is used once, as it passes */
     size_t most = method->depth;
     if (plan->b_source == B_IN_PLACE && args->b.layout == HALFK_ROW_MAJOR &&
         stride_of(args->b, args->k, args->n) > 256)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
-        most = streams ? smaller(16 * args->m, 64) : 128;
+        most = streams ? smaller(16 * args->m, 64) : method->depth / 4;
     else if (plan->b_source != B_STAGED && streams)
         most = MOST_DEPTH / args->m;
     if (args->k <= most) return args->k;
@@ -108,13 +112,12 @@ static void lay_out_scratch(struct gemm_plan *plan, const halfk_gemm_args *args)
     size_t staged_columns = 0;
     if (plan->b_source == B_STAGED) staged_columns = smaller(round_up(columns, PANEL), STAGED_COLUMNS);
     if (plan->b_source == B_IN_PLACE && args->n % method->column_step) staged_columns = method->column_step;
-    bool needs_workspace = rows > method->row_step || method->row_padding > 1;
 
     plan->staged_a = round_up_to_power(rows, method->row_padding) * depth * sizeof(float);
     size_t staged_a_rows = stages_a ? round_up(smaller(rows, staged_rows(method)), 2) : 0;
     plan->staged_b = plan->staged_a + staged_a_rows * depth * sizeof(halfk_f16);
     plan->workspace = plan->staged_b + staged_columns * depth * sizeof(halfk_f16);
-    plan->sums = plan->workspace + (needs_workspace ? method->workspace_per_k * depth : 0);
+    plan->sums = plan->workspace + (needs_workspace(method, rows) ? method->workspace_per_k * depth : 0);
     /* An odd number of steps keeps the rows out of each other's cache sets. */
     plan->sums_stride = args->k > plan->depth ? (divide_up(columns, SUMS_STEP) | 1) * SUMS_STEP : 0;
     plan->scratch_bytes = plan->sums + rows * plan->sums_stride * sizeof(float);

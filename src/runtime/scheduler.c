@@ -1,6 +1,7 @@
 #include "scheduler.h"
 
 #include "error.h"
+#include "float_modes.h"
 #include "scratch.h"
 
 enum {
@@ -29,6 +30,7 @@ struct running_job {
     const struct job *job;
     size_t scratch_stride;
     char *scratch;
+    uint64_t callers_control; /* tasks flush subnormals as the caller does, so that the pool cannot show */
     _Alignas(CACHE_LINE) atomic_size_t unclaimed;
 };
 
@@ -36,13 +38,16 @@ struct running_job {
 static void run_task(void *running_job, size_t task) {
     struct running_job *running = running_job;
     struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = &running->unclaimed};
+    uint64_t own_control = adopt_flush_modes(running->callers_control);
     running->job->run(running->job->context, &claims,
                       running->scratch ? running->scratch + task * running->scratch_stride : NULL);
+    adopt_flush_modes(own_control);
 }
 
 static halfk_status run_on_pool(const char *call, const struct job *job, size_t tasks,
                                 const halfk_threadpool *pool) {
-    struct running_job running = {job, round_up(job->scratch_bytes, CACHE_LINE), NULL, tasks};
+    struct running_job running = {job, round_up(job->scratch_bytes, CACHE_LINE), NULL, float_control(),
+                                  tasks};
     size_t bytes = tasks * running.scratch_stride;
     if (bytes > 0) {
         running.scratch = halfk_take_scratch(bytes);

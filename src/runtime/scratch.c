@@ -1,6 +1,7 @@
 #include "scratch.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct block {
@@ -9,10 +10,17 @@ struct block {
 };
 
 static pthread_key_t cache;
-static bool has_cache;
+static atomic_bool has_cache;
 
 /* The destructor is libc's own, so a thread may outlive a module that this library was linked into. */
 static void create_cache(void) { has_cache = pthread_key_create(&cache, free) == 0; }
+
+/* A process has few keys, and may load and unload such a module any number of times. */
+__attribute__((destructor)) static void delete_cache(void) {
+    if (!atomic_exchange(&has_cache, false)) return;
+    free(pthread_getspecific(cache));
+    pthread_key_delete(cache);
+}
 
 static struct block *take_cached(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

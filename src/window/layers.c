@@ -40,7 +40,7 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     const struct kernels *kernels = halfk_kernels();
     bool sums_in_fp16 = args->precision == HALFK_FAST && kernels->half_depthwise && multiplier == 1 &&
                         filter.height * filter.width <= HALF_RUN;
-    window.kernel = sums_in_fp16 ? kernels->half_depthwise : kernels->depthwise->row;
+    window.kernel = sums_in_fp16 ? kernels->half_depthwise : kernels->depthwise;
     window.filter = args->filter;
     window.output.bias = args->bias;
     window.output.bias_type = args->bias_type;

@@ -42,6 +42,13 @@ if(library_type STREQUAL STATIC_LIBRARY)
         COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${CMAKE_CURRENT_BINARY_DIR}/without_openmp)
     set_tests_properties(archive.links_without_openmp PROPERTIES FIXTURES_SETUP without_openmp)
     set_tests_properties(archive.runs_without_openmp PROPERTIES FIXTURES_REQUIRED without_openmp)
+
+    add_library(halfk_module MODULE module.c)
+    target_link_libraries(halfk_module PRIVATE halfk::halfk)
+    add_executable(halfk_reloading reloading.c)
+    target_include_directories(halfk_reloading PRIVATE ${include_dir})
+    target_link_libraries(halfk_reloading PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    add_test(NAME archive.a_module_may_be_reloaded COMMAND halfk_reloading $<TARGET_FILE:halfk_module>)
 endif()
 
 if(amx IN_LIST kernel_sets AND CMAKE_SYSTEM_NAME STREQUAL Linux)
