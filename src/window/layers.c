@@ -6,17 +6,12 @@
 
 static bool is_empty(halfk_shape shape) { return shape.batch == 0 || shape.channels == 0; }
 
-/* Fills in what depthwise and pooling share. */
-static halfk_status check_images(const char *call, const halfk_pool_args *args, size_t multiplier,
-                                 struct window_call *window) {
-    *window = (struct window_call){
-        .input = args->input,
-        .multiplier = multiplier,
-        .count_include_pad = args->count_include_pad,
-        .output = {.c = args->output, .ldc = args->shape.channels * multiplier, .alpha = 1}};
-    TRY(halfk_check_geometry(call, args->shape, &args->window, &window->geometry));
-    if (args->shape.height > 0 && args->shape.width > 0) TRY(check_pointer(call, "input", args->input));
-    return check_pointer(call, "output", args->output);
+/* Works out the call's geometry, and checks what depthwise and pooling share. */
+static halfk_status check_images(const char *call, halfk_shape shape, const halfk_window *window,
+                                 struct window_call *layer) {
+    TRY(halfk_check_geometry(call, shape, window, &layer->geometry));
+    if (shape.height > 0 && shape.width > 0) TRY(check_pointer(call, "input", layer->input));
+    return check_pointer(call, "output", layer->output.c);
 }
 
 halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threadpool *threads) {
@@ -25,10 +20,17 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
 
-    struct window_call window;
     size_t multiplier = or_default(args->multiplier, 1);
-    halfk_pool_args images = {args->input, args->shape, args->window, .output = args->output};
-    TRY(check_images(call, &images, multiplier, &window));
+    struct window_call window = {.input = args->input,
+                                 .filter = args->filter,
+                                 .multiplier = multiplier,
+                                 .output = {.c = args->output,
+                                            .ldc = args->shape.channels * multiplier,
+                                            .alpha = 1,
+                                            .bias = args->bias,
+                                            .bias_type = args->bias_type,
+                                            .activation = args->activation}};
+    TRY(check_images(call, args->shape, &args->window, &window));
     halfk_shape filter = {1, args->window.height, args->window.width, args->shape.channels};
     TRY(halfk_check_tensor_size(call, "the output", window.geometry.output, multiplier));
     TRY(halfk_check_tensor_size(call, "the filter", filter, multiplier));
@@ -41,10 +43,6 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     bool sums_in_fp16 = args->precision == HALFK_FAST && kernels->half_depthwise && multiplier == 1 &&
                         filter.height * filter.width <= HALF_RUN;
     window.kernel = sums_in_fp16 ? kernels->half_depthwise : kernels->depthwise;
-    window.filter = args->filter;
-    window.output.bias = args->bias;
-    window.output.bias_type = args->bias_type;
-    window.output.activation = args->activation;
     return halfk_run_window_rows(call, &window, threads);
 }
 
@@ -53,9 +51,12 @@ static halfk_status pool(const char *call, const struct window_kernels *kernels,
     TRY(check_pointer(call, "args", args));
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
-    struct window_call window;
-    TRY(check_images(call, args, 1, &window));
-    window.kernel = kernels->row;
+    struct window_call window = {.kernel = kernels->row,
+                                 .input = args->input,
+                                 .multiplier = 1,
+                                 .count_include_pad = args->count_include_pad,
+                                 .output = {.c = args->output, .ldc = args->shape.channels}};
+    TRY(check_images(call, args->shape, &args->window, &window));
     return halfk_run_window_rows(call, &window, threads);
 }
 
