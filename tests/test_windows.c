@@ -57,7 +57,27 @@ TEST(every_padding_of_the_tuned_windows) {
                 window.pad_left = window.pad_bottom = after;
                 window.ceil_mode = one_in(&random, 2);
                 check_geometry(&random, (halfk_shape){1, 7, 10, 5}, window, 20);
+                check_geometry(&random, (halfk_shape){1, 7, 31, 33}, window, 80);
             }
+        }
+    }
+}
+
+/* The channels fill the widest vector, so that register tiles take the pixels that touch the padding. */
+TEST(every_width_of_window_over_the_edges) {
+    struct source random = seeded(9);
+    for (size_t taps = 1; taps <= 18; taps++) {
+        for (size_t width = 1; width <= 36; width++) {
+            if (!sweep_takes(&random, 6)) continue;
+            halfk_window window = {.height = 2, .width = taps, .dilation_w = 1, .pad_top = 1};
+            if (one_in(&random, 3)) window.stride_w = draw_between(&random, 2, 3);
+            if (one_in(&random, 3)) window.dilation_w = draw_between(&random, 2, 5);
+            size_t extent = (taps - 1) * window.dilation_w + 1;
+            window.pad_left = draw_between(&random, 0, extent + 1);
+            size_t room = window.pad_left + width;
+            window.pad_right = draw_between(&random, room < extent ? extent - room : 0, extent + 1);
+            halfk_shape shape = {1, 2, width, 33};
+            check(window_problem(draw_window_options(&random, DEPTHWISE, shape, window)));
         }
     }
 }
@@ -87,6 +107,18 @@ TEST(long_and_far_reaching_windows) {
     };
     struct source random = seeded(5);
     for (size_t i = 0; i < COUNT_OF(cases); i++) check_geometry(&random, cases[i].shape, cases[i].window, 1);
+}
+
+TEST(an_image_of_one_column) {
+    struct source random = seeded(10);
+    for (size_t i = 0; i < 100; i++) {
+        halfk_shape shape = {draw_size(&random, 3), draw_size(&random, 40), 1, draw_size(&random, 40)};
+        halfk_window window = draw_window(&random, shape);
+        window.width = 1;
+        window.pad_left = one_in(&random, 4);
+        window.pad_right = one_in(&random, 4);
+        check_geometry(&random, shape, window, 5);
+    }
 }
 
 TEST(a_window_the_size_of_the_image) {

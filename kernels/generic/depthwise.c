@@ -56,8 +56,7 @@ INLINE size_t convolve_tiles(const struct tile_shape shape, const struct convolu
         size_t column = smaller(next, end - shape.pixels);
         ptrdiff_t start = window_start(&layer->across, column);
         tile.pixel = row->first_pixel + column;
-        tile.first_column = start < 0 ? (size_t)-start : 0;
-        tile.end_column = (size_t)(layer->across.size - start);
+        tile.inside = (struct inside){start < 0 ? -start : 0, layer->across.size - start};
         tile.input = row->input + (start < 0 ? 0 : (size_t)start * c->channels);
         convolve_tile(shape, &tile, row->channels);
     }
@@ -67,12 +66,12 @@ INLINE size_t convolve_tiles(const struct tile_shape shape, const struct convolu
 INLINE void convolve_row_as(const size_t taps, const size_t stride, const struct convolution *c,
                             const struct window_layer *layer, const struct window_row *row) {
     /* Tiles can take the columns whose windows stick out of the image by no more than the margin. */
+    const size_t margin = taps == 0 && stride ? ANY_MARGIN : taps / 2;
     const struct axis *across = &layer->across;
-    const size_t margin = taps / 2;
-    size_t step = taps ? stride : (size_t)across->stride;
     size_t pad = (size_t)across->pad_before, extent = (size_t)((across->taps - 1) * across->dilation + 1);
-    size_t room = pad + (size_t)across->size + margin, row_end = row->columns.first + row->columns.count;
-    size_t first = larger(row->columns.first, pad > margin ? divide_up(pad - margin, step) : 0);
+    size_t overhang = smaller(margin, extent - 1), step = stride ? stride : (size_t)across->stride;
+    size_t room = pad + (size_t)across->size + overhang, row_end = row->columns.first + row->columns.count;
+    size_t first = larger(row->columns.first, pad > overhang ? divide_up(pad - overhang, step) : 0);
     size_t end = smaller(row_end, room >= extent ? (room - extent) / step + 1 : 0);
     if (first >= end) first = end = row->columns.first;
 
@@ -98,7 +97,7 @@ void KERNEL(depthwise)(const struct window_layer *layer, const struct window_row
         convolve_pixels(&c, layer, row, row->columns.first, row->columns.first + row->columns.count);
         return;
     }
-    ptrdiff_t taps = across->dilation == 1 ? across->taps : 0, stride = across->stride;
+    ptrdiff_t taps = across->taps, stride = across->dilation == 1 ? across->stride : 0;
     if (taps == 3 && stride == 1)
         convolve_row_as(3, 1, &c, layer, row);
     else if (taps == 3 && stride == 2)
@@ -109,6 +108,10 @@ void KERNEL(depthwise)(const struct window_layer *layer, const struct window_row
         convolve_row_as(5, 2, &c, layer, row);
     else if (taps == 7 && stride == 1)
         convolve_row_as(7, 1, &c, layer, row);
+    else if (stride == 1)
+        convolve_row_as(0, 1, &c, layer, row);
+    else if (stride == 2)
+        convolve_row_as(0, 2, &c, layer, row);
     else
         convolve_row_as(0, 0, &c, layer, row);
 }

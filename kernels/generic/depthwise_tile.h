@@ -2,95 +2,9 @@
 #ifndef HALFK_DEPTHWISE_TILE_H
 #define HALFK_DEPTHWISE_TILE_H
 
-#include "convolution.h"
+#include "depthwise_row.h"
 
-/* A tuned tile converts each input once for all its pixels. With 0 taps it is the general tile, for any
- * window, which converts each weight once. */
-struct tile_shape {
-    size_t taps, stride, pixels;
-    size_t margin; /* the columns of input at each end that may be padding */
-};
-
-enum {
-    MOST_TUNED_TAPS = 7,
-    LONG_TILE = REGISTERS >= 32 ? 14 : 7,
-    SHORT_TILE = LONG_TILE / 2 + LONG_TILE % 2,
-    LINE_CHANNELS = CACHE_LINE / sizeof(halfk_f16),
-    LINE_VECTORS = LINE_CHANNELS / TERM_LANES
-};
-
-struct tile {
-    struct convolution c;
-    const struct axis *across;
-    size_t tap_rows, tap_row_stride;
-    size_t pixel;
-    /* Of a tuned tile's columns of input, those inside the image, and the first of them. */
-    size_t first_column, end_column;
-    const halfk_f16 *input;
-};
-
-INLINE size_t span_of(const struct tile_shape shape) {
-    return (shape.pixels - 1) * shape.stride + shape.taps;
-}
-
-INLINE bool is_padding(const struct tile_shape shape, const struct tile *tile, const size_t i) {
-    return (i < shape.margin && i < tile->first_column) ||
-           (i >= span_of(shape) - shape.margin && i >= tile->end_column);
-}
-
-/* Adds column `i` of the input to each pixel whose window has it. */
-INLINE void add_column(const struct tile_shape shape, vterm *sums, const vterm *weights, vterm x,
-                       const size_t i) {
-    UNROLLED (t, shape.taps) {
-        size_t pixel = (i - t) / shape.stride;
-        if (t <= i && (i - t) % shape.stride == 0 && pixel < shape.pixels)
-            sums[pixel] = add_product(sums[pixel], x, weights[t]);
-    }
-}
-
-INLINE void add_tuned_row(const struct tile_shape shape, vterm *sums, const struct tile *tile,
-                          const halfk_f16 *input, const halfk_f16 *filter) {
-    /* Spare registers let the loads run ahead of their use, which in-order cores need. */
-    const size_t span = span_of(shape), lead = REGISTERS >= 32 && shape.margin == 0 ? 6 : 0;
-    vterm weights[MOST_TUNED_TAPS], x[2 * LONG_TILE + MOST_TUNED_TAPS];
-    UNROLLED (t, shape.taps) weights[t] = load_terms(filter + t * tile->c.channels);
-    UNROLLED (i, span + lead) {
-        if (lead == 0 && is_padding(shape, tile, i)) continue;
-        if (i < span) {
-            x[i] = load_terms(input);
-            input += tile->c.channels;
-        }
-        if (i >= lead) add_column(shape, sums, weights, x[i - lead], i - lead);
-    }
-}
-
-INLINE void add_general_row(const struct tile_shape shape, vterm *sums, const struct tile *tile,
-                            const halfk_f16 *input, const halfk_f16 *filter) {
-    size_t channels = tile->c.channels;
-    size_t pixel_stride = (size_t)tile->across->stride * channels,
-           tap_stride = (size_t)tile->across->dilation * channels;
-    size_t t = 0, taps = (size_t)tile->across->taps;
-    /* A long row of neighbouring taps is several tuned ones. */
-    const struct tile_shape piece = {5, 1, shape.pixels, 0};
-    size_t in_pieces = pixel_stride == channels && tap_stride == channels ? taps : 0;
-    ROLLED for (; t + piece.taps <= in_pieces; t += piece.taps)
-        add_tuned_row(piece, sums, tile, input + t * channels, filter + t * channels);
-    ROLLED for (; t < taps; t++) {
-        vterm weights = load_terms(filter + t * channels);
-        UNROLLED (p, shape.pixels)
-            sums[p] = add_product(sums[p], load_terms(input + t * tap_stride + p * pixel_stride), weights);
-    }
-}
-
-INLINE void add_row(const struct tile_shape shape, vterm *sums, const struct tile *tile, size_t row,
-                    size_t channel) {
-    const halfk_f16 *input = tile->input + row * tile->tap_row_stride + channel;
-    const halfk_f16 *filter = tile->c.filter + row * tile->c.filter_row_stride + channel;
-    if (shape.taps)
-        add_tuned_row(shape, sums, tile, input, filter);
-    else
-        add_general_row(shape, sums, tile, input, filter);
-}
+enum { LINE_CHANNELS = CACHE_LINE / sizeof(halfk_f16), LINE_VECTORS = LINE_CHANNELS / TERM_LANES };
 
 INLINE void start_sums(const struct tile_shape shape, vterm *sums, const struct tile *tile, size_t channel) {
     vterm first = first_sum(&tile->c, channel, TERM_LANES);
@@ -101,7 +15,7 @@ INLINE void start_sums(const struct tile_shape shape, vterm *sums, const struct 
  * fetches its share of the next tile's last two rows. */
 INLINE void prefetch_next_tile(const struct tile_shape shape, const struct tile *tile, size_t channel) {
     const size_t columns = shape.pixels * shape.stride, half = sizeof(halfk_f16);
-    if (shape.stride != 2) return;
+    if (shape.stride != 2 || shape.taps == 0) return;
     UNROLLED (r, 2) {
         size_t share =
             (tile->tap_rows - 1 - r) * tile->tap_row_stride + columns * (tile->c.channels + channel);
@@ -139,13 +53,15 @@ INLINE void convolve_line(const struct tile_shape shape, const struct tile *tile
 }
 
 /* Pixels whose size has a large power of two in it share a few cache sets, and push each other out before
- * their next vector's turn. The widest window, with its long rows, gains from going by lines anyway. */
+ * their next vector's turn. The widest tuned window, with its long rows, gains from going by lines anyway. */
 INLINE bool goes_by_lines(const struct tile_shape shape, const struct tile *tile) {
     enum { CACHE_WAY_BYTES = 4096, L1_BYTES = 40 << 10 };
     size_t pixel_bytes = tile->c.channels * sizeof(halfk_f16);
     size_t bytes_a_line_blocks = smaller(pixel_bytes & -pixel_bytes, CACHE_WAY_BYTES);
-    bool is_crowded = tile->tap_rows * (span_of(shape) + shape.taps) * bytes_a_line_blocks >= L1_BYTES;
-    return (is_crowded || shape.taps == MOST_TUNED_TAPS) && shape.taps > 0 && LINE_VECTORS > 1;
+    size_t taps = shape.taps ? shape.taps : (size_t)tile->across->taps;
+    size_t inputs_and_weights = (shape.pixels - 1) * shape.stride + 2 * taps;
+    bool is_crowded = tile->tap_rows * inputs_and_weights * bytes_a_line_blocks >= L1_BYTES;
+    return (is_crowded || shape.taps == MOST_TUNED_TAPS) && shape.stride > 0 && LINE_VECTORS > 1;
 }
 
 INLINE void convolve_channels(const struct tile_shape shape, const struct tile *tile, struct range channels) {
@@ -159,8 +75,8 @@ INLINE void convolve_channels(const struct tile_shape shape, const struct tile *
 /* The channels fill at least a vector, and there is at least one row of taps. */
 INLINE void convolve_tile(const struct tile_shape shape, const struct tile *tile, struct range channels) {
     /* Three taps are so little work that the usual tile gains from code without the rare cases. */
-    bool is_usual = tile->c.quick.applies && tile->first_column == 0 && tile->end_column >= span_of(shape);
-    if (shape.taps == 3 && shape.pixels == LONG_TILE && is_usual)
+    bool is_inside = tile->inside.first == 0 && tile->inside.end >= (ptrdiff_t)span_of(shape);
+    if (shape.taps == 3 && shape.pixels == LONG_TILE && is_inside && tile->c.quick.applies)
         convolve_channels((struct tile_shape){shape.taps, shape.stride, shape.pixels, 0}, tile, channels);
     else
         convolve_channels(shape, tile, channels);

@@ -49,8 +49,19 @@ static void run_tiles(const void *rows_job, struct claims *claims, void *scratch
     }
 }
 
-halfk_status halfk_run_window_rows(const char *call, const struct window_call *window,
+/* An image of one column lies in memory as one of one row does, and the kernels work along rows. */
+static void turn_column_into_row(struct geometry *g) {
+    if (g->input.width != 1 || g->output.width != 1 || g->across.taps != 1 || g->across.pad_before > 0)
+        return;
+    *g = (struct geometry){.input = {g->input.batch, 1, g->input.height, g->input.channels},
+                           .output = {g->output.batch, 1, g->output.height, g->output.channels},
+                           .down = g->across,
+                           .across = g->down};
+}
+
+halfk_status halfk_run_window_rows(const char *call, struct window_call *window,
                                    const halfk_threadpool *threads) {
+    turn_column_into_row(&window->geometry);
     const struct geometry *g = &window->geometry;
     size_t rows = g->output.batch * g->output.height, channels = window->output.ldc;
     const double cycles_for_a_tap = 1.0 / 16;

@@ -13,7 +13,8 @@ struct window_call {
     struct epilogue output;
 };
 
-halfk_status halfk_run_window_rows(const char *call, const struct window_call *window,
+/* It may change the geometry into another of the same memory. */
+halfk_status halfk_run_window_rows(const char *call, struct window_call *window,
                                    const halfk_threadpool *threads);
 
 #endif
