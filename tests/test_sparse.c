@@ -221,6 +221,17 @@ TEST(a_matrix_is_a_copy_of_its_source) {
     expect(y == 15, "y is %g", y);
 }
 
+TEST(a_dense_source_of_zeros_needs_no_x) {
+    const float zero = 0, bias = 7;
+    float y = 0;
+    halfk_sparse *matrix;
+    expect_ok(halfk_sparse_create(&(halfk_sparse_source){1, 1, 4, 4, HALFK_F32, .values = &zero}, &matrix));
+    halfk_sparse_matvec_args args = {matrix, NULL, HALFK_F16, &y, HALFK_F32, .bias = &bias};
+    expect_ok(halfk_sparse_matvec(&args, NULL));
+    halfk_sparse_destroy(matrix);
+    expect(y == bias, "y is %g", y);
+}
+
 TEST(a_wrong_index_is_refused_with_its_row) {
     static const float values[2] = {0};
     static const int32_t row_starts[] = {0, 1, 1, 1, 1, 1, 1, 1, 2}, block_columns[] = {0, 93};

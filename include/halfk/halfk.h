@@ -265,7 +265,7 @@ HALFK_API halfk_sparse_size halfk_sparse_stored_size(const halfk_sparse *matrix)
  * 32 bits. An absent block's x has no effect, even if it is NaN. */
 typedef struct {
     const halfk_sparse *matrix;
-    const void *x;
+    const void *x;     /* may be NULL if the matrix stores no block */
     halfk_type x_type; /* F16 or F32; I16 with an I16 matrix */
     void *y;
     halfk_type y_type;           /* F16 or F32; I16 or I32 with an I16 matrix */

@@ -87,7 +87,7 @@ static void offer_matvec_flaws(struct sparse_problem *self) {
     struct problem *problem = &self->base;
     halfk_sparse_matvec_args *args = &self->args;
     offer_null(problem, "matrix", &args->matrix);
-    if (self->blocks.count > 0) offer_null(problem, "x", &args->x);
+    if (halfk_sparse_stored_size(self->matrix).blocks > 0) offer_null(problem, "x", &args->x);
     offer_null(problem, "y", &args->y);
     if (args->replicas > 1) {
         offer_size(problem, "replica_stride", &args->replica_stride, self->source.rows - 1);
