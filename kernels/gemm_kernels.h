@@ -31,6 +31,7 @@ struct gemm_block {
     const void *a; /* from pack_a */
     struct b_block b;
     const char *next_b; /* where the block after this one starts, with the same strides; only prefetched */
+    bool b_is_far;      /* packed, and too large to be still in a cache */
     halfk_tile tile;
     size_t depth;
     /* The tile's sums between ranges of k. The stride, in floats, is a multiple of SUMS_STEP. */

@@ -100,9 +100,21 @@ INLINE void add_steps(const struct tile_shape shape, vterm *sums, struct tile_cu
 /* In a row-major B, two panels share a cache line, so they prefetch different rows. */
 INLINE size_t row_to_prefetch(size_t column) { return column / PANEL % 2; }
 
-INLINE void prefetch_b(const struct tile_shape shape, const struct tile_job *job, size_t offset) {
-    /* Four streams or more keep the CPU's own prefetcher busy enough, if there is little to compute. */
-    if (shape.rows <= 2 && shape.vectors * TERM_LANES >= 4 * PANEL) return;
+/* With four streams or more and little to compute, the CPU's own prefetcher does best within the caches. From
+ * beyond them, it needs help just ahead in the same panels. */
+INLINE bool streams_b(const struct tile_shape shape) {
+    return shape.b_use == CONVERT_B && shape.rows <= 2 && shape.vectors * TERM_LANES >= 4 * PANEL;
+}
+
+INLINE void prefetch_own_panels(const struct tile_shape shape, const struct tile_cursor *at) {
+    enum { BYTES_IN_FLIGHT = 8192 };
+    const size_t panels = shape.vectors * TERM_LANES / PANEL;
+    UNROLLED (panel, panels)
+        UNROLLED_BY (line, K_STEP * PANEL_ROW_BYTES, CACHE_LINE)
+            prefetch_to_l1(at->b, panel * at->panel_stride + BYTES_IN_FLIGHT / panels + line);
+}
+
+INLINE void prefetch_next_strip(const struct tile_shape shape, const struct tile_job *job, size_t offset) {
     UNROLLED_BY (column, shape.vectors * TERM_LANES, PANEL) {
         size_t panel =
             offset + offset_in_b(column, job->panel_stride) + row_to_prefetch(column) * job->k_stride;
@@ -117,7 +129,10 @@ INLINE void add_run(const struct tile_shape shape, vterm *sums, struct tile_curs
                     const struct tile_job *job, size_t first_k, size_t depth) {
     size_t ahead = job->ahead + first_k / K_STEP * job->ahead_step;
     ROLLED for (size_t step = 1; step <= depth / K_STEP; step++) {
-        prefetch_b(shape, job, ahead);
+        if (!streams_b(shape))
+            prefetch_next_strip(shape, job, ahead);
+        else if (job->block->b_is_far)
+            prefetch_own_panels(shape, at);
         ahead += job->ahead_step;
         add_steps(shape, sums, at, K_STEP);
         at->a += step % (CHUNK / K_STEP) == 0 ? (shape.rows - 1) * CHUNK : 0;

@@ -4,6 +4,8 @@
 #include "packed_b.h"
 #include "staging.h"
 
+enum { MOST_CACHED_WEIGHTS = 4 << 20 };
+
 struct product {
     const struct kernels *kernels;
     const struct gemm_plan *plan;
@@ -121,11 +123,13 @@ void halfk_compute_tile(const struct kernels *kernels, const halfk_gemm_args *ar
     struct product p = {kernels, plan, args->a, args->b, args->k, scratch};
     p.a.ld = stride_of(args->a, args->m, args->k);
     p.b.ld = stride_of(args->b, args->k, args->n);
+    bool b_is_far = args->b.layout == HALFK_PACKED && args->n * args->k > MOST_CACHED_WEIGHTS;
     if (args->k == 0) finish_zeros(kernels, &epilogue, tile);
     for (size_t k = 0; k < args->k; k += plan->depth) {
         struct gemm_block block = {.a = scratch,
                                    .b = {NULL, 0, 0},
                                    .next_b = NULL,
+                                   .b_is_far = b_is_far,
                                    .tile = tile,
                                    .depth = smaller(plan->depth, args->k - k),
                                    .sums = plan->sums_stride ? (float *)(p.scratch + plan->sums) : NULL,
