@@ -16,7 +16,7 @@
     extern const struct packing_kernels halfk_##set##_packing;                                               \
     extern const struct gemm_method halfk_##set##_gemm, halfk_##set##_dot_gemm;                              \
     window_row_kernel halfk_##set##_depthwise;                                                               \
-    window_table_kernel halfk_##set##_depthwise_table;                                                       \
+    depthwise_table_kernel halfk_##set##_depthwise_table;                                                    \
     extern const struct window_kernels halfk_##set##_max_pool, halfk_##set##_avg_pool;                       \
     extern const struct float_sparse_kernels halfk_##set##_float_sparse;                                     \
     extern const struct fixed_sparse_kernels halfk_##set##_fixed_sparse

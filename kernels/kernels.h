@@ -25,7 +25,7 @@ struct kernels {
     const struct gemm_method *split_gemm; /* the bf16 split, or NULL */
 
     const struct window_kernels *max_pool, *avg_pool;
-    window_table_kernel *depthwise_table;
+    depthwise_table_kernel *depthwise_table;
     window_row_kernel *depthwise;
     window_row_kernel *half_depthwise; /* fp16 FMA, for a multiplier of 1 and up to HALF_RUN taps; or NULL */
 

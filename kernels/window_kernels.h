@@ -60,6 +60,8 @@ struct window_table {
 
 typedef void window_row_kernel(const struct window_layer *layer, const struct window_row *row);
 typedef void window_table_kernel(const struct window_table *table, const struct epilogue *output);
+/* May change `output`: a copy would be a tenth of a short call. */
+typedef void depthwise_table_kernel(const struct window_table *table, struct epilogue *output);
 
 struct window_kernels {
     window_row_kernel *row;

@@ -298,6 +298,22 @@ TEST(a_pointer_table_may_have_no_taps) {
            "the outputs are %#x, %#x and %#x", outputs[0], outputs[1], outputs[2]);
 }
 
+TEST(a_pointer_table_may_add_its_own_output) {
+    enum { PIXELS = 7, MOST_CHANNELS = 70 };
+    MLAS_FP16 ones[PIXELS * MOST_CHANNELS], output[PIXELS * MOST_CHANNELS];
+    const MLAS_FP16 *table[PIXELS];
+    for (size_t i = 0; i < COUNT_OF(ones); i++) ones[i] = HALF_ONE;
+    for (size_t p = 0; p < PIXELS; p++) table[p] = ones;
+    MLAS_HALF_GEMM_ACTIVATION_PROCESSOR add_output =
+        MlasHalfGemmActivationProcessor((MLAS_ACTIVATION){0}, output);
+    for (size_t channels = 1; channels <= MOST_CHANNELS; channels++) {
+        memcpy(output, ones, sizeof output);
+        expect_ok(MlasConvDepthwise(table, ones, NULL, output, channels, PIXELS, 1, &add_output.Base));
+        for (size_t i = 0; i < PIXELS * channels; i++)
+            expect(half_value(output[i]) == 2, "%zu channels: output %zu is %#x", channels, i, output[i]);
+    }
+}
+
 TEST(an_empty_tensor_succeeds_with_null_pointers) {
     for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
         struct window_case spec = {.operation = operation, .shape = {0, 4, 4, 8}, .window = tuned_window(0)};

@@ -1,4 +1,4 @@
-/* Depthwise convolution of one pixel, whose taps may be anywhere. */
+/* Depthwise convolution of one pixel, at any stride and dilation. */
 #ifndef HALFK_DEPTHWISE_PIXEL_H
 #define HALFK_DEPTHWISE_PIXEL_H
 
@@ -17,7 +17,6 @@ INLINE void convolve_slice(const void *convolution, const struct taps *taps, siz
     UNROLLED (v, slice.vectors) sums[v] = first_sum(c, slice.channel + v * TERM_LANES, slice.count);
     for (size_t r = 0; r < taps->rows; r++) {
         for (size_t t = 0; t < taps->columns; t++) {
-            if (is_absent(taps, t)) continue;
             const halfk_f16 *input = tap_at(taps, r, t) + slice.channel;
             const halfk_f16 *weights = weights_of(c, taps, r, t) + slice.channel;
             UNROLLED (v, slice.vectors)

@@ -53,7 +53,7 @@ INLINE void convolve_line(const struct tile_shape shape, const struct tile *tile
 }
 
 /* Pixels whose size has a large power of two in it share a few cache sets, and push each other out before
- * their next vector's turn. The widest tuned window, with its long rows, gains from going by lines anyway. */
+ * their next vector's turn. With narrow vectors, the widest tuned window gains from going by lines anyway. */
 INLINE bool goes_by_lines(const struct tile_shape shape, const struct tile *tile) {
     enum { CACHE_WAY_BYTES = 4096, L1_BYTES = 40 << 10 };
     size_t pixel_bytes = tile->c.channels * sizeof(halfk_f16);
@@ -61,7 +61,8 @@ INLINE bool goes_by_lines(const struct tile_shape shape, const struct tile *tile
     size_t taps = shape.taps ? shape.taps : (size_t)tile->across->taps;
     size_t inputs_and_weights = (shape.pixels - 1) * shape.stride + 2 * taps;
     bool is_crowded = tile->tap_rows * inputs_and_weights * bytes_a_line_blocks >= L1_BYTES;
-    return (is_crowded || shape.taps == MOST_TUNED_TAPS) && shape.stride > 0 && LINE_VECTORS > 1;
+    return (is_crowded || (shape.taps == MOST_TUNED_TAPS && LINE_VECTORS > 2)) && shape.stride > 0 &&
+           LINE_VECTORS > 1;
 }
 
 INLINE void convolve_channels(const struct tile_shape shape, const struct tile *tile, struct range channels) {

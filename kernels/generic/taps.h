@@ -62,19 +62,25 @@ enum { WIDE_SLICE = 4, WIDEST_SLICE = 8 };
 
 typedef void slice_function(const void *context, const struct taps *taps, size_t pixel, struct slice slice);
 
-/* Covers a pixel's channels with the widest slices that fit, of up to 2, 4 or 8 vectors. `run` is INLINE. */
+/* Covers a pixel's channels with the widest slices that fit, of up to 2, 4 or 8 vectors. A ragged end
+ * overlaps the vector before it, so `run`, which is INLINE, must not read the output. */
 INLINE void for_each_slice(slice_function *run, const size_t lanes, const size_t most, const void *context,
                            const struct taps *taps, size_t pixel, struct range channels) {
     size_t c = channels.first, end = c + channels.count;
+    if (channels.count < lanes) {
+        run(context, taps, pixel, (struct slice){c, 1, channels.count});
+        return;
+    }
     for (; c + most * lanes <= end; c += most * lanes)
         run(context, taps, pixel, (struct slice){c, most, lanes});
-    UNROLLED_FROM (halvings, 1, 4) {
+    UNROLLED_FROM (halvings, 1, 3) {
         const size_t vectors = most >> halvings;
-        if (vectors == 0 || c + vectors * lanes > end) continue;
+        if (vectors < 2 || c + vectors * lanes > end) continue;
         run(context, taps, pixel, (struct slice){c, vectors, lanes});
         c += vectors * lanes;
     }
-    if (c < end) run(context, taps, pixel, (struct slice){c, 1, (end - c) % lanes});
+    ROLLED for (; c < end; c += lanes)
+        run(context, taps, pixel, (struct slice){smaller(c, end - lanes), 1, lanes});
 }
 
 INLINE halfk_f16 *output_of(const struct epilogue *output, size_t pixel, size_t channel) {
