@@ -101,7 +101,7 @@ INLINE void add_steps(const struct tile_shape shape, vterm *sums, struct tile_cu
 INLINE size_t row_to_prefetch(size_t column) { return column / PANEL % 2; }
 
 /* With four streams or more and little to compute, the CPU's own prefetcher does best within the caches. From
- * beyond them, it needs help just ahead in the same panels. */
+ * beyond them, it needs help just ahead in the same panels, into L2: on Zen 4, into L1 is worse than none. */
 INLINE bool streams_b(const struct tile_shape shape) {
     return shape.b_use == CONVERT_B && shape.rows <= 2 && shape.vectors * TERM_LANES >= 4 * PANEL;
 }
@@ -111,7 +111,7 @@ INLINE void prefetch_own_panels(const struct tile_shape shape, const struct tile
     const size_t panels = shape.vectors * TERM_LANES / PANEL;
     UNROLLED (panel, panels)
         UNROLLED_BY (line, K_STEP * PANEL_ROW_BYTES, CACHE_LINE)
-            prefetch_to_l1(at->b, panel * at->panel_stride + BYTES_IN_FLIGHT / panels + line);
+            prefetch_to_l2(at->b, panel * at->panel_stride + BYTES_IN_FLIGHT / panels + line);
 }
 
 INLINE void prefetch_next_strip(const struct tile_shape shape, const struct tile_job *job, size_t offset) {
