@@ -37,16 +37,22 @@ INLINE vushort result_of(running_max max) {
 
 #endif
 
+INLINE void take_tap(running_max *max, const halfk_f16 *tap, const struct slice slice) {
+    UNROLLED (v, slice.vectors)
+        max[v] = with_tap(max[v], load_bits(tap + slice.channel + v * HALVES, slice.count));
+}
+
 INLINE void max_of_slice(const void *output, const struct taps *taps, size_t pixel,
                          const struct slice slice) {
     running_max max[WIDE_SLICE];
     UNROLLED (v, slice.vectors) max[v] = no_taps();
-    for (size_t r = 0; r < taps->rows; r++) {
-        for (size_t c = 0; c < taps->columns; c++) {
-            if (is_absent(taps, c)) continue;
-            const halfk_f16 *tap = tap_at(taps, r, c) + slice.channel;
-            UNROLLED (v, slice.vectors) max[v] = with_tap(max[v], load_bits(tap + v * HALVES, slice.count));
-        }
+    if (!taps->listed && taps->columns == 3) { /* the usual width, where a loop costs a sixth */
+        ROLLED for (size_t r = 0; r < taps->rows; r++) UNROLLED (c, 3)
+            take_tap(max, tap_at(taps, r, c), slice);
+    } else {
+        for (size_t r = 0; r < taps->rows; r++)
+            for (size_t c = 0; c < taps->columns; c++)
+                if (!is_absent(taps, c)) take_tap(max, tap_at(taps, r, c), slice);
     }
     halfk_f16 *result = output_of(output, pixel, slice.channel);
     UNROLLED (v, slice.vectors) store_bits(result + v * HALVES, result_of(max[v]), slice.count);
