@@ -304,10 +304,10 @@ TEST(a_pointer_table_may_add_its_own_output) {
     const MLAS_FP16 *table[PIXELS];
     for (size_t i = 0; i < COUNT_OF(ones); i++) ones[i] = HALF_ONE;
     for (size_t p = 0; p < PIXELS; p++) table[p] = ones;
-    MLAS_HALF_GEMM_ACTIVATION_PROCESSOR add_output =
-        MlasHalfGemmActivationProcessor((MLAS_ACTIVATION){0}, output);
     for (size_t channels = 1; channels <= MOST_CHANNELS; channels++) {
         memcpy(output, ones, sizeof output);
+        MLAS_HALF_GEMM_ACTIVATION_PROCESSOR add_output =
+            MlasHalfGemmActivationProcessor((MLAS_ACTIVATION){0}, output);
         expect_ok(MlasConvDepthwise(table, ones, NULL, output, channels, PIXELS, 1, &add_output.Base));
         for (size_t i = 0; i < PIXELS * channels; i++)
             expect(half_value(output[i]) == 2, "%zu channels: output %zu is %#x", channels, i, output[i]);
