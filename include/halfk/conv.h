@@ -1,0 +1,51 @@
+/* Dense and grouped convolution, on NHWC tensors. */
+#ifndef HALFK_CONV_H
+#define HALFK_CONV_H
+
+#include "window.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* O counts the output channels, and I the input channels of one group. */
+typedef enum { HALFK_OIHW, HALFK_OHWI, HALFK_HWIO } halfk_filter_layout;
+
+typedef struct {
+    size_t in_channels, out_channels;
+    size_t groups; /* 0: 1. It divides both counts of channels. */
+    halfk_window window;
+    const void *filter;
+    halfk_type filter_type; /* F16, or F32, which is rounded to fp16 first */
+    halfk_filter_layout filter_layout;
+    const void *bias;     /* out_channels values, or NULL */
+    halfk_type bias_type; /* F16 or F32, used as it is */
+    halfk_precision precision;
+} halfk_conv_source;
+
+/* An immutable, packed copy of a source. Threads may share it, and it keeps its kernels if the cap changes. */
+typedef struct halfk_conv halfk_conv;
+
+/* Sets *conv only on success. */
+HALFK_API halfk_status halfk_conv_create(const halfk_conv_source *source, halfk_conv **conv);
+
+/* NULL is allowed. */
+HALFK_API void halfk_conv_destroy(halfk_conv *conv);
+
+/* output = activation(convolution + bias + residual), rounded once. */
+typedef struct {
+    const halfk_conv *conv;
+    const halfk_f16 *input;
+    halfk_shape shape;         /* of the input: any batch and size, and in_channels channels */
+    const halfk_f16 *residual; /* the output's shape, or NULL. It may be `output`, with the same ld. */
+    halfk_activation activation;
+    halfk_f16 *output;
+    size_t input_ld, residual_ld, output_ld; /* elements between pixels; 0: the channels */
+} halfk_conv_args;
+
+HALFK_API halfk_status halfk_convolve(const halfk_conv_args *args, const halfk_threadpool *threads);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
