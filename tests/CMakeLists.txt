@@ -9,21 +9,19 @@ option(HALFK_BUILD_FUZZERS "Build halfk_fuzz; needs Clang, and -fsanitize=fuzzer
 
 get_target_property(library_type halfk TYPE)
 
-# The reference, and the problems that are checked against it.
-add_library(halfk_test_support STATIC
-    pthread_pool.c
-    support/check.c support/data.c support/draw.c support/pools.c support/reference.c support/tensor.c
-    problems/blocks.c problems/flaw.c problems/gemm.c problems/lyra.c problems/mlas_gemm.c problems/operands.c
-    problems/pack.c problems/problem.c problems/processor.c problems/properties.c problems/samples.c
-    problems/sparse.c problems/tile_log.c problems/vector.c problems/window.c)
+# The reference, the problems that are checked against it, and the families. Nothing refers to a family's file, so
+# an archive would lose it.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c problems/*.c families/*.c)
+list(FILTER support_sources EXCLUDE REGEX "/(allocations|split)\\.c$")
+add_library(halfk_test_support OBJECT pthread_pool.c ${support_sources})
 target_include_directories(halfk_test_support PUBLIC .)
 target_compile_definitions(halfk_test_support PUBLIC _GNU_SOURCE)
 target_link_libraries(halfk_test_support PUBLIC halfk::halfk Threads::Threads m)
 
-add_executable(halfk_tests main.c
-    test_activations.c test_amx.c test_dispatch.c test_errors.c test_gemm.c test_guest.c test_huge.c
-    test_models.c test_packing.c test_precision.c test_properties.c test_sparse.c test_threads.c
-    test_vectors.c test_windows.c)
+# The suites that are left out here are added below, where the build allows them.
+file(GLOB suite_sources CONFIGURE_DEPENDS test_*.c)
+list(FILTER suite_sources EXCLUDE REGEX "/test_(allocation|detection|scheduling|split)\\.c$")
+add_executable(halfk_tests main.c ${suite_sources})
 target_compile_definitions(halfk_tests PRIVATE HALFK_PROJECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
 

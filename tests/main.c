@@ -1,4 +1,5 @@
 /* Runs the registered tests under cmocka, once for each kernel set asked for. */
+#include "problems/family.h"
 #include "suite.h"
 
 #include <pthread.h>
@@ -10,7 +11,7 @@
 
 #include <cmocka.h>
 
-enum { MOST_TESTS = 256, MOST_NAMES = 32, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+enum { MOST_TESTS = 1024, MOST_NAMES = 128, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
 struct test {
     char suite[32];
@@ -84,14 +85,17 @@ static _Noreturn void exit_with_usage(const char *unknown) {
     FILE *stream = unknown ? stderr : stdout;
     struct names suites = all_suites();
     if (unknown) fprintf(stream, "halfk_tests: cannot use \"%s\"\n", unknown);
-    fputs("usage: halfk_tests [--isa NAME]... [--expect-isa NAME] [--light] [SUITE...]\n"
+    fputs("usage: halfk_tests [--isa NAME]... [--family NAME]... [--expect-isa NAME] [--light] [SUITE...]\n"
           "  --isa NAME         test this kernel set, or skip it if the CPU lacks it (default: the one in "
           "use)\n"
+          "  --family NAME      take samples and drawn cases from this family (default: all)\n"
           "  --expect-isa NAME  fail unless the library's own choice is this one\n"
           "  --light            thin the sweeps, for emulators and sanitizers\n"
           "It exits with 77 if every kernel set was skipped. The suites (default: all):\n ",
           stream);
     for (size_t i = 0; i < suites.count; i++) fprintf(stream, " %s", suites.items[i]);
+    fputs("\nThe families:\n ", stream);
+    for (size_t i = 0; family_at(i); i++) fprintf(stream, " %s", family_at(i)->name);
     fputc('\n', stream);
     exit(unknown ? EXIT_USAGE : EXIT_SUCCESS);
 }
@@ -108,6 +112,8 @@ static struct options parse_options(int argc, char **argv) {
             light_run = true;
         else if (strcmp(word, "--expect-isa") == 0 && has_value)
             options.expected_isa = argv[++i];
+        else if (strcmp(word, "--family") == 0 && has_value && family_named(argv[i + 1]))
+            choose_family(family_named(argv[++i]));
         else if (strcmp(word, "--isa") == 0 && has_value && options.isas.count < MOST_NAMES)
             options.isas.items[options.isas.count++] = argv[++i];
         else if (is_listed(&suites, word) && options.suites.count < MOST_NAMES)

@@ -6,6 +6,12 @@
 #include "suite.h"
 #include "support/allocations.h"
 
+/* A light run takes only one. */
+static struct problem *next_large_sample(size_t index) {
+    if (!light_run) return large_sample(index);
+    return index == 0 ? large_gemm_sample() : NULL;
+}
+
 enum { SCRATCH_PER_TASK = 4 << 20 };
 
 struct watched_run {
@@ -53,7 +59,7 @@ TEST(each_allocation_may_fail_with_nothing_written_or_leaked) {
     size_t failures = 0;
     for (size_t i = 0; (problem = small_sample(i, (struct setting){0})); i++)
         failures += fail_each_allocation(problem, ALONE);
-    for (size_t i = 0; i < full_or_light(SIZE_MAX, 1) && (problem = large_sample(i)); i++)
+    for (size_t i = 0; (problem = next_large_sample(i)); i++)
         failures += fail_each_allocation(problem, POOL(PTHREAD_POOL, 4));
     expect(failures > 0, "no allocation was seen, so the wrappers are not linked");
 }
@@ -97,8 +103,7 @@ static size_t scratch_bytes(struct problem *problem, size_t tasks) {
 
 TEST(scratch_is_at_most_4_mib_for_each_task) {
     struct problem *problem;
-    for (size_t i = 0; i < full_or_light(SIZE_MAX, 1) && (problem = large_sample(i)); i++)
-        scratch_bytes(problem, 2);
+    for (size_t i = 0; (problem = next_large_sample(i)); i++) scratch_bytes(problem, 2);
     if (!light_run) scratch_bytes(gemm_problem((struct gemm_case){.m = 600, .n = 1100, .k = 1100}), 1);
 }
 

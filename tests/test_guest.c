@@ -150,7 +150,7 @@ TEST(workers_flush_as_the_caller_does_and_get_their_own_modes_back) {
 TEST(the_threads_affinity_is_kept) {
     cpu_set_t before, after;
     expect(sched_getaffinity(0, sizeof before, &before) == 0, "cannot read the affinity");
-    check_on(large_sample(0), POOL(PTHREAD_POOL, 2));
+    check_on(large_gemm_sample(), POOL(PTHREAD_POOL, 2));
     expect(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after), "it changed");
 }
 #endif

@@ -1,4 +1,4 @@
-/* Fixed lists of problems, for the promises that every call makes. Each returns NULL past its end. */
+/* All the families' samples (family.h) as two lists, each of which returns NULL past its end. */
 #ifndef HALFK_TESTS_SAMPLES_H
 #define HALFK_TESTS_SAMPLES_H
 
@@ -9,5 +9,8 @@ struct problem *small_sample(size_t index, struct setting setting);
 
 /* The calls that take a pool, with enough work for several tasks. */
 struct problem *large_sample(size_t index);
+
+/* One that needs scratch memory. */
+struct problem *large_gemm_sample(void);
 
 #endif
