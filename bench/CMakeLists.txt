@@ -2,11 +2,9 @@ include(CheckCCompilerFlag)
 
 set(HALFK_PEERS "" CACHE PATH "A conda environment with oneDNN and MKL, for the benchmarks to race")
 
-add_library(bench_common STATIC
-    harness/data.c harness/json.c harness/options.c harness/race.c harness/report.c harness/support.c
-    harness/table.c harness/yardsticks.c
-    cases/gemm.c cases/sparse.c cases/window.c
-    peers/peers.c)
+file(GLOB common_sources CONFIGURE_DEPENDS harness/*.c cases/*.c)
+list(FILTER common_sources EXCLUDE REGEX "/loops[^/]*$")
+add_library(bench_common STATIC ${common_sources} peers/peers.c)
 target_include_directories(bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(bench_common PRIVATE _DEFAULT_SOURCE _FILE_OFFSET_BITS=64)
 if(HALFK_PEERS)
@@ -40,8 +38,10 @@ elseif(halfk_architecture STREQUAL arm64)
     add_loops(neon_fp16 loops.c 16 _Float16 -march=armv8.2-a+fp16)
 endif()
 
-foreach(family gemm depthwise pool dot sparse)
-    add_executable(bench_${family} bench_${family}.c)
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} bench_*.c)
+foreach(program IN LISTS programs)
+    string(REGEX REPLACE "^bench_(.*)\\.c$" "\\1" family ${program})
+    add_executable(bench_${family} ${program})
     target_link_libraries(bench_${family} PRIVATE bench_common)
     if(HALFK_BUILD_TESTS)
         add_test(NAME bench_${family}

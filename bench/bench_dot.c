@@ -1,8 +1,7 @@
 #include "cases/dot.h"
 #include "harness/options.h"
-#include "harness/report.h"
+#include "harness/survey.h"
 #include "harness/yardsticks.h"
-#include "peers/peers.h"
 
 static const char *const suite[] = {"64", "768", "4096", "1048576", NULL};
 
@@ -28,10 +27,10 @@ static double exact_sum(const void *problem, size_t index) {
     return sum;
 }
 
-static void run_length(const char *length, halfk_type type) {
+static void run_length(size_t count, halfk_type type) {
     bool half = type == HALFK_F16;
-    if (!begin_row(text("%s %s", half ? "fp16" : "f32", length))) return;
-    size_t count = parse_extents("shape", length, 1).size[0], bytes = product(count, 2 * type_size(type));
+    if (!begin_row(text("%s %zu", half ? "fp16" : "f32", count))) return;
+    size_t bytes = product(count, 2 * type_size(type));
     const halfk_f16 *a = random_halves(count, 1), *b = random_halves(count, 1);
     dot_problem problem = {.count = count, .a = widen(a, count), .b = widen(b, count)};
     problem.expected = make_reference(1, exact_sum, &problem);
@@ -49,13 +48,20 @@ static void run_length(const char *length, halfk_type type) {
     finish_row();
 }
 
+static void run_drawn_length(void) {
+    size_t count = draw_extent(1, 1 << 20);
+    run_length(count, draw_choice(2) ? HALFK_F32 : HALFK_F16);
+}
+
 int main(int argc, char **argv) {
     parse_options(&accepted, argc, argv);
     if (options.pool.threads > 1) fail("a dot product runs on one thread, so --threads must be 1");
+    if (options.survey) return run_survey("dot", SHOW(GBPS), run_drawn_length);
     begin_report("dot", SHOW(GBPS) | SHOW(MEMORY_SHARE));
     for (const char *const *length = shapes_or(suite); *length; length++) {
-        run_length(*length, HALFK_F32);
-        run_length(*length, HALFK_F16);
+        size_t count = parse_extents("shape", *length, 1).size[0];
+        run_length(count, HALFK_F32);
+        run_length(count, HALFK_F16);
     }
     return finish_report();
 }

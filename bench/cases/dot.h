@@ -3,6 +3,7 @@
 #define BENCH_CASES_DOT_H
 
 #include "harness/race.h"
+#include "peers/peers.h"
 
 typedef struct {
     size_t count;
@@ -29,5 +30,9 @@ static inline contender dot_contender(const dot_problem *problem, const char *na
                        .result = &call->sum,
                        .result_type = HALFK_F32};
 }
+
+void enter_mkl_dot(const dot_problem *p);
+
+static inline void enter_dot_peers(const dot_problem *problem) { WITH_MKL(enter_mkl_dot(problem)); }
 
 #endif

@@ -3,6 +3,7 @@
 #define BENCH_CASES_GEMM_H
 
 #include "harness/race.h"
+#include "peers/peers.h"
 
 typedef struct {
     size_t m, n, k;
@@ -28,5 +29,15 @@ contender gemm_contender(const gemm_problem *problem, const char *name, contende
 
 contender halfk_gemm_contender(const gemm_problem *problem, const char *name, contender_role role,
                                gemm_setup setup);
+
+void enter_onednn_gemm(const gemm_problem *p);
+void enter_mkl_gemm(const gemm_problem *p);
+void enter_xnnpack_gemm(const gemm_problem *p);
+
+static inline void enter_gemm_peers(const gemm_problem *problem) {
+    WITH_ONEDNN(enter_onednn_gemm(problem));
+    WITH_MKL(enter_mkl_gemm(problem));
+    WITH_XNNPACK(enter_xnnpack_gemm(problem));
+}
 
 #endif

@@ -3,6 +3,7 @@
 #define BENCH_CASES_SPARSE_H
 
 #include "harness/race.h"
+#include "peers/peers.h"
 
 typedef struct {
     size_t rows, columns, block_height, block_width;
@@ -23,5 +24,9 @@ sparse_problem make_sparse_problem(sparse_shape shape, const float *dense, halfk
 
 /* The fields that every contender for the problem shares. *y is room for its result, in whole blocks. */
 contender sparse_contender(const sparse_problem *problem, const char *name, contender_role role, void **y);
+
+void enter_mkl_sparse(const sparse_problem *p);
+
+static inline void enter_sparse_peers(const sparse_problem *problem) { WITH_MKL(enter_mkl_sparse(problem)); }
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "harness/options.h"
 #include "harness/race.h"
+#include "peers/peers.h"
 
 typedef enum { DEPTHWISE, MAX_POOL, AVERAGE_POOL } window_kind;
 
@@ -32,5 +33,13 @@ contender window_contender(const window_problem *problem, const char *name, cont
 
 /* The whole report. It runs the command line's shapes, each as a layer like `custom`, or else the suite. */
 int run_window_benchmark(const char *title, const window_layer *suite, size_t count, window_layer custom);
+
+void enter_onednn_window(const window_problem *p);
+void enter_xnnpack_window(const window_problem *p);
+
+static inline void enter_window_peers(const window_problem *problem) {
+    WITH_ONEDNN(enter_onednn_window(problem));
+    WITH_XNNPACK(enter_xnnpack_window(problem));
+}
 
 #endif

@@ -21,18 +21,20 @@ static uint64_t random_state;
 void reseed(void) { random_state = 0; }
 
 /* SplitMix64. */
-static uint64_t random_bits(void) {
-    uint64_t bits = random_state += 0x9e3779b97f4a7c15U;
+static uint64_t next_bits(uint64_t *state) {
+    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
     return bits ^ bits >> 31;
 }
 
-double random_uniform(void) { return (double)(random_bits() >> 11) * 0x1p-53; }
+double next_uniform(uint64_t *state) { return (double)(next_bits(state) >> 11) * 0x1p-53; }
+
+double random_uniform(void) { return next_uniform(&random_state); }
 
 /* The sum of four uniform numbers is close enough, and quick to draw by the million. */
 double random_normal(void) {
-    uint64_t bits = random_bits();
+    uint64_t bits = next_bits(&random_state);
     int sum = 0;
     for (int shift = 0; shift < 64; shift += 16) sum += (int)(bits >> shift & 0xffff);
     return (sum * 0x1p-16 - 2) * sqrt(3);
@@ -81,7 +83,7 @@ const reference *make_reference(size_t elements, double (*exact)(const void *pro
                                 const void *problem) {
     reference *made = allocate(1, sizeof *made);
     for (size_t i = 0; i < elements && i < MOST_SAMPLES; i++) {
-        size_t index = elements <= MOST_SAMPLES ? i : (size_t)(random_bits() % elements);
+        size_t index = elements <= MOST_SAMPLES ? i : (size_t)(next_bits(&random_state) % elements);
         double value = exact(problem, index);
         if (!isfinite(value)) continue; /* a user's file may hold anything */
         made->samples[made->count].index = index;

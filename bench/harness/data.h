@@ -10,6 +10,9 @@ double random_uniform(void); /* in [0, 1) */
 double random_normal(void);  /* nearly: mean 0, deviation 1 */
 halfk_f16 *random_halves(size_t count, double deviation);
 
+/* random_uniform, from a sequence of the caller's own. */
+double next_uniform(uint64_t *state);
+
 /* A raw file, which must hold exactly rows x columns elements. */
 void *read_matrix(const char *path, size_t rows, size_t columns, halfk_type type);
 

@@ -44,6 +44,7 @@ static void write_header(const page *p) {
     write_string(p->file, ", ", "precision", precision_names[options.precision]);
     write_number(p->file, "threads", (double)options.pool.threads);
     write_number(p->file, "rounds", (double)options.rounds);
+    fprintf(p->file, ", \"cold\": %s", options.cold ? "true" : "false");
     fputs(",\n \"peers\": {", p->file);
     for (const peer *const *each = racing_peers(); *each; each++)
         write_string(p->file, each == racing_peers() ? "" : ", ", (*each)->name, (*each)->version());
@@ -65,7 +66,25 @@ static void write_row(const page *p, const char *name, const standing *standings
     fputs("]}", p->file);
 }
 
-static void write_summary(const page *p, const tally *tallies, size_t count) {
+static void write_survey(FILE *file, const distribution *survey) {
+    fprintf(file, ",\n \"survey\": {\"cases\": %zu, \"losses\": %zu, \"seed\": %zu, \"percentiles\": {",
+            survey->count, survey->losses, options.seed);
+    for (size_t i = 0; i < PERCENTILES; i++)
+        fprintf(file, "%s\"%d\": %.5g", i ? ", " : "", survey->percentiles[i].percent,
+                survey->percentiles[i].ratio);
+    fputs("}, \"worst\": [", file);
+    for (size_t i = 0; i < survey->count && i < WORST_SHOWN; i++) {
+        const finding *f = &survey->findings[i];
+        write_string(file, i ? ",\n  {" : "\n  {", "name", f->row);
+        write_number(file, "halfk_over_peer", f->ratio);
+        write_string(file, ", ", "form", f->kernel);
+        write_string(file, ", ", "peer", f->peer);
+        fputc('}', file);
+    }
+    fputs("]}", file);
+}
+
+static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *survey) {
     fputs("],\n \"summary\": [", p->file);
     for (const tally *t = tallies; t < tallies + count; t++) {
         write_string(p->file, t > tallies ? ",\n  {" : "\n  {", "name", t->name);
@@ -75,7 +94,9 @@ static void write_summary(const page *p, const tally *tallies, size_t count) {
         write_string(p->file, ", ", "worst_row", t->worst_row);
         fputc('}', p->file);
     }
-    fputs("]}\n", p->file);
+    fputc(']', p->file);
+    if (survey->count > 0) write_survey(p->file, survey);
+    fputs("}\n", p->file);
 }
 
 const writer json_writer = {write_header, write_row, write_summary};

@@ -1,4 +1,5 @@
 #include "options.h"
+#include "distribution.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -6,18 +7,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FLAGS = 32, MOST_THREADS = 1024, FIRST_FLAG_CODE = 256 };
+enum { MOST_FLAGS = 48, MOST_THREADS = 1024, FIRST_FLAG_CODE = 256 };
 
 common_options options;
 const char *const precision_names[] = {"accurate", "strict", "fast", NULL};
 
 static const char *threads = "1", *precision = "accurate", *isa, *rounds, *quick, *peers, *help;
+static const char *mode = "suite", *count = "300", *seed = "1", *cold;
 
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
     {"isa", "NAME", "the highest kernel set to use, such as scalar, avx2 or neon", &isa},
     {"precision", "NAME", "accurate (the default), strict or fast", &precision},
     {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
+    {"cold", NULL, "rotate copies of the weights, so that they come from DRAM", &cold},
+    {"mode", "NAME", "suite (the default), or survey: random shapes against the peers", &mode},
+    {"count", "N", "the shapes in a survey (300)", &count},
+    {"seed", "N", "which shapes a survey draws (1)", &seed},
     {"filter", "TEXT", "run only the rows whose names contain this", &options.filter},
     {"rounds", "N", "interleaved rounds to take the median of (21)", &rounds},
     {"quick", NULL, "fewer and shorter rounds", &quick},
@@ -104,11 +110,28 @@ static void choose_kernels(void) {
     if (isa && strcmp(isa, options.isa) != 0) warning("%s cannot run here: using %s", isa, options.isa);
 }
 
+static const flag *find_flag(const flag *flags, const char *name) {
+    for (const flag *f = flags; f && f->name; f++)
+        if (strcmp(f->name, name) == 0) return f;
+    return NULL;
+}
+
+static void choose_mode(const flag *own_mode) {
+    static const char *const modes[] = {"suite", "survey", NULL};
+    if (!own_mode) parse_choice("--mode", mode, modes);
+    const char *chosen = own_mode ? *own_mode->value : mode;
+    options.survey = chosen && strcmp(chosen, "survey") == 0;
+    if (options.survey && options.shapes[0]) fail("--mode survey draws its own shapes, so it takes none");
+    options.count = parse_number("--count", count, 1, MOST_SURVEYED);
+    options.seed = parse_number("--seed", seed, 0, INT32_MAX);
+}
+
 void parse_options(const command *accepted, int argc, char **argv) {
     program_name = accepted->program;
     flag flags[MOST_FLAGS] = {{0}}, *next = flags;
     for (const flag *f = accepted->flags; f && f->name; f++) *next++ = *f;
-    memcpy(next, common_flags, sizeof common_flags);
+    for (const flag *f = common_flags; f->name; f++)
+        if (!find_flag(accepted->flags, f->name)) *next++ = *f;
     read_flags(flags, argc, argv);
     if (help) {
         print_help(accepted, flags);
@@ -119,9 +142,11 @@ void parse_options(const command *accepted, int argc, char **argv) {
     for (int i = optind; i < argc; i++) parse_extents("shape", argv[i], accepted->dimensions);
     options.pool = halfk_openmp_threadpool(parse_number("--threads", threads, 1, MOST_THREADS));
     options.precision = (halfk_precision)parse_choice("--precision", precision, precision_names);
-    options.rounds = quick ? 5 : 21;
+    choose_mode(find_flag(accepted->flags, "mode"));
+    options.rounds = options.survey ? 3 : quick ? 5 : 21;
     if (rounds) options.rounds = parse_number("--rounds", rounds, 1, MOST_ROUNDS);
-    options.turn_seconds = quick ? 1e-3 : 3e-3;
+    options.turn_seconds = options.survey ? 2e-4 : quick ? 1e-3 : 3e-3;
     options.peers = peers != NULL;
+    options.cold = cold != NULL;
     choose_kernels();
 }

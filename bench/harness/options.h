@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-enum { MOST_ROUNDS = 200, MOST_DIMENSIONS = 4 };
+enum { MOST_ROUNDS = 200, MOST_DIMENSIONS = 8 };
 
 typedef struct {
     const char *name;
@@ -17,7 +17,7 @@ typedef struct {
     const char *program, *about;
     const char *shape_syntax; /* "MxNxK" */
     size_t dimensions;        /* of a shape */
-    const flag *flags;        /* its own, ended by one with no name; or NULL */
+    const flag *flags;        /* its own, ended by one with no name; or NULL. They may replace --mode. */
 } command;
 
 typedef struct {
@@ -31,6 +31,9 @@ typedef struct {
     size_t rounds;
     double turn_seconds; /* how long a contender runs in each round */
     bool peers;
+    bool cold;          /* see cold.h */
+    bool survey;        /* see survey.h */
+    size_t count, seed; /* of a survey */
     const char *filter;
     const char *json;          /* NULL: none. "": stdout. */
     const char *const *shapes; /* well formed, and ended by NULL */

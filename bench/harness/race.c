@@ -9,7 +9,6 @@
 enum { MOST_CONTENDERS = 300 };
 
 static const double worst_rounding_error = 0.1; /* thousands of terms summed in fp16 reach 0.01 */
-static const double hopeless_slowdown = 3;      /* a form this far behind another sits out the rounds */
 static const double long_call_seconds = 0.02;   /* beside such a call, filling the caches takes no time */
 static const double settling_seconds = 0.03;
 
@@ -26,6 +25,7 @@ static lane lanes[MOST_CONTENDERS];
 static size_t lane_count;
 
 void enter(contender entrant) {
+    if (options.survey && entrant.role == YARDSTICK) return;
     if (lane_count == MOST_CONTENDERS) fail("a row has more than %d contenders", MOST_CONTENDERS);
     lanes[lane_count++] = (lane){.entrant = entrant, .error = NAN, .seconds = INFINITY};
 }
@@ -100,7 +100,7 @@ static double take_turn(const lane *l) {
     begin_turn(&l->entrant);
     /* The last contender has had the caches and the branch predictors. L3 takes several passes to settle. */
     if (l->seconds < long_call_seconds) {
-        size_t passes = (size_t)fmin(8, 1 + long_call_seconds / l->seconds);
+        size_t passes = (size_t)fmin(options.survey ? 1 : 8, 1 + long_call_seconds / l->seconds);
         seconds_per_call(&l->entrant, passes + l->calls / 4);
     }
     return seconds_per_call(&l->entrant, l->calls);
@@ -161,6 +161,8 @@ static standing stand(const lane *l) {
 }
 
 const standing *race(size_t *count) {
+    double hopeless_slowdown =
+        options.survey ? 1.5 : 3; /* a form this far behind another sits out the rounds */
     lane *end = lanes + lane_count;
     for (lane *l = lanes; l < end; l++)
         if (l->entrant.run) check_and_calibrate(l);

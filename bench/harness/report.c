@@ -84,6 +84,7 @@ static void add_to_tally(const char *name, const char *row, double ratio) {
 
 static void tally_row(const standing *standings, size_t count) {
     double over_best_peer = INFINITY;
+    const char *best_peer = NULL;
     for (const standing *s = standings; s < standings + count; s++) {
         const contender *c = &s->entrant;
         double relative = s->figures[RELATIVE_SPEED];
@@ -92,9 +93,16 @@ static void tally_row(const standing *standings, size_t count) {
         if (c->role == VARIANT)
             add_to_tally(text("%s / %s", c->name, standings->entrant.name), row_name, relative);
         add_to_tally(text("halfk / %s", c->name), row_name, s->figures[HALFK_OVER_PEER]);
-        if (!s->wrong) over_best_peer = fmin(over_best_peer, s->figures[HALFK_OVER_PEER]);
+        if (!s->wrong && s->figures[HALFK_OVER_PEER] < over_best_peer) {
+            over_best_peer = s->figures[HALFK_OVER_PEER];
+            best_peer = c->name;
+        }
     }
     add_to_tally("halfk / best peer", row_name, over_best_peer);
+    const contender *subject = &standings->entrant;
+    if (options.survey && best_peer)
+        add_finding(over_best_peer, row_name, subject->form ? subject->form : subject->name, best_peer);
+    if (options.survey && !best_peer && !options.peers) fail("--mode survey needs --peers");
 }
 
 void finish_row(void) {
@@ -114,9 +122,10 @@ void finish_row(void) {
 
 int finish_report(void) {
     if (outputs[0].sheet.rows == 0) fail("no row's name contains '%s'", options.filter);
+    distribution survey = distribution_of_findings();
     for (size_t i = 0; i < output_count; i++) {
         FILE *file = outputs[i].sheet.file;
-        outputs[i].format->summary(&outputs[i].sheet, tallies, tally_count);
+        outputs[i].format->summary(&outputs[i].sheet, tallies, tally_count, &survey);
         if (fflush(file) || ferror(file)) fail("cannot write the results: %s", strerror(errno));
     }
     release_row();

@@ -41,13 +41,17 @@ static const char *cell(figure which, double value) {
     }
 }
 
+/* A survey has too many, unless a filter picks among them. */
+static bool lists_rows(void) { return !options.survey || options.filter; }
+
 static void write_header(const page *p) {
     fprintf(p->file, "halfk %s, %s: %s\n", halfk_version(), p->title, p->cpu);
-    fprintf(p->file, "%s kernels, %s, %zu thread%s, medians of %zu rounds\n", options.isa,
+    fprintf(p->file, "%s kernels, %s, %zu thread%s, %smedians of %zu rounds\n", options.isa,
             precision_names[options.precision], options.pool.threads, options.pool.threads > 1 ? "s" : "",
-            options.rounds);
+            options.cold ? "weights from DRAM, " : "", options.rounds);
     for (const peer *const *each = racing_peers(); *each; each++)
         fprintf(p->file, "%s %s%s", (*each)->name, (*each)->version(), each[1] ? ", " : "\n");
+    if (!lists_rows()) return;
     fprintf(p->file, "\n%*s", ROW_WIDTH + 1 + NAME_WIDTH, "");
     for (int i = 0; i < FIGURE_COUNT; i++)
         if (p->shown >> i & 1) fprintf(p->file, " %*s", FIGURE_WIDTH, headings[i]);
@@ -55,6 +59,7 @@ static void write_header(const page *p) {
 }
 
 static void write_row(const page *p, const char *name, const standing *standings, size_t count) {
+    if (!lists_rows() && !standings->wrong) return;
     for (const standing *s = standings; s < standings + count; s++) {
         fprintf(p->file, "%-*s %-*s", ROW_WIDTH, s == standings ? name : "", NAME_WIDTH, s->entrant.name);
         for (int i = 0; i < FIGURE_COUNT; i++) {
@@ -69,13 +74,28 @@ static void write_row(const page *p, const char *name, const standing *standings
     }
 }
 
-static void write_summary(const page *p, const tally *tallies, size_t count) {
+static void write_survey(FILE *file, const distribution *survey) {
+    fprintf(file, "\nhalfk's speed over the best peer's: %zu of %zu rows are below %.2fx\n%-10s",
+            survey->losses, survey->count, losing_ratio, "percentile");
+    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %7d", survey->percentiles[i].percent);
+    fprintf(file, "\n%-10s", "halfk is");
+    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %6.2fx", survey->percentiles[i].ratio);
+    fputs("\n\nThe worst rows\n", file);
+    for (size_t i = 0; i < survey->count && i < WORST_SHOWN; i++) {
+        const finding *f = &survey->findings[i];
+        fprintf(file, "%6.2fx  %-*s  %s against %s\n", f->ratio, ROW_WIDTH + NAME_WIDTH, f->row, f->kernel,
+                f->peer);
+    }
+}
+
+static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *survey) {
     const int width = ROW_WIDTH + 1 + NAME_WIDTH;
     if (count > 0)
         fprintf(p->file, "\n%-*s %9s %9s %9s\n", width, "Speed ratios", "cases", "geomean", "worst");
     for (const tally *t = tallies; t < tallies + count; t++)
         fprintf(p->file, "%-*s %9zu %8.2fx %8.2fx  %s\n", width, t->name, t->count, t->geometric_mean,
                 t->worst, t->worst_row);
+    if (survey->count > 0) write_survey(p->file, survey);
 }
 
 const writer table_writer = {write_header, write_row, write_summary};

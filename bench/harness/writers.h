@@ -2,11 +2,10 @@
 #ifndef BENCH_WRITERS_H
 #define BENCH_WRITERS_H
 
+#include "distribution.h"
 #include "race.h"
 
 #include <stdio.h>
-
-enum { LONGEST_NAME = 96 };
 
 typedef struct {
     FILE *file;
@@ -26,7 +25,7 @@ typedef struct {
 typedef struct {
     void (*header)(const page *p);
     void (*row)(const page *p, const char *name, const standing *standings, size_t count);
-    void (*summary)(const page *p, const tally *tallies, size_t count);
+    void (*summary)(const page *p, const tally *tallies, size_t count, const distribution *survey);
 } writer;
 
 extern const writer table_writer, json_writer;

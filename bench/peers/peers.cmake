@@ -1,9 +1,11 @@
 # Adds to bench_common each peer that is found: oneDNN and MKL in the conda environment HALFK_PEERS, and the
 # system's XNNPACK.
 
+# A peer is NAME.c, and a NAME_FAMILY.c for each family that it races in.
 function(add_peer name)
-    target_sources(bench_common PRIVATE peers/${name}.c)
-    target_compile_definitions(bench_common PRIVATE HAVE_${name})
+    file(GLOB sources CONFIGURE_DEPENDS peers/${name}.c peers/${name}_*.c)
+    target_sources(bench_common PRIVATE ${sources})
+    target_compile_definitions(bench_common PUBLIC HAVE_${name})
     target_link_libraries(bench_common PUBLIC ${ARGN})
 endfunction()
 

@@ -1,21 +1,14 @@
 /* Other libraries, as contenders. Each gets its weights packed its own way ahead of time, is timed on its
- * execute call alone, and enters every form that might be its fastest. */
+ * execute call alone, and enters every form that might be its fastest. The file PEER_FAMILY.c enters one peer
+ * for one family, and is built only with that peer. */
 #ifndef BENCH_PEERS_H
 #define BENCH_PEERS_H
 
-#include "cases/dot.h"
-#include "cases/gemm.h"
-#include "cases/sparse.h"
-#include "cases/window.h"
+#include "harness/options.h"
 
 typedef struct {
     const char *name;
     const char *(*version)(void);
-    /* NULL for a family that it lacks. */
-    void (*enter_gemm)(const gemm_problem *problem);
-    void (*enter_window)(const window_problem *problem);
-    void (*enter_dot)(const dot_problem *problem);
-    void (*enter_sparse)(const sparse_problem *problem); /* with f32 weights */
 } peer;
 
 extern const peer onednn_peer, mkl_peer, xnnpack_peer;
@@ -23,9 +16,26 @@ extern const peer onednn_peer, mkl_peer, xnnpack_peer;
 /* Those in this build, or none without --peers. Ended by NULL. */
 const peer *const *racing_peers(void);
 
-void enter_gemm_peers(const gemm_problem *problem);
-void enter_window_peers(const window_problem *problem);
-void enter_dot_peers(const dot_problem *problem);
-void enter_sparse_peers(const sparse_problem *problem);
+/* WITH_ONEDNN(enter_onednn_gemm(problem)) makes the call if that peer is racing, and links without it. */
+#define WITH_BUILT_PEER(call) (options.peers ? (call) : (void)0)
+#define WITH_ABSENT_PEER(call) (0 ? (call) : (void)0)
+
+#if defined(HAVE_onednn)
+#define WITH_ONEDNN WITH_BUILT_PEER
+#else
+#define WITH_ONEDNN WITH_ABSENT_PEER
+#endif
+
+#if defined(HAVE_mkl)
+#define WITH_MKL WITH_BUILT_PEER
+#else
+#define WITH_MKL WITH_ABSENT_PEER
+#endif
+
+#if defined(HAVE_xnnpack)
+#define WITH_XNNPACK WITH_BUILT_PEER
+#else
+#define WITH_XNNPACK WITH_ABSENT_PEER
+#endif
 
 #endif

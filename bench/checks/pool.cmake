@@ -1,0 +1,2 @@
+include(${CMAKE_CURRENT_LIST_DIR}/depthwise.cmake)
+accepts(--average 5x9x7)

@@ -1,0 +1,8 @@
+set(rest x37)
+accepts(--block 3x5 --sparsity 0,50 --threads 2 19x37)
+accepts(--file ${file} 2x8)
+rejects("bad --block" --block 0x4)
+rejects("bad --sparsity" --sparsity 50,100)
+rejects("cannot open" --file ${file}.missing 2x8)
+rejects("holds 64 bytes" --file ${file} 3x8)
+rejects("too big" 2000000000x2000000000)

@@ -1,0 +1,30 @@
+#include "cold.h"
+#include "options.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { CACHE_LINE = 64, LEAST_CACHE = 32 << 20, CACHES_TO_FILL = 3 };
+
+static size_t last_cache_bytes(void) {
+#if defined(_SC_LEVEL3_CACHE_SIZE)
+    long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (bytes > LEAST_CACHE) return (size_t)bytes;
+#endif
+    return LEAST_CACHE;
+}
+
+static size_t in_whole_lines(size_t bytes) { return (bytes / CACHE_LINE + 1) * CACHE_LINE; }
+
+size_t cold_copies(size_t bytes) {
+    return options.cold ? CACHES_TO_FILL * last_cache_bytes() / in_whole_lines(bytes) + 1 : 1;
+}
+
+rotation rotate(const void *weights, size_t bytes) {
+    rotation r = {.first = weights, .stride = in_whole_lines(bytes), .count = cold_copies(bytes)};
+    if (r.count == 1) return r;
+    char *copies = allocate(r.count, r.stride);
+    for (size_t i = 0; i < r.count; i++) memcpy(copies + i * r.stride, weights, bytes);
+    r.first = copies;
+    return r;
+}

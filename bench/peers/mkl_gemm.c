@@ -1,0 +1,75 @@
+/* hgemm and sgemm stand apart, since they differ so much in error. */
+#include "cases/gemm.h"
+
+#include <mkl.h>
+
+typedef struct {
+    MKL_INT m, n, k;
+    const void *a, *b;
+    void *c;
+} gemm_call;
+
+enum { HALF_ONE = 0x3c00 };
+
+static void run_hgemm(void *context) {
+    const gemm_call *g = context;
+    cblas_hgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, g->m, g->n, g->k, HALF_ONE, g->a, g->k, g->b, g->n,
+                0, g->c, g->n);
+}
+
+static void run_packed_hgemm(void *context) {
+    const gemm_call *g = context;
+    cblas_hgemm_compute(CblasRowMajor, CblasNoTrans, CblasPacked, g->m, g->n, g->k, g->a, g->k, g->b, g->n, 0,
+                        g->c, g->n);
+}
+
+static void run_sgemm(void *context) {
+    const gemm_call *g = context;
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, g->m, g->n, g->k, 1, g->a, g->k, g->b, g->n, 0,
+                g->c, g->n);
+}
+
+static void run_packed_sgemm(void *context) {
+    const gemm_call *g = context;
+    cblas_sgemm_compute(CblasRowMajor, CblasNoTrans, CblasPacked, g->m, g->n, g->k, g->a, g->k, g->b, g->n, 0,
+                        g->c, g->n);
+}
+
+static void enter_form(contender entrant, const char *form, void (*run)(void *), gemm_call call) {
+    call.c = allocate((size_t)call.m * (size_t)call.n, type_size(entrant.result_type));
+    entrant.form = form;
+    entrant.run = run;
+    entrant.context = duplicate(&call, sizeof call);
+    entrant.result = call.c;
+    enter(entrant);
+}
+
+static void enter_hgemm(contender entrant, gemm_call g) {
+    enter_form(entrant, "unpacked", run_hgemm, g);
+    void *packed = allocate(cblas_hgemm_pack_get_size(CblasBMatrix, g.m, g.n, g.k), 1);
+    cblas_hgemm_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, g.m, g.n, g.k, HALF_ONE, g.b, g.n, packed);
+    g.b = packed;
+    enter_form(entrant, "packed", run_packed_hgemm, g);
+}
+
+static void enter_sgemm(contender entrant, gemm_call g) {
+    entrant.result_type = HALFK_F32;
+    enter_form(entrant, "unpacked", run_sgemm, g);
+    void *packed = allocate(cblas_sgemm_pack_get_size(CblasBMatrix, g.m, g.n, g.k), 1);
+    cblas_sgemm_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, g.m, g.n, g.k, 1, g.b, g.n, packed);
+    g.b = packed;
+    enter_form(entrant, "packed", run_packed_sgemm, g);
+}
+
+void enter_mkl_gemm(const gemm_problem *p) {
+    if (p->bias || p->activation.kind != HALFK_IDENTITY) {
+        enter_unable("MKL", PEER, "it fuses no bias or activation");
+        return;
+    }
+    mkl_set_num_threads((int)options.pool.threads);
+    gemm_call call = {(MKL_INT)p->m, (MKL_INT)p->n, (MKL_INT)p->k, p->a, p->b, NULL};
+    enter_hgemm(gemm_contender(p, "MKL hgemm", PEER), call);
+    call.a = widen(p->a, p->m * p->k);
+    call.b = widen(p->b, p->k * p->n);
+    enter_sgemm(gemm_contender(p, "MKL sgemm", PEER), call);
+}
