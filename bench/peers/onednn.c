@@ -75,6 +75,7 @@ eltwise eltwise_for(halfk_activation activation) {
         [HALFK_HARD_SWISH] = {dnnl_eltwise_hardswish, 1.0F / 6, 0.5F},
         [HALFK_GELU] = {dnnl_eltwise_gelu_erf, 0, 0},
         [HALFK_SILU] = {dnnl_eltwise_swish, 1, 0},
+        [HALFK_GELU_TANH] = {dnnl_eltwise_gelu_tanh, 0, 0},
     };
     return equivalents[activation.kind];
 }
