@@ -1,14 +1,10 @@
 include(CheckCSourceCompiles)
 
-set(generic_sources
-    generic/avg_pool.c generic/depthwise.c generic/depthwise_table.c generic/dot_gemm.c generic/finish.c
-    generic/fixed_sparse.c generic/float_sparse.c generic/gemm.c generic/max_pool.c generic/packing.c
-    generic/vectors.c)
-
-# add_kernel_set(NAME SOURCES file... [FOLDER name] [ABOVE set] [FLAGS flag...] [NEEDS code])
-# Compiles sources against FOLDER's simd.h, if the compiler takes NEEDS with FLAGS and the set below was built.
+# add_kernel_set(NAME [FOLDER name] [ABOVE set] [FLAGS flag...] [NEEDS code])
+# An object library that compiles bodies against simd/FOLDER/simd.h. It is left out unless the compiler takes NEEDS
+# with FLAGS, and the set below was built.
 function(add_kernel_set name)
-    cmake_parse_arguments(PARSE_ARGV 1 set "" "FOLDER;ABOVE;NEEDS" "FLAGS;SOURCES")
+    cmake_parse_arguments(PARSE_ARGV 1 set "" "FOLDER;ABOVE;NEEDS" "FLAGS")
     if(set_NEEDS)
         list(JOIN set_FLAGS " " CMAKE_REQUIRED_FLAGS)
         set(CMAKE_REQUIRED_QUIET ON)
@@ -22,9 +18,9 @@ function(add_kernel_set name)
         set(set_FOLDER ${name})
     endif()
 
-    add_library(halfk_${name} OBJECT ${set_SOURCES})
+    add_library(halfk_${name} OBJECT)
     halfk_compile_as_library(halfk_${name})
-    target_include_directories(halfk_${name} PRIVATE ${set_FOLDER})
+    target_include_directories(halfk_${name} PRIVATE simd/${set_FOLDER})
     target_compile_definitions(halfk_${name} PRIVATE HALFK_SET=${name})
     # LTO could move these instructions into code that runs on older CPUs, and contraction could round two
     # paths to one output differently.
@@ -34,12 +30,19 @@ function(add_kernel_set name)
     # GCC would clone whole sets of tiles, and hoist loads until the sums spill.
     target_compile_options(halfk_${name} PRIVATE "$<$<C_COMPILER_ID:GNU>:-fno-ipa-cp;-fno-schedule-insns>")
     target_sources(halfk PRIVATE $<TARGET_OBJECTS:halfk_${name}>)
-    target_compile_definitions(halfk PRIVATE HALFK_HAS_${name})
 endfunction()
 
-target_sources(halfk PRIVATE tables.c)
-add_kernel_set(scalar SOURCES ${generic_sources})
+# add_kernels(SETS set... SOURCES file...): compiles a family's bodies for those of the sets that are built.
+function(add_kernels)
+    cmake_parse_arguments(PARSE_ARGV 0 kernels "" "" "SETS;SOURCES")
+    foreach(set IN LISTS kernels_SETS)
+        if(TARGET halfk_${set})
+            target_sources(halfk_${set} PRIVATE ${kernels_SOURCES})
+        endif()
+    endforeach()
+endfunction()
 
+add_kernel_set(scalar)
 if(halfk_architecture STREQUAL x86-64)
     set(intrinsics immintrin.h)
     set(avx2 -mavx2 -mfma -mf16c)
@@ -47,23 +50,49 @@ if(halfk_architecture STREQUAL x86-64)
     if(CMAKE_C_COMPILER_ID STREQUAL GNU)
         set(few_registers -fira-region=one -fno-tree-coalesce-vars) # else the tiles spill
     endif()
-    add_kernel_set(avx2 ABOVE scalar FLAGS ${avx2} ${few_registers} SOURCES ${generic_sources}
-        NEEDS "_mm256_loadu2_m128i(0, 0)")
-    add_kernel_set(avx_vnni ABOVE avx2 FOLDER avx2 FLAGS ${avx2} -mavxvnni SOURCES generic/fixed_sparse.c
+    add_kernel_set(avx2 ABOVE scalar FLAGS ${avx2} ${few_registers} NEEDS "_mm256_loadu2_m128i(0, 0)")
+    add_kernel_set(avx_vnni ABOVE avx2 FOLDER avx2 FLAGS ${avx2} ${few_registers} -mavxvnni
         NEEDS "__m256i x = {0}; _mm256_dpwssd_avx_epi32(x, x, x)")
-    add_kernel_set(avx512 ABOVE avx2 FLAGS ${avx512} SOURCES ${generic_sources}
-        NEEDS "_mm512_reduce_add_ps(_mm512_setzero_ps())")
-    add_kernel_set(avx512_vnni ABOVE avx512 FOLDER avx2 FLAGS ${avx512} -mavx512vnni SOURCES generic/fixed_sparse.c
+    add_kernel_set(avx512 ABOVE avx2 FLAGS ${avx512} NEEDS "_mm512_reduce_add_ps(_mm512_setzero_ps())")
+    add_kernel_set(avx512_vnni ABOVE avx512 FOLDER avx512 FLAGS ${avx512} -mavx512vnni
         NEEDS "__m256i x = {0}; _mm256_dpwssd_epi32(x, x, x)")
-    add_kernel_set(avx512fp16 ABOVE avx512 FLAGS ${avx512} -mavx512fp16 SOURCES generic/depthwise.c generic/gemm.c
+    add_kernel_set(avx512fp16 ABOVE avx512 FLAGS ${avx512} -mavx512fp16
         NEEDS "__m512h x = {0}; _mm512_fmadd_ph(x, x, x)")
-    add_kernel_set(amx ABOVE avx512fp16 FOLDER avx512 FLAGS ${avx512} -mamx-tile -mamx-bf16 SOURCES amx/gemm.c
+    add_kernel_set(amx ABOVE avx512fp16 FOLDER avx512 FLAGS ${avx512} -mamx-tile -mamx-bf16
         NEEDS "_tile_dpbf16ps(0, 1, 2)")
 elseif(halfk_architecture STREQUAL arm64)
     set(intrinsics arm_neon.h)
-    add_kernel_set(neon ABOVE scalar SOURCES ${generic_sources}
-        NEEDS "vcvt_f16_f32(vdupq_n_f32(0))")
+    add_kernel_set(neon ABOVE scalar NEEDS "vcvt_f16_f32(vdupq_n_f32(0))")
     add_kernel_set(neon_fp16 ABOVE neon FLAGS -march=armv8.2-a+fp16
-        SOURCES generic/depthwise.c generic/gemm.c generic/max_pool.c
         NEEDS "float16x8_t x = {0}; vfmaq_laneq_f16(x, x, x, 0)")
 endif()
+
+set(built_sets "")
+set(built_features "")
+foreach(set scalar avx2 avx_vnni avx512 avx512_vnni avx512fp16 amx amx_fp16 neon neon_fp16 fmlal)
+    string(APPEND built_sets "#define IF_BUILT_${set}(...) $<$<TARGET_EXISTS:halfk_${set}>:__VA_ARGS__>\n")
+    string(APPEND built_features "$<$<TARGET_EXISTS:halfk_${set}>: | NEEDS_${set}>")
+endforeach()
+file(GENERATE OUTPUT built_sets.h CONTENT "${built_sets}#define BUILT_FEATURES (0${built_features})\n")
+
+# Every CPU has one of these, so a body that is compiled for them all runs anywhere.
+set(base_sets scalar avx2 avx512 neon)
+
+# A family is a folder with a select.c, which has no ISA flag and so runs on any CPU.
+file(GLOB selections CONFIGURE_DEPENDS */select.c)
+target_sources(halfk PRIVATE ${selections})
+set(lists "")
+foreach(selection IN LISTS selections)
+    cmake_path(GET selection PARENT_PATH family)
+    add_subdirectory(${family})
+    file(READ ${selection} text)
+    string(REGEX MATCHALL "halfk_[a-z0-9_]+_choices\\[\\]" family_lists "${text}")
+    list(APPEND lists ${family_lists})
+endforeach()
+
+# Every family's lists, for halfk_kernel_name.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${selections})
+list(JOIN lists ", " arrays)
+string(REPLACE "[]" "" names "${arrays}")
+file(GENERATE OUTPUT kernel_lists.h CONTENT
+    "extern const struct kernel_choice ${arrays};\nstatic const struct kernel_choice *const kernel_lists[] = {${names}};\n")

@@ -1,18 +1,13 @@
 # What every object in the library shares. The kernels rely on IEEE arithmetic, whatever a parent project asks.
 function(halfk_compile_as_library target)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/kernels)
-    target_compile_options(${target} PRIVATE -fno-fast-math)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/kernels
+        ${PROJECT_BINARY_DIR}/kernels)
+    target_compile_options(${target} PRIVATE -fno-fast-math -fno-math-errno)
 endfunction()
 
-add_library(halfk
-    compat/lyra.c compat/mlas_gemm.c compat/mlas_processors.c compat/mlas_vectors.c compat/mlas_window.c
-    gemm/arguments.c gemm/batch.c gemm/packed_b.c gemm/plan.c gemm/tile.c
-    runtime/checks.c runtime/cpu.c runtime/dispatch.c runtime/error.c runtime/openmp.c runtime/scheduler.c
-    runtime/scratch.c runtime/version.c
-    sparse/create.c sparse/matvec.c sparse/product.c sparse/source.c
-    window/geometry.c window/layers.c window/rows.c
-    vectors.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(halfk ${sources})
 add_library(halfk::halfk ALIAS halfk)
 halfk_compile_as_library(halfk)
 # A minor release may add fields to the structs, so it gets a new soname.

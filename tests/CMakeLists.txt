@@ -35,7 +35,7 @@ endif()
 # These reach past the public headers, to what a shared library hides.
 if(library_type STREQUAL STATIC_LIBRARY)
     target_sources(halfk_tests PRIVATE test_detection.c test_scheduling.c)
-    target_include_directories(halfk_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
+    target_include_directories(halfk_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/kernels)
     if(TARGET halfk_amx)
         target_sources(halfk_tests PRIVATE test_split.c support/split.c)
         set_source_files_properties(support/split.c PROPERTIES

@@ -25,6 +25,7 @@ static const halfk_activation activations[] = {
     {HALFK_HARD_SWISH, 0, 0},
     {HALFK_GELU, 0, 0},
     {HALFK_SILU, 0, 0},
+    {HALFK_GELU_TANH, 0, 0},
 };
 
 /* An fp32 bias and k = 0 show the activation alone, with no rounding on either side of it. */

@@ -1,5 +1,5 @@
 /* The choice of an x86 level from CPUID and XCR0, for CPUs and systems that are not at hand. */
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 #include "suite.h"
 
 static const struct x86_report sapphire_rapids = {.leaf1_ecx = 0x7FFEFBFF,
@@ -10,23 +10,27 @@ static const struct x86_report sapphire_rapids = {.leaf1_ecx = 0x7FFEFBFF,
                                                   .l2_kilobytes = 2048,
                                                   .xcr0 = 0x602E7};
 
+enum level { LEVEL_SCALAR, LEVEL_AVX2, LEVEL_AVX512, LEVEL_AVX512FP16, LEVEL_AMX };
+
 static void expect_level(struct x86_report report, enum level expected) {
-    enum level level = halfk_decode_x86(report).level;
+    static const feature_set needs[] = {NEEDS_scalar, NEEDS_avx2, NEEDS_avx512, NEEDS_avx512fp16, NEEDS_amx};
+    enum level level = LEVEL_AMX;
+    while (!has_features(halfk_decode_x86(report).features, needs[level])) level--;
     expect(level == expected, "the level is %d, not %d", (int)level, (int)expected);
 }
 
 TEST(a_cpu_with_everything_gets_amx_and_vnni) {
     struct cpu cpu = halfk_decode_x86(sapphire_rapids);
     expect_level(sapphire_rapids, LEVEL_AMX);
-    expect(cpu.traits.avx_vnni && cpu.traits.avx512_vnni, "VNNI was missed");
-    expect(cpu.traits.l2_bytes == 2 << 20, "L2 has %zu bytes", cpu.traits.l2_bytes);
+    expect(has_features(cpu.features, NEEDS_avx_vnni | NEEDS_avx512_vnni), "VNNI was missed");
+    expect(cpu.l2_bytes == 2 << 20, "L2 has %zu bytes", cpu.l2_bytes);
 }
 
 TEST(a_cpu_with_nothing_gets_scalar_and_a_usable_cache_size) {
     struct cpu cpu = halfk_decode_x86((struct x86_report){0});
     expect_level((struct x86_report){0}, LEVEL_SCALAR);
-    expect(!cpu.traits.avx_vnni && !cpu.traits.avx512_vnni, "VNNI was made up");
-    expect(cpu.traits.l2_bytes > 0, "L2 has no size");
+    expect(cpu.features == 0, "VNNI was made up");
+    expect(halfk_tuning_for(cpu).l2_bytes > 0, "L2 has no size");
 }
 
 TEST(registers_that_the_system_does_not_save_are_not_used) {

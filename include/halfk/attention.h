@@ -1,6 +1,6 @@
 /* Attention, which never stores all its scores. */
-#ifndef HALFK_ATTENTION_H
-#define HALFK_ATTENTION_H
+#ifndef HALFK_API_ATTENTION_H
+#define HALFK_API_ATTENTION_H
 
 #include "base.h"
 

@@ -1,6 +1,6 @@
 /* What every family shares: types, errors, kernel sets, threads, precisions and activations. */
-#ifndef HALFK_BASE_H
-#define HALFK_BASE_H
+#ifndef HALFK_API_BASE_H
+#define HALFK_API_BASE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -106,7 +106,8 @@ typedef struct {
 typedef struct {
     const void *data; /* the element whose indices are all 0 */
     halfk_type type;  /* F16 or F32, used as it is */
-    /* One for each dimension, taken literally: 0 broadcasts, and a negative one reverses. NULL: contiguous. */
+    /* One for each dimension, taken literally: 0 broadcasts, and a negative one reverses. NULL: contiguous.
+     */
     const ptrdiff_t *strides;
 } halfk_view;
 

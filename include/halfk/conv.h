@@ -1,6 +1,6 @@
 /* Dense and grouped convolution, on NHWC tensors. */
-#ifndef HALFK_CONV_H
-#define HALFK_CONV_H
+#ifndef HALFK_API_CONV_H
+#define HALFK_API_CONV_H
 
 #include "window.h"
 
@@ -23,7 +23,8 @@ typedef struct {
     halfk_precision precision;
 } halfk_conv_source;
 
-/* An immutable, packed copy of a source. Threads may share it, and it keeps its kernels if the cap changes. */
+/* An immutable, packed copy of a source. Threads may share it, and it keeps its kernels if the cap changes.
+ */
 typedef struct halfk_conv halfk_conv;
 
 /* Sets *conv only on success. */

@@ -1,6 +1,6 @@
 /* Arithmetic on tensors, with broadcasting. */
-#ifndef HALFK_ELEMENTWISE_H
-#define HALFK_ELEMENTWISE_H
+#ifndef HALFK_API_ELEMENTWISE_H
+#define HALFK_API_ELEMENTWISE_H
 
 #include "base.h"
 

@@ -1,6 +1,6 @@
 /* Matrix products. */
-#ifndef HALFK_GEMM_H
-#define HALFK_GEMM_H
+#ifndef HALFK_API_GEMM_H
+#define HALFK_API_GEMM_H
 
 #include "base.h"
 

@@ -1,7 +1,7 @@
 /* Softmax, norms and rotary embedding, row by row. An `ld` is the elements between rows, and 0 is contiguous.
  * `output` may be `input`, with the same ld. A row's bits do not depend on how many rows the call has. */
-#ifndef HALFK_ROWS_H
-#define HALFK_ROWS_H
+#ifndef HALFK_API_ROWS_H
+#define HALFK_API_ROWS_H
 
 #include "base.h"
 

@@ -1,6 +1,6 @@
 /* Block-sparse matrix-vector products. */
-#ifndef HALFK_SPARSE_H
-#define HALFK_SPARSE_H
+#ifndef HALFK_API_SPARSE_H
+#define HALFK_API_SPARSE_H
 
 #include "base.h"
 

@@ -1,6 +1,6 @@
 /* Conversions and dot products. */
-#ifndef HALFK_VECTOR_H
-#define HALFK_VECTOR_H
+#ifndef HALFK_API_VECTOR_H
+#define HALFK_API_VECTOR_H
 
 #include "base.h"
 

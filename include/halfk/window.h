@@ -1,6 +1,6 @@
 /* Depthwise convolution and pooling, on contiguous NHWC tensors. */
-#ifndef HALFK_WINDOW_H
-#define HALFK_WINDOW_H
+#ifndef HALFK_API_WINDOW_H
+#define HALFK_API_WINDOW_H
 
 #include "base.h"
 

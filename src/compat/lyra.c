@@ -1,5 +1,5 @@
-#include "runtime/checks.h"
-#include "runtime/dispatch.h"
+#include "base/checks.h"
+#include "runtime/target.h"
 #include "sparse/product.h"
 
 #include <halfk/lyra.h>
@@ -55,7 +55,7 @@ static halfk_status multiply(const char *call, const struct lyra_layer *layer,
     TRY(check_inputs(call, layer, product.x.data));
     TRY(check_output(call, layer, &product, block_rows * height));
 
-    product.kernels = halfk_kernels();
+    product.target = halfk_target();
     product.x.count = SIZE_MAX; /* Lyra's blocks are never ragged */
     product.tuned = tuned_block_of(height, width) != TUNED_BLOCKS;
     product.replicas = (size_t)layer->replicas;

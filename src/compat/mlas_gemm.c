@@ -18,7 +18,7 @@ struct mlas_batch {
 
 static void process_tile(void *entry, halfk_tile tile) {
     const struct gemm_entry *self = entry;
-    halfk_process_tile(self->kernels, self->extra, self->args.c, self->args.ldc, tile);
+    halfk_process_tile(self->target, self->extra, self->args.c, self->args.ldc, tile);
 }
 
 static const halfk_gemm_args *translate_entry(const void *mlas_batch, size_t i, struct gemm_entry *room) {

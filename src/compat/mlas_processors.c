@@ -1,7 +1,9 @@
 #include "mlas_processors.h"
 
-#include "runtime/checks.h"
-#include "runtime/dispatch.h"
+#include "base/checks.h"
+#include "epilogue/contract.h"
+#include "runtime/target.h"
+#include "vector/contract.h"
 
 /* The kinds that both have are numbered alike. */
 _Static_assert((halfk_activation_kind)MlasHardSwishActivation == HALFK_HARD_SWISH &&
@@ -18,15 +20,15 @@ static halfk_activation activation_of(const MLAS_ACTIVATION *activation) {
 }
 
 /* Runs an epilogue with the values of C as its sums. */
-static void finish_from(const struct kernels *kernels, const MLAS_FP16 *c, size_t ldc, halfk_tile tile,
+static void finish_from(struct target target, const MLAS_FP16 *c, size_t ldc, halfk_tile tile,
                         const struct epilogue *epilogue) {
     enum { PIECE = 8 * SUMS_STEP };
     float sums[PIECE] = {0};
     for (size_t row = tile.row; row < tile.row + tile.rows; row++) {
         for (size_t done = 0; done < tile.columns; done += PIECE) {
             halfk_tile piece = {row, tile.column + done, 1, smaller(PIECE, tile.columns - done)};
-            kernels->vectors->widen(c + row * ldc + piece.column, sums, piece.columns);
-            kernels->finish(epilogue, sums, 0, piece);
+            select_vectors(target)->widen(c + row * ldc + piece.column, sums, piece.columns);
+            select_finish(target)(epilogue, sums, 0, piece);
         }
     }
 }
@@ -40,10 +42,10 @@ static void activate_in_place(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP1
                                 .ldr = ldc,
                                 .alpha = 1,
                                 .activation = activation_of(&self->Activation)};
-    finish_from(halfk_kernels(), C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
+    finish_from(halfk_target(), C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
 }
 
-static void finish_to_float(const struct kernels *kernels, const MLAS_HALF_GEMM_POSTPROCESSOR *Self,
+static void finish_to_float(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR *Self,
                             const MLAS_FP16 *c, size_t ldc, halfk_tile tile) {
     const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *self = (const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *)Self;
     struct epilogue epilogue = {.c = self->Output,
@@ -51,18 +53,18 @@ static void finish_to_float(const struct kernels *kernels, const MLAS_HALF_GEMM_
                                 .c_type = HALFK_F32,
                                 .alpha = 1,
                                 .activation = activation_of(&self->Activation)};
-    finish_from(kernels, c, ldc, tile, &epilogue);
+    finish_from(target, c, ldc, tile, &epilogue);
 }
 
 static void activate_to_float(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
                               size_t StartN, size_t CountM, size_t CountN, size_t ldc) {
-    finish_to_float(halfk_kernels(), Self, C, ldc, (halfk_tile){StartM, StartN, CountM, CountN});
+    finish_to_float(halfk_target(), Self, C, ldc, (halfk_tile){StartM, StartN, CountM, CountN});
 }
 
-void halfk_process_tile(const struct kernels *kernels, const MLAS_HALF_GEMM_POSTPROCESSOR *processor,
-                        MLAS_FP16 *c, size_t ldc, halfk_tile tile) {
+void halfk_process_tile(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR *processor, MLAS_FP16 *c,
+                        size_t ldc, halfk_tile tile) {
     if (processor->Process == activate_to_float)
-        finish_to_float(kernels, processor, c, ldc, tile);
+        finish_to_float(target, processor, c, ldc, tile);
     else
         processor->Process(processor, c, tile.row, tile.column, tile.rows, tile.columns, ldc);
 }

@@ -2,7 +2,7 @@
 #ifndef HALFK_MLAS_PROCESSORS_H
 #define HALFK_MLAS_PROCESSORS_H
 
-#include "kernels.h"
+#include "selection.h"
 
 #include <halfk/mlas.h>
 
@@ -20,7 +20,7 @@ struct fused_processor {
 struct fused_processor halfk_fuse_processor(const MLAS_HALF_GEMM_POSTPROCESSOR *processor);
 
 /* Runs a processor that remains. A built-in one uses the call's own kernels, whatever the cap is by now. */
-void halfk_process_tile(const struct kernels *kernels, const MLAS_HALF_GEMM_POSTPROCESSOR *processor,
-                        MLAS_FP16 *c, size_t ldc, halfk_tile tile);
+void halfk_process_tile(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR *processor, MLAS_FP16 *c,
+                        size_t ldc, halfk_tile tile);
 
 #endif

@@ -1,4 +1,4 @@
-#include "vectors.h"
+#include "vector/calls.h"
 
 #include <halfk/mlas.h>
 #include <string.h>

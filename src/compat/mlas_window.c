@@ -1,6 +1,7 @@
+#include "base/checks.h"
 #include "mlas_processors.h"
-#include "runtime/checks.h"
-#include "runtime/dispatch.h"
+#include "runtime/target.h"
+#include "window/contract.h"
 
 static halfk_status check_table(const char *call, const struct window_table *table, const MLAS_FP16 *output,
                                 size_t channels) {
@@ -30,10 +31,11 @@ halfk_status MlasConvDepthwise(const MLAS_FP16 *const *Input, const MLAS_FP16 *F
                               .ldr = Channels,
                               .alpha = 1,
                               .activation = processor.activation};
-    const struct kernels *kernels = halfk_kernels();
-    kernels->depthwise_table(&table, &output);
+    struct target target = halfk_target();
+    const struct depthwise_table_kernels *kernels = select_kernel(target, halfk_depthwise_table_choices);
+    kernels->table(&table, &output);
     if (processor.remaining)
-        halfk_process_tile(kernels, processor.remaining, Output, Channels,
+        halfk_process_tile(target, processor.remaining, Output, Channels,
                            (halfk_tile){0, 0, OutputCount, Channels});
     return HALFK_OK;
 }
@@ -48,12 +50,12 @@ static halfk_status pool(const char *call, const struct window_kernels *kernels,
 
 halfk_status MlasNhwcMaxPool(const MLAS_FP16 *const *Input, MLAS_FP16 *Output, size_t Channels,
                              size_t OutputCount, size_t KernelSize) {
-    return pool(__func__, halfk_kernels()->max_pool,
+    return pool(__func__, select_kernel(halfk_target(), halfk_max_pool_choices),
                 (struct window_table){Input, NULL, OutputCount, KernelSize}, Output, Channels);
 }
 
 halfk_status MlasNhwcAvgPool(const MLAS_FP16 *const *Input, MLAS_FP16 *Output, size_t Channels,
                              size_t OutputCount, size_t KernelSize) {
-    return pool(__func__, halfk_kernels()->avg_pool,
+    return pool(__func__, select_kernel(halfk_target(), halfk_avg_pool_choices),
                 (struct window_table){Input, NULL, OutputCount, KernelSize}, Output, Channels);
 }

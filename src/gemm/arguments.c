@@ -57,6 +57,6 @@ halfk_status halfk_check_gemm(const char *call, const struct gemm_names *names, 
     TRY(check_operands(call, names, args));
     if (args->bias) TRY(check_float_type(call, "bias_type", args->bias_type));
     if (args->residual) TRY(check_residual(call, args, m, n));
-    TRY(check_enum(call, names->precision, (int)args->precision, HALFK_FAST));
+    TRY(check_enum(call, names->precision, (int)args->precision, HALFK_NORMWISE));
     return halfk_check_activation(call, args->activation);
 }

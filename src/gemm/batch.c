@@ -1,12 +1,13 @@
 /* Runs a batch of products as one job, whose tiles are numbered through all the entries. */
 #include "arguments.h"
-#include "runtime/dispatch.h"
 #include "runtime/scheduler.h"
+#include "runtime/target.h"
 #include "tile.h"
 
 struct batch_job {
     const struct gemm_batch *batch;
     const struct kernels *kernels;
+    struct target target;
     size_t tasks;
     double cycles;
     const struct gemm_plan *first_plan; /* kept, since most batches have one entry */
@@ -37,7 +38,7 @@ static void run_tiles(const void *batch_job, struct claims *claims, void *scratc
     const struct batch_job *job = batch_job;
     const struct gemm_batch *batch = job->batch;
     struct gemm_entry room;
-    room.kernels = job->kernels;
+    room.target = job->target;
     const halfk_gemm_args *args = batch->entry(batch->source, 0, &room);
     const struct gemm_plan *plan = job->first_plan;
     struct gemm_plan later_plan;
@@ -56,7 +57,10 @@ static void run_tiles(const void *batch_job, struct claims *claims, void *scratc
 halfk_status halfk_run_gemm_batch(const struct gemm_batch *batch, const halfk_threadpool *threads) {
     TRY(halfk_check_pool(batch->call, threads));
     struct gemm_plan first_plan, later_plan;
-    struct batch_job context = {.batch = batch, .kernels = halfk_kernels(), .first_plan = &first_plan};
+    struct target target = halfk_target();
+    struct kernels kernels = select_gemm(target);
+    struct batch_job context = {
+        .batch = batch, .kernels = &kernels, .target = target, .first_plan = &first_plan};
     struct gemm_entry room;
     for (size_t i = 0; i < batch->count; i++) {
         const halfk_gemm_args *args = batch->entry(batch->source, i, &room);
@@ -97,4 +101,9 @@ halfk_status halfk_gemm(const halfk_gemm_args *args, const halfk_threadpool *thr
 
 halfk_status halfk_gemm_batch(const halfk_gemm_args *args, size_t count, const halfk_threadpool *threads) {
     return run_array(__func__, args, count, threads);
+}
+
+const char *halfk_gemm_kernel(const halfk_gemm_args *args) {
+    if (!args || halfk_check_gemm(__func__, &halfk_native_names, args) != HALFK_OK) return NULL;
+    return choose_kernel(halfk_target(), halfk_gemm_choices)->name;
 }

@@ -2,8 +2,8 @@
 #ifndef HALFK_GEMM_H
 #define HALFK_GEMM_H
 
-#include "kernels.h"
-#include "runtime/checks.h"
+#include "base/checks.h"
+#include "gemm/contract.h"
 
 struct matrix_names {
     const char *data, *ld, *type, *layout;
@@ -21,7 +21,7 @@ extern const struct gemm_names halfk_native_names;
 struct gemm_entry {
     halfk_gemm_args args;
     const void *extra;
-    const struct kernels *kernels; /* the driver sets this */
+    struct target target; /* the driver sets this */
 };
 
 /* Products that are described one at a time, so that another interface needs no array of arguments. */

@@ -1,7 +1,7 @@
 #include "packed_b.h"
 
 #include "arguments.h"
-#include "runtime/dispatch.h"
+#include "runtime/target.h"
 #include "staging.h"
 
 #include <string.h>
@@ -80,11 +80,21 @@ halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, 
     memcpy(packed, &header, sizeof header);
     if (is_empty) return HALFK_OK;
     b.ld = stride_of(b, k, n);
-    halfk_pack_panels(halfk_kernels(), b, (halfk_tile){0, 0, k, n}, (char *)packed + PACKED_HEADER_BYTES,
+    struct kernels kernels = select_gemm(halfk_target());
+    halfk_pack_panels(&kernels, b, (halfk_tile){0, 0, k, n}, (char *)packed + PACKED_HEADER_BYTES,
                       k * PANEL_ROW_BYTES);
     return HALFK_OK;
 }
 
 halfk_status halfk_pack_b(size_t n, size_t k, halfk_matrix b, void *packed) {
+    return halfk_run_pack_b(__func__, &halfk_native_names, n, k, b, packed);
+}
+
+size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
+    return (unsigned)precision <= HALFK_NORMWISE ? halfk_packed_b_size(n, k) : 0;
+}
+
+halfk_status halfk_pack_b_for(halfk_precision precision, size_t n, size_t k, halfk_matrix b, void *packed) {
+    TRY(check_enum(__func__, "precision", (int)precision, HALFK_NORMWISE));
     return halfk_run_pack_b(__func__, &halfk_native_names, n, k, b, packed);
 }

@@ -3,7 +3,7 @@
 #define HALFK_PACKED_B_H
 
 #include "gemm.h"
-#include "kernels.h"
+#include "gemm/contract.h"
 
 /* A packed B is a header, and then its panels. */
 enum { PACKED_HEADER_BYTES = CACHE_LINE };

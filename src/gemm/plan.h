@@ -3,7 +3,7 @@
 #ifndef HALFK_GEMM_PLAN_H
 #define HALFK_GEMM_PLAN_H
 
-#include "kernels.h"
+#include "gemm/contract.h"
 
 enum b_source {
     B_PACKED,

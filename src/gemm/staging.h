@@ -2,7 +2,7 @@
 #ifndef HALFK_STAGING_H
 #define HALFK_STAGING_H
 
-#include "kernels.h"
+#include "gemm/contract.h"
 
 enum { STAGED_HALVES = 2048 };
 

@@ -1,7 +1,7 @@
 #include "scheduler.h"
 
-#include "error.h"
-#include "float_modes.h"
+#include "base/error.h"
+#include "platform/float_modes.h"
 #include "scratch.h"
 
 enum {

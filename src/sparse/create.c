@@ -1,6 +1,6 @@
 /* Copies a source into a halfk_sparse. */
+#include "base/checks.h"
 #include "matrix.h"
-#include "runtime/checks.h"
 #include "source.h"
 
 #include <stdlib.h>

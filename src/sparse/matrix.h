@@ -2,7 +2,7 @@
 #ifndef HALFK_SPARSE_MATRIX_H
 #define HALFK_SPARSE_MATRIX_H
 
-#include "kernels.h"
+#include "sparse/contract.h"
 
 struct halfk_sparse {
     size_t rows, columns;

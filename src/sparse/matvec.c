@@ -1,9 +1,10 @@
 /* halfk_sparse_matvec: its checks, the staging of x, and the shares of the rows. */
+#include "base/checks.h"
 #include "matrix.h"
 #include "product.h"
-#include "runtime/checks.h"
-#include "runtime/dispatch.h"
 #include "runtime/scheduler.h"
+#include "runtime/target.h"
+#include "vector/contract.h"
 
 #include <string.h>
 
@@ -51,7 +52,7 @@ static halfk_status check_arguments(const char *call, const halfk_sparse_matvec_
 }
 
 /* The tuned kernels need x as fp32 or int16, and in whole blocks. Each task makes such a copy if it must. */
-static void choose_kernel(struct matvec_job *job) {
+static void choose_staging(struct matvec_job *job) {
     const halfk_sparse *matrix = job->matrix;
     if (tuned_block_of(matrix->blocks.height, matrix->blocks.width) == TUNED_BLOCKS) return;
     halfk_type type = job->product.x.type;
@@ -65,7 +66,7 @@ static void choose_kernel(struct matvec_job *job) {
 static struct sparse_x stage_x(const struct matvec_job *job, void *scratch) {
     struct sparse_x x = job->product.x;
     if (x.type == HALFK_F16) {
-        job->product.kernels->vectors->widen(x.data, scratch, x.count);
+        select_vectors(job->product.target)->widen(x.data, scratch, x.count);
         x.type = HALFK_F32;
     } else {
         memcpy(scratch, x.data, x.count * size_of(x.type));
@@ -120,7 +121,7 @@ halfk_status halfk_sparse_matvec(const halfk_sparse_matvec_args *args, const hal
     TRY(check_arguments(call, args));
 
     struct matvec_job job = {.matrix = matrix,
-                             .product = {.kernels = halfk_kernels(),
+                             .product = {.target = halfk_target(),
                                          .x = {args->x, args->x_type, matrix->columns},
                                          .y = args->y,
                                          .y_type = args->y_type,
@@ -130,7 +131,7 @@ halfk_status halfk_sparse_matvec(const halfk_sparse_matvec_args *args, const hal
                                          .rounds_and_saturates = true,
                                          .replicas = args->replicas,
                                          .replica_stride = args->replica_stride}};
-    choose_kernel(&job);
+    choose_staging(&job);
     double cycles_for_a_block =
         (double)(matrix->blocks.height * matrix->blocks.width) * (job.product.tuned ? 0.2 : 1);
     /* One share for each task, so that a thread meets the same weights at every call. */

@@ -10,12 +10,20 @@ union sums {
     int32_t fixed[BATCH + SUMS_STEP];
 };
 
+static const struct fixed_sparse_kernels *fixed_kernels(const struct sparse_product *p) {
+    return select_kernel(p->target, halfk_fixed_sparse_choices);
+}
+
+static const struct float_sparse_kernels *float_kernels(const struct sparse_product *p) {
+    return select_kernel(p->target, halfk_float_sparse_choices);
+}
+
 /* `skipped` sums come before the first row's. */
 static void finish_rows(const struct sparse_product *p, union sums *sums, size_t skipped, struct range rows) {
     if (p->x.type == HALFK_I16) {
         struct fixed_epilogue epilogue = {
             p->y, p->y_type, p->bias, p->shift, p->activation.kind == HALFK_RELU, p->rounds_and_saturates};
-        p->kernels->fixed_sparse->finish(&epilogue, sums->fixed + skipped, rows.first, rows.count);
+        fixed_kernels(p)->finish(&epilogue, sums->fixed + skipped, rows.first, rows.count);
     } else {
         struct epilogue epilogue = {.c = p->y,
                                     .bias = p->bias,
@@ -24,8 +32,8 @@ static void finish_rows(const struct sparse_product *p, union sums *sums, size_t
                                     .alpha = 1,
                                     .activation = p->activation};
         memset(sums->floating + skipped + rows.count, 0, (SUMS_STEP / 2) * sizeof(float));
-        p->kernels->finish(&epilogue, sums->floating + skipped, 0,
-                           (halfk_tile){0, rows.first, 1, rows.count});
+        select_finish(p->target)(&epilogue, sums->floating + skipped, 0,
+                                 (halfk_tile){0, rows.first, 1, rows.count});
     }
     for (size_t copy = 1; copy < p->replicas; copy++)
         memcpy(output_at(p->y, p->y_type, copy * p->replica_stride + rows.first),
@@ -34,8 +42,7 @@ static void finish_rows(const struct sparse_product *p, union sums *sums, size_t
 
 /* A range that starts or ends inside a block row still sums all of it. */
 static void multiply_tuned(const struct sparse_product *p, struct sparse_blocks *blocks, struct range rows) {
-    tuned_sparse_kernel *kernel =
-        p->x.type == HALFK_I16 ? p->kernels->fixed_sparse->tuned : p->kernels->float_sparse->tuned;
+    tuned_sparse_kernel *kernel = p->x.type == HALFK_I16 ? fixed_kernels(p)->tuned : float_kernels(p)->tuned;
     _Alignas(CACHE_LINE) union sums sums;
     int height_bits = __builtin_ctz((unsigned)blocks->height); /* tuned heights are powers of two */
     for (size_t row = rows.first, end = row + rows.count; row < end;) {
@@ -49,7 +56,7 @@ static void multiply_tuned(const struct sparse_product *p, struct sparse_blocks 
 static void multiply_general(const struct sparse_product *p, struct sparse_blocks *blocks,
                              struct range rows) {
     general_sparse_kernel *kernel =
-        p->x.type == HALFK_I16 ? p->kernels->fixed_sparse->general : p->kernels->float_sparse->general;
+        p->x.type == HALFK_I16 ? fixed_kernels(p)->general : float_kernels(p)->general;
     _Alignas(CACHE_LINE) union sums sums;
     size_t row_in_block = rows.first % blocks->height;
     for (size_t row = rows.first, end = row + rows.count; row < end; row += BATCH) {

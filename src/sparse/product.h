@@ -3,10 +3,11 @@
 #ifndef HALFK_SPARSE_PRODUCT_H
 #define HALFK_SPARSE_PRODUCT_H
 
-#include "kernels.h"
+#include "epilogue/contract.h"
+#include "sparse/contract.h"
 
 struct sparse_product {
-    const struct kernels *kernels;
+    struct target target;
     struct sparse_x x;
     bool tuned; /* the blocks have a tuned shape, and x is as the tuned kernels need it */
     void *y;

@@ -1,6 +1,6 @@
 #include "source.h"
 
-#include "runtime/checks.h"
+#include "base/checks.h"
 
 static halfk_status check_structure(const char *call, const halfk_sparse_source *source) {
     size_t block_rows = divide_up(source->rows, source->block_height);

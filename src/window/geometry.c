@@ -1,6 +1,6 @@
 #include "geometry.h"
 
-#include "runtime/checks.h"
+#include "base/checks.h"
 
 enum { SIZE, TAPS, STRIDE, DILATION, PAD_BEFORE, PAD_AFTER, FIELDS };
 

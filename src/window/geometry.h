@@ -2,7 +2,7 @@
 #ifndef HALFK_GEOMETRY_H
 #define HALFK_GEOMETRY_H
 
-#include "kernels.h"
+#include "window/contract.h"
 
 struct geometry {
     halfk_shape input, output; /* the output has the input's channels */

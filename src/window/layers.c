@@ -1,8 +1,8 @@
 /* The public depthwise and pooling calls: their checks, and their choice of kernel. */
+#include "base/checks.h"
 #include "rows.h"
-#include "runtime/checks.h"
-#include "runtime/dispatch.h"
 #include "runtime/scheduler.h"
+#include "runtime/target.h"
 
 static bool is_empty(halfk_shape shape) { return shape.batch == 0 || shape.channels == 0; }
 
@@ -37,12 +37,14 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     TRY(check_pointer(call, "filter", args->filter));
     if (args->bias) TRY(check_float_type(call, "bias_type", args->bias_type));
     TRY(halfk_check_activation(call, args->activation));
-    TRY(check_enum(call, "precision", (int)args->precision, HALFK_FAST));
+    TRY(check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE));
 
-    const struct kernels *kernels = halfk_kernels();
-    bool sums_in_fp16 = args->precision == HALFK_FAST && kernels->half_depthwise && multiplier == 1 &&
-                        filter.height * filter.width <= HALF_RUN;
-    window.kernel = sums_in_fp16 ? kernels->half_depthwise : kernels->depthwise;
+    struct target target = halfk_target();
+    const struct window_kernels *kernels = NULL;
+    if (args->precision == HALFK_FAST && multiplier == 1 && filter.height * filter.width <= HALF_RUN)
+        kernels = select_kernel(target, halfk_half_depthwise_choices);
+    if (!kernels) kernels = select_kernel(target, halfk_depthwise_choices);
+    window.kernel = kernels->row;
     return halfk_run_window_rows(call, &window, threads);
 }
 
@@ -61,9 +63,9 @@ static halfk_status pool(const char *call, const struct window_kernels *kernels,
 }
 
 halfk_status halfk_max_pool(const halfk_pool_args *args, const halfk_threadpool *threads) {
-    return pool(__func__, halfk_kernels()->max_pool, args, threads);
+    return pool(__func__, select_kernel(halfk_target(), halfk_max_pool_choices), args, threads);
 }
 
 halfk_status halfk_avg_pool(const halfk_pool_args *args, const halfk_threadpool *threads) {
-    return pool(__func__, halfk_kernels()->avg_pool, args, threads);
+    return pool(__func__, select_kernel(halfk_target(), halfk_avg_pool_choices), args, threads);
 }

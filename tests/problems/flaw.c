@@ -68,7 +68,7 @@ void offer_wrong_strides(struct problem *problem, const char *argument, size_t *
 void offer_wrong_activations(struct problem *problem, halfk_activation *activation) {
     halfk_activation_kind kind = activation->kind;
     bool uses_beta = kind == HALFK_CLIP || kind == HALFK_HARD_SIGMOID;
-    offer_unknown_enum(problem, "activation.kind", &activation->kind, HALFK_SILU);
+    offer_unknown_enum(problem, "activation.kind", &activation->kind, HALFK_GELU_TANH);
     if (uses_beta || kind == HALFK_LEAKY_RELU) offer_float(problem, "alpha", &activation->alpha, NAN);
     if (uses_beta) offer_float(problem, "beta", &activation->beta, NAN);
     if (kind == HALFK_CLIP) offer_float(problem, "alpha", &activation->alpha, 1000);

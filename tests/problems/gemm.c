@@ -75,7 +75,7 @@ static void offer_gemm_flaws(struct problem *problem, const struct entry *entry,
         offer_wrong_strides(problem, "ldr", &args->ldr, entry->residual);
     }
     offer_wrong_activations(problem, &args->activation);
-    offer_unknown_enum(problem, "precision", &args->precision, HALFK_FAST);
+    offer_unknown_enum(problem, "precision", &args->precision, HALFK_NORMWISE);
 }
 
 static halfk_gemm_args add_entry(struct problem *problem, struct entry *entry, struct gemm_case spec) {

@@ -40,7 +40,7 @@ static void add_entry(struct problem *problem, struct entry *entry, MLAS_HALF_GE
     offer_wrong_strides(problem, "lda", &params->lda, a);
     if (!spec.packed) offer_wrong_strides(problem, "ldb", &params->ldb, b);
     offer_wrong_strides(problem, "ldc", &params->ldc, c);
-    offer_unknown_enum(problem, "Precision", &params->Precision, HALFK_FAST);
+    offer_unknown_enum(problem, "Precision", &params->Precision, HALFK_NORMWISE);
 }
 
 static halfk_status call(struct problem *problem, const halfk_threadpool *threads) {

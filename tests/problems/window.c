@@ -176,7 +176,7 @@ static void offer_direct_flaws(struct window_problem *self) {
     offer_overflow(problem, "multiplier", &args->multiplier);
     if (args->bias) offer_non_float_type(problem, "bias_type", &args->bias_type);
     offer_wrong_activations(problem, &args->activation);
-    offer_unknown_enum(problem, "precision", &args->precision, HALFK_FAST);
+    offer_unknown_enum(problem, "precision", &args->precision, HALFK_NORMWISE);
 }
 
 static void offer_table_flaws(struct window_problem *self) {

@@ -41,6 +41,7 @@ static double activate(double x, halfk_activation activation) {
     case HALFK_HARD_SIGMOID: return clip(times(activation.alpha, x) + activation.beta, 0, 1);
     case HALFK_HARD_SWISH: return times(clip(x / 6 + 0.5, 0, 1), x);
     case HALFK_GELU: return times(erfc(-x / sqrt(2)) / 2, x);
+    case HALFK_GELU_TANH: return times(1 / (1 + exp(-sqrt(8 / M_PI) * (x + 0.044715 * x * x * x))), x);
     case HALFK_SILU: return times(1 / (1 + exp(-x)), x);
     }
     return x;
@@ -51,6 +52,7 @@ static double turning_point(halfk_activation_kind kind) {
     switch (kind) {
     case HALFK_HARD_SWISH: return -1.5;
     case HALFK_GELU: return -0.7517915246935645;
+    case HALFK_GELU_TANH: return -0.7524614220710163;
     case HALFK_SILU: return -1.2784645427610738;
     default: return 0;
     }
@@ -70,7 +72,8 @@ struct interval activated(struct interval input, halfk_activation activation) {
 
 static double stored_as(double x, halfk_type type) {
     if (type == HALFK_F16) return half_value(nearest_half(x));
-    return type == HALFK_F32 ? (float)x : x;
+    volatile float narrowed = (float)x; /* GCC 12 drops this rounding when it vectorises at -O2 */
+    return type == HALFK_F32 ? narrowed : x;
 }
 
 struct interval rounded(struct interval exact, halfk_type type) {

@@ -1,6 +1,6 @@
 #include "split.h"
 
-#include "amx/split.h"
+#include "gemm/amx_split.h"
 
 void split_half(halfk_f16 x, uint32_t planes[2]) {
     struct planes both = split(load_f16_part(&x, 1));

@@ -1,2 +1,0 @@
-/* A group of int16 weights fills only 256 bits. */
-#include "avx2/fixed.h"

@@ -1,0 +1,3 @@
+#include "contract.h"
+
+const struct kernel_choice halfk_epilogue_choices[] = {BASE_CHOICES(epilogue){0}};

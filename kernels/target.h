@@ -1,0 +1,38 @@
+/* What a call may assume about the CPU: its features, and the tuning that suits it. */
+#ifndef HALFK_TARGET_H
+#define HALFK_TARGET_H
+
+#include "common.h"
+
+typedef uint32_t feature_set;
+
+enum {
+    FEATURE_AVX2 = 1 << 0, /* with FMA and F16C */
+    FEATURE_AVX_VNNI = 1 << 1,
+    FEATURE_AVX512 = 1 << 2, /* F, BW, DQ and VL */
+    FEATURE_AVX512_VNNI = 1 << 3,
+    FEATURE_AVX512FP16 = 1 << 4,
+    FEATURE_AMX = 1 << 5, /* the tiles, and their bf16 product */
+    FEATURE_AMX_FP16 = 1 << 6,
+    FEATURE_NEON = 1 << 7,
+    FEATURE_NEON_FP16 = 1 << 8,
+    FEATURE_FMLAL = 1 << 9
+};
+
+/* The choices that differ between CPUs with the same features. src/platform/tuning.c has the table. */
+struct tuning {
+    size_t l2_bytes;         /* one thread's share */
+    size_t gemm_depth;       /* the longest range of k for the FMA kernels */
+    bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
+    bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
+};
+
+struct target {
+    feature_set features;
+    const struct tuning *tuning;
+    const struct kernel_choice *forced; /* by halfk_force_kernel, or NULL */
+};
+
+INLINE bool has_features(feature_set features, feature_set wanted) { return (features & wanted) == wanted; }
+
+#endif

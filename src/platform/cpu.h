@@ -1,0 +1,32 @@
+/* What the CPU and the operating system allow. */
+#ifndef HALFK_CPU_H
+#define HALFK_CPU_H
+
+#include "sets.h"
+
+/* The designs that have a tuning of their own. Zen 2's serves Zen 1 too. */
+enum core { CORE_UNKNOWN, CORE_ZEN2, CORE_ZEN3, CORE_ZEN4, CORE_ZEN5, CORE_INTEL, CORES };
+
+struct cpu {
+    feature_set features;
+    enum core core;
+    size_t l2_bytes; /* one thread's share; 0: unknown */
+};
+
+struct tuning halfk_tuning_for(struct cpu cpu);
+
+struct cpu halfk_detect_cpu(void);
+
+/* Asks the operating system to let this process use AMX. */
+bool halfk_request_amx(void);
+
+/* The registers that decide an x86 CPU's level. */
+struct x86_report {
+    uint32_t leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_edx, leaf7_1_eax, l2_kilobytes;
+    uint64_t xcr0;
+    enum core core;
+};
+
+struct cpu halfk_decode_x86(struct x86_report report);
+
+#endif

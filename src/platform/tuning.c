@@ -1,0 +1,21 @@
+#include "cpu.h"
+
+/* Where the CPU does not say. */
+enum { USUAL_L2_BYTES = 512 << 10 };
+
+/* Only AMD's rows come from timing. Intel's follow from its cores' ports and their 32 KB of L1, which must
+ * hold a strip of B once it is converted. */
+static const struct tuning tunings[CORES] = {
+    [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
+    [CORE_ZEN2] = {.gemm_depth = 512},
+    [CORE_ZEN3] = {.gemm_depth = 512, .int16_beats_fma = true},
+    [CORE_ZEN4] = {.gemm_depth = 512, .int16_beats_fma = true, .narrow_conversions = true},
+    [CORE_ZEN5] = {.gemm_depth = 512, .int16_beats_fma = true},
+    [CORE_INTEL] = {.gemm_depth = 256, .int16_beats_fma = true},
+};
+
+struct tuning halfk_tuning_for(struct cpu cpu) {
+    struct tuning tuning = tunings[cpu.core];
+    tuning.l2_bytes = or_default(cpu.l2_bytes, USUAL_L2_BYTES);
+    return tuning;
+}
