@@ -36,7 +36,7 @@ INLINE size_t taps_counted(const struct axis *axis, ptrdiff_t start, bool count_
 /* What all of a call's outputs share. The output is a matrix with a row for each pixel. */
 struct window_layer {
     struct axis across;
-    size_t input_channels, multiplier;
+    size_t input_channels, multiplier, input_ld;
     size_t tap_row_stride; /* input elements from one row of taps to the next */
     bool count_include_pad;
     struct epilogue output; /* pooling uses only c and ldc */

@@ -86,9 +86,12 @@ INLINE void convolve_row_as(const size_t taps, const size_t stride, const struct
 static void convolve_row(const struct window_layer *layer, const struct window_row *row) {
     const struct axis *across = &layer->across;
     struct epilogue output = layer->output;
-    const struct convolution c = convolution_of(&output, row->filter, (size_t)across->taps);
+    struct convolution c = convolution_of(&output, row->filter, (size_t)across->taps);
+    c.channels = layer->input_channels * layer->multiplier;
+    c.filter_row_stride = (size_t)across->taps * c.channels;
 #if !defined(HALF_ARITHMETIC)
-    if (layer->multiplier > 1) {
+    if (layer->multiplier > 1 || layer->input_ld != c.channels || output.ldc != c.channels ||
+        output.residual) {
         convolve_multiplied(&c, layer, row);
         return;
     }

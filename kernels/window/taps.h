@@ -20,11 +20,11 @@ INLINE struct taps taps_in_image(const struct window_layer *layer, const struct 
     struct range inside = taps_inside(across, start);
     if (inside.count == 0 || row->tap_rows == 0) return (struct taps){0};
     return (struct taps){.first = row->input + (size_t)(start + (ptrdiff_t)inside.first * across->dilation) *
-                                                   layer->input_channels,
+                                                   layer->input_ld,
                          .rows = row->tap_rows,
                          .columns = inside.count,
                          .row_stride = layer->tap_row_stride,
-                         .column_stride = (size_t)across->dilation * layer->input_channels,
+                         .column_stride = (size_t)across->dilation * layer->input_ld,
                          .skipped_columns = inside.first};
 }
 

@@ -1,5 +1,6 @@
 /* The public depthwise and pooling calls: their checks, and their choice of kernel. */
 #include "base/checks.h"
+#include "depthwise.h"
 #include "rows.h"
 #include "runtime/scheduler.h"
 #include "runtime/target.h"
@@ -39,12 +40,24 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     TRY(halfk_check_activation(call, args->activation));
     TRY(check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE));
 
-    struct target target = halfk_target();
+    return halfk_run_depthwise(call,
+                               &(struct depthwise_problem){halfk_target(), args->precision, window.geometry,
+                                                           multiplier, args->input, args->shape.channels,
+                                                           args->filter, window.output},
+                               threads);
+}
+
+halfk_status halfk_run_depthwise(const char *call, const struct depthwise_problem *p,
+                                 const halfk_threadpool *threads) {
+    const struct geometry *g = &p->geometry;
+    bool is_plain = p->multiplier == 1 && p->input_ld == g->input.channels &&
+                    p->output.ldc == g->input.channels && !p->output.residual;
     const struct window_kernels *kernels = NULL;
-    if (args->precision == HALFK_FAST && multiplier == 1 && filter.height * filter.width <= HALF_RUN)
-        kernels = select_kernel(target, halfk_half_depthwise_choices);
-    if (!kernels) kernels = select_kernel(target, halfk_depthwise_choices);
-    window.kernel = kernels->row;
+    if (p->precision == HALFK_FAST && is_plain && g->down.taps * g->across.taps <= HALF_RUN)
+        kernels = select_kernel(p->target, halfk_half_depthwise_choices);
+    if (!kernels) kernels = select_kernel(p->target, halfk_depthwise_choices);
+    struct window_call window = {kernels->row,  *g,    p->input,  p->filter,
+                                 p->multiplier, false, p->output, p->input_ld};
     return halfk_run_window_rows(call, &window, threads);
 }
 
@@ -56,6 +69,7 @@ static halfk_status pool(const char *call, const struct window_kernels *kernels,
     struct window_call window = {.kernel = kernels->row,
                                  .input = args->input,
                                  .multiplier = 1,
+                                 .input_ld = args->shape.channels,
                                  .count_include_pad = args->count_include_pad,
                                  .output = {.c = args->output, .ldc = args->shape.channels}};
     TRY(check_images(call, args->shape, &args->window, &window));

@@ -24,8 +24,10 @@ static void aim_at_row(struct window_row *piece, const struct window_call *call,
     piece->tap_rows = g->input.width > 0 ? taps.count : 0;
     if (piece->tap_rows == 0) return;
     size_t input_row = image * g->input.height + (size_t)(start + (ptrdiff_t)taps.first * g->down.dilation);
-    piece->input = call->input + input_row * g->input.width * g->input.channels;
-    if (call->filter) piece->filter = call->filter + taps.first * (size_t)g->across.taps * call->output.ldc;
+    piece->input = call->input + input_row * g->input.width * call->input_ld;
+    if (call->filter)
+        piece->filter =
+            call->filter + taps.first * (size_t)g->across.taps * g->input.channels * call->multiplier;
 }
 
 static void run_tiles(const void *rows_job, struct claims *claims, void *scratch) {
@@ -38,7 +40,7 @@ static void run_tiles(const void *rows_job, struct claims *claims, void *scratch
         struct window_row piece = {
             .columns =
                 even_part(output.width, COLUMN_STEP, job->column_parts, within_rows % job->column_parts),
-            .channels = even_part(job->layer.output.ldc, CHANNEL_STEP, job->channel_parts,
+            .channels = even_part(output.channels * job->call->multiplier, CHANNEL_STEP, job->channel_parts,
                                   within_rows / job->column_parts)};
         size_t image = rows.first / output.height, y = rows.first % output.height;
         for (size_t row = 0; row < rows.count; row++) {
@@ -63,7 +65,7 @@ halfk_status halfk_run_window_rows(const char *call, struct window_call *window,
                                    const halfk_threadpool *threads) {
     turn_column_into_row(&window->geometry);
     const struct geometry *g = &window->geometry;
-    size_t rows = g->output.batch * g->output.height, channels = window->output.ldc;
+    size_t rows = g->output.batch * g->output.height, channels = g->input.channels * window->multiplier;
     const double cycles_for_a_tap = 1.0 / 16;
     double taps = (double)g->down.taps * (double)g->across.taps + 2; /* an output costs about two */
     size_t tasks =
@@ -71,8 +73,8 @@ halfk_status halfk_run_window_rows(const char *call, struct window_call *window,
 
     /* Rows are cut first. Columns and channels make up for a short image, such as global pooling's. */
     struct rows_job job = {window,
-                           {g->across, g->input.channels, window->multiplier,
-                            (size_t)g->down.dilation * g->input.width * g->input.channels,
+                           {g->across, g->input.channels, window->multiplier, window->input_ld,
+                            (size_t)g->down.dilation * g->input.width * window->input_ld,
                             window->count_include_pad, window->output},
                            .row_parts = tasks > 1 ? smaller(rows, tasks * TILES_FOR_EACH_TASK) : 1};
     size_t more = rows >= tasks * TILES_FOR_EACH_TASK || rows % tasks == 0 ? 1 : tasks;

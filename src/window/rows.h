@@ -11,6 +11,7 @@ struct window_call {
     size_t multiplier;
     bool count_include_pad;
     struct epilogue output;
+    size_t input_ld;
 };
 
 /* It may change the geometry into another of the same memory. */
