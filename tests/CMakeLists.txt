@@ -29,7 +29,7 @@ target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
 if(library_type STREQUAL STATIC_LIBRARY AND NOT APPLE)
     target_sources(halfk_tests PRIVATE test_allocation.c support/allocations.c)
     set_source_files_properties(support/allocations.c PROPERTIES COMPILE_OPTIONS -fno-lto)
-    target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
+    target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=free)
 endif()
 
 # These reach past the public headers, to what a shared library hides.

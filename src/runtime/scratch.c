@@ -1,5 +1,7 @@
 #include "scratch.h"
 
+#include "platform/memory.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -34,7 +36,7 @@ void *halfk_take_scratch(size_t bytes) {
     struct block *block = take_cached();
     if (block && block->capacity >= bytes) return block->bytes;
     free(block);
-    block = aligned_alloc(CACHE_LINE, sizeof *block + round_up(bytes, CACHE_LINE));
+    block = halfk_allocate_aligned(sizeof *block + bytes);
     if (!block) return NULL;
     block->capacity = bytes;
     return block->bytes;

@@ -1,9 +1,9 @@
 /* Copies a source into a halfk_sparse. */
 #include "base/checks.h"
 #include "matrix.h"
+#include "platform/memory.h"
 #include "source.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A tuned shape that divides the source's, or else the source's own. */
@@ -106,7 +106,7 @@ halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse
     if (census.source_blocks > INT32_MAX || census.most_in_a_row > INT32_MAX || bytes > PTRDIFF_MAX)
         return UNSUPPORTED(call, "the source has too many blocks (%zu)", census.source_blocks);
 
-    char *memory = aligned_alloc(CACHE_LINE, (size_t)bytes);
+    char *memory = halfk_allocate_aligned((size_t)bytes);
     if (!memory) return OUT_OF_MEMORY(call, (size_t)bytes);
     memset(memory, 0, (size_t)bytes);
     struct filling to = {form,
@@ -126,7 +126,7 @@ halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse
     return HALFK_OK;
 }
 
-void halfk_sparse_destroy(halfk_sparse *matrix) { free(matrix); }
+void halfk_sparse_destroy(halfk_sparse *matrix) { halfk_free_aligned(matrix); }
 
 halfk_sparse_size halfk_sparse_stored_size(const halfk_sparse *matrix) {
     return matrix ? matrix->size : (halfk_sparse_size){0};

@@ -2,17 +2,18 @@
 
 #include "check.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t size);
-void *__real_aligned_alloc(size_t alignment, size_t bytes);
+int __real_posix_memalign(void **address, size_t alignment, size_t bytes);
 void __real_free(void *address);
 
 void *__wrap_malloc(size_t bytes);
 void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_aligned_alloc(size_t alignment, size_t bytes);
+int __wrap_posix_memalign(void **address, size_t alignment, size_t bytes);
 void __wrap_free(void *address);
 
 struct block {
@@ -60,8 +61,10 @@ void *__wrap_malloc(size_t bytes) { return granted(__real_malloc(bytes), bytes);
 
 void *__wrap_calloc(size_t count, size_t size) { return granted(__real_calloc(count, size), count * size); }
 
-void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
-    return granted(__real_aligned_alloc(alignment, bytes), bytes);
+int __wrap_posix_memalign(void **address, size_t alignment, size_t bytes) {
+    if (__real_posix_memalign(address, alignment, bytes) != 0) return ENOMEM;
+    *address = granted(*address, bytes);
+    return *address ? 0 : ENOMEM;
 }
 
 void __wrap_free(void *address) {
