@@ -96,7 +96,8 @@ static void convolve_row(const struct window_layer *layer, const struct window_r
         return;
     }
 #endif
-    if (row->channels.count < TERM_LANES || row->tap_rows == 0) {
+    const bool is_scalar = LANES == 4 && REGISTERS == 16;
+    if (is_scalar || row->channels.count < TERM_LANES || row->tap_rows == 0) {
         convolve_pixels(&c, layer, row, row->columns.first, row->columns.first + row->columns.count);
         return;
     }
