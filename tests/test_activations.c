@@ -3,6 +3,7 @@
 #include "problems/window.h"
 #include "suite.h"
 
+#include <fenv.h>
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,9 @@ static const halfk_activation activations[] = {
     {HALFK_HARD_SIGMOID, 0.2f, 0.5f},
     {HALFK_HARD_SIGMOID, -3, 0.25f},
     {HALFK_HARD_SIGMOID, 0, 0.75f},
+    {HALFK_HARD_SIGMOID, 7.3f, -1000.1f},
+    {HALFK_HARD_SIGMOID, -0.37f, 2e4f},
+    {HALFK_HARD_SIGMOID, 1e-40f, 0.5f},
     {HALFK_HARD_SWISH, 0, 0},
     {HALFK_GELU, 0, 0},
     {HALFK_SILU, 0, 0},
@@ -29,16 +33,20 @@ static const halfk_activation activations[] = {
 };
 
 /* An fp32 bias and k = 0 show the activation alone, with no rounding on either side of it. */
+static void apply(halfk_activation activation, const float *inputs, size_t count, float *outputs) {
+    halfk_gemm_args args = {.m = 1, .n = count, .c = outputs, .c_type = HALFK_F32};
+    args.bias = inputs;
+    args.bias_type = HALFK_F32;
+    args.activation = activation;
+    expect_ok(halfk_gemm(&args, NULL));
+}
+
 static void check_activations_at(const float *inputs, size_t count) {
     struct tensor outputs = matrix_of("output", HALFK_F32, 1, count);
     tensor_map(&outputs, BEFORE_GUARD);
     for (size_t i = 0; i < COUNT_OF(activations); i++) {
         halfk_activation activation = activations[i];
-        halfk_gemm_args args = {.m = 1, .n = count, .c = outputs.data, .c_type = HALFK_F32};
-        args.bias = inputs;
-        args.bias_type = HALFK_F32;
-        args.activation = activation;
-        expect_ok(halfk_gemm(&args, NULL));
+        apply(activation, inputs, count, outputs.data);
         for (size_t j = 0; j < count; j++) {
             struct interval allowed = rounded(activated(exactly(inputs[j]), activation), HALFK_F32);
             expect(contains(allowed, tensor_get(&outputs, 0, j)),
@@ -75,6 +83,39 @@ TEST(activations_keep_nan_and_give_their_limits) {
     static const float inputs[] = {INFINITY, -INFINITY, NAN,   -NAN,   FLT_MAX, -FLT_MAX, FLT_MIN, -FLT_MIN,
                                    88.8f,    -88.8f,    104.f, -104.f, 2e19f,   -2e19f,   0.0f,    -0.0f};
     check_activations_at(inputs, COUNT_OF(inputs));
+}
+
+TEST(a_hard_sigmoid_keeps_its_bound_where_its_terms_cancel) {
+    float inputs[1024];
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) inputs[i] = 136.99f + (float)i * 0.00015f;
+    check_activations_at(inputs, COUNT_OF(inputs));
+}
+
+TEST(a_finite_activation_raises_neither_overflow_nor_invalid) {
+    static const float magnitudes[] = {0, 1e-30f, 1, 9, 88.8f, 200, 5000, 65504, 2e19f, FLT_MAX, INFINITY};
+    for (size_t i = 0; i < COUNT_OF(activations); i++) {
+        for (size_t j = 0; j < 2 * COUNT_OF(magnitudes); j++) {
+            float input = j % 2 ? -magnitudes[j / 2] : magnitudes[j / 2], output;
+            feclearexcept(FE_ALL_EXCEPT);
+            apply(activations[i], &input, 1, &output);
+            int raised = fetestexcept(FE_OVERFLOW | FE_INVALID);
+            expect(!raised || !isfinite(output), "activation %d (%g, %g) of %g raised the flags %#x",
+                   activations[i].kind, activations[i].alpha, activations[i].beta, input, raised);
+        }
+    }
+}
+
+/* Arithmetic on subnormals is many times slower, and the underflow flag shows it without a clock. */
+TEST(the_tail_of_an_activation_meets_no_subnormal) {
+    static const halfk_activation_kind kinds[] = {HALFK_TANH, HALFK_SIGMOID, HALFK_GELU, HALFK_SILU,
+                                                  HALFK_GELU_TANH};
+    float inputs[2048], outputs[COUNT_OF(inputs)];
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) inputs[i] = (float)i * 0.125f - 128;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        feclearexcept(FE_ALL_EXCEPT);
+        apply((halfk_activation){kinds[i], 0, 0}, inputs, COUNT_OF(inputs), outputs);
+        expect(!fetestexcept(FE_UNDERFLOW), "activation %d underflowed", kinds[i]);
+    }
 }
 
 TEST(every_operation_applies_every_activation) {

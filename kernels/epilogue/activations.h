@@ -1,68 +1,80 @@
-/* The activations, on fp32 vectors. Each keeps NaN, and gives its limit at infinity. */
+/* The activations, on fp32 vectors. Each keeps NaN, and gives its limit at infinity. Arguments are clamped
+ * before any arithmetic, so a finite result raises neither the overflow nor the invalid flag. */
 #ifndef HALFK_ACTIVATIONS_H
 #define HALFK_ACTIVATIONS_H
 
-#include "simd/vector.h"
+#include "simd/functions.h"
 
 #include <float.h>
+#include <math.h>
 
-#define LOG2_E 1.44269504f
+#define SIGMOID_SETTLES 64.0f /* past this magnitude a sigmoid is exactly 0 or 1 */
 
-/* The coefficients start at the highest power. */
-INLINE vfloat polynomial(vfloat x, const float *coefficients, const size_t count) {
-    vfloat y = splat(coefficients[0]);
-    UNROLLED_FROM (i, 1, count) y = multiply_add(y, x, splat(coefficients[i]));
-    return y;
+/* factor * sigmoid(x), which is exactly 0 once the sigmoid has settled below zero. */
+INLINE vfloat gated(vfloat factor, vfloat x) {
+    vfloat exponential = power_of_two(clamp(x, -SIGMOID_SETTLES, SIGMOID_SETTLES) * -LOG2_E);
+    return where((vint)(x < -SIGMOID_SETTLES), splat(0), factor) / (1.0f + exponential);
 }
 
-/* 2^t, within 3e-6 of itself. It is infinity from 128 up, and about 2^-126 from -126 down. */
-INLINE vfloat power_of_two(vfloat t) {
-    static const float on_unit_interval[] = {0.00958285f, 0.05590642f, 0.24024099f, 0.69312419f, 1};
-    /* Adding this rounds t to an integer, and leaves its biased exponent in the lowest bits. */
-    const float rounder = 0x1.8p23f + 127;
-    typedef uint32_t vword __attribute__((vector_size(sizeof(vfloat))));
-    t = clamp(t, -126, 128);
-    vfloat shifted = t + rounder, fraction = t - (shifted - rounder);
-    return polynomial(fraction, on_unit_interval, COUNT_OF(on_unit_interval)) *
-           (vfloat)((vword)shifted << 23);
+/* Both forms of GELU are max(x, 0) - |x| * p(-|x|), where p is a distribution function. The 16th root of
+ * that tail is smooth enough for a short polynomial, so no exponential or quotient is needed. Past `end` the
+ * tail is far below the error bound, and is dropped. */
+INLINE vfloat gelu_from_tail(vfloat x, float end, const float *root_of_tail, const size_t terms) {
+    vfloat distance = at_most(splat(end), absolute(x)), tail = polynomial(distance, root_of_tail, terms);
+    UNROLLED (squaring, 4) tail *= tail;
+    return multiply_add(-where((vint)(distance < end), distance, splat(0)), tail, at_least(splat(0), x));
 }
 
-/* x / (1 + 2^t). The floor makes it 0, not NaN, when x is -infinity. */
-INLINE vfloat gated(vfloat x, vfloat t) { return at_least(splat(-FLT_MAX), x) / (1.0f + power_of_two(t)); }
-
+/* The coefficients are minimax fits, weighted by the error bound. They use up a third of it at most. */
 INLINE vfloat gelu(vfloat x) {
-    /* A fit of -log2(p / (1 - p)) / x in x squared, where p is the normal distribution's integral up to x.
-     * Its leading term keeps the sign right however large x is. */
-    static const float logit[] = {-4.654841464e-9f, 3.558244116e-7f,  -1.088613212e-5f, 1.543251545e-4f,
-                                  1.169461322e-4f,  -1.048767439e-1f, -2.302186900f};
-    return gated(x, x * polynomial(x * x, logit, COUNT_OF(logit)));
+    static const float root[] = {-4.5978323e-5f, 6.94184781e-4f, -1.39638947e-3f,
+                                 -0.0177743811f, -0.0477721346f, 0.957603942f};
+    return gelu_from_tail(x, 5.5f, root, COUNT_OF(root));
 }
 
-INLINE vfloat hyperbolic_tangent(vfloat x) {
-    /* The series takes over where the quotient would cancel. */
-    static const float series[] = {-17.0f / 315, 2.0f / 15, -1.0f / 3, 1};
-    vfloat square = x * x, quotient = 1.0f - 2.0f / (1.0f + power_of_two(x * (2 * LOG2_E)));
-    return where((vint)(square < 0.09f), x * polynomial(square, series, COUNT_OF(series)), quotient);
+INLINE vfloat gelu_tanh(vfloat x) {
+    static const float root[] = {2.12275511e-5f, -2.32017811e-4f, 1.08931413e-3f, -1.68367779e-3f,
+                                 -0.0176521244f, -0.0477845445f,  0.957603533f};
+    return gelu_from_tail(x, 5.25f, root, COUNT_OF(root));
 }
 
-/* slope * x, but 0 and not NaN for a slope of 0 at infinity. */
-INLINE vfloat sloped(vfloat x, float slope) { return (slope == 0 ? clamp(x, 0, 0) : x) * slope; }
+/* The floor makes it 0, and not NaN, for a slope of 0 at -infinity. */
+INLINE vfloat leaky_relu(vfloat x, float slope) {
+    return at_least(splat(slope == 0 ? -1 : -INFINITY), x) * where((vint)(x < 0.0f), splat(slope), splat(1));
+}
 
-INLINE vfloat activate(vfloat x, const halfk_activation_kind kind, float alpha, float beta) {
-    switch (kind) {
+/* alpha * x can cancel against beta, so the product must be exact, and not every set has an FMA. */
+INLINE vfloat hard_sigmoid(vfloat x, float alpha, float beta) {
+    typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
+    double saturates = alpha == 0 ? 0 : (fabs((double)beta) + 1) * 1.001 / fabs((double)alpha) + FLT_MIN;
+    float reach = saturates < FLT_MAX ? (float)saturates : INFINITY;
+    vdouble line = __builtin_convertvector(clamp(x, -reach, reach), vdouble) * (double)alpha + (double)beta;
+    return clamp(__builtin_convertvector(line, vfloat), 0, 1);
+}
+
+INLINE vfloat hard_swish(vfloat x) {
+    return at_least(splat(-3), x) * (at_most(splat(6), at_least(splat(-3), x) + 3.0f) * (1.0f / 6));
+}
+
+/* Activates `count` vectors in place. */
+INLINE void activate(vfloat *x, const size_t count, halfk_activation activation) {
+    float alpha = activation.alpha, beta = activation.beta;
+    if (activation.kind == HALFK_IDENTITY) return;
+    /* clang-format off */
+    switch (activation.kind) {
     case HALFK_IDENTITY: break;
-    case HALFK_RELU: return at_least(splat(0), x);
-    case HALFK_LEAKY_RELU: return where((vint)(x < 0.0f), sloped(x, alpha), x);
-    case HALFK_TANH: return hyperbolic_tangent(x);
-    case HALFK_SIGMOID: return 1.0f / (1.0f + power_of_two(x * -LOG2_E));
-    case HALFK_CLIP: return clamp(x, alpha, beta);
-    case HALFK_HARD_SIGMOID: return clamp(sloped(x, alpha) + beta, 0, 1);
-    case HALFK_HARD_SWISH: return at_least(splat(-3), x) * (clamp(x + 3.0f, 0, 6) * (1.0f / 6));
-    case HALFK_GELU: return gelu(x);
-    case HALFK_SILU: return gated(x, x * -LOG2_E);
-    case HALFK_GELU_TANH: return gated(x, x * multiply_add(x * x, splat(-0.10294324f), splat(-2.3022082f)));
+    case HALFK_RELU:         UNROLLED (i, count) x[i] = at_least(splat(0), x[i]); break;
+    case HALFK_LEAKY_RELU:   UNROLLED (i, count) x[i] = leaky_relu(x[i], alpha); break;
+    case HALFK_TANH:         UNROLLED (i, count) x[i] = hyperbolic_tangent(x[i]); break;
+    case HALFK_SIGMOID:      UNROLLED (i, count) x[i] = gated(splat(1), x[i]); break;
+    case HALFK_CLIP:         UNROLLED (i, count) x[i] = clamp(x[i], alpha, beta); break;
+    case HALFK_HARD_SIGMOID: UNROLLED (i, count) x[i] = hard_sigmoid(x[i], alpha, beta); break;
+    case HALFK_HARD_SWISH:   UNROLLED (i, count) x[i] = hard_swish(x[i]); break;
+    case HALFK_GELU:         UNROLLED (i, count) x[i] = gelu(x[i]); break;
+    case HALFK_SILU:         UNROLLED (i, count) x[i] = gated(x[i], x[i]); break;
+    case HALFK_GELU_TANH:    UNROLLED (i, count) x[i] = gelu_tanh(x[i]); break;
     }
-    return x;
+    /* clang-format on */
 }
 
 #endif

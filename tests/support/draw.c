@@ -50,6 +50,7 @@ halfk_activation draw_activation(struct source *source) {
         {HALFK_HARD_SWISH, 0, 0},
         {HALFK_GELU, 0, 0},
         {HALFK_SILU, 0, 0},
+        {HALFK_GELU_TANH, 0, 0},
     };
     /* An activation can hide a wrong sum, so half of the cases have none. */
     return one_in(source, 2) ? DRAW_FROM(source, activations) : (halfk_activation){0};
