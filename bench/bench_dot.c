@@ -33,7 +33,7 @@ static void run_length(size_t count, halfk_type type) {
     size_t bytes = product(count, 2 * type_size(type));
     const halfk_f16 *a = random_halves(count, 1), *b = random_halves(count, 1);
     dot_problem problem = {.count = count, .a = widen(a, count), .b = widen(b, count)};
-    problem.expected = make_reference(1, exact_sum, &problem);
+    problem.expected = allow_for_cancelling(make_reference(1, exact_sum, &problem), sqrt((double)count));
 
     contender entrant = dot_contender(&problem, "halfk", SUBJECT, run_f32);
     if (half) {
@@ -56,6 +56,7 @@ static void run_drawn_length(void) {
 int main(int argc, char **argv) {
     parse_options(&accepted, argc, argv);
     if (options.pool.threads > 1) fail("a dot product runs on one thread, so --threads must be 1");
+    if (options.cold) fail("a dot product has no weights for --cold to rotate");
     if (options.survey) return run_survey("dot", SHOW(GBPS), run_drawn_length);
     begin_report("dot", SHOW(GBPS) | SHOW(MEMORY_SHARE));
     for (const char *const *length = shapes_or(suite); *length; length++) {

@@ -1,8 +1,7 @@
 #include "cases/gemm.h"
 #include "harness/options.h"
-#include "harness/report.h"
+#include "harness/survey.h"
 #include "harness/yardsticks.h"
-#include "peers/peers.h"
 
 /* ONNX Runtime's convolution makes this call, with a B that it has not packed. */
 static const char convolution_shape[] = "6x64x576";
@@ -12,9 +11,9 @@ static const char *const suite[] = {"1024x1024x1024", "128x768x768", "128x3072x7
                                     "1x4096x4096",    "1x768x768",   convolution_shape, NULL};
 
 static const char *const layout_names[] = {"row-major", "transposed", "packed", NULL};
-static const char *const activation_names[] = {"identity", "relu",         "leaky-relu", "tanh", "sigmoid",
-                                               "clip",     "hard-sigmoid", "hard-swish", "gelu", "silu",
-                                               NULL};
+static const char *const activation_names[] = {"identity", "relu", "leaky-relu",   "tanh",
+                                               "sigmoid",  "clip", "hard-sigmoid", "hard-swish",
+                                               "gelu",     "silu", "gelu-tanh",    NULL};
 
 static const char *mode_flag = "suite", *activation_flag = "identity";
 static const char *layout_flag, *bias_flag, *a_flag, *b_flag;
@@ -33,15 +32,17 @@ static const command accepted = {
     "bench_gemm",
     "Times C = A * B, where A is M x K and B is K x N, beside the FMA peak and, for M = 1, a plain read of "
     "B.\n"
-    "Without shapes, each mode runs its own. \"speed\" is against the row's first line. The modes:\n"
+    "Without shapes, each mode runs its own. \"halfk is\" gives the first line's speed over each other's. "
+    "The modes:\n"
     "  suite        layers of transformers and convolutional networks\n"
     "  tiny         the cost of a call, at 4x4x4\n"
-    "  precisions   the other two precisions\n"
+    "  precisions   the other precisions\n"
     "  layouts      the other two layouts of B\n"
     "  epilogue     a fused bias and GELU\n"
     "  threads      --threads, or all of them, against one\n"
-    "  scaling      ten times the M, N or K: a speed of 1 is ten times the time\n"
-    "  cliffs       sweeps M, N, K and the strides, and flags a speed under 70% of its neighbours'",
+    "  scaling      ten times the M, N or K: a ratio of 1 is ten times the time\n"
+    "  cliffs       sweeps M, N, K and the strides, and flags a speed under 70% of its neighbours'\n"
+    "  survey       random shapes against the peers",
     "MxNxK", 3, flags};
 
 static const char plain_read[] = "plain read of B";
@@ -103,8 +104,9 @@ static void enter_epilogue(const gemm_problem *problem, gemm_setup setup) {
 }
 
 static void enter_threads(const gemm_problem *problem, gemm_setup setup) {
-    setup.pool = &options.pool;
-    enter_halfk(problem, text("%zu threads", setup.pool->threads), VARIANT, setup);
+    static const halfk_threadpool one_thread = {.threads = 1};
+    setup.pool = &one_thread;
+    enter_halfk(problem, "one thread", VARIANT, setup);
     enter_peak(setup.precision, setup.pool);
 }
 
@@ -157,10 +159,10 @@ static void run_sweep(const char *shape, int axis, gemm_setup setup) {
 
 /* ---- The modes ---- */
 
-typedef enum { SUITE, TINY, PRECISIONS, LAYOUTS, EPILOGUE, THREADS, SCALING, CLIFFS } mode;
+typedef enum { SUITE, TINY, PRECISIONS, LAYOUTS, EPILOGUE, THREADS, SCALING, CLIFFS, SURVEY } mode;
 
 static const char *const mode_names[] = {"suite",   "tiny",    "precisions", "layouts", "epilogue",
-                                         "threads", "scaling", "cliffs",     NULL};
+                                         "threads", "scaling", "cliffs",     "survey",  NULL};
 
 #define SHAPES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -195,24 +197,40 @@ static void run_shape(mode chosen, const char *shape, gemm_setup setup) {
     finish_row();
 }
 
+static gemm_setup chosen_setup(void) {
+    size_t layout = parse_choice("--layout", layout_flag ? layout_flag : "packed", layout_names);
+    return (gemm_setup){
+        .layout = (halfk_layout)layout, .precision = options.precision, .pool = &options.pool};
+}
+
+/* Any side may be long, but a product takes a few milliseconds and megabytes at most. */
+static void run_drawn_shape(void) {
+    enum { LONGEST = 100000, MOST_ELEMENTS = 1 << 20, MOST_PRODUCTS = 1 << 26 };
+    uint64_t m, n, k;
+    do {
+        m = draw_extent(1, LONGEST);
+        n = draw_extent(1, LONGEST);
+        k = draw_extent(1, LONGEST);
+    } while (m * n + m * k + n * k > MOST_ELEMENTS || m * n * k > MOST_PRODUCTS);
+    run_shape(SUITE, text("%zux%zux%zu", (size_t)m, (size_t)n, (size_t)k), chosen_setup());
+}
+
 static void check_flags(mode chosen) {
     if ((a_flag || b_flag) && (!options.shapes[0] || options.shapes[1])) fail("--a and --b need one shape");
     if ((a_flag || b_flag) && (chosen == SCALING || chosen == CLIFFS))
         fail("--mode %s changes the shape, so it cannot take --a or --b", mode_flag);
+    if (options.cold && chosen == CLIFFS) fail("--mode cliffs has too many steps for --cold");
     if (options.peers && (chosen == THREADS || chosen == CLIFFS))
         fail("--mode %s compares halfk with itself, so it cannot take --peers", mode_flag);
 }
 
 int main(int argc, char **argv) {
-    static const halfk_threadpool one_thread = {.threads = 1};
     parse_options(&accepted, argc, argv);
     mode chosen = (mode)parse_choice("--mode", mode_flag, mode_names);
     check_flags(chosen);
     if (chosen == THREADS && options.pool.threads == 1) options.pool = halfk_openmp_threadpool(0);
-    gemm_setup setup = {
-        .layout = (halfk_layout)parse_choice("--layout", layout_flag ? layout_flag : "packed", layout_names),
-        .precision = options.precision,
-        .pool = chosen == THREADS ? &one_thread : &options.pool};
+    gemm_setup setup = chosen_setup();
+    if (chosen == SURVEY) return run_survey("gemm", SHOW(GFLOPS), run_drawn_shape);
 
     unsigned shown = SHOW(GFLOPS);
     if (chosen != CLIFFS) shown |= SHOW(PEAK_SHARE) | SHOW(GBPS) | SHOW(MEMORY_SHARE);

@@ -1,24 +1,8 @@
 #include "gemm.h"
+#include "harness/cold.h"
 
 #include <math.h>
 #include <string.h>
-
-static double clip(double x, double low, double high) { return fmin(fmax(x, low), high); }
-
-static double activate(halfk_activation activation, double x) {
-    switch (activation.kind) {
-    case HALFK_RELU: return fmax(x, 0);
-    case HALFK_LEAKY_RELU: return x < 0 ? activation.alpha * x : x;
-    case HALFK_TANH: return tanh(x);
-    case HALFK_SIGMOID: return 1 / (1 + exp(-x));
-    case HALFK_CLIP: return clip(x, activation.alpha, activation.beta);
-    case HALFK_HARD_SIGMOID: return clip(activation.alpha * x + activation.beta, 0, 1);
-    case HALFK_HARD_SWISH: return x * clip(x / 6 + 0.5, 0, 1);
-    case HALFK_GELU: return x * erfc(-x / sqrt(2)) / 2;
-    case HALFK_SILU: return x / (1 + exp(-x));
-    default: return x;
-    }
-}
 
 static double exact_element(const void *problem, size_t index) {
     const gemm_problem *p = problem;
@@ -26,14 +10,16 @@ static double exact_element(const void *problem, size_t index) {
     double sum = p->bias ? halfk_to_f32(p->bias[column]) : 0;
     for (size_t i = 0; i < p->k; i++)
         sum += (double)halfk_to_f32(p->a[row * p->k + i]) * halfk_to_f32(p->b[i * p->n + column]);
-    return isnan(sum) ? sum : activate(p->activation, sum);
+    return exact_activation(sum, p->activation);
 }
 
 gemm_problem complete_gemm(gemm_problem problem) {
+    bool is_random = !problem.a && !problem.b;
     if (!problem.a) problem.a = random_halves(product(problem.m, problem.k), 1);
     /* Scaled like a trained layer's weights, so that the outputs are near 1. */
     if (!problem.b) problem.b = random_halves(product(problem.k, problem.n), 1 / sqrt((double)problem.k));
     problem.expected = make_reference(product(problem.m, problem.n), exact_element, &problem);
+    if (is_random) problem.expected = allow_for_cancelling(problem.expected, 1);
     return problem;
 }
 
@@ -47,11 +33,13 @@ contender gemm_contender(const gemm_problem *problem, const char *name, contende
 typedef struct {
     halfk_gemm_args args;
     const halfk_threadpool *pool;
+    rotation weights;
     halfk_f16 *contiguous_c;
 } gemm_call;
 
 static void run_gemm(void *context) {
-    const gemm_call *call = context;
+    gemm_call *call = context;
+    call->args.b.data = next_copy(&call->weights);
     require_ok(halfk_gemm(&call->args, call->pool));
 }
 
@@ -68,11 +56,6 @@ static halfk_matrix lay_out(const halfk_f16 *source, size_t rows, size_t columns
                             size_t stride) {
     halfk_matrix plain = {.data = source};
     if (layout == HALFK_ROW_MAJOR && !stride) return plain;
-    if (layout == HALFK_PACKED) {
-        void *packed = allocate(halfk_packed_b_size(columns, rows), 1);
-        require_ok(halfk_pack_b(columns, rows, plain, packed));
-        return (halfk_matrix){.data = packed, .layout = layout};
-    }
     bool transposed = layout == HALFK_TRANSPOSED;
     size_t ld = stride ? stride : rows;
     halfk_f16 *copy = allocate(product(transposed ? columns : rows, ld), sizeof *copy);
@@ -80,6 +63,21 @@ static halfk_matrix lay_out(const halfk_f16 *source, size_t rows, size_t columns
         for (size_t j = 0; j < columns; j++)
             copy[transposed ? j * ld + i : i * ld + j] = source[i * columns + j];
     return (halfk_matrix){.data = copy, .ld = ld, .layout = layout};
+}
+
+static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
+    halfk_matrix *b = &call->args.b;
+    size_t bytes;
+    if (setup.layout == HALFK_PACKED) {
+        bytes = halfk_packed_b_size_for(setup.precision, p->n, p->k);
+        void *packed = allocate(bytes, 1);
+        require_ok(halfk_pack_b_for(setup.precision, p->n, p->k, (halfk_matrix){.data = p->b}, packed));
+        *b = (halfk_matrix){.data = packed, .layout = HALFK_PACKED};
+    } else {
+        *b = lay_out(p->b, p->k, p->n, setup.layout, setup.stride);
+        bytes = (setup.layout == HALFK_TRANSPOSED ? p->n : p->k) * (b->ld ? b->ld : p->n) * sizeof *p->b;
+    }
+    call->weights = rotate(b->data, bytes);
 }
 
 contender halfk_gemm_contender(const gemm_problem *problem, const char *name, contender_role role,
@@ -91,15 +89,17 @@ contender halfk_gemm_contender(const gemm_problem *problem, const char *name, co
                                    .n = n,
                                    .k = k,
                                    .a = lay_out(problem->a, m, k, HALFK_ROW_MAJOR, setup.stride),
-                                   .b = lay_out(problem->b, k, n, setup.layout, setup.stride),
                                    .c = allocate(product(m, ldc), sizeof(halfk_f16)),
                                    .ldc = ldc,
                                    .bias = problem->bias,
                                    .activation = problem->activation,
                                    .precision = setup.precision};
+    give_b(call, problem, setup);
     call->contiguous_c = setup.stride ? allocate(m * n, sizeof(halfk_f16)) : call->args.c;
 
     contender entrant = gemm_contender(problem, name, role);
+    entrant.form = halfk_gemm_kernel(&call->args);
+    entrant.tolerance = tolerance_of(setup.precision);
     entrant.run = run_gemm;
     entrant.fetch = setup.stride ? fetch_c : NULL;
     entrant.context = call;

@@ -1,17 +1,20 @@
 #include "cold.h"
 #include "options.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { CACHE_LINE = 64, LEAST_CACHE = 32 << 20, CACHES_TO_FILL = 3 };
 
+/* From Linux, since the C library may add up the caches of a whole AMD socket. */
 static size_t last_cache_bytes(void) {
-#if defined(_SC_LEVEL3_CACHE_SIZE)
-    long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    if (bytes > LEAST_CACHE) return (size_t)bytes;
-#endif
-    return LEAST_CACHE;
+    char kibibytes[32] = "";
+    FILE *file = fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "r");
+    if (!file) return LEAST_CACHE;
+    size_t bytes = fgets(kibibytes, sizeof kibibytes, file) ? (size_t)strtoul(kibibytes, NULL, 10) << 10 : 0;
+    fclose(file);
+    return bytes > LEAST_CACHE ? bytes : LEAST_CACHE;
 }
 
 static size_t in_whole_lines(size_t bytes) { return (bytes / CACHE_LINE + 1) * CACHE_LINE; }

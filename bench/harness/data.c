@@ -6,10 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_SAMPLES = 1024 };
+enum { MOST_SAMPLES = 1024, FEW_ELEMENTS = 64 };
 
 struct reference {
     size_t count;
+    double least_rms;
     struct {
         size_t index;
         double value;
@@ -82,22 +83,34 @@ double element(const void *array, halfk_type type, size_t index) {
 const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
                                 const void *problem) {
     reference *made = allocate(1, sizeof *made);
-    for (size_t i = 0; i < elements && i < MOST_SAMPLES; i++) {
-        size_t index = elements <= MOST_SAMPLES ? i : (size_t)(next_bits(&random_state) % elements);
-        double value = exact(problem, index);
-        if (!isfinite(value)) continue; /* a user's file may hold anything */
+    bool any_finite = false;
+    for (; made->count < elements && made->count < MOST_SAMPLES; made->count++) {
+        size_t index = elements <= MOST_SAMPLES ? made->count : (size_t)(next_bits(&random_state) % elements);
         made->samples[made->count].index = index;
-        made->samples[made->count++].value = value;
+        made->samples[made->count].value = exact(problem, index);
+        any_finite |= isfinite(made->samples[made->count].value) != 0;
     }
+    if (!any_finite) fail("the exact results are all NaN or infinite, so nothing can be checked");
     return made;
 }
 
-double relative_error(const reference *expected, const void *result, halfk_type type) {
+const reference *allow_for_cancelling(const reference *expected, double typical_rms) {
+    if (expected->count >= FEW_ELEMENTS) return expected;
+    reference *allowing = duplicate(expected, sizeof *expected);
+    allowing->least_rms = typical_rms;
+    return allowing;
+}
+
+double relative_error(const reference *expected, const void *result, halfk_type type, bool rounds_to_f16) {
     double error = 0, signal = 0;
     for (size_t i = 0; i < expected->count; i++) {
-        double value = expected->samples[i].value;
-        error += pow(element(result, type, expected->samples[i].index) - value, 2);
-        signal += pow(value, 2);
+        double exact = expected->samples[i].value, got = element(result, type, expected->samples[i].index);
+        if (rounds_to_f16) got = halfk_to_f32(halfk_to_f16((float)got));
+        if (!isfinite(exact) != !isfinite(got)) return INFINITY;
+        if (!isfinite(exact)) continue; /* a user's file may hold anything */
+        error += pow(got - exact, 2);
+        signal += pow(exact, 2);
     }
+    signal = fmax(signal, (double)expected->count * pow(expected->least_rms, 2));
     return sqrt(signal > 0 ? error / signal : error);
 }

@@ -3,6 +3,7 @@
 #define BENCH_DATA_H
 
 #include "support.h"
+#include "support/activations.h"
 
 /* Restarts the random numbers, so that a row gets the same data whichever rows ran before it. */
 void reseed(void);
@@ -25,7 +26,12 @@ typedef struct reference reference;
 const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
                                 const void *problem);
 
-/* The RMS of the error over the RMS of the exact values. */
-double relative_error(const reference *expected, const void *result, halfk_type type);
+/* A few sums may all cancel by chance, which would make a right result's relative error large. With this,
+ * their RMS counts as at least the typical one. */
+const reference *allow_for_cancelling(const reference *expected, double typical_rms);
+
+/* The RMS of the error over the RMS of the exact values. It is infinite where only one of the two is finite.
+ */
+double relative_error(const reference *expected, const void *result, halfk_type type, bool rounds_to_f16);
 
 #endif

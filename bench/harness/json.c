@@ -23,12 +23,35 @@ static const char *const role_names[] = {[SUBJECT] = "subject",
                                          [PEER] = "peer",
                                          [YARDSTICK] = "yardstick"};
 
+/* The bytes of the UTF-8 character at c, or 0 if there is none: a file's name may hold any bytes. */
+static size_t character_length(const unsigned char *c) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (*c < 0x80) return 1;
+    if (*c < 0xC0 || *c >= 0xF8) return 0;
+    size_t length = 2U + (*c >= 0xE0) + (*c >= 0xF0);
+    uint32_t code = *c & 0x7FU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((c[i] & 0xC0) != 0x80) return 0;
+        code = code << 6 | (c[i] & 0x3FU);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
 /* `before` is the punctuation that leads to the member. A NULL value writes nothing. */
 static void write_string(FILE *file, const char *before, const char *key, const char *value) {
     if (!value) return;
     fprintf(file, "%s\"%s\": \"", before, key);
-    for (const unsigned char *c = (const unsigned char *)value; *c; c++)
-        fprintf(file, *c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+    for (const unsigned char *c = (const unsigned char *)value; *c;) {
+        size_t length = character_length(c);
+        if (length == 0)
+            fputs("\\ufffd", file);
+        else if (*c < ' ' || *c == '"' || *c == '\\')
+            fprintf(file, "\\u%04x", *c);
+        else
+            fwrite(c, 1, length, file);
+        c += length ? length : 1;
+    }
     fputc('"', file);
 }
 
@@ -41,6 +64,7 @@ static void write_header(const page *p) {
     write_string(p->file, ", ", "halfk", halfk_version());
     write_string(p->file, ", ", "cpu", p->cpu);
     write_string(p->file, ", ", "isa", options.isa);
+    write_string(p->file, ", ", "kernel", options.kernel);
     write_string(p->file, ", ", "precision", precision_names[options.precision]);
     write_number(p->file, "threads", (double)options.pool.threads);
     write_number(p->file, "rounds", (double)options.rounds);
@@ -59,6 +83,7 @@ static void write_row(const page *p, const char *name, const standing *standings
         write_string(p->file, ", ", "role", role_names[s->entrant.role]);
         write_string(p->file, ", ", "form", s->entrant.form);
         write_string(p->file, ", ", "alarm", alarm_of(s));
+        write_string(p->file, ", ", "caveat", caveat_of(s));
         for (int i = 0; i < FIGURE_COUNT; i++)
             if (p->shown >> i & 1) write_number(p->file, figure_keys[i], s->figures[i]);
         fputc('}', p->file);

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <halfk/testing.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 enum { MOST_FLAGS = 48, MOST_THREADS = 1024, FIRST_FLAG_CODE = 256 };
 
 common_options options;
-const char *const precision_names[] = {"accurate", "strict", "fast", NULL};
+const char *const precision_names[] = {"accurate", "strict", "fast", "normwise", NULL};
 
 static const char *threads = "1", *precision = "accurate", *isa, *rounds, *quick, *peers, *help;
 static const char *mode = "suite", *count = "300", *seed = "1", *cold;
@@ -18,7 +19,8 @@ static const char *mode = "suite", *count = "300", *seed = "1", *cold;
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
     {"isa", "NAME", "the highest kernel set to use, such as scalar, avx2 or neon", &isa},
-    {"precision", "NAME", "accurate (the default), strict or fast", &precision},
+    {"kernel", "NAME", "force a kernel wherever it can run; a wrong name lists them", &options.kernel},
+    {"precision", "NAME", "accurate (the default), strict, fast or normwise", &precision},
     {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
     {"cold", NULL, "rotate copies of the weights, so that they come from DRAM", &cold},
     {"mode", "NAME", "suite (the default), or survey: random shapes against the peers", &mode},
@@ -87,6 +89,13 @@ static void print_help(const command *accepted, const flag *flags) {
     }
 }
 
+/* An optional value must be joined to its flag. A word that follows one, and is no shape, was meant as its
+ * value. */
+static void refuse_detached_value(const flag *f, const char *next) {
+    if (argument_kind(f) == optional_argument && next && next[0] != '-' && next[strspn(next, "0123456789x")])
+        fail("write --%s=%s, with no space", f->name, next);
+}
+
 static void read_flags(const flag *flags, int argc, char **argv) {
     struct option known[MOST_FLAGS] = {{0}};
     for (int i = 0; flags[i].name; i++)
@@ -97,8 +106,18 @@ static void read_flags(const flag *flags, int argc, char **argv) {
         if (code == '?' && optopt > 0 && optopt < FIRST_FLAG_CODE)
             fail("bad flag or negative size '-%c': see --help", optopt);
         if (code == '?') fail("bad flag '%s': see --help", argv[optind - 1]);
+        if (code != 'h' && !optarg) refuse_detached_value(&flags[code - FIRST_FLAG_CODE], argv[optind]);
         *(code == 'h' ? &help : flags[code - FIRST_FLAG_CODE].value) = optarg ? optarg : "";
     }
+}
+
+static void force_kernel(const char *name) {
+    if (halfk_force_kernel(name) == HALFK_OK) return;
+    fprintf(stderr, "%s: error: bad --kernel '%s': expected one of", program_name, name);
+    for (size_t i = 0; halfk_kernel_name(i); i++)
+        fprintf(stderr, "%s %s", i ? "," : "", halfk_kernel_name(i));
+    fputc('\n', stderr);
+    exit(EXIT_FAILURE);
 }
 
 static void choose_kernels(void) {
@@ -108,6 +127,7 @@ static void choose_kernels(void) {
     if (isa && halfk_set_max_isa(isa) != HALFK_OK) fail("bad --isa '%s': %s", isa, halfk_last_error());
     options.isa = halfk_isa();
     if (isa && strcmp(isa, options.isa) != 0) warning("%s cannot run here: using %s", isa, options.isa);
+    if (options.kernel) force_kernel(options.kernel);
 }
 
 static const flag *find_flag(const flag *flags, const char *name) {

@@ -26,7 +26,8 @@ typedef struct {
 
 typedef struct {
     halfk_threadpool pool;
-    const char *isa; /* the kernel set in use */
+    const char *isa;    /* the kernel set in use */
+    const char *kernel; /* that is forced, or NULL */
     halfk_precision precision;
     size_t rounds;
     double turn_seconds; /* how long a contender runs in each round */

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_CONTENDERS = 300 };
+enum { MOST_CONTENDERS = 300, FEW_ROUNDS = 3 };
 
-static const double worst_rounding_error = 0.1; /* thousands of terms summed in fp16 reach 0.01 */
-static const double long_call_seconds = 0.02;   /* beside such a call, filling the caches takes no time */
+static const double peer_tolerance = 0.03;    /* thousands of terms summed in fp16 reach 0.01 */
+static const double long_call_seconds = 0.02; /* beside such a call, filling the caches takes no time */
 static const double settling_seconds = 0.03;
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     size_t calls;   /* in one turn */
     double seconds; /* of one call: a first estimate, and after the rounds their median */
     double samples[MOST_ROUNDS];
-    bool racing;
+    size_t rounds; /* that it runs in, from the first */
 } lane;
 
 static lane lanes[MOST_CONTENDERS];
@@ -34,7 +34,11 @@ void enter_unable(const char *name, contender_role role, const char *why) {
     enter((contender){.name = name, .role = role, .form = text("cannot run: %s", why)});
 }
 
-static bool is_wrong(const lane *l) { return l->entrant.expected && !(l->error <= worst_rounding_error); }
+static bool is_wrong(const lane *l) {
+    const contender *c = &l->entrant;
+    double usual = c->role == PEER ? peer_tolerance : tolerance_of(options.precision);
+    return c->expected && !(l->error <= (c->tolerance > 0 ? c->tolerance : usual));
+}
 
 /* The fastest form of that name, preferring those that are right; or NULL. */
 static const lane *best_form(const char *name) {
@@ -88,7 +92,9 @@ static void check_and_calibrate(lane *l) {
     begin_turn(c);
     c->run(c->context);
     if (c->fetch) c->fetch(c->context);
-    if (c->expected) l->error = relative_error(c->expected, c->result, c->result_type);
+    if (c->expected)
+        l->error =
+            relative_error(c->expected, c->result, c->result_type, lanes->entrant.result_type == HALFK_F16);
 
     size_t calls = 1;
     while ((double)calls * seconds_per_call(c, calls) < options.turn_seconds / 4) calls *= 2;
@@ -113,8 +119,7 @@ static int ascending(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static double median(const double *samples) {
-    size_t count = options.rounds;
+static double median(const double *samples, size_t count) {
     double *sorted = duplicate(samples, count * sizeof *samples);
     qsort(sorted, count, sizeof *sorted, ascending);
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
@@ -123,9 +128,9 @@ static double median(const double *samples) {
 /* Calls of `a` in the time of one call of `b`. Pairing the samples by round cancels slow drift. */
 static double call_ratio(const lane *a, const lane *b) {
     double ratios[MOST_ROUNDS];
-    for (size_t round = 0; round < options.rounds; round++)
-        ratios[round] = b->samples[round] / a->samples[round];
-    return median(ratios);
+    size_t rounds = a->rounds < b->rounds ? a->rounds : b->rounds;
+    for (size_t round = 0; round < rounds; round++) ratios[round] = b->samples[round] / a->samples[round];
+    return rounds ? median(ratios, rounds) : NAN;
 }
 
 static double speed_ratio(const lane *a, const lane *b) {
@@ -144,7 +149,7 @@ static standing stand(const lane *l) {
     standing result = {.entrant = *c, .wrong = is_wrong(l)};
     double *figures = result.figures;
     for (int i = 0; i < FIGURE_COUNT; i++) figures[i] = NAN;
-    if (!l->racing) return result;
+    if (l->rounds == 0) return result;
 
     const lane *subject = lanes, *peak = best_form(c->peak), *memory = best_form(c->memory);
     figures[SECONDS] = l->seconds;
@@ -160,19 +165,25 @@ static standing stand(const lane *l) {
     return result;
 }
 
+/* A form that is far behind another of its name sits out. A peer far behind the subject needs no exact
+ * figure. */
+static size_t rounds_for(const lane *l) {
+    double far = options.survey ? 1.5 : 3;
+    if (!(l->seconds < far * best_form(l->entrant.name)->seconds)) return 0;
+    bool is_outrun = l->entrant.role == PEER && l->seconds > 4 * lanes->seconds;
+    return is_outrun && options.rounds > FEW_ROUNDS ? FEW_ROUNDS : options.rounds;
+}
+
 const standing *race(size_t *count) {
-    double hopeless_slowdown =
-        options.survey ? 1.5 : 3; /* a form this far behind another sits out the rounds */
     lane *end = lanes + lane_count;
     for (lane *l = lanes; l < end; l++)
         if (l->entrant.run) check_and_calibrate(l);
-    for (lane *l = lanes; l < end; l++)
-        l->racing = l->seconds < hopeless_slowdown * best_form(l->entrant.name)->seconds;
+    for (lane *l = lanes; l < end; l++) l->rounds = rounds_for(l);
 
     for (size_t round = 0; round < options.rounds; round++)
         for (lane *l = lanes; l < end; l++)
-            if (l->racing) l->samples[round] = take_turn(l);
-    for (lane *l = lanes; l < end; l++) l->seconds = l->racing ? median(l->samples) : INFINITY;
+            if (round < l->rounds) l->samples[round] = take_turn(l);
+    for (lane *l = lanes; l < end; l++) l->seconds = l->rounds ? median(l->samples, l->rounds) : INFINITY;
     require_ok(halfk_set_max_isa(options.isa));
 
     standing *standings = allocate(lane_count, sizeof *standings);

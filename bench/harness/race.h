@@ -20,14 +20,16 @@ typedef struct {
 
     void (*run)(void *context); /* NULL: it cannot run this case, and `form` says why */
     void *context;
-    const char *isa;  /* a lower cap on halfk's kernels while it runs, or NULL */
-    bool own_threads; /* it has workers that are not OpenMP's */
+    const char *isa;   /* a lower cap on halfk's kernels while it runs, or NULL */
+    bool own_threads;  /* it has workers that are not OpenMP's */
+    bool generic_code; /* a peer that is not tuned for this CPU, so that a win over it proves little */
 
     double work;  /* of one call: operations, or sparse blocks. Speeds are compared as work per second. */
     double bytes; /* that one call moves, or 0 */
     const char *peak, *memory; /* the yardsticks for its work and its bytes, by name; or NULL */
 
     const reference *expected; /* NULL for a yardstick */
+    double tolerance;          /* the error past which it is wrong; 0: what its role and --precision allow */
     const void *result;
     halfk_type result_type;
     void (*fetch)(void *context); /* if set, fills `result` after a run, untimed */
@@ -42,7 +44,7 @@ typedef enum {
     MEMORY_SHARE,
     RELATIVE_SPEED,  /* of a variant over the subject, or of a step over its neighbours */
     HALFK_OVER_PEER, /* the subject's speed over a peer's */
-    RMS_ERROR,
+    RMS_ERROR,       /* of a result in fp32, once rounded to fp16 if the subject's is fp16 */
     FIGURE_COUNT
 } figure;
 
@@ -51,6 +53,9 @@ typedef struct {
     bool wrong;                   /* its error is too large to come from rounding */
     double figures[FIGURE_COUNT]; /* NaN where one does not apply */
 } standing;
+
+/* A few times the typical error of a result in fp16. */
+static inline double tolerance_of(halfk_precision precision) { return precision == HALFK_FAST ? 1e-2 : 3e-3; }
 
 void enter(contender entrant);
 void enter_unable(const char *name, contender_role role, const char *why);

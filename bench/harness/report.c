@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #if defined(__APPLE__)
 #include <sys/sysctl.h>
@@ -24,6 +25,8 @@ static tally tallies[MOST_TALLIES];
 static size_t tally_count;
 static const char *row_name;
 static bool halfk_was_wrong;
+static char *held_json;
+static size_t held_bytes;
 
 static const char *cpu_name(void) {
     static char name[LONGEST_NAME];
@@ -50,14 +53,33 @@ static void add_output(const writer *format, page sheet) {
     outputs[output_count++].sheet = sheet;
 }
 
+/* The JSON waits in memory until the run has succeeded, so that a failure leaves an earlier file as it was.
+ */
+static FILE *hold_json(void) {
+    struct stat status;
+    bool is_new = lstat(options.json, &status) != 0;
+    FILE *trial = fopen(options.json, "a");
+    if (!trial) fail("cannot write %s: %s", options.json, strerror(errno));
+    fclose(trial);
+    if (is_new) remove(options.json);
+    FILE *held = open_memstream(&held_json, &held_bytes);
+    if (!held) fail("out of memory");
+    return held;
+}
+
+static void save_json(void) {
+    FILE *file = fopen(options.json, "w");
+    if (!file || fwrite(held_json, 1, held_bytes, file) != held_bytes || fclose(file))
+        fail("cannot write %s: %s", options.json, strerror(errno));
+}
+
 void begin_report(const char *title, unsigned shown) {
     if (options.peers && !*racing_peers()) fail("--peers needs a build that has them: use bench/run --peers");
     shown |= SHOW(SECONDS) | SHOW(RMS_ERROR) | (options.peers ? SHOW(HALFK_OVER_PEER) : 0);
     page sheet = {.file = stdout, .cpu = cpu_name(), .shown = shown};
     snprintf(sheet.title, sizeof sheet.title, "%s", title);
     if (!options.json || *options.json) add_output(&table_writer, sheet);
-    if (options.json && *options.json) sheet.file = fopen(options.json, "w");
-    if (!sheet.file) fail("cannot write %s: %s", options.json, strerror(errno));
+    if (options.json && *options.json) sheet.file = hold_json();
     if (options.json) add_output(&json_writer, sheet);
 }
 
@@ -91,9 +113,11 @@ static void tally_row(const standing *standings, size_t count) {
         if (s->wrong && c->role != PEER) halfk_was_wrong = true;
         if (c->role == STEP) add_to_tally(text("%s / neighbours", row_name), c->name, relative);
         if (c->role == VARIANT)
-            add_to_tally(text("%s / %s", c->name, standings->entrant.name), row_name, relative);
+            add_to_tally(text("%s / %s", standings->entrant.name, c->name), row_name, 1 / relative);
         add_to_tally(text("halfk / %s", c->name), row_name, s->figures[HALFK_OVER_PEER]);
-        if (!s->wrong && s->figures[HALFK_OVER_PEER] < over_best_peer) {
+        /* A survey looks for losses, and a loss to generic code is one too. */
+        if (s->wrong || (c->generic_code && !options.survey)) continue;
+        if (s->figures[HALFK_OVER_PEER] < over_best_peer) {
             over_best_peer = s->figures[HALFK_OVER_PEER];
             best_peer = c->name;
         }
@@ -130,5 +154,6 @@ int finish_report(void) {
     }
     release_row();
     if (halfk_was_wrong) fail("a result of halfk's is far from the reference, or overflows fp16");
+    if (held_json) save_json();
     return EXIT_SUCCESS;
 }

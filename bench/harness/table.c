@@ -5,18 +5,11 @@
 
 #include <math.h>
 
-enum { ROW_WIDTH = 27, NAME_WIDTH = 18, FIGURE_WIDTH = 9 };
+enum { ROW_WIDTH = 27, NAME_WIDTH = 21, FIGURE_WIDTH = 9 };
 
 static const char *const headings[FIGURE_COUNT] = {
-    [SECONDS] = "time",
-    [GFLOPS] = "GFLOP/s",
-    [NS_PER_BLOCK] = "ns/block",
-    [PEAK_SHARE] = "of peak",
-    [GBPS] = "GB/s",
-    [MEMORY_SHARE] = "of plain",
-    [RELATIVE_SPEED] = "speed",
-    [HALFK_OVER_PEER] = "halfk is",
-    [RMS_ERROR] = "error",
+    [SECONDS] = "time", [GFLOPS] = "GFLOP/s",        [NS_PER_BLOCK] = "ns/block",    [PEAK_SHARE] = "of peak",
+    [GBPS] = "GB/s",    [MEMORY_SHARE] = "of plain", [HALFK_OVER_PEER] = "halfk is", [RMS_ERROR] = "error",
 };
 
 static const char *duration(double seconds) {
@@ -34,11 +27,22 @@ static const char *cell(figure which, double value) {
     case NS_PER_BLOCK: return text("%.3f", value);
     case PEAK_SHARE:
     case MEMORY_SHARE: return text("%.0f%%", 100 * value);
-    case RELATIVE_SPEED:
     case HALFK_OVER_PEER: return text("%.2fx", value);
     case RMS_ERROR: return text("%.2e", value);
     default: return text("%.1f", value);
     }
+}
+
+/* All ratios share one column, in which more than 1 means that the row's first line is the faster. A sweep
+ * has no such line, so there it is each step that is compared with its neighbours. */
+static bool has_column(const page *p, int which) {
+    if (which == HALFK_OVER_PEER) return p->shown & (1U << RELATIVE_SPEED | 1U << HALFK_OVER_PEER);
+    return which != RELATIVE_SPEED && p->shown >> which & 1;
+}
+
+static double value_in_column(const standing *s, int which) {
+    if (which != HALFK_OVER_PEER || s->entrant.role == PEER) return s->figures[which];
+    return s->entrant.role == STEP ? s->figures[RELATIVE_SPEED] : 1 / s->figures[RELATIVE_SPEED];
 }
 
 /* A survey has too many, unless a filter picks among them. */
@@ -49,12 +53,13 @@ static void write_header(const page *p) {
     fprintf(p->file, "%s kernels, %s, %zu thread%s, %smedians of %zu rounds\n", options.isa,
             precision_names[options.precision], options.pool.threads, options.pool.threads > 1 ? "s" : "",
             options.cold ? "weights from DRAM, " : "", options.rounds);
+    if (options.kernel) fprintf(p->file, "%s is forced wherever it can run\n", options.kernel);
     for (const peer *const *each = racing_peers(); *each; each++)
         fprintf(p->file, "%s %s%s", (*each)->name, (*each)->version(), each[1] ? ", " : "\n");
     if (!lists_rows()) return;
     fprintf(p->file, "\n%*s", ROW_WIDTH + 1 + NAME_WIDTH, "");
     for (int i = 0; i < FIGURE_COUNT; i++)
-        if (p->shown >> i & 1) fprintf(p->file, " %*s", FIGURE_WIDTH, headings[i]);
+        if (has_column(p, i)) fprintf(p->file, " %*s", FIGURE_WIDTH, headings[i]);
     fputc('\n', p->file);
 }
 
@@ -65,10 +70,12 @@ static void write_row(const page *p, const char *name, const standing *standings
         for (int i = 0; i < FIGURE_COUNT; i++) {
             /* How long a peak loop happens to be says nothing. */
             bool is_noise = i == SECONDS && s->entrant.role == YARDSTICK && s->entrant.work > 0;
-            if (p->shown >> i & 1)
-                fprintf(p->file, " %*s", FIGURE_WIDTH, is_noise ? "" : cell((figure)i, s->figures[i]));
+            if (has_column(p, i))
+                fprintf(p->file, " %*s", FIGURE_WIDTH,
+                        is_noise ? "" : cell((figure)i, value_in_column(s, i)));
         }
         if (s->entrant.form) fprintf(p->file, "  %s", s->entrant.form);
+        if (caveat_of(s)) fprintf(p->file, "  (%s)", caveat_of(s));
         if (alarm_of(s)) fprintf(p->file, "  %s", alarm_of(s));
         fputc('\n', p->file);
     }

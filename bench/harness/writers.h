@@ -36,4 +36,8 @@ static inline const char *alarm_of(const standing *s) {
     return s->entrant.role == STEP && s->figures[RELATIVE_SPEED] < 0.7 ? "CLIFF" : NULL;
 }
 
+static inline const char *caveat_of(const standing *s) {
+    return s->entrant.generic_code ? "generic code" : NULL;
+}
+
 #endif

@@ -1,7 +1,9 @@
 #include "yardsticks.h"
+#include "cold.h"
 #include "loops.h"
 #include "options.h"
 
+#include <halfk/testing.h>
 #include <string.h>
 
 /* The loops that each kernel set allows; any other set gets the baseline. A compiler that cannot build a
@@ -36,16 +38,47 @@ static const level *level_in_use(void) {
     return &levels[0];
 }
 
+/* The int16 loops for each set of kernels, best first. */
+static const struct {
+    const char *suffix;
+    const loop_set *loops;
+} int16_sets[] = {
+#if defined(HAVE_avx512_vnni_loops)
+    {".avx512_vnni", &avx512_vnni_loops},
+#endif
+#if defined(HAVE_avx512_int16_loops)
+    {".avx512", &avx512_int16_loops},
+#endif
+#if defined(HAVE_avx_vnni_loops)
+    {".avx_vnni", &avx_vnni_loops},
+#endif
+#if defined(HAVE_avx2_int16_loops)
+    {".avx2", &avx2_int16_loops},
+#endif
+    {NULL, NULL},
+};
+
+/* NULL where int16 is no faster than fp32. */
+static const loop_set *int16_loops(void) {
+    for (size_t set = 0; int16_sets[set].loops; set++)
+        for (size_t i = 0; halfk_kernel_name(i); i++)
+            if (strstr(halfk_kernel_name(i), int16_sets[set].suffix)) return int16_sets[set].loops;
+    return NULL;
+}
+
 typedef struct {
     void (*task)(void *job, size_t thread);
     const halfk_threadpool *pool;
     const loop_set *loops;
-    char *source, *destination;
-    size_t share; /* bytes for each thread */
+    const char *source;
+    char *destination;
+    size_t share;     /* bytes for each thread */
+    rotation sources; /* of a read */
 } job;
 
 static void run_job(void *context) {
     job *j = context;
+    if (j->sources.count > 1) j->source = next_copy(&j->sources);
     if (j->pool->threads > 1)
         j->pool->parallel_for(j->pool, j->pool->threads, j->task, j);
     else
@@ -88,17 +121,25 @@ static void enter_loop(const char *name, const loop_set *loops, const halfk_thre
     if (!has_entered(name)) enter_job(entrant, (job){.task = multiply, .pool = pool, .loops = loops});
 }
 
-static bool may_use_fp16(halfk_precision precision) {
-    return precision == HALFK_FAST && level_in_use()->fp16;
+typedef struct {
+    const char *name;
+    const loop_set *loops;
+} peak;
+
+static peak peak_for(halfk_precision precision) {
+    const level *in_use = level_in_use();
+    if (precision == HALFK_FAST && in_use->fp16) return (peak){"fp16 FMA peak", in_use->fp16};
+    if (precision == HALFK_NORMWISE && int16_loops()) return (peak){"int16 peak", int16_loops()};
+    return (peak){"fp32 FMA peak", in_use->fp32};
 }
 
 const char *peak_name(halfk_precision precision, const halfk_threadpool *pool) {
-    return name_on(pool, may_use_fp16(precision) ? "fp16 FMA peak" : "fp32 FMA peak");
+    return name_on(pool, peak_for(precision).name);
 }
 
 void enter_peak(halfk_precision precision, const halfk_threadpool *pool) {
     const level *in_use = level_in_use();
-    enter_loop(peak_name(precision, pool), may_use_fp16(precision) ? in_use->fp16 : in_use->fp32, pool);
+    enter_loop(peak_name(precision, pool), peak_for(precision).loops, pool);
     if (in_use->matrix && precision != HALFK_STRICT)
         enter_loop(name_on(pool, "AMX bf16 peak"), in_use->matrix, pool);
 }
@@ -107,14 +148,18 @@ static job memory_job(void (*task)(void *, size_t), size_t bytes) {
     size_t share = (bytes / options.pool.threads / READ_STEP + 1) * READ_STEP;
     char *source = allocate(options.pool.threads, share);
     memset(source, 1, options.pool.threads * share); /* pages of zeros may all be one page */
-    return (job){task, &options.pool, level_in_use()->fp32, source, NULL, share};
+    return (job){
+        .task = task, .pool = &options.pool, .loops = level_in_use()->fp32, .source = source, .share = share};
 }
 
 void enter_plain_read(const char *name, size_t bytes) {
+    if (options.survey) return;
     job j = memory_job(read_in_order, bytes);
+    j.sources = rotate(j.source, j.share * options.pool.threads);
     contender entrant = {.name = name, .bytes = (double)(j.share * options.pool.threads)};
     enter_job(entrant, j);
     j.task = read_in_streams;
+    j.sources = rotate(j.source, j.share * options.pool.threads);
     enter_job(entrant, j);
 }
 

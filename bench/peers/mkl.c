@@ -3,6 +3,11 @@
 
 #include <mkl.h>
 
+void enter_mkl(contender entrant) {
+    entrant.generic_code = !__builtin_cpu_is("intel");
+    enter(entrant);
+}
+
 static const char *version(void) {
     MKLVersion v;
     mkl_get_version(&v);

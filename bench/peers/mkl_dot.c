@@ -7,4 +7,4 @@ static void run_sdot(void *context) {
     call->sum = cblas_sdot((MKL_INT)call->count, call->a, 1, call->b, 1);
 }
 
-void enter_mkl_dot(const dot_problem *p) { enter(dot_contender(p, "MKL sdot", PEER, run_sdot)); }
+void enter_mkl_dot(const dot_problem *p) { enter_mkl(dot_contender(p, "MKL sdot", PEER, run_sdot)); }

@@ -45,5 +45,5 @@ void enter_mkl_sparse(const sparse_problem *p) {
     entrant.form = "f32";
     entrant.run = run_bsr;
     entrant.context = duplicate(&call, sizeof call);
-    enter(entrant);
+    enter_mkl(entrant);
 }

@@ -23,8 +23,8 @@ add_peer(onednn omp dnnl)
 if(EXISTS ${HALFK_PEERS}/include/mkl.h)
     # MKL's threading layer costs a short dot product a tenth of its time, so bench_dot goes without.
     set(mkl_threading $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,bench_dot>,mkl_sequential,mkl_intel_thread>)
-    # These three need each other, but do not say so.
-    add_peer(mkl -Wl,--push-state,--no-as-needed mkl_intel_lp64 ${mkl_threading} mkl_core -Wl,--pop-state)
+    # These need each other, but do not say so.
+    add_peer(mkl -Wl,--push-state,--no-as-needed mkl_intel_lp64 ${mkl_threading} mkl_core -lomp -Wl,--pop-state)
 endif()
 
 # XNNPACK has no version number of its own, and later ones have another interface.

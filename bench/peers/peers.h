@@ -5,6 +5,7 @@
 #define BENCH_PEERS_H
 
 #include "harness/options.h"
+#include "harness/race.h"
 
 typedef struct {
     const char *name;
@@ -15,6 +16,9 @@ extern const peer onednn_peer, mkl_peer, xnnpack_peer;
 
 /* Those in this build, or none without --peers. Ended by NULL. */
 const peer *const *racing_peers(void);
+
+/* Enters a form of MKL's, marked as generic code on a CPU that is not Intel's. */
+void enter_mkl(contender entrant);
 
 /* WITH_ONEDNN(enter_onednn_gemm(problem)) makes the call if that peer is racing, and links without it. */
 #define WITH_BUILT_PEER(call) (options.peers ? (call) : (void)0)

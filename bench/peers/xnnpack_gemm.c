@@ -1,7 +1,10 @@
 #include "cases/gemm.h"
+#include "harness/cold.h"
 #include "xnnpack_operator.h"
 
 #include <math.h>
+
+enum { OPERATOR_BYTES = 1024 }; /* about what an operator holds beside its weights */
 
 void enter_xnnpack_gemm(const gemm_problem *p) {
     halfk_activation limits = p->activation;
@@ -13,10 +16,13 @@ void enter_xnnpack_gemm(const gemm_problem *p) {
     }
     pthreadpool_t workers = xnnpack_workers();
     void *c = allocate(p->m * p->n, sizeof(halfk_f16));
-    xnn_operator_t operation = NULL;
-    enum xnn_status status =
-        xnn_create_fully_connected_nc_f16(p->k, p->n, p->k, p->n, p->b, p->bias, limits.alpha, limits.beta,
-                                          XNN_FLAG_TRANSPOSE_WEIGHTS, &operation);
-    if (operation) status = xnn_setup_fully_connected_nc_f16(operation, p->m, p->a, c, workers);
-    enter_operation(gemm_contender(p, xnnpack_peer.name, PEER), operation, status, c);
+    size_t count = cold_copies(p->k * p->n * sizeof *p->b + OPERATOR_BYTES);
+    xnn_operator_t *copies = (xnn_operator_t *)allocate(count, sizeof(xnn_operator_t));
+    enum xnn_status status = xnn_status_success;
+    for (size_t i = 0; i < count && status == xnn_status_success; i++) {
+        status = xnn_create_fully_connected_nc_f16(p->k, p->n, p->k, p->n, p->b, p->bias, limits.alpha,
+                                                   limits.beta, XNN_FLAG_TRANSPOSE_WEIGHTS, &copies[i]);
+        if (copies[i]) status = xnn_setup_fully_connected_nc_f16(copies[i], p->m, p->a, c, workers);
+    }
+    enter_operations(gemm_contender(p, xnnpack_peer.name, PEER), copies, count, status, c);
 }

@@ -14,4 +14,9 @@ pthreadpool_t xnnpack_workers(void);
 /* `status` is what creating the operation and setting it up came to. The row takes the operation over. */
 void enter_operation(contender entrant, xnn_operator_t operation, enum xnn_status status, void *output);
 
+/* The same for copies of one operation, which take turns: an operator's weights cannot be moved for --cold.
+ */
+void enter_operations(contender entrant, xnn_operator_t *copies, size_t count, enum xnn_status status,
+                      void *output);
+
 #endif
