@@ -2,6 +2,7 @@
 #include "problems/family.h"
 #include "suite.h"
 
+#include <halfk/testing.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -34,6 +35,7 @@ const char *tested_isa, *first_isa;
 static struct test tests[MOST_TESTS];
 static size_t test_count;
 static pthread_t main_thread;
+static const char *forced_kernel, *masked_features;
 
 void register_test(const char *file, const char *name, void (*body)(void)) {
     expect(test_count < MOST_TESTS, "raise MOST_TESTS");
@@ -55,8 +57,14 @@ void skip_test(const char *reason) {
     abort();
 }
 
+/* Undoes whatever the last test did to the choice of kernels. False if the cap or the kernel is unknown. */
+static bool choose_tested_kernels(void) {
+    return halfk_set_max_isa(tested_isa) == HALFK_OK && halfk_mask_features(masked_features) == HALFK_OK &&
+           halfk_force_kernel(forced_kernel) == HALFK_OK;
+}
+
 static void run_registered_test(void **state) {
-    expect_ok(halfk_set_max_isa(tested_isa));
+    expect(choose_tested_kernels(), "%s", halfk_last_error());
     ((const struct test *)*state)->body();
     forget_case();
 }
@@ -85,10 +93,12 @@ static _Noreturn void exit_with_usage(const char *unknown) {
     FILE *stream = unknown ? stderr : stdout;
     struct names suites = all_suites();
     if (unknown) fprintf(stream, "halfk_tests: cannot use \"%s\"\n", unknown);
-    fputs("usage: halfk_tests [--isa NAME]... [--family NAME]... [--expect-isa NAME] [--light] [SUITE...]\n"
+    fputs("usage: halfk_tests [--isa NAME]... [--family NAME]... [OPTION]... [SUITE]...\n"
           "  --isa NAME         test this kernel set, or skip it if the CPU lacks it (default: the one in "
           "use)\n"
           "  --family NAME      take samples and drawn cases from this family (default: all)\n"
+          "  --kernel NAME      force this kernel wherever it can run\n"
+          "  --mask LIST        hide these features of the CPU, joined by commas\n"
           "  --expect-isa NAME  fail unless the library's own choice is this one\n"
           "  --light            thin the sweeps, for emulators and sanitizers\n"
           "It exits with 77 if every kernel set was skipped. The suites (default: all):\n ",
@@ -96,6 +106,10 @@ static _Noreturn void exit_with_usage(const char *unknown) {
     for (size_t i = 0; i < suites.count; i++) fprintf(stream, " %s", suites.items[i]);
     fputs("\nThe families:\n ", stream);
     for (size_t i = 0; family_at(i); i++) fprintf(stream, " %s", family_at(i)->name);
+    fputs("\nThe features:\n ", stream);
+    for (size_t i = 0; halfk_feature_name(i); i++) fprintf(stream, " %s", halfk_feature_name(i));
+    fputs("\nThe kernels that can run:\n ", stream);
+    for (size_t i = 0; halfk_kernel_name(i); i++) fprintf(stream, " %s", halfk_kernel_name(i));
     fputc('\n', stream);
     exit(unknown ? EXIT_USAGE : EXIT_SUCCESS);
 }
@@ -112,6 +126,10 @@ static struct options parse_options(int argc, char **argv) {
             light_run = true;
         else if (strcmp(word, "--expect-isa") == 0 && has_value)
             options.expected_isa = argv[++i];
+        else if (strcmp(word, "--kernel") == 0 && has_value)
+            forced_kernel = argv[++i];
+        else if (strcmp(word, "--mask") == 0 && has_value)
+            masked_features = argv[++i];
         else if (strcmp(word, "--family") == 0 && has_value && family_named(argv[i + 1]))
             choose_family(family_named(argv[++i]));
         else if (strcmp(word, "--isa") == 0 && has_value && options.isas.count < MOST_NAMES)
@@ -139,6 +157,7 @@ static bool suites_pass(const struct names *suites) {
 int main(int argc, char **argv) {
     struct options options = parse_options(argc, argv);
     main_thread = pthread_self();
+    if (halfk_mask_features(masked_features) != HALFK_OK) exit_with_usage(masked_features);
     first_isa = halfk_isa();
     if (options.expected_isa && strcmp(first_isa, options.expected_isa) != 0) {
         fprintf(stderr, "halfk_tests: the library chose %s, not %s\n", first_isa, options.expected_isa);
@@ -150,8 +169,10 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < options.isas.count; i++) {
         tested_isa = options.isas.items[i];
         if (halfk_set_max_isa(tested_isa) != HALFK_OK) exit_with_usage(tested_isa);
+        expect_ok(halfk_mask_features(masked_features));
         const char *outcome = "skipped";
         if (strcmp(halfk_isa(), tested_isa) == 0) {
+            if (!choose_tested_kernels()) exit_with_usage(forced_kernel);
             bool passed = suites_pass(&options.suites);
             outcome = passed ? "passed" : "FAILED";
             result = passed && result != EXIT_FAILURE ? EXIT_SUCCESS : EXIT_FAILURE;

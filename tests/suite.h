@@ -14,7 +14,8 @@ void register_test(const char *file, const char *name, void (*body)(void));
 
 _Noreturn void skip_test(const char *reason);
 
-/* The kernel set under test. Each test starts with the cap set to it. */
+/* The kernel set under test. Each test starts with the cap set to it, and with only the kernel forced and the
+ * features masked that the command line names. */
 extern const char *tested_isa;
 
 /* What halfk_isa() said before any cap was set. */
