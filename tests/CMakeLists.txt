@@ -66,6 +66,10 @@ add_suite_test(environment.caps_the_kernels --expect-isa scalar dispatch ENVIRON
 add_suite_test(environment.unknown_cap_is_ignored dispatch ENVIRONMENT HALFK_MAX_ISA=avx1024)
 add_suite_test(environment.openmp_gives_fewer_threads --light threads ENVIRONMENT OMP_THREAD_LIMIT=2)
 
+if(UNIX AND NOT CMAKE_CROSSCOMPILING AND NOT HALFK_LIGHT_TESTS)
+    add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts.sh ${CMAKE_CURRENT_BINARY_DIR}/scripts)
+endif()
+
 add_subdirectory(checks)
 
 if(HALFK_BUILD_FUZZERS)
