@@ -43,13 +43,18 @@ INLINE vfloat leaky_relu(vfloat x, float slope) {
     return at_least(splat(slope == 0 ? -1 : -INFINITY), x) * where((vint)(x < 0.0f), splat(slope), splat(1));
 }
 
-/* alpha * x can cancel against beta, so the product must be exact, and not every set has an FMA. */
+/* alpha * x can cancel against beta, so the product must not be rounded. Past `reach` the line has left
+ * [0, 1]. */
 INLINE vfloat hard_sigmoid(vfloat x, float alpha, float beta) {
-    typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
-    double saturates = alpha == 0 ? 0 : (fabs((double)beta) + 1) * 1.001 / fabs((double)alpha) + FLT_MIN;
-    float reach = saturates < FLT_MAX ? (float)saturates : INFINITY;
-    vdouble line = __builtin_convertvector(clamp(x, -reach, reach), vdouble) * (double)alpha + (double)beta;
-    return clamp(__builtin_convertvector(line, vfloat), 0, 1);
+    double leaves = alpha == 0 ? 0 : (fabs((double)beta) + 1) * 1.001 / fabs((double)alpha) + FLT_MIN;
+    float reach = leaves < FLT_MAX ? (float)leaves : INFINITY;
+    x = clamp(x, -reach, reach);
+#if defined(MULTIPLY_ADD_ROUNDS_TWICE)
+    for (size_t i = 0; i < LANES; i++) x[i] = (float)((double)alpha * x[i] + beta);
+#else
+    x = multiply_add(x, splat(alpha), splat(beta));
+#endif
+    return clamp(x, 0, 1);
 }
 
 INLINE vfloat hard_swish(vfloat x) {

@@ -41,6 +41,7 @@ INLINE void store_f16(void *destination, vfloat x) {
 }
 
 /* a * b + c, which the other sets round only once. */
+#define MULTIPLY_ADD_ROUNDS_TWICE
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
 
 /* The same, for a register tile, whose sums should stay where they are. */
