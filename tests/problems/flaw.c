@@ -25,7 +25,7 @@ struct flaw *offer_int(struct problem *problem, const char *argument, void *fiel
         (struct flaw){.argument = argument, .kind = WRONG_INT, .field = field, .value.integer = value});
 }
 
-static void offer_float(struct problem *problem, const char *argument, float *field, float value) {
+void offer_float(struct problem *problem, const char *argument, float *field, float value) {
     offer(problem,
           (struct flaw){.argument = argument, .kind = WRONG_FLOAT, .field = field, .value.real = value});
 }

@@ -23,6 +23,7 @@ struct flaw {
 /* Each makes a flaw that gives HALFK_INVALID_ARGUMENT. `field` is the argument's address. */
 struct flaw *offer_size(struct problem *problem, const char *argument, size_t *field, size_t value);
 struct flaw *offer_int(struct problem *problem, const char *argument, void *field, int value);
+void offer_float(struct problem *problem, const char *argument, float *field, float value);
 
 /* Nothing, if the pointer is NULL already: it is not needed then. */
 void offer_null(struct problem *problem, const char *argument, void *field);

@@ -121,7 +121,7 @@ static char *initial_row(const struct buffer *buffer, size_t row) {
 
 static size_t output_rows(const struct buffer *buffer) { return buffer->initial ? buffer->tensor.rows : 0; }
 
-static struct tensor *mark_as_output(struct tensor *tensor) {
+struct tensor *mark_as_output(struct tensor *tensor) {
     struct buffer *buffer = (struct buffer *)tensor;
     if (tensor->data) buffer->initial = allocate(tensor->rows, tensor_row_bytes(tensor));
     for (size_t row = 0; row < output_rows(buffer); row++)

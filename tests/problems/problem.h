@@ -92,6 +92,9 @@ struct tensor *add_input(struct problem *problem, struct tensor tensor, enum dat
 struct tensor *add_output(struct problem *problem, struct tensor tensor);
 struct tensor *add_input_output(struct problem *problem, struct tensor tensor, enum data data);
 
+/* Makes an output of an added tensor. Each run starts from what it holds now. */
+struct tensor *mark_as_output(struct tensor *tensor);
+
 /* The optional input, which has no element if it is absent. */
 struct tensor *add_addend(struct problem *problem, struct tensor tensor, bool present);
 

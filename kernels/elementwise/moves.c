@@ -1,0 +1,161 @@
+/* Copying a block from one layout to another. Here strides count bytes, and `size` is an element's. */
+#include "contract.h"
+#include "simd/vector.h"
+
+#include <string.h>
+
+struct move {
+    const char *from;
+    char *to;
+    ptrdiff_t from_row, from_column, to_row, to_column;
+    size_t rows, columns;
+};
+
+INLINE const char *source_at(const struct move *m, size_t row, size_t column) {
+    return m->from + (ptrdiff_t)row * m->from_row + (ptrdiff_t)column * m->from_column;
+}
+
+INLINE char *destination_at(const struct move *m, size_t row, size_t column) {
+    return m->to + (ptrdiff_t)row * m->to_row + (ptrdiff_t)column * m->to_column;
+}
+
+/* ---- Any strides ---- */
+
+INLINE void copy_elements(struct move m, size_t first_row, size_t first_column, const size_t size) {
+    for (size_t r = first_row; r < m.rows; r++) {
+        const char *from = source_at(&m, r, 0);
+        char *to = destination_at(&m, r, 0);
+        ROLLED for (ptrdiff_t c = (ptrdiff_t)first_column; c < (ptrdiff_t)m.columns; c++)
+            memmove(to + c * m.to_column, from + c * m.from_column, size);
+    }
+}
+
+/* ---- Contiguous rows on both sides ---- */
+
+NOINLINE void copy_rows(const struct move *shared, size_t halves) {
+    const struct move m = *shared;
+    for (size_t r = 0; r < m.rows; r++) {
+        const char *from = source_at(&m, r, 0);
+        char *to = destination_at(&m, r, 0);
+        size_t i = 0;
+        for (; i + 2 * LANES <= halves; i += 2 * LANES) store_f32(to + 2 * i, load_f32(from + 2 * i));
+        if (i < halves) store_bits_part(to + 2 * i, load_bits_part(from + 2 * i, halves - i), halves - i);
+    }
+}
+
+/* ---- Transposes, whose source has contiguous columns ---- */
+
+enum { SET = 8, SETS = sizeof(vrows) / (SET * sizeof(halfk_f16)), QUAD = 4 };
+
+/* Three perfect shuffles transpose each 8 x 8 square of halves. */
+INLINE void transpose_halves(const char *from, ptrdiff_t from_column, char *to, ptrdiff_t to_row,
+                             const size_t squares) {
+    vrows lines[SET], zipped[SET];
+    UNROLLED (i, SET)
+        lines[i] = load_rows(from + (ptrdiff_t)i * from_column, squares > 1 ? SET * (size_t)from_column : 0);
+    UNROLLED (round, 3) {
+        UNROLLED (i, SET / 2) {
+            zipped[2 * i] = zip_lower(lines[i], lines[i + SET / 2]);
+            zipped[2 * i + 1] = zip_upper(lines[i], lines[i + SET / 2]);
+        }
+        UNROLLED (i, SET) lines[i] = zipped[i];
+    }
+    UNROLLED (i, SET) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], squares * SET * sizeof(halfk_f16));
+}
+
+/* Two do it for a 4 x 4 square of floats. */
+INLINE void transpose_floats(const char *from, ptrdiff_t from_column, char *to, ptrdiff_t to_row) {
+    typedef uint32_t quad __attribute__((vector_size(QUAD * sizeof(float))));
+    quad lines[QUAD], zipped[QUAD];
+    UNROLLED (i, QUAD) memcpy(&lines[i], from + (ptrdiff_t)i * from_column, sizeof(quad));
+    UNROLLED (round, 2) {
+        UNROLLED (i, QUAD / 2) {
+            quad a = lines[i], b = lines[i + QUAD / 2];
+            zipped[2 * i] = (quad){a[0], b[0], a[1], b[1]};
+            zipped[2 * i + 1] = (quad){a[2], b[2], a[3], b[3]};
+        }
+        UNROLLED (i, QUAD) lines[i] = zipped[i];
+    }
+    UNROLLED (i, QUAD) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], sizeof(quad));
+}
+
+/* The last squares overlap the ones before. */
+INLINE void transpose_squares(struct move m, const size_t height, const size_t width) {
+    for (size_t next_row = 0; next_row < m.rows; next_row += height) {
+        size_t r = smaller(next_row, m.rows - height);
+        for (size_t next_column = 0; next_column < m.columns; next_column += width) {
+            size_t c = smaller(next_column, m.columns - width);
+            if (height == QUAD)
+                transpose_floats(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row);
+            else
+                transpose_halves(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row,
+                                 width / SET);
+        }
+    }
+}
+
+/* Images have two to four channels, too few for a square. With constant bounds, compilers turn these loops
+ * into shuffles. */
+enum { MOST_WAYS = 4, RUN = 2 * LANES };
+
+INLINE void interleave(const char *restrict planar, ptrdiff_t stride, char *restrict mixed, const size_t ways,
+                       const size_t size) {
+    ROLLED for (size_t i = 0; i < RUN; i++) UNROLLED (w, ways)
+        memcpy(mixed + (i * ways + w) * size, planar + (ptrdiff_t)w * stride + i * size, size);
+}
+
+INLINE void separate(const char *restrict mixed, char *restrict planar, ptrdiff_t stride, const size_t ways,
+                     const size_t size) {
+    char lines[MOST_WAYS][RUN * sizeof(float)];
+    ROLLED for (size_t i = 0; i < RUN; i++) UNROLLED (w, ways)
+        memcpy(&lines[w][i * size], mixed + (i * ways + w) * size, size);
+    UNROLLED (w, ways) memcpy(planar + (ptrdiff_t)w * stride, lines[w], RUN * size);
+}
+
+INLINE void transpose(struct move m, const size_t size) {
+    const size_t side = size == sizeof(float) ? QUAD : SET;
+    size_t r = 0, c = 0;
+    if (m.rows >= side && m.columns >= side) {
+        if (side == SET && m.columns >= SET * SETS)
+            transpose_squares(m, SET, SET * SETS);
+        else
+            transpose_squares(m, side, side);
+        return;
+    }
+    UNROLLED_FROM (ways, 2, smaller(MOST_WAYS + 1, side)) {
+        if (m.columns == ways && m.to_row == (ptrdiff_t)(ways * size))
+            for (; r + RUN <= m.rows; r += RUN)
+                interleave(source_at(&m, r, 0), m.from_column, destination_at(&m, r, 0), ways, size);
+        else if (m.rows == ways && m.from_column == (ptrdiff_t)(ways * size))
+            for (; c + RUN <= m.columns; c += RUN)
+                separate(source_at(&m, 0, c), destination_at(&m, 0, c), m.to_row, ways, size);
+    }
+    copy_elements(m, r, c, size);
+}
+
+INLINE void move_as(const struct plane *source, const struct plane *destination, size_t rows, size_t columns,
+                    const ptrdiff_t size) {
+    struct move m = {source->data,
+                     destination->data,
+                     source->row_stride * size,
+                     source->column_stride * size,
+                     destination->row_stride * size,
+                     destination->column_stride * size,
+                     rows,
+                     columns};
+    if (m.to_column == size && m.from_column == size)
+        copy_rows(&m, columns * (size_t)size / sizeof(halfk_f16));
+    else if (m.to_column == size && m.from_row == size && m.from_column > 0)
+        transpose(m, (size_t)size);
+    else
+        copy_elements(m, 0, 0, (size_t)size);
+}
+
+static void move(const struct plane *source, const struct plane *destination, size_t rows, size_t columns) {
+    if (source->type == HALFK_F16)
+        move_as(source, destination, rows, columns, sizeof(halfk_f16));
+    else
+        move_as(source, destination, rows, columns, sizeof(float));
+}
+
+const struct move_kernels KERNEL(moves) = {move};

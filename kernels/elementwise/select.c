@@ -1,0 +1,4 @@
+#include "contract.h"
+
+const struct kernel_choice halfk_arithmetic_choices[] = {BASE_CHOICES(arithmetic){0}};
+const struct kernel_choice halfk_move_choices[] = {BASE_CHOICES(moves){0}};

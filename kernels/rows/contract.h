@@ -1,0 +1,45 @@
+/* The contracts of softmax, the norms and rotary embedding. In each problem's `args` no field has a default:
+ * every ld, size and epsilon is set. */
+#ifndef HALFK_ROWS_CONTRACT_H
+#define HALFK_ROWS_CONTRACT_H
+
+#include "selection.h"
+
+struct softmax_problem {
+    halfk_softmax_args args;
+    float sink; /* one more element of every row, which has no output; -infinity for none */
+};
+
+struct norm_problem {
+    halfk_norm_args args;
+    bool centres; /* layer norm does, and RMS norm does not */
+};
+
+/* Computes some rows of a problem of its own kind; rotary embedding's is a halfk_rope_args. */
+struct row_kernel {
+    void (*run)(const void *problem, struct range rows, float *scratch);
+};
+
+enum {
+    /* Rows go through each stage a group at a time, so that one row's reductions overlap the next one's. */
+    GROUP_ROWS = 16,
+    GROUP_ELEMENTS = 1024,
+    SUMMED_RUN = 2048,          /* the most terms that are summed in fp32, before going into a double */
+    KEPT_ROW_STEP = 16,         /* floats */
+    MOST_KEPT_COLUMNS = 1 << 18 /* a longer row's exponentials are computed twice */
+};
+
+INLINE size_t rows_in_group(size_t columns) {
+    return columns > GROUP_ELEMENTS / 2 ? 1 : smaller(GROUP_ELEMENTS / (uint32_t)columns, GROUP_ROWS);
+}
+
+/* The floats that softmax keeps for each row of a group, in its scratch. */
+INLINE size_t kept_columns(const halfk_softmax_args *args) {
+    return args->log || args->columns > MOST_KEPT_COLUMNS ? 0
+                                                          : round_up_to_power(args->columns, KEPT_ROW_STEP);
+}
+
+extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope);
+extern const struct kernel_choice halfk_softmax_choices[], halfk_norm_choices[], halfk_rope_choices[];
+
+#endif

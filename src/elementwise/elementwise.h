@@ -1,0 +1,31 @@
+/* An elementwise call once it is checked, which is how the MLAS calls enter too. */
+#ifndef HALFK_ELEMENTWISE_H
+#define HALFK_ELEMENTWISE_H
+
+#include "elementwise/contract.h"
+
+enum { TENSOR_A, TENSOR_B, TENSOR_OUTPUT, TENSORS };
+
+struct dimension {
+    size_t length; /* at least 1 */
+    ptrdiff_t strides[TENSORS];
+};
+
+/* If the formula does not read b, that tensor's strides are 0. */
+struct elementwise_problem {
+    struct formula formula;
+    const void *data[TENSORS];
+    halfk_type types[TENSORS];
+    size_t rank;
+    struct dimension dimensions[HALFK_MAX_RANK];
+};
+
+/* Describes the same work in as few dimensions as can be, but at least two, and in the order of the output's
+ * addresses. */
+void halfk_merge_dimensions(struct elementwise_problem *problem);
+
+/* It merges the problem's dimensions first. */
+halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
+                                   const halfk_threadpool *threads);
+
+#endif
