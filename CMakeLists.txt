@@ -10,22 +10,25 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+if(MSVC AND NOT CMAKE_C_COMPILER_ID MATCHES Clang)
+    message(FATAL_ERROR "halfk needs GCC or Clang. MSVC can call a DLL that either one builds.")
+endif()
+
 # These hold for this directory and those below it, so a parent project sees none of them.
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_UNITY_BUILD OFF) # files reuse private names, and a static link picks whole files
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
-
-# Any other architecture gets only the scalar kernels.
-set(halfk_architecture other)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-    set(halfk_architecture x86-64)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8
-       AND CMAKE_C_BYTE_ORDER STREQUAL LITTLE_ENDIAN)
-    set(halfk_architecture arm64)
+if(MINGW)
+    add_compile_definitions(__USE_MINGW_ANSI_STDIO=1) # for %zu
 endif()
 
-find_package(Threads REQUIRED)
+include(cmake/architecture.cmake)
+
+if(NOT WIN32)
+    find_package(Threads REQUIRED)
+endif()
 find_package(OpenMP QUIET COMPONENTS C)
 
 add_subdirectory(src)

@@ -4,7 +4,10 @@ include(CMakePackageConfigHelpers)
 
 # What a static link needs besides the archive. The OpenMP runtime is named, not searched for on the user's
 # side: it has to be the one that the archive was compiled for, and FindOpenMP needs C to be enabled.
-set(system_libraries -pthread)
+set(system_libraries "")
+if(NOT WIN32)
+    set(system_libraries -pthread)
+endif()
 if(OpenMP_C_FOUND)
     foreach(name IN LISTS OpenMP_C_LIB_NAMES)
         cmake_path(GET OpenMP_${name}_LIBRARY PARENT_PATH directory)

@@ -1,5 +1,3 @@
-include(CheckCSourceCompiles)
-
 # add_kernel_set(NAME [FOLDER name] [ABOVE set] [FLAGS flag...] [NEEDS code])
 # An object library that compiles bodies against simd/FOLDER/simd.h. It is left out unless the compiler takes NEEDS
 # with FLAGS, and the set below was built.
@@ -46,6 +44,10 @@ add_kernel_set(scalar)
 if(halfk_architecture STREQUAL x86-64)
     set(intrinsics immintrin.h)
     set(avx2 -mavx2 -mfma -mf16c)
+    if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+        # There GCC spills wide vectors with aligned moves, to a stack that it has not aligned.
+        list(APPEND avx2 -Wa,-muse-unaligned-vector-move)
+    endif()
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     if(CMAKE_C_COMPILER_ID STREQUAL GNU)
         set(few_registers -fira-region=one -fno-tree-coalesce-vars) # else the tiles spill
@@ -63,7 +65,12 @@ if(halfk_architecture STREQUAL x86-64)
 elseif(halfk_architecture STREQUAL arm64)
     set(intrinsics arm_neon.h)
     add_kernel_set(neon ABOVE scalar NEEDS "vcvt_f16_f32(vdupq_n_f32(0))")
-    add_kernel_set(neon_fp16 ABOVE neon FLAGS -march=armv8.2-a+fp16
+    # A compiler that has these already, as on Apple's CPUs, keeps its own choice of architecture.
+    halfk_ask_preprocessor(HALFK_TARGETS_FMLAL "defined(__ARM_FEATURE_FP16_FML)")
+    if(NOT HALFK_TARGETS_FMLAL)
+        set(fp16 -march=armv8.2-a+fp16)
+    endif()
+    add_kernel_set(neon_fp16 ABOVE neon FLAGS ${fp16}
         NEEDS "float16x8_t x = {0}; vfmaq_laneq_f16(x, x, x, 0)")
 endif()
 

@@ -13,12 +13,22 @@ halfk_compile_as_library(halfk)
 # A minor release may add fields to the structs, so it gets a new soname.
 set_target_properties(halfk PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     DEFINE_SYMBOL HALFK_BUILDING_SHARED ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(halfk PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_compile_definitions(halfk PRIVATE _DEFAULT_SOURCE HALFK_VERSION="${PROJECT_VERSION}")
 # Vectorised, the drivers' small struct copies wait on the scalar stores just before them.
 target_compile_options(halfk PRIVATE -fno-tree-slp-vectorize)
-target_link_libraries(halfk PRIVATE Threads::Threads)
+if(NOT WIN32)
+    target_link_libraries(halfk PRIVATE Threads::Threads)
+endif()
+
+if(BUILD_SHARED_LIBS)
+    # A parent's -ffast-math or -Ofast would link in code that turns on flush-to-zero in whatever loads the library.
+    target_link_options(halfk PRIVATE -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+    if(MINGW)
+        target_link_options(halfk PRIVATE -static-libgcc) # so that the DLL needs only the system's
+    endif()
+endif()
 
 if(OpenMP_C_FOUND)
     target_link_libraries(halfk PRIVATE OpenMP::OpenMP_C)

@@ -1,3 +1,4 @@
+find_package(Threads REQUIRED)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 add_library(halfk_cmocka INTERFACE)
@@ -29,7 +30,11 @@ target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
 if(library_type STREQUAL STATIC_LIBRARY AND NOT APPLE)
     target_sources(halfk_tests PRIVATE test_allocation.c support/allocations.c)
     set_source_files_properties(support/allocations.c PROPERTIES COMPILE_OPTIONS -fno-lto)
-    target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=free)
+    if(WIN32)
+        target_link_options(halfk_tests PRIVATE LINKER:--wrap=__imp__aligned_malloc,--wrap=__imp__aligned_free)
+    else()
+        target_link_options(halfk_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=free)
+    endif()
 endif()
 
 # These reach past the public headers, to what a shared library hides.

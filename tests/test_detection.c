@@ -2,7 +2,9 @@
 #include "platform/cpu.h"
 #include "suite.h"
 
-static const struct x86_report sapphire_rapids = {.leaf1_ecx = 0x7FFEFBFF,
+static const struct x86_report sapphire_rapids = {.vendor = "GenuineIntel",
+                                                  .leaf1_eax = 0x806F8,
+                                                  .leaf1_ecx = 0x7FFEFBFF,
                                                   .leaf7_ebx = 0xF3BFBFFB,
                                                   .leaf7_ecx = 0xBB417FEE,
                                                   .leaf7_edx = 0xFFDD4430,
@@ -24,6 +26,46 @@ TEST(a_cpu_with_everything_gets_amx_and_vnni) {
     expect_level(sapphire_rapids, LEVEL_AMX);
     expect(has_features(cpu.features, NEEDS_avx_vnni | NEEDS_avx512_vnni), "VNNI was missed");
     expect(cpu.l2_bytes == 2 << 20, "L2 has %zu bytes", cpu.l2_bytes);
+}
+
+TEST(amx_fp16_is_a_feature_of_its_own) {
+    struct x86_report granite_rapids = sapphire_rapids;
+    granite_rapids.leaf7_1_eax |= 1 << 21;
+    expect(has_features(halfk_decode_x86(granite_rapids).features, NEEDS_amx_fp16), "it was missed");
+    expect(!has_features(halfk_decode_x86(sapphire_rapids).features, FEATURE_AMX_FP16), "it was made up");
+}
+
+TEST(a_thread_counts_only_its_share_of_l2) {
+    struct x86_report hyperthreaded = {.l2_kilobytes = 2048, .threads_per_core = 2};
+    struct x86_report efficiency_core = {
+        .l2_kilobytes = 2048, .threads_per_core = 1, .leaf1a_eax = 0x20000001};
+    expect(halfk_decode_x86(hyperthreaded).l2_bytes == 1 << 20, "two threads do not get half each");
+    expect(halfk_decode_x86(efficiency_core).l2_bytes == 512 << 10,
+           "a cluster's cores do not get a quarter each");
+}
+
+TEST(each_design_gets_its_own_tuning) {
+    static const struct {
+        const char *name;
+        struct x86_report report;
+        enum core core;
+    } cpus[] = {
+        {"Excavator", {"AuthenticAMD", .leaf1_eax = 0x660F01}, CORE_UNKNOWN},
+        {"Naples", {"AuthenticAMD", .leaf1_eax = 0x800F12}, CORE_ZEN2},
+        {"Dhyana", {"HygonGenuine", .leaf1_eax = 0x900F01}, CORE_ZEN2},
+        {"Rome", {"AuthenticAMD", .leaf1_eax = 0x830F10}, CORE_ZEN2},
+        {"Milan", {"AuthenticAMD", .leaf1_eax = 0xA00F11}, CORE_ZEN3},
+        {"Cezanne", {"AuthenticAMD", .leaf1_eax = 0xA50F00}, CORE_ZEN3},
+        {"Genoa", {"AuthenticAMD", .leaf1_eax = 0xA10F11}, CORE_ZEN4},
+        {"Raphael", {"AuthenticAMD", .leaf1_eax = 0xA60F12}, CORE_ZEN4},
+        {"Turin", {"AuthenticAMD", .leaf1_eax = 0xB00F21}, CORE_ZEN5},
+        {"Skylake", {"GenuineIntel", .leaf1_eax = 0x50654}, CORE_INTEL},
+        {"another maker's", {"CentaurHauls", .leaf1_eax = 0xA10F11}, CORE_UNKNOWN},
+    };
+    for (size_t i = 0; i < COUNT_OF(cpus); i++) {
+        enum core core = halfk_decode_x86(cpus[i].report).core;
+        expect(core == cpus[i].core, "%s is taken for core %d", cpus[i].name, (int)core);
+    }
 }
 
 TEST(a_cpu_with_nothing_gets_scalar_and_a_usable_cache_size) {

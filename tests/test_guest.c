@@ -2,13 +2,13 @@
 #include "problems/gemm.h"
 #include "problems/samples.h"
 #include "suite.h"
+#include "support/pages.h"
 
 #include <fenv.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
 TEST(buffers_may_touch_unreadable_pages_or_be_misaligned_with_the_same_bits) {
     for (size_t i = 0;; i++) {
@@ -27,7 +27,7 @@ TEST(buffers_may_touch_unreadable_pages_or_be_misaligned_with_the_same_bits) {
 
 /* With a stride of whole pages, every row ends or begins at an unreadable one. */
 TEST(nothing_between_rows_is_read) {
-    size_t stride = (size_t)sysconf(_SC_PAGESIZE);
+    size_t stride = page_size();
     struct problem *problem;
     for (enum placement placement = BEFORE_GUARD; placement <= AFTER_GUARD; placement++)
         for (size_t i = 0;
@@ -46,7 +46,7 @@ static uint64_t floating_modes(void) { return _mm_getcsr() & ~(unsigned)STICKY_F
 static void set_floating_modes(uint64_t modes) { _mm_setcsr((unsigned)modes); }
 
 #elif defined(__aarch64__)
-enum { FLUSH_SUBNORMALS = 1 << 24 /* FZ */ };
+enum { FLUSH_SUBNORMALS = 1 << 24 | 1 << 19 /* FZ and FZ16 */ };
 
 static uint64_t floating_modes(void) {
     uint64_t modes;
@@ -155,7 +155,9 @@ TEST(the_threads_affinity_is_kept) {
 }
 #endif
 
-/* ---- The stack ---- */
+/* ---- The stack, which a Windows thread cannot be given ---- */
+
+#if !defined(_WIN32)
 
 enum { SMALL_STACK = 64 << 10, PROMISED_STACK = 32 << 10 };
 
@@ -204,3 +206,5 @@ TEST(a_call_runs_on_a_small_stack_and_uses_under_32_kib) {
     check_on_small_stack(
         mlas_gemm_problem((struct gemm_case){.m = 2, .n = 2, .k = 2}, full_or_light(500, 50)));
 }
+
+#endif

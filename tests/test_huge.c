@@ -2,9 +2,12 @@
 #include "problems/gemm.h"
 #include "problems/sparse.h"
 #include "suite.h"
+#include "support/pages.h"
 
 #include <string.h>
+#if defined(__linux__)
 #include <sys/mman.h>
+#endif
 
 static void require_64_bits(void) {
     if (sizeof(size_t) < 8) skip_test("the address space is too small");
@@ -39,9 +42,8 @@ TEST(replicas_may_lie_past_2_to_the_31_elements) {
 
 /* Pages that are never written all share one page of zeros. */
 static halfk_f16 *map_zeros(size_t count) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    void *zeros = mmap(NULL, count * sizeof(halfk_f16), PROT_READ | PROT_WRITE, flags, -1, 0);
-    if (zeros == MAP_FAILED) skip_test("the system will not map that much");
+    halfk_f16 *zeros = reserve_pages(count * sizeof *zeros);
+    if (!zeros || !open_pages(zeros, count * sizeof *zeros)) skip_test("the system will not map that much");
     return zeros;
 }
 
@@ -63,7 +65,7 @@ TEST(a_window_may_slide_past_2_to_the_31_elements) {
                               NULL));
     expect_ok(halfk_max_pool(&(halfk_pool_args){input, shape, window, .output = outputs[1]}, NULL));
     expect_ok(halfk_avg_pool(&(halfk_pool_args){input, shape, window, .output = outputs[2]}, NULL));
-    munmap(input, count * sizeof *input);
+    release_pages(input, count * sizeof *input);
     for (size_t i = 0; i < CORNERS * CHANNELS; i++) {
         double sum = half_value(outputs[0][i]), most = half_value(outputs[1][i]),
                mean = half_value(outputs[2][i]);
@@ -83,6 +85,6 @@ TEST(a_dot_product_may_be_longer_than_2_to_the_31) {
     values[0] = nearest_half(2);
     values[count - 1] = nearest_half(3);
     float dot = halfk_dot_f16(values, values, count);
-    munmap(values, count * sizeof *values);
+    release_pages(values, count * sizeof *values);
     expect(dot == 13, "it is %g", dot);
 }

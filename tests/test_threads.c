@@ -4,10 +4,7 @@
 #include "suite.h"
 
 #include <halfk/mlas.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static void run_own_share(void *argument, size_t part) {
     struct problem *problem = argument;
@@ -206,6 +203,12 @@ TEST(a_call_inside_an_openmp_region_is_complete) {
     }
 }
 
+#if !defined(_WIN32)
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 static void count_task(void *counter, size_t i) {
     (void)i;
     ++*(atomic_int *)counter;
@@ -233,3 +236,5 @@ TEST(a_forked_child_does_not_hang_on_the_openmp_pool) {
     expect(status == 0, "the child's wait status is %#x", status);
     problem_destroy(problem);
 }
+
+#endif

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(HALFK_BUILDING_SHARED)
+#if defined(HALFK_BUILDING_SHARED) && defined(_WIN32)
+#define HALFK_API __declspec(dllexport)
+#elif defined(HALFK_BUILDING_SHARED)
 #define HALFK_API __attribute__((visibility("default")))
 #else
 #define HALFK_API

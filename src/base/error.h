@@ -3,9 +3,10 @@
 #define HALFK_ERROR_H
 
 #include "common.h"
+#include "platform/format.h"
 
 /* Sets this thread's message to "call: ...". */
-void halfk_set_error(const char *call, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+void halfk_set_error(const char *call, const char *format, ...) __attribute__((cold)) PRINTF_LIKE(2);
 
 /* Says which entry of a batch the message is about. */
 void halfk_blame_entry(size_t entry) __attribute__((cold));

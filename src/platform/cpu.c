@@ -1,74 +1,100 @@
+/* Asks the CPU and the operating system what they have. */
 #include "cpu.h"
 
-static bool has_all(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
-
-struct cpu halfk_decode_x86(struct x86_report r) {
-    const uint32_t fma = 1 << 12, avx = 1 << 28, f16c = 1 << 29;                          /* leaf 1, ECX */
-    const uint32_t avx2 = 1 << 5, f = 1 << 16, dq = 1 << 17, bw = 1 << 30, vl = 1u << 31; /* leaf 7, EBX */
-    const uint32_t avx512_vnni = 1 << 11;                                                 /* leaf 7, ECX */
-    const uint32_t amx_bf16 = 1 << 22, fp16 = 1 << 23, amx_tile = 1 << 24;                /* leaf 7, EDX */
-    const uint32_t avx_vnni = 1 << 4;                                                     /* leaf 7.1, EAX */
-    const uint64_t saves_ymm = 0x6, saves_zmm = 0xE0, saves_tiles = 0x60000;              /* XCR0 */
-
-    feature_set features = 0;
-    if (has_all(r.leaf1_ecx, fma | avx | f16c) && has_all(r.leaf7_ebx, avx2) && has_all(r.xcr0, saves_ymm))
-        features |= FEATURE_AVX2;
-    if (has_all(r.leaf7_ebx, f | dq | bw | vl) && has_all(r.xcr0, saves_zmm)) features |= FEATURE_AVX512;
-    if (has_all(r.leaf7_edx, fp16)) features |= FEATURE_AVX512FP16;
-    if (has_all(r.leaf7_edx, amx_bf16 | amx_tile) && has_all(r.xcr0, saves_tiles)) features |= FEATURE_AMX;
-    if (has_all(r.leaf7_1_eax, avx_vnni)) features |= FEATURE_AVX_VNNI;
-    if (has_all(r.leaf7_ecx, avx512_vnni)) features |= FEATURE_AVX512_VNNI;
-    return (struct cpu){features, r.core, (size_t)r.l2_kilobytes << 10};
-}
+#if defined(__APPLE__)
+#include "apple.h"
+#endif
 
 #if defined(__x86_64__)
 
 #include <cpuid.h>
+#include <string.h>
+
+struct leaf {
+    unsigned eax, ebx, ecx, edx;
+};
+
+/* All zero if the CPU lacks that leaf. */
+static struct leaf read_leaf(unsigned number, unsigned subleaf) {
+    struct leaf leaf = {0};
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    return leaf;
+}
 
 /* Intel's leaf 4 describes each cache. AMD's gives nothing there, and has leaf 0x80000006. */
 static uint32_t l2_kilobytes(void) {
-    unsigned a = 0, b = 0, c = 0, d = 0;
-    for (unsigned cache = 0; cache < 8 && __get_cpuid_count(4, cache, &a, &b, &c, &d) && (a & 31); cache++)
-        if ((a >> 5 & 7) == 2)
-            return ((b >> 22) + 1) * ((b >> 12 & 1023) + 1) * ((b & 4095) + 1) * (c + 1) >> 10;
-    return __get_cpuid(0x80000006, &a, &b, &c, &d) ? c >> 16 : 0;
+    for (unsigned i = 0; i < 8; i++) {
+        struct leaf cache = read_leaf(4, i);
+        uint32_t type = cache.eax & 31, level = cache.eax >> 5 & 7;
+        uint32_t ways = (cache.ebx >> 22) + 1, partitions = (cache.ebx >> 12 & 1023) + 1;
+        uint32_t line_bytes = (cache.ebx & 4095) + 1, sets = cache.ecx + 1;
+        if (type == 0) break;
+        if (level == 2) return ways * partitions * line_bytes * sets >> 10;
+    }
+    return read_leaf(0x80000006, 0).ecx >> 16;
+}
+
+/* The registers that the system keeps for each thread, as bits of XCR0. */
+static uint64_t saved_registers(void) {
+    uint32_t low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+#if defined(__APPLE__)
+    /* macOS sets AVX-512's bits only when a thread first uses it. */
+    if (system_number("hw.optional.avx512f")) low |= 0xE0;
+#endif
+    return (uint64_t)high << 32 | low;
 }
 
 struct cpu halfk_detect_cpu(void) {
-    struct x86_report report = {.l2_kilobytes = l2_kilobytes()};
-    unsigned last_subleaf = 0, unused[3];
-    __get_cpuid_count(7, 0, &last_subleaf, &report.leaf7_ebx, &report.leaf7_ecx, &report.leaf7_edx);
-    if (last_subleaf >= 1) __get_cpuid_count(7, 1, &report.leaf7_1_eax, unused, unused + 1, unused + 2);
-    __get_cpuid(1, unused, unused + 1, &report.leaf1_ecx, unused + 2);
-    if (report.leaf1_ecx & bit_OSXSAVE) {
-        uint32_t low, high;
-        __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-        report.xcr0 = (uint64_t)high << 32 | low;
-    }
+    struct leaf leaf0 = read_leaf(0, 0), leaf1 = read_leaf(1, 0), leaf7 = read_leaf(7, 0);
+    struct x86_report report = {.leaf1_eax = leaf1.eax,
+                                .leaf1_ecx = leaf1.ecx,
+                                .leaf7_ebx = leaf7.ebx,
+                                .leaf7_ecx = leaf7.ecx,
+                                .leaf7_edx = leaf7.edx,
+                                .leaf7_1_eax = leaf7.eax >= 1 ? read_leaf(7, 1).eax : 0,
+                                .leaf1a_eax = read_leaf(0x1A, 0).eax,
+                                .l2_kilobytes = l2_kilobytes(),
+                                .threads_per_core = read_leaf(0xB, 0).ebx & 0xFFFF};
+    const unsigned vendor[] = {leaf0.ebx, leaf0.edx, leaf0.ecx};
+    memcpy(report.vendor, vendor, sizeof vendor);
+    if (leaf1.ecx & bit_OSXSAVE) report.xcr0 = saved_registers();
     return halfk_decode_x86(report);
+}
+
+#elif defined(__aarch64__) && defined(__APPLE__)
+
+/* The names changed in macOS 12 and iOS 15. */
+static size_t new_or_old(const char *new_name, const char *old_name) {
+    return or_default(system_number(new_name), system_number(old_name));
+}
+
+struct cpu halfk_detect_cpu(void) {
+    feature_set features = FEATURE_NEON;
+    if (new_or_old("hw.optional.arm.FEAT_FP16", "hw.optional.neon_fp16")) features |= FEATURE_NEON_FP16;
+    if (new_or_old("hw.optional.arm.FEAT_FHM", "hw.optional.armv8_2_fhm")) features |= FEATURE_FMLAL;
+    /* A whole cluster shares one L2. Level 0 is the fastest cluster. */
+    size_t l2_bytes = new_or_old("hw.perflevel0.l2cachesize", "hw.l2cachesize");
+    size_t sharers = new_or_old("hw.perflevel0.cpusperl2", "hw.physicalcpu");
+    return (struct cpu){.features = features, .l2_bytes = l2_bytes / or_default(sharers, 1)};
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+
+#include <sys/auxv.h>
+
+struct cpu halfk_detect_cpu(void) {
+    /* HWCAP_FPHP with HWCAP_ASIMDHP, and HWCAP_ASIMDFHM, which older C libraries do not name. */
+    const unsigned long fp16 = 1 << 9 | 1 << 10, fmlal = 1 << 23, abilities = getauxval(AT_HWCAP);
+    feature_set features = FEATURE_NEON;
+    if ((abilities & fp16) == fp16) features |= FEATURE_NEON_FP16;
+    if (abilities & fmlal) features |= FEATURE_FMLAL;
+    return (struct cpu){.features = features};
 }
 
 #elif defined(__aarch64__)
 
-#if defined(__APPLE__)
-#include <sys/sysctl.h>
-
-static bool has_half_arithmetic(void) {
-    int answer = 0;
-    size_t size = sizeof answer;
-    return sysctlbyname("hw.optional.arm.FEAT_FP16", &answer, &size, NULL, 0) == 0 && answer;
-}
-#elif defined(__linux__)
-#include <sys/auxv.h>
-
-static bool has_half_arithmetic(void) { return has_all(getauxval(AT_HWCAP), HWCAP_FPHP | HWCAP_ASIMDHP); }
-#else
-static bool has_half_arithmetic(void) { return false; }
-#endif
-
-struct cpu halfk_detect_cpu(void) {
-    return (struct cpu){.features = has_half_arithmetic() ? NEEDS_neon_fp16 : NEEDS_neon};
-}
+struct cpu halfk_detect_cpu(void) { return (struct cpu){.features = FEATURE_NEON}; }
 
 #else
 
@@ -89,6 +115,11 @@ bool halfk_request_amx(void) {
     errno = callers_errno;
     return granted;
 }
+
+#elif defined(_WIN32)
+
+/* Windows gives a thread room for the tiles when it first uses them. */
+bool halfk_request_amx(void) { return true; }
 
 #else
 

@@ -20,11 +20,12 @@ struct cpu halfk_detect_cpu(void);
 /* Asks the operating system to let this process use AMX. */
 bool halfk_request_amx(void);
 
-/* The registers that decide an x86 CPU's level. */
+/* What an x86 CPU says of itself. Decoding it is a step of its own, so that tests can describe any CPU. */
 struct x86_report {
-    uint32_t leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_edx, leaf7_1_eax, l2_kilobytes;
+    char vendor[13];
+    uint32_t leaf1_eax, leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_edx, leaf7_1_eax, leaf1a_eax;
+    uint32_t l2_kilobytes, threads_per_core;
     uint64_t xcr0;
-    enum core core;
 };
 
 struct cpu halfk_decode_x86(struct x86_report report);

@@ -3,16 +3,16 @@
 
 #if defined(_OPENMP)
 
+#include "platform/process.h"
+
 #include <omp.h>
-#include <pthread.h>
+#include <stdatomic.h>
 
-/* A child has none of OpenMP's threads, and would wait for them for ever. */
-static bool is_forked_child;
-
-static void note_fork(void) { is_forked_child = true; }
-
-/* At load, since the program itself may use OpenMP and fork before it first asks for a pool. */
-__attribute__((constructor)) static void watch_for_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+/* OpenMP's idle threads would crash if a dlclose of this library took their code with it. */
+static void keep_runtime_loaded(void) {
+    static atomic_bool is_kept;
+    if (!is_kept && !atomic_exchange(&is_kept, true)) halfk_keep_loaded((void (*)(void))omp_get_max_threads);
+}
 
 static size_t default_threads(void) { return (size_t)omp_get_max_threads(); }
 
@@ -31,7 +31,9 @@ static void parallel_for(const halfk_threadpool *self, size_t count, void (*task
                          void *argument) {
     (void)self;
 #if defined(_OPENMP)
-    if (!is_forked_child && count > 1) {
+    /* A child has none of OpenMP's threads, and would wait for them for ever. */
+    if (count > 1 && !halfk_is_forked_child()) {
+        keep_runtime_loaded();
 #pragma omp parallel num_threads(team_size(self, count))
         for (size_t i = (size_t)omp_get_thread_num(); i < count; i += (size_t)omp_get_num_threads())
             task(argument, i);

@@ -26,6 +26,12 @@ size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles) {
     return paid >= (double)most ? most : larger((size_t)paid, 1);
 }
 
+static void run_tiles(const struct job *job, struct claims claims, void *scratch) {
+    bool flushed_halves = pause_half_flushing();
+    job->run(job->context, &claims, scratch);
+    resume_half_flushing(flushed_halves);
+}
+
 struct running_job {
     const struct job *job;
     size_t scratch_stride;
@@ -39,8 +45,8 @@ static void run_task(void *running_job, size_t task) {
     struct running_job *running = running_job;
     struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = &running->unclaimed};
     uint64_t own_control = adopt_flush_modes(running->callers_control);
-    running->job->run(running->job->context, &claims,
-                      running->scratch ? running->scratch + task * running->scratch_stride : NULL);
+    run_tiles(running->job, claims,
+              running->scratch ? running->scratch + task * running->scratch_stride : NULL);
     adopt_flush_modes(own_control);
 }
 
@@ -61,12 +67,12 @@ static halfk_status run_on_pool(const char *call, const struct job *job, size_t 
 static halfk_status run_here(const char *call, const struct job *job, struct claims claims) {
     if (job->scratch_bytes <= STACK_SCRATCH) {
         _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
-        job->run(job->context, &claims, scratch);
+        run_tiles(job, claims, scratch);
         return HALFK_OK;
     }
     void *scratch = halfk_take_scratch(job->scratch_bytes);
     if (!scratch) return OUT_OF_MEMORY(call, job->scratch_bytes);
-    job->run(job->context, &claims, scratch);
+    run_tiles(job, claims, scratch);
     halfk_return_scratch(scratch);
     return HALFK_OK;
 }

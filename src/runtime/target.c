@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "platform/cpu.h"
+#include "platform/threads.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +38,7 @@ static struct tuning tuning;
 static _Atomic feature_set cap = ~(feature_set)0, mask;
 static const struct kernel_choice *_Atomic forced;
 
-/* Whether detection has run, and whether AMX has been asked for. This spares calls the pthread_once. */
+/* Whether detection has run, and whether AMX has been asked for. This spares calls the halfk_run_once. */
 static atomic_bool is_detected, amx_was_requested;
 static bool amx_is_granted;
 
@@ -62,8 +62,8 @@ static void detect(void) {
 }
 
 static void detect_once(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!is_detected) pthread_once(&once, detect);
+    static once_control once = NOT_YET_RUN;
+    if (!is_detected) halfk_run_once(&once, detect);
 }
 
 static void request_amx(void) {
@@ -72,8 +72,8 @@ static void request_amx(void) {
 }
 
 static bool may_use_amx(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!amx_was_requested) pthread_once(&once, request_amx);
+    static once_control once = NOT_YET_RUN;
+    if (!amx_was_requested) halfk_run_once(&once, request_amx);
     return amx_is_granted;
 }
 

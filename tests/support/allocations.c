@@ -6,16 +6,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-void *__real_malloc(size_t bytes);
-void *__real_calloc(size_t count, size_t size);
-int __real_posix_memalign(void **address, size_t alignment, size_t bytes);
-void __real_free(void *address);
-
-void *__wrap_malloc(size_t bytes);
-void *__wrap_calloc(size_t count, size_t size);
-int __wrap_posix_memalign(void **address, size_t alignment, size_t bytes);
-void __wrap_free(void *address);
-
 struct block {
     void *address;
     size_t bytes;
@@ -40,12 +30,12 @@ struct allocations stop_watching_allocations(void) {
     return seen;
 }
 
-/* Notes a new block, or takes it back if this is the request to fail. */
-static void *granted(void *address, size_t bytes) {
+/* Notes a new block, or gives it back through `release` if this is the request to fail. */
+static void *granted(void *address, size_t bytes, void (*release)(void *)) {
     if (!watching) return address;
     pthread_mutex_lock(&lock);
     if (++seen.requests == failing_request) {
-        __real_free(address);
+        release(address);
         address = NULL;
     } else {
         expect(live_count < COUNT_OF(live), "more than %zu blocks are allocated at once", live_count);
@@ -57,26 +47,60 @@ static void *granted(void *address, size_t bytes) {
     return address;
 }
 
-void *__wrap_malloc(size_t bytes) { return granted(__real_malloc(bytes), bytes); }
+static void note_release(const void *address) {
+    if (!watching) return;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < live_count; i++) {
+        if (live[i].address != address) continue;
+        seen.live_bytes -= live[i].bytes;
+        live[i] = live[--live_count];
+        break;
+    }
+    pthread_mutex_unlock(&lock);
+}
 
-void *__wrap_calloc(size_t count, size_t size) { return granted(__real_calloc(count, size), count * size); }
+#if defined(_WIN32)
+
+/* A DLL's function is called through a pointer with an __imp_ name. malloc is left alone, since MinGW's own
+ * threads and thread-local variables use it. */
+extern void *(*__real___imp__aligned_malloc)(size_t bytes, size_t alignment);
+extern void (*__real___imp__aligned_free)(void *address);
+
+static void *watched_malloc(size_t bytes, size_t alignment) {
+    return granted(__real___imp__aligned_malloc(bytes, alignment), bytes, __real___imp__aligned_free);
+}
+
+static void watched_free(void *address) {
+    note_release(address);
+    __real___imp__aligned_free(address);
+}
+
+void *(*__wrap___imp__aligned_malloc)(size_t bytes, size_t alignment) = watched_malloc;
+void (*__wrap___imp__aligned_free)(void *address) = watched_free;
+
+#else
+
+void *__real_malloc(size_t bytes), *__wrap_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+int __real_posix_memalign(void **address, size_t alignment, size_t bytes);
+int __wrap_posix_memalign(void **address, size_t alignment, size_t bytes);
+void __real_free(void *address), __wrap_free(void *address);
+
+void *__wrap_malloc(size_t bytes) { return granted(__real_malloc(bytes), bytes, __real_free); }
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return granted(__real_calloc(count, size), count * size, __real_free);
+}
 
 int __wrap_posix_memalign(void **address, size_t alignment, size_t bytes) {
     if (__real_posix_memalign(address, alignment, bytes) != 0) return ENOMEM;
-    *address = granted(*address, bytes);
+    *address = granted(*address, bytes, __real_free);
     return *address ? 0 : ENOMEM;
 }
 
 void __wrap_free(void *address) {
-    if (watching) {
-        pthread_mutex_lock(&lock);
-        for (size_t i = 0; i < live_count; i++) {
-            if (live[i].address != address) continue;
-            seen.live_bytes -= live[i].bytes;
-            live[i] = live[--live_count];
-            break;
-        }
-        pthread_mutex_unlock(&lock);
-    }
+    note_release(address);
     __real_free(address);
 }
+
+#endif

@@ -2,10 +2,11 @@
 #ifndef HALFK_TESTS_CHECK_H
 #define HALFK_TESTS_CHECK_H
 
+#include "../../src/platform/format.h"
+
 #include <halfk/halfk.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
 #ifndef __has_feature
 #define HAS_SANITIZER(name) 0

@@ -1,16 +1,14 @@
 #include "tensor.h"
 
 #include "check.h"
+#include "pages.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum { POISON = 0xFF };
 
 size_t type_size(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
 
-static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 static char *page_floor(char *address) { return address - (uintptr_t)address % page_size(); }
 static char *page_ceiling(char *address) { return page_floor(address + page_size() - 1); }
 
@@ -25,7 +23,7 @@ static size_t gap_bytes(const struct tensor *tensor) {
 static void open_rows(const struct tensor *tensor, size_t first, size_t last) {
     char *begin = page_floor(tensor_row(tensor, first));
     size_t bytes = (size_t)(page_ceiling(row_end(tensor, last)) - begin);
-    expect(mprotect(begin, bytes, PROT_READ | PROT_WRITE) == 0, "cannot open %zu bytes", bytes);
+    expect(open_pages(begin, bytes), "cannot open %zu bytes", bytes);
     memset(begin, POISON, bytes);
 }
 
@@ -38,8 +36,8 @@ void tensor_map(struct tensor *tensor, enum placement placement) {
     if (placement == BEFORE_GUARD) offset = inner_bytes - bytes;
 
     tensor->mapped_bytes = inner_bytes + 2 * page;
-    tensor->mapping = mmap(NULL, tensor->mapped_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    expect(tensor->mapping != MAP_FAILED, "cannot map %zu bytes", tensor->mapped_bytes);
+    tensor->mapping = reserve_pages(tensor->mapped_bytes);
+    expect(tensor->mapping, "cannot map %zu bytes", tensor->mapped_bytes);
     tensor->data = (char *)tensor->mapping + page + offset;
 
     if (gap_bytes(tensor) < page)
@@ -49,7 +47,7 @@ void tensor_map(struct tensor *tensor, enum placement placement) {
 }
 
 void tensor_unmap(struct tensor *tensor) {
-    if (tensor->mapping) munmap(tensor->mapping, tensor->mapped_bytes);
+    if (tensor->mapping) release_pages(tensor->mapping, tensor->mapped_bytes);
 }
 
 void tensor_set(const struct tensor *tensor, size_t row, size_t column, double value) {

@@ -3,6 +3,7 @@
 #include <halfk/lyra.h>
 #include <halfk/mlas.h>
 
+#include <float.h>
 #include <stdio.h>
 
 enum { M = 96, N = 128, K = 160 };
@@ -38,6 +39,11 @@ int main(void) {
                 return 1;
             }
         }
+    }
+    volatile float least_normal = FLT_MIN;
+    if (least_normal / 2 == 0) {
+        fputs("the library turned on flush-to-zero\n", stderr);
+        return 1;
     }
     printf("halfk %s multiplied correctly with its %s kernels\n", halfk_version(), halfk_isa());
     return 0;

@@ -1,0 +1,38 @@
+# Compiles each C block of the Markdown PAGE with COMPILER. A block with a `main` must compile as it stands, and is
+# linked with LIBRARIES and run. Any other block gets the usual headers.
+file(READ ${PAGE} rest)
+cmake_path(GET PAGE STEM name)
+
+set(usual_headers "")
+foreach(header halfk/halfk halfk/lyra halfk/mlas halfk/testing math stdio stdlib string)
+    list(APPEND usual_headers "#include <${header}.h>")
+endforeach()
+list(JOIN usual_headers "\n" usual_headers)
+
+function(run)
+    execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+set(line 1)
+while(rest MATCHES "```c\n")
+    string(FIND "${rest}" "```c\n" start)
+    math(EXPR start "${start} + 5")
+    string(SUBSTRING "${rest}" 0 ${start} before)
+    string(SUBSTRING "${rest}" ${start} -1 rest)
+    string(REGEX MATCHALL "\n" newlines "${before}")
+    list(LENGTH newlines lines_before)
+    math(EXPR line "${line} + ${lines_before}")
+    string(FIND "${rest}" "```" length)
+    string(SUBSTRING "${rest}" 0 ${length} code)
+
+    set(example ${CMAKE_CURRENT_BINARY_DIR}/${name}_${line})
+    set(code "#line ${line} \"${PAGE}\"\n${code}")
+    if(code MATCHES "\nint main\\(")
+        file(WRITE ${example}.c "${code}")
+        run(${COMPILER} ${example}.c ${LIBRARIES} -o ${example})
+        run(${example})
+    else()
+        file(WRITE ${example}.c "${usual_headers}\n${code}")
+        run(${COMPILER} -c ${example}.c -o ${example}.o)
+    endif()
+endwhile()
