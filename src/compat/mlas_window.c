@@ -40,11 +40,11 @@ halfk_status MlasConvDepthwise(const MLAS_FP16 *const *Input, const MLAS_FP16 *F
     return HALFK_OK;
 }
 
-static halfk_status pool(const char *call, const struct pool_kernels *kernels, struct window_table table,
+static halfk_status pool(const char *call, const struct window_kernels *kernels, struct window_table table,
                          MLAS_FP16 *output, size_t channels) {
     if (channels == 0 || table.pixels == 0) return HALFK_OK;
     TRY(check_table(call, &table, output, channels));
-    kernels->table(&table, output, channels);
+    kernels->table(&table, &(struct epilogue){.c = output, .ldc = channels});
     return HALFK_OK;
 }
 
