@@ -1,5 +1,5 @@
 #include "window.h"
-#include "harness/report.h"
+#include "harness/survey.h"
 #include "harness/yardsticks.h"
 #include "peers/peers.h"
 
@@ -20,20 +20,20 @@ static size_t pixel_count(const window_problem *p) { return p->output_shape.heig
 static const halfk_f16 *tap_input(const window_problem *p, size_t pixel, size_t tap) {
     const halfk_window *w = &p->window;
     /* A position before the image wraps round, and so is past it too. */
-    size_t y = pixel / p->output_shape.width * w->stride_h + tap / w->width - w->pad_top;
-    size_t x = pixel % p->output_shape.width * w->stride_w + tap % w->width - w->pad_left;
+    size_t y = pixel / p->output_shape.width * w->stride_h + tap / w->width * w->dilation_h - w->pad_top;
+    size_t x = pixel % p->output_shape.width * w->stride_w + tap % w->width * w->dilation_w - w->pad_left;
     if (y >= p->shape.height || x >= p->shape.width) return NULL;
     return p->input + (y * p->shape.width + x) * p->shape.channels;
 }
 
 static double exact_element(const void *problem, size_t index) {
     const window_problem *p = problem;
-    size_t channels = p->shape.channels, channel = index % channels;
+    size_t channels = p->output_shape.channels, channel = index % channels;
     double sum = 0, largest = -INFINITY, taps = 0;
     for (size_t tap = 0; tap < tap_count(p); tap++) {
         const halfk_f16 *input = tap_input(p, index / channels, tap);
         if (!input) continue;
-        double value = halfk_to_f32(input[channel]);
+        double value = halfk_to_f32(input[channel / p->multiplier]);
         sum += p->kind == DEPTHWISE ? value * halfk_to_f32(p->filter[tap * channels + channel]) : value;
         largest = fmax(largest, value);
         taps++;
@@ -42,24 +42,33 @@ static double exact_element(const void *problem, size_t index) {
     return p->kind == MAX_POOL ? largest : sum / taps;
 }
 
+static size_t number_or_one(const char *what, const char *value) {
+    return value ? parse_number(what, value, 1, HALFK_MAX_WINDOW_EXTENT) : 1;
+}
+
 static window_problem make_problem(window_layer layer) {
     extents image = parse_extents("shape", layer.image, 3);
     window_problem p = {.kind = layer.kind,
                         .shape = {1, image.size[0], image.size[1], image.size[2]},
+                        .multiplier = number_or_one("--multiplier", layer.multiplier),
                         .global = strcmp(layer.window, "global") == 0};
     extents taps = p.global ? image : parse_extents("--window", layer.window, 2);
     p.window = (halfk_window){.height = taps.size[0], .width = taps.size[1]};
-    p.window.stride_h = p.window.stride_w =
-        parse_number("--stride", layer.stride, 1, HALFK_MAX_WINDOW_EXTENT);
-    p.window.pad_top = p.window.pad_bottom = p.global ? 0 : (p.window.height - 1) / 2;
-    p.window.pad_left = p.window.pad_right = p.global ? 0 : (p.window.width - 1) / 2;
+    p.window.stride_h = p.window.stride_w = number_or_one("--stride", layer.stride);
+    p.window.dilation_h = p.window.dilation_w = number_or_one("--dilation", layer.dilation);
+    p.window.pad_top = p.window.pad_bottom = p.global ? 0 : (p.window.height - 1) * p.window.dilation_h / 2;
+    p.window.pad_left = p.window.pad_right = p.global ? 0 : (p.window.width - 1) * p.window.dilation_w / 2;
     p.input = random_halves(shape_elements(p.shape), 1);
     require_ok(halfk_output_shape(p.shape, &p.window, &p.output_shape));
+    p.output_shape.channels = product(p.shape.channels, p.multiplier);
     if (p.kind == DEPTHWISE) {
-        p.filter = random_halves(product(tap_count(&p), p.shape.channels), 1 / sqrt((double)tap_count(&p)));
-        p.bias = random_halves(p.shape.channels, 1);
+        p.filter =
+            random_halves(product(tap_count(&p), p.output_shape.channels), 1 / sqrt((double)tap_count(&p)));
+        p.bias = random_halves(p.output_shape.channels, 1);
     }
     p.expected = make_reference(shape_elements(p.output_shape), exact_element, &p);
+    double typical_rms = p.kind == AVERAGE_POOL ? 1 / sqrt((double)tap_count(&p)) : 1;
+    p.expected = allow_for_cancelling(p.expected, typical_rms);
     return p;
 }
 
@@ -83,6 +92,7 @@ static void run_direct(void *context) {
         halfk_depthwise_args args = {.input = p->input,
                                      .shape = p->shape,
                                      .window = p->window,
+                                     .multiplier = p->multiplier,
                                      .filter = p->filter,
                                      .bias = p->bias,
                                      .precision = options.precision,
@@ -134,32 +144,80 @@ static void enter_halfk(const char *name, window_call call) {
     enter(entrant);
 }
 
+static const char *unless_one(const char *label, const char *value) {
+    return !value || strcmp(value, "1") == 0 ? "" : text("%s%s", label, value);
+}
+
 static void run_layer(window_layer layer) {
     static const char *const prefixes[] = {
         [DEPTHWISE] = "", [MAX_POOL] = "max ", [AVERAGE_POOL] = "average "};
-    const char *stride = strcmp(layer.stride, "1") == 0 ? "" : text("/%s", layer.stride);
-    if (!begin_row(text("%s%s%s %s", prefixes[layer.kind], layer.window, stride, layer.image))) return;
+    if (!begin_row(text("%s%s%s %s%s%s", prefixes[layer.kind], layer.window, unless_one("/", layer.stride),
+                        layer.image, unless_one(" dilation ", layer.dilation),
+                        unless_one(" multiplier ", layer.multiplier))))
+        return;
 
     window_problem problem = make_problem(layer);
     window_call call = {.problem = &problem};
     enter_halfk("halfk", call);
-    if (problem.window.height == 3 && problem.window.width == 3) {
+    if (problem.window.height == 3 && problem.window.width == 3 && problem.multiplier == 1 &&
+        !options.survey) {
         call.table = make_table(&problem);
         call.pixels_per_call = pixel_count(&problem);
-        enter_halfk("MLAS", call);
+        enter_halfk("pointer table", call);
         call.pixels_per_call = FEWEST_PIXELS;
-        enter_halfk(text("MLAS, %d pixels", FEWEST_PIXELS), call);
+        enter_halfk(text("pointer table, %d pixels", FEWEST_PIXELS), call);
     }
     enter_window_peers(&problem);
     enter_plain_copy(moved_bytes(&problem));
     finish_row();
 }
 
+/* ---- Surveys ---- */
+
+enum { MOST_INPUTS = 1 << 20, MOST_PRODUCTS = 1 << 24 }; /* which keep a survey short */
+
+/* Half of the windows are the usual small squares. */
+static extents draw_window(extents image) {
+    size_t side = 2 + draw_choice(6);
+    extents window =
+        draw_choice(2) ? (extents){{side, side}} : (extents){{draw_extent(1, 15), draw_extent(1, 15)}};
+    if (image.size[0] == 1) window = (extents){{1, draw_extent(2, 101)}};
+    for (size_t i = 0; i < 2; i++)
+        if (window.size[i] > image.size[i]) window.size[i] = image.size[i];
+    return window;
+}
+
+static void run_drawn_layer(window_kind kind) {
+    for (;;) {
+        bool is_sequence = draw_choice(8) == 0, global = kind != DEPTHWISE && draw_choice(6) == 0;
+        extents image = {{is_sequence ? 1 : draw_extent(4, 224), draw_extent(4, is_sequence ? 8192 : 224),
+                          draw_extent(1, 1024)}};
+        extents window = draw_window(image);
+        size_t stride = draw_choice(2) || global ? 1 : 1 + draw_extent(1, 3);
+        size_t dilation = kind == DEPTHWISE && draw_choice(6) == 0 ? draw_extent(2, 8) : 1;
+        size_t multiplier = kind == DEPTHWISE && draw_choice(6) == 0 ? draw_extent(2, 8) : 1;
+        size_t inputs = image.size[0] * image.size[1] * image.size[2] * multiplier;
+        size_t taps = global ? 1 : window.size[0] * window.size[1];
+        if (inputs > MOST_INPUTS || inputs / (stride * stride) * taps > MOST_PRODUCTS) continue;
+        run_layer((window_layer){kind, text("%zux%zux%zu", image.size[0], image.size[1], image.size[2]),
+                                 global ? "global" : text("%zux%zu", window.size[0], window.size[1]),
+                                 text("%zu", stride), text("%zu", dilation), text("%zu", multiplier)});
+        return;
+    }
+}
+
+static void run_drawn_depthwise(void) { run_drawn_layer(DEPTHWISE); }
+static void run_drawn_pooling(void) { run_drawn_layer(draw_choice(2) ? MAX_POOL : AVERAGE_POOL); }
+
 int run_window_benchmark(const char *title, const window_layer *suite, size_t count, window_layer custom) {
-    if (!options.shapes[0] && (custom.window || custom.stride)) fail("--window and --stride need a shape");
+    const unsigned shown = SHOW(GBPS) | SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED);
+    if (!options.shapes[0] && (custom.window || custom.stride || custom.dilation || custom.multiplier))
+        fail("the flags that describe a layer need a shape");
+    if (options.survey)
+        return run_survey(title, SHOW(GBPS),
+                          custom.kind == DEPTHWISE ? run_drawn_depthwise : run_drawn_pooling);
     if (!custom.window) custom.window = "3x3";
-    if (!custom.stride) custom.stride = "1";
-    begin_report(title, SHOW(GBPS) | SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED));
+    begin_report(title, shown);
     for (size_t i = 0; (custom.image = options.shapes[i]); i++) run_layer(custom);
     for (size_t i = 0; !options.shapes[0] && i < count; i++) run_layer(suite[i]);
     return finish_report();

@@ -1,2 +1,7 @@
-include(${CMAKE_CURRENT_LIST_DIR}/depthwise.cmake)
+set(rest x9x7)
+accepts(--window 2x5 --stride 2 --threads 2 5x9x7)
+accepts(--window global 5x9x7)
+rejects("bad --window" --window 3 5x9x7)
+rejects("too big" 2000000000x2000000000x2000000000)
+rejects("too big" 100000x100000x100000)
 accepts(--average 5x9x7)

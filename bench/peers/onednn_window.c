@@ -6,7 +6,8 @@ enum { INPUT, FILTER, BIAS, OUTPUT };
 static dnnl_status_t plan_window(dnnl_primitive_desc_t *plan, const window_problem *p, const tensor *tensors,
                                  type_mix types, dnnl_format_tag_t layout) {
     const halfk_window *w = &p->window;
-    const dnnl_dims_t taps = {(dnnl_dim_t)w->height, (dnnl_dim_t)w->width}, no_dilation = {0};
+    const dnnl_dims_t taps = {(dnnl_dim_t)w->height, (dnnl_dim_t)w->width};
+    const dnnl_dims_t gaps = {(dnnl_dim_t)w->dilation_h - 1, (dnnl_dim_t)w->dilation_w - 1};
     const dnnl_dims_t strides = {(dnnl_dim_t)w->stride_h, (dnnl_dim_t)w->stride_w};
     const dnnl_dims_t padding = {(dnnl_dim_t)w->pad_top, (dnnl_dim_t)w->pad_left};
     dnnl_memory_desc_t input = describe(&tensors[INPUT], types.data, layout);
@@ -15,13 +16,12 @@ static dnnl_status_t plan_window(dnnl_primitive_desc_t *plan, const window_probl
         return dnnl_convolution_forward_primitive_desc_create(
             plan, onednn_engine(), dnnl_forward_inference, dnnl_convolution_direct, input,
             describe(&tensors[FILTER], types.weights, dnnl_format_tag_any),
-            describe(&tensors[BIAS], types.data, dnnl_a), output, strides, no_dilation, padding, padding,
-            NULL);
+            describe(&tensors[BIAS], types.data, dnnl_a), output, strides, gaps, padding, padding, NULL);
     if (types.weights != types.data) return dnnl_unimplemented; /* pooling has no weights */
     dnnl_alg_kind_t algorithm = p->kind == MAX_POOL ? dnnl_pooling_max : dnnl_pooling_avg_exclude_padding;
     return dnnl_pooling_forward_primitive_desc_create(plan, onednn_engine(), dnnl_forward_inference,
-                                                      algorithm, input, output, strides, taps, no_dilation,
-                                                      padding, padding, NULL);
+                                                      algorithm, input, output, strides, taps, gaps, padding,
+                                                      padding, NULL);
 }
 
 static tensor image(int argument, halfk_shape shape, float *values) {
@@ -32,13 +32,14 @@ static tensor image(int argument, halfk_shape shape, float *values) {
 void enter_onednn_window(const window_problem *p) {
     /* Pooling cannot choose its own layout, so the blocked ones are named. */
     static const dnnl_format_tag_t layouts[] = {dnnl_nhwc, dnnl_format_tag_any, dnnl_nChw8c, dnnl_nChw16c};
-    dnnl_dim_t channels = (dnnl_dim_t)p->shape.channels;
+    dnnl_dim_t channels = (dnnl_dim_t)p->shape.channels, multiplier = (dnnl_dim_t)p->multiplier;
     dnnl_dim_t height = (dnnl_dim_t)p->window.height, width = (dnnl_dim_t)p->window.width;
-    float *filter = widen(p->filter, (size_t)(height * width * channels));
+    float *filter = widen(p->filter, (size_t)(height * width * channels * multiplier));
     const tensor tensors[] = {
         [INPUT] = image(DNNL_ARG_SRC, p->shape, widen(p->input, shape_elements(p->shape))),
-        [FILTER] = {DNNL_ARG_WEIGHTS, 5, {channels, 1, 1, height, width}, dnnl_hwigo, filter},
-        [BIAS] = {DNNL_ARG_BIAS, 1, {channels}, dnnl_a, widen(p->bias, p->shape.channels)},
+        [FILTER] = {DNNL_ARG_WEIGHTS, 5, {channels, multiplier, 1, height, width}, dnnl_hwigo, filter},
+        [BIAS] =
+            {DNNL_ARG_BIAS, 1, {channels * multiplier}, dnnl_a, widen(p->bias, p->output_shape.channels)},
         [OUTPUT] = image(DNNL_ARG_DST, p->output_shape, NULL)};
     for (const type_mix *types = type_mixes; types < type_mixes + LENGTH(type_mixes); types++) {
         for (size_t i = 0; i < LENGTH(layouts); i++) {

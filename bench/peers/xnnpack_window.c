@@ -13,14 +13,16 @@ void enter_xnnpack_window(const window_problem *p) {
     if (p->kind == DEPTHWISE) {
         status = xnn_create_convolution2d_nhwc_f16(
             w->pad_top, w->pad_right, w->pad_bottom, w->pad_left, w->height, w->width, w->stride_h,
-            w->stride_w, 1, 1, channels, 1, 1, channels, channels, p->filter, p->bias, -INFINITY, INFINITY,
-            XNN_FLAG_DEPTHWISE_CONVOLUTION, &operation);
+            w->stride_w, w->dilation_h, w->dilation_w, channels, 1, p->multiplier, channels,
+            p->output_shape.channels, p->filter, p->bias, -INFINITY, INFINITY, XNN_FLAG_DEPTHWISE_CONVOLUTION,
+            &operation);
         if (operation)
             status = xnn_setup_convolution2d_nhwc_f16(operation, 1, height, width, p->input, output, workers);
     } else if (p->kind == MAX_POOL) {
-        status = xnn_create_max_pooling2d_nhwc_f16(
-            w->pad_top, w->pad_right, w->pad_bottom, w->pad_left, w->height, w->width, w->stride_h,
-            w->stride_w, 1, 1, channels, channels, channels, -INFINITY, INFINITY, 0, &operation);
+        status = xnn_create_max_pooling2d_nhwc_f16(w->pad_top, w->pad_right, w->pad_bottom, w->pad_left,
+                                                   w->height, w->width, w->stride_h, w->stride_w,
+                                                   w->dilation_h, w->dilation_w, channels, channels, channels,
+                                                   -INFINITY, INFINITY, 0, &operation);
         if (operation)
             status = xnn_setup_max_pooling2d_nhwc_f16(operation, 1, height, width, p->input, output, workers);
     } else if (p->global) {

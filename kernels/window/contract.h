@@ -1,55 +1,65 @@
-/* The contracts of the depthwise and pooling kernels. */
+/* The contracts of the depthwise and pooling kernels. A tap is one position of the window. Every step is in
+ * elements, and a pixel's channels lie side by side. */
 #ifndef HALFK_WINDOW_KERNELS_H
 #define HALFK_WINDOW_KERNELS_H
 
 #include "epilogue/contract.h"
 
-/* A window's travel along the image's height or width. HALFK_MAX_WINDOW_EXTENT keeps every position in range.
- */
-struct axis {
-    ptrdiff_t size, taps, stride, dilation, pad_before, pad_after;
+/* ---- Depthwise convolution ---- */
+
+/* One direction of a block. Tap t of output i lies at position start + i * stride + t of the input, and any
+ * position outside 0 to size is padding. There is no dilation: the driver turns it into larger steps. */
+struct block_axis {
+    ptrdiff_t start;
+    size_t size, taps, stride, outputs;
+    size_t input_step, filter_step;
+    size_t pixel_step; /* rows of the epilogue's matrices from one output to the next */
 };
 
-/* The position of an output's first tap, which is negative in the padding. */
-INLINE ptrdiff_t window_start(const struct axis *axis, size_t output) {
-    return (ptrdiff_t)output * axis->stride - axis->pad_before;
-}
-
-/* The taps that a window from `start` has before `position`. */
-INLINE size_t taps_before(const struct axis *axis, ptrdiff_t start, ptrdiff_t position) {
-    if (position <= start) return 0;
-    if (position > start + (axis->taps - 1) * axis->dilation) return (size_t)axis->taps;
-    return (uint32_t)(position - start - 1) / (uint32_t)axis->dilation + 1;
-}
-
-INLINE struct range taps_inside(const struct axis *axis, ptrdiff_t start) {
-    size_t first = taps_before(axis, start, 0);
-    return (struct range){first, taps_before(axis, start, axis->size) - first};
-}
-
-/* What an average divides by, along this axis. */
-INLINE size_t taps_counted(const struct axis *axis, ptrdiff_t start, bool count_include_pad) {
-    return count_include_pad ? taps_before(axis, start, axis->size + axis->pad_after)
-                             : taps_inside(axis, start).count;
-}
-
-/* What all of a call's outputs share. The output is a matrix with a row for each pixel. */
-struct window_layer {
-    struct axis across;
-    size_t input_channels, multiplier, input_ld;
-    size_t tap_row_stride; /* input elements from one row of taps to the next */
-    bool count_include_pad;
-    struct epilogue output; /* pooling uses only c and ldc */
+/* A rectangle of outputs. Kernels share inputs between the neighbours `along` it, which may be either of the
+ * image's directions. The order of an output's additions depends only on the axes' taps and strides. */
+struct depthwise_block {
+    struct block_axis along, across;
+    const halfk_f16 *input, *filter; /* position 0, and the first tap */
+    size_t channels;                 /* of the output, the filter and the bias */
+    size_t input_channels;
+    /* The input channel that each output channel reads, or NULL for its own. The values never fall, and a
+     * vector's worth of them spans at most a vector. Kernels that sum in fp16 take none. */
+    const int32_t *sources;
+    struct epilogue output; /* starts at the block's first output; F16, with an alpha of 1 and no beta */
 };
 
-/* A piece of one row of the output. The driver has left out the rows of taps that lie in the padding. */
-struct window_row {
-    const halfk_f16 *input;  /* the start of the image row under the first row of taps */
-    const halfk_f16 *filter; /* that row of taps */
-    size_t tap_rows, counted_rows;
-    size_t first_pixel;             /* the number of the row's column 0 in the whole output */
-    struct range columns, channels; /* of the output */
+typedef void depthwise_kernel(const struct depthwise_block *block);
+
+struct depthwise_kernels {
+    size_t lanes;
+    /* Reads whole vectors of the input, the filter, the bias and the sources. Where those have fewer than
+     * `lanes` channels, the rest of a vector must be readable, and has no effect. */
+    depthwise_kernel *tiled;
+    depthwise_kernel *plain; /* slow, but reads no more than it uses; NULL for fp16 sums */
 };
+
+/* ---- Pooling ---- */
+
+struct pool_axis {
+    size_t outputs, input_step, output_step; /* from one output to the next */
+    size_t taps, tap_step;
+};
+
+/* A rectangle of outputs whose windows all have the same taps, none of them padding. */
+struct pool_block {
+    struct pool_axis down, across;
+    const void *input; /* the first output's first tap */
+    void *output;
+    size_t channels;
+    float scale; /* by which an average multiplies its sum */
+};
+
+typedef void pool_kernel(const struct pool_block *block);
+
+INLINE float average_scale(size_t taps) { return taps ? 1.0f / (float)(ptrdiff_t)taps : 0; }
+
+/* ---- Pointer tables, as MLAS has them ---- */
 
 /* Outputs whose taps are listed: `taps` pointers for each, of which any may be NULL. */
 struct window_table {
@@ -58,28 +68,32 @@ struct window_table {
     size_t pixels, taps;
 };
 
-typedef void window_row_kernel(const struct window_layer *layer, const struct window_row *row);
-typedef void window_table_kernel(const struct window_table *table, const struct epilogue *output);
-/* May change `output`: a copy would be a tenth of a short call. */
+typedef void pool_table_kernel(const struct window_table *table, halfk_f16 *output, size_t channels);
+/* The bias is F16. It may change `output`: a copy would be a tenth of a short call. */
 typedef void depthwise_table_kernel(const struct window_table *table, struct epilogue *output);
 
-struct window_kernels {
-    window_row_kernel *row;
-    window_table_kernel *table; /* NULL for depthwise */
+struct pool_kernels {
+    size_t lanes;
+    pool_kernel *whole; /* from halves to halves */
+    /* The same in two passes, which meet in partial results of this type. Only `second` scales. Where there
+     * are fewer than `lanes` channels, it still reads a whole vector, of which the rest has no effect. */
+    pool_kernel *first, *second;
+    halfk_type partial_type;
+    pool_table_kernel *table;
 };
 
 struct depthwise_table_kernels {
     depthwise_table_kernel *table;
 };
 
-extern const struct window_kernels BASE_KERNELS(depthwise), halfk_avx512fp16_depthwise,
+extern const struct depthwise_kernels BASE_KERNELS(depthwise), halfk_avx512fp16_depthwise,
     halfk_neon_fp16_depthwise;
-extern const struct window_kernels BASE_KERNELS(max_pool), halfk_neon_fp16_max_pool, BASE_KERNELS(avg_pool);
+extern const struct pool_kernels BASE_KERNELS(max_pool), halfk_neon_fp16_max_pool, BASE_KERNELS(avg_pool);
 extern const struct depthwise_table_kernels BASE_KERNELS(depthwise_table);
 extern const struct kernel_choice halfk_depthwise_choices[], halfk_depthwise_table_choices[],
     halfk_max_pool_choices[], halfk_avg_pool_choices[];
 
-/* fp16 FMA, for a multiplier of 1 and up to HALF_RUN taps. Most CPUs have none. */
+/* fp16 FMA, for up to HALF_RUN taps. Most CPUs have none. */
 extern const struct kernel_choice halfk_half_depthwise_choices[];
 
 #endif

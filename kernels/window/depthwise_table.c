@@ -1,7 +1,16 @@
 /* Depthwise convolution through a pointer table. A few pixels at a time share each weight's conversion. */
-#include "convolution.h"
+#include "contract.h"
+#include "epilogue/finish.h"
+#include "simd/effort.h"
 
-enum { TABLE_PIXELS = 6, TABLE_VECTORS = REGISTERS >= 32 ? 4 : 2 };
+enum { TABLE_PIXELS = PLAIN_LOOPS ? 2 : 6, TABLE_VECTORS = PLAIN_LOOPS ? 1 : REGISTERS >= 32 ? 4 : 2 };
+
+struct convolution {
+    const struct epilogue *output; /* with no bias, since the sums start from it */
+    struct quick_epilogue quick;
+    const halfk_f16 *filter, *bias;
+    size_t channels;
+};
 
 /* Neighbouring pixels by vectors of `count` channels. If `overlaps`, the last vector ends at the last
  * channel. */
@@ -15,37 +24,39 @@ INLINE size_t channel_of(const struct convolution *c, const struct table_tile ti
     return tile.overlaps && v + 1 == tile.vectors ? c->channels - LANES : tile.channel + v * LANES;
 }
 
-INLINE void finish_tile(const struct convolution *c, const struct table_tile tile, const vterm *sums) {
+INLINE void finish_tile(const struct convolution *c, const struct table_tile tile, vfloat *sums) {
     if (!tile.overlaps) {
-        finish_sums(c, sums, tile.pixels, tile.vectors, tile.pixel, tile.channel, tile.vectors * tile.count);
+        finish_registers(c->output, c->quick, sums, tile.pixels, tile.vectors, tile.pixel, tile.channel,
+                         tile.vectors * tile.count);
         return;
     }
     UNROLLED (v, tile.vectors) {
-        vterm column[TABLE_PIXELS];
+        vfloat column[TABLE_PIXELS];
         UNROLLED (p, tile.pixels) column[p] = sums[p * tile.vectors + v];
-        finish_sums(c, column, tile.pixels, 1, tile.pixel, channel_of(c, tile, v), LANES);
+        finish_registers(c->output, c->quick, column, tile.pixels, 1, tile.pixel, channel_of(c, tile, v),
+                         LANES);
     }
 }
 
 INLINE void convolve_tile(const struct convolution *c, const struct window_table *table,
                           const struct table_tile tile) {
     const size_t taps = table->taps;
-    vterm sums[TABLE_PIXELS * TABLE_VECTORS], weights[TABLE_VECTORS];
+    vfloat sums[TABLE_PIXELS * TABLE_VECTORS], weights[TABLE_VECTORS];
     UNROLLED (v, tile.vectors) {
-        vterm first = first_sum(c, channel_of(c, tile, v), tile.count);
+        vfloat first = c->bias ? load_as(HALFK_F16, c->bias, channel_of(c, tile, v), tile.count) : splat(0);
         UNROLLED (p, tile.pixels) sums[p * tile.vectors + v] = first;
     }
     ROLLED for (size_t t = 0; t < taps; t++) {
         const halfk_f16 *const *inputs = table->pointers + tile.pixel * taps + t;
         UNROLLED (v, tile.vectors)
-            weights[v] = load_some_terms(c->filter + t * c->channels + channel_of(c, tile, v), tile.count);
+            weights[v] = load_as(HALFK_F16, c->filter + t * c->channels, channel_of(c, tile, v), tile.count);
         UNROLLED (p, tile.pixels) {
             const halfk_f16 *input = inputs[p * taps];
-            vterm *row = sums + p * tile.vectors;
+            vfloat *row = sums + p * tile.vectors;
             if (__builtin_expect(!input, 0)) continue;
             UNROLLED (v, tile.vectors)
-                row[v] = add_product(row[v], load_some_terms(input + channel_of(c, tile, v), tile.count),
-                                     weights[v]);
+                row[v] = accumulate(row[v], load_as(HALFK_F16, input, channel_of(c, tile, v), tile.count),
+                                    weights[v]);
         }
     }
     finish_tile(c, tile, sums);
@@ -69,7 +80,9 @@ INLINE void convolve_pixels(const struct convolution *c, const struct window_tab
 }
 
 static void convolve_table(const struct window_table *table, struct epilogue *output) {
-    const struct convolution c = convolution_of(output, table->filter, table->taps);
+    const halfk_f16 *bias = output->bias;
+    output->bias = NULL;
+    const struct convolution c = {output, quick_epilogue_of(output), table->filter, bias, output->ldc};
     size_t pixel = 0;
     for (; pixel + TABLE_PIXELS <= table->pixels; pixel += TABLE_PIXELS)
         convolve_pixels(&c, table, pixel, TABLE_PIXELS);

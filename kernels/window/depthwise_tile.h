@@ -1,86 +1,132 @@
-/* The depthwise register tile: a run of neighbouring pixels, one vector of channels at a time. */
+/* Depthwise convolution with any window. A tile is a run of neighbouring outputs along the block, by one
+ * vector of channels, whose sums stay in registers.
+ *
+ * At a stride of s, taps t, t + s, t + 2s... of all those outputs read the same inputs, s apart. A piece is a
+ * few such taps: it converts each of their inputs once, and multiplies it by every weight that meets it.
+ * Every window is a sum of pieces. */
 #ifndef HALFK_DEPTHWISE_TILE_H
 #define HALFK_DEPTHWISE_TILE_H
 
-#include "depthwise_row.h"
+#include "depthwise_lanes.h"
 
-enum { LINE_CHANNELS = CACHE_LINE / sizeof(halfk_f16), LINE_VECTORS = LINE_CHANNELS / TERM_LANES };
+/* A tile's sums and a piece's weights leave one register for an input. */
+enum {
+    LONGEST_TILE = PLAIN_LOOPS       ? 4
+                   : REGISTERS >= 32 ? 14
+                                     : 10,
+    LONGEST_PIECE = PLAIN_LOOPS       ? 3
+                    : REGISTERS >= 32 ? 7
+                                      : 5
+};
 
-INLINE void start_sums(const struct tile_shape shape, vterm *sums, const struct tile *tile, size_t channel) {
-    vterm first = first_sum(&tile->c, channel, TERM_LANES);
-    UNROLLED (p, shape.pixels) sums[p] = first;
+/* A line is the window's taps along the block, at one position across it. */
+struct tile {
+    const struct depthwise_block *block;
+    size_t pixel, outputs;           /* the first output's row in the epilogue's matrices, and their number */
+    ptrdiff_t start;                 /* the position of the first output's first tap */
+    size_t lines;                    /* that are not padding */
+    const halfk_f16 *input, *filter; /* of the first of those */
+};
+
+/* Otherwise the compiler works out every load's offset before the loop, and has to keep them in memory. */
+INLINE uint64_t recomputed(uint64_t offset) {
+    __asm__ volatile("" : "+r"(offset));
+    return offset;
 }
 
-/* At stride 2 most of a tile's input is new, and CPUs do not see a stream in its order. So each vector
- * fetches its share of the next tile's last two rows. */
-INLINE void prefetch_next_tile(const struct tile_shape shape, const struct tile *tile, size_t channel) {
-    const size_t columns = shape.pixels * shape.stride, half = sizeof(halfk_f16);
-    if (shape.stride != 2 || shape.taps == 0) return;
-    UNROLLED (r, 2) {
-        size_t share =
-            (tile->tap_rows - 1 - r) * tile->tap_row_stride + columns * (tile->c.channels + channel);
-        UNROLLED_BY (i, columns * TERM_LANES, LINE_CHANNELS) prefetch_to_l1(tile->input, (share + i) * half);
+INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes,
+                      size_t first_tap, const size_t taps) {
+    const struct block_axis *along = &tile->block->along, *across = &tile->block->across;
+    const halfk_f16 *input = tile->input + lanes->first;
+    const halfk_f16 *filter = tile->filter + first_tap * along->filter_step + lanes->channel;
+    /* An offset before the image wraps round, so one comparison finds the padding at both ends. */
+    const uint64_t first = (uint64_t)(int64_t)(tile->start + (ptrdiff_t)first_tap) * along->input_step;
+    const uint64_t step = (uint64_t)along->stride * along->input_step, end = along->size * along->input_step;
+    const size_t weight_step = along->stride * along->filter_step;
+    ROLLED for (size_t line = 0; line < tile->lines; line++) {
+        vterm weights[LONGEST_PIECE];
+        UNROLLED (t, taps) weights[t] = load_terms(filter + t * weight_step);
+        uint64_t offset = recomputed(first);
+        UNROLLED (i, length + taps - 1) {
+            if (__builtin_expect(offset < end, 1)) {
+                vterm x = load_input(lanes, input + offset);
+                UNROLLED (t, taps)
+                    if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
+            }
+            offset += step;
+        }
+        input += across->input_step;
+        filter += across->filter_step;
     }
 }
 
-INLINE void convolve_vector(const struct tile_shape shape, const struct tile *tile, size_t channel) {
-    vterm sums[LONG_TILE];
-    prefetch_next_tile(shape, tile, channel);
-    start_sums(shape, sums, tile, channel);
-    ROLLED for (size_t r = 0; r < tile->tap_rows; r++) add_row(shape, sums, tile, r, channel);
-    finish_sums(&tile->c, sums, shape.pixels, 1, tile->pixel, channel, TERM_LANES);
-}
-
-/* A cache line of channels, a row of taps at a time. The sums wait in memory between rows, but each line of
- * input is used up at once. */
-INLINE void convolve_line(const struct tile_shape shape, const struct tile *tile, size_t first_channel) {
-    vterm waiting[LINE_VECTORS][LONG_TILE];
-    ROLLED for (size_t r = 0; r < tile->tap_rows; r++) {
-        ROLLED for (size_t v = 0; v < LINE_VECTORS; v++) {
-            size_t channel = first_channel + v * TERM_LANES;
-            vterm sums[LONG_TILE];
-            if (r == 0)
-                start_sums(shape, sums, tile, channel);
-            else
-                UNROLLED (p, shape.pixels) sums[p] = waiting[v][p];
-            add_row(shape, sums, tile, r, channel);
-            if (r + 1 == tile->tap_rows)
-                finish_sums(&tile->c, sums, shape.pixels, 1, tile->pixel, channel, TERM_LANES);
-            else
-                UNROLLED (p, shape.pixels) waiting[v][p] = sums[p];
+INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes) {
+    const size_t taps = tile->block->along.taps, stride = tile->block->along.stride;
+    const size_t phases = smaller(stride, taps);
+    size_t most = stride == 1 ? taps : (uint32_t)(taps - 1) / (uint32_t)stride + 1;
+    ROLLED for (size_t phase = 0; phase < phases; phase++) {
+        if (phase + (most - 1) * stride >= taps) most--;
+        ROLLED for (size_t done = 0, piece; done < most; done += piece) {
+            piece = next_run(most - done, LONGEST_PIECE);
+            UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
+                if (piece == size) add_piece(sums, length, tile, lanes, phase + done * stride, size);
         }
     }
 }
 
-/* Pixels whose size has a large power of two in it share a few cache sets, and push each other out before
- * their next vector's turn. With narrow vectors, the widest tuned window gains from going by lines anyway. */
-INLINE bool goes_by_lines(const struct tile_shape shape, const struct tile *tile) {
-    enum { CACHE_WAY_BYTES = 4096, L1_BYTES = 40 << 10 };
-    size_t pixel_bytes = tile->c.channels * sizeof(halfk_f16);
-    size_t bytes_a_line_blocks = smaller(pixel_bytes & -pixel_bytes, CACHE_WAY_BYTES);
-    size_t taps = shape.taps ? shape.taps : (size_t)tile->across->taps;
-    size_t inputs_and_weights = (shape.pixels - 1) * shape.stride + 2 * taps;
-    bool is_crowded = tile->tap_rows * inputs_and_weights * bytes_a_line_blocks >= L1_BYTES;
-    return (is_crowded || (shape.taps == MOST_TUNED_TAPS && LINE_VECTORS > 2)) && shape.stride > 0 &&
-           LINE_VECTORS > 1;
+/* `length` is at least the tile's outputs. The sums past those are thrown away. */
+INLINE void convolve_tile(const struct tile *tile, const size_t length, const bool spreads) {
+    const struct depthwise_block *block = tile->block;
+    struct lanes lanes = lanes_of(block, spreads);
+    ROLLED for (size_t channel = 0; channel < block->channels; channel += TERM_LANES) {
+        vterm sums[LONGEST_TILE];
+        move_lanes(&lanes, block, channel);
+        UNROLLED (i, length) sums[i] = first_sum(&lanes);
+        add_pieces(sums, length, tile, &lanes);
+        if (!PLAIN_LOOPS && lanes.ending != IN_MEMORY) {
+            finish_in_registers(&lanes, sums, length, tile->outputs, output_of(block, &lanes, tile->pixel),
+                                block->along.pixel_step * block->output.ldc);
+            continue;
+        }
+        _Alignas(vfloat) float totals[LONGEST_TILE + 1][TERM_LANES];
+        UNROLLED (i, length) keep_totals(&lanes, sums[i], totals[i]);
+        finish_in_memory(block, &lanes, totals[0], tile->pixel, tile->outputs);
+    }
 }
 
-INLINE void convolve_channels(const struct tile_shape shape, const struct tile *tile, struct range channels) {
-    size_t next = channels.first, end = next + channels.count;
-    if (goes_by_lines(shape, tile))
-        for (; next + LINE_CHANNELS <= end; next += LINE_CHANNELS) convolve_line(shape, tile, next);
-    for (; next < end; next += TERM_LANES)
-        convolve_vector(shape, tile, smaller(next, end - TERM_LANES)); /* the last overlaps the one before */
+/* The tiles of `outputs` from `first` on, all the way across the block. */
+INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, size_t outputs,
+                           const size_t length, const bool spreads) {
+    const struct block_axis *along = &block->along, *across = &block->across;
+    ROLLED for (size_t i = 0; i < across->outputs; i++) {
+        ptrdiff_t start = start_of(across, i);
+        struct range lines = inside(across, start, across->taps);
+        size_t position = lines.count ? (size_t)start + lines.first : 0;
+        struct tile tile = {.block = block,
+                            .pixel = i * across->pixel_step + first * along->pixel_step,
+                            .outputs = outputs,
+                            .start = start_of(along, first),
+                            .lines = lines.count,
+                            .input = block->input + position * across->input_step,
+                            .filter = block->filter + lines.first * across->filter_step};
+        convolve_tile(&tile, length, spreads);
+    }
 }
 
-/* The channels fill at least a vector, and there is at least one row of taps. */
-INLINE void convolve_tile(const struct tile_shape shape, const struct tile *tile, struct range channels) {
-    /* Three taps are so little work that the usual tile gains from code without the rare cases. */
-    bool is_inside = tile->inside.first == 0 && tile->inside.end >= (ptrdiff_t)span_of(shape);
-    if (shape.taps == 3 && shape.pixels == LONG_TILE && is_inside && tile->c.quick.applies)
-        convolve_channels((struct tile_shape){shape.taps, shape.stride, shape.pixels, 0}, tile, channels);
-    else
-        convolve_channels(shape, tile, channels);
+INLINE void convolve_in_tiles(const struct depthwise_block *block, const bool spreads) {
+    ROLLED for (size_t first = 0, outputs; first < block->along.outputs; first += outputs) {
+        outputs = next_run(block->along.outputs - first, LONGEST_TILE);
+        if (outputs == 1 && !PLAIN_LOOPS)
+            convolve_tiles(block, first, outputs, 1, spreads);
+        else if (outputs <= 4 || LONGEST_TILE == 4)
+            convolve_tiles(block, first, outputs, 4, spreads);
+        else if (outputs <= 7)
+            convolve_tiles(block, first, outputs, 7, spreads);
+        else if (outputs <= 10 || LONGEST_TILE == 10)
+            convolve_tiles(block, first, outputs, 10, spreads);
+        else
+            convolve_tiles(block, first, outputs, 14, spreads);
+    }
 }
 
 #endif

@@ -37,43 +37,42 @@ INLINE vushort result_of(running_max max) {
 
 #endif
 
-INLINE void take_tap(running_max *max, const halfk_f16 *tap, const struct slice slice) {
+INLINE void take_tap(running_max *max, const struct pass pass, const halfk_f16 *tap,
+                     const struct slice slice) {
+    if (pass.listed && !tap) return;
     UNROLLED (v, slice.vectors)
-        max[v] = with_tap(max[v], load_bits(tap + slice.channel + v * HALVES, slice.count));
+        max[v] = with_tap(max[v], load_bits(tap + slice.input + v * slice.input_step,
+                                            pass.reads_whole ? HALVES : slice.count));
 }
 
-INLINE void max_of_slice(const void *output, const struct taps *taps, size_t pixel,
-                         const struct slice slice) {
+INLINE void max_of_slice(const struct pass pass, const struct taps *taps, const struct slice slice) {
     running_max max[WIDE_SLICE];
     UNROLLED (v, slice.vectors) max[v] = no_taps();
-    if (!taps->listed && taps->columns == 3) { /* the usual width, where a loop costs a sixth */
-        ROLLED for (size_t r = 0; r < taps->rows; r++) UNROLLED (c, 3)
-            take_tap(max, tap_at(taps, r, c), slice);
-    } else {
-        for (size_t r = 0; r < taps->rows; r++)
-            for (size_t c = 0; c < taps->columns; c++)
-                if (!is_absent(taps, c)) take_tap(max, tap_at(taps, r, c), slice);
+    ROLLED for (size_t r = 0; r < taps->rows; r++) {
+        ROLLED for (size_t c = 0; c < taps->columns; c++)
+            take_tap(max, pass, tap_at(pass, taps, r, c), slice);
     }
-    halfk_f16 *result = output_of(output, pixel, slice.channel);
-    UNROLLED (v, slice.vectors) store_bits(result + v * HALVES, result_of(max[v]), slice.count);
+    UNROLLED (v, slice.vectors)
+        store_bits((halfk_f16 *)slice.output + v * slice.output_step, result_of(max[v]), slice.count);
 }
 
-static void max_of_row(const struct window_layer *shared_layer, const struct window_row *shared_row) {
-    const struct window_layer layer = *shared_layer; /* copies, which the stores cannot alias */
-    const struct window_row row = *shared_row;
-    for (size_t column = row.columns.first; column < row.columns.first + row.columns.count; column++) {
-        struct taps taps = taps_in_image(&layer, &row, column);
-        for_each_slice(max_of_slice, HALVES, WIDE_SLICE, &layer.output, &taps, row.first_pixel + column,
-                       row.channels);
-    }
+static void max_of_block(const struct pool_block *block) {
+    pool_block(max_of_slice, HALVES, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, block);
 }
 
-static void max_of_table(const struct window_table *table, const struct epilogue *output) {
-    for (size_t pixel = 0; pixel < table->pixels; pixel++) {
-        struct taps taps = taps_in_table(table, pixel);
-        for_each_slice(max_of_slice, HALVES, WIDE_SLICE, output, &taps, pixel,
-                       (struct range){0, output->ldc});
-    }
+static void max_of_partials(const struct pool_block *block) {
+    pool_block(max_of_slice, HALVES, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = true}, block);
 }
 
-const struct window_kernels KERNEL(max_pool) = {max_of_row, max_of_table};
+static void max_of_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
+    for (size_t pixel = 0; pixel < table->pixels; pixel++)
+        pool_listed_pixel(max_of_slice, HALVES, table, pixel, output, channels, 1);
+}
+
+/* A maximum of halves is a half, so a first pass is no different from a whole one. */
+const struct pool_kernels KERNEL(max_pool) = {.lanes = HALVES,
+                                              .whole = max_of_block,
+                                              .first = max_of_block,
+                                              .second = max_of_partials,
+                                              .partial_type = HALFK_F16,
+                                              .table = max_of_table};

@@ -1,5 +1,6 @@
 #include "base/checks.h"
 #include "mlas_processors.h"
+#include "platform/float_modes.h"
 #include "runtime/target.h"
 #include "window/contract.h"
 
@@ -40,11 +41,13 @@ halfk_status MlasConvDepthwise(const MLAS_FP16 *const *Input, const MLAS_FP16 *F
     return HALFK_OK;
 }
 
-static halfk_status pool(const char *call, const struct window_kernels *kernels, struct window_table table,
+static halfk_status pool(const char *call, const struct pool_kernels *kernels, struct window_table table,
                          MLAS_FP16 *output, size_t channels) {
     if (channels == 0 || table.pixels == 0) return HALFK_OK;
     TRY(check_table(call, &table, output, channels));
-    kernels->table(&table, &(struct epilogue){.c = output, .ldc = channels});
+    bool flushed_halves = pause_half_flushing();
+    kernels->table(&table, output, channels);
+    resume_half_flushing(flushed_halves);
     return HALFK_OK;
 }
 

@@ -1,0 +1,58 @@
+/* How one depthwise convolution will run. It depends on the problem alone, and never on the threads. */
+#ifndef HALFK_WINDOW_DEPTHWISE_PLAN_H
+#define HALFK_WINDOW_DEPTHWISE_PLAN_H
+
+#include "depthwise.h"
+#include "regions.h"
+
+struct depthwise_plan {
+    const struct depthwise_problem *problem;
+    size_t channels; /* of the output */
+    size_t lanes;
+    depthwise_kernel *kernel;
+    bool runs_down; /* the kernel shares inputs between rows, not between columns */
+    /* With few channels, the input is copied a patch at a time, and the kernel takes a group of neighbouring
+     * pixels for one. `group` is 0 if the input is read where it lies. */
+    size_t group, patch_rows, patch_columns;
+};
+
+/* One direction of a view, with the steps of struct block_axis. */
+struct view_axis {
+    struct axis window;
+    size_t input_step, filter_step, pixel_step;
+};
+
+/* One image's convolution, or a patch's. */
+struct depthwise_view {
+    struct view_axis down, across;
+    const halfk_f16 *input, *filter;
+    size_t input_channels; /* that may be read at each position */
+    struct epilogue output;
+};
+
+/* Fills in the group and the patch, or leaves them 0 if a window is too large to copy. */
+void halfk_plan_groups(struct depthwise_plan *plan);
+
+struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, size_t image);
+void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwise_view *view,
+                         const struct region *region);
+void halfk_convolve_groups(const struct depthwise_plan *plan, const struct region *region, void *scratch);
+
+INLINE size_t greatest_common_divisor(size_t a, size_t b) {
+    while (b > 0) {
+        size_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Moves an epilogue's corner. */
+INLINE struct epilogue epilogue_from(struct epilogue e, size_t pixel, size_t channel) {
+    e.c = output_at(e.c, HALFK_F16, pixel * e.ldc + channel);
+    if (e.residual) e.residual = element_at(e.residual, HALFK_F16, pixel * e.ldr + channel);
+    if (e.bias) e.bias = element_at(e.bias, e.bias_type, channel);
+    return e;
+}
+
+#endif

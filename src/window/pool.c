@@ -1,0 +1,223 @@
+/* Cuts pooling into blocks whose windows have the same taps, so that kernels never meet the padding. Where
+ * windows overlap or channels are few, a first pass pools down the columns and a second across the results.
+ */
+#include "pool.h"
+
+#include <string.h>
+
+enum {
+    USUAL_PARTIAL_BYTES = 16 << 10, /* they stay in L1 */
+    FEWEST_CHANNELS = 128,          /* in a part of a pixel: a few vectors */
+    BAND_INPUTS = 64 << 10          /* the edges of a band find its inputs still in L2 */
+};
+
+struct pool_plan {
+    const struct pool_problem *problem;
+    bool has_two_passes;
+    size_t rows, columns, channels; /* the most outputs that are taken at once */
+};
+
+/* ---- Runs of like windows ---- */
+
+/* The taps that a window from `start` has before `position`. */
+static size_t taps_before(const struct axis *axis, ptrdiff_t start, ptrdiff_t position) {
+    if (position <= start) return 0;
+    if (position > start + (axis->taps - 1) * axis->dilation) return (size_t)axis->taps;
+    if (axis->dilation == 1) return (size_t)(position - start);
+    return (uint32_t)(position - start - 1) / (uint32_t)axis->dilation + 1;
+}
+
+/* Neighbouring outputs along one axis: all inside the image, or a single one that is not. */
+struct run {
+    size_t outputs;
+    size_t position, taps; /* of the first output's taps that are not padding */
+    size_t counted;        /* what an average divides by */
+};
+
+static struct run run_from(const struct axis *axis, struct range outputs, bool count_include_pad) {
+    ptrdiff_t start = window_start(axis, outputs.first);
+    size_t skipped = taps_before(axis, start, 0), taps = taps_before(axis, start, axis->size) - skipped;
+    if (taps == (size_t)axis->taps)
+        return (struct run){smaller(outputs.count, outputs_within(axis, (size_t)(axis->size - start))),
+                            (size_t)start, taps, taps};
+    return (struct run){1, taps ? (size_t)(start + (ptrdiff_t)skipped * axis->dilation) : 0, taps,
+                        count_include_pad ? taps_before(axis, start, axis->size + axis->pad_after) : taps};
+}
+
+static struct pool_axis axis_of(const struct axis *axis, struct run run, size_t input_step,
+                                size_t output_step) {
+    return (struct pool_axis){run.outputs, (size_t)axis->stride * input_step, output_step, run.taps,
+                              (size_t)axis->dilation * input_step};
+}
+
+/* ---- Blocks ---- */
+
+/* The rows of a block of one column may as well be its columns. */
+static void turn_column_into_row(struct pool_block *block) {
+    struct pool_axis *down = &block->down, *across = &block->across;
+    if (across->outputs > 1) return;
+    across->outputs = down->outputs;
+    across->input_step = down->input_step;
+    across->output_step = down->output_step;
+    down->outputs = 1;
+}
+
+/* Pixels that lie side by side, in the input and in the output, are one pixel of many channels. */
+static void run_kernel(pool_kernel *kernel, struct pool_block block) {
+    struct pool_axis *down = &block.down, *across = &block.across;
+    turn_column_into_row(&block);
+    while (across->outputs > 1 && across->input_step == block.channels &&
+           across->output_step == block.channels) {
+        block.channels *= across->outputs;
+        across->outputs = 1;
+        turn_column_into_row(&block);
+    }
+    if (across->taps == 1) { /* a kernel's inner loop is across */
+        across->taps = down->taps;
+        across->tap_step = down->tap_step;
+        down->taps = 1;
+    }
+    kernel(&block);
+}
+
+/* Some rows of like windows, before they are pooled across: the input itself, or a first pass's results. */
+struct band {
+    pool_kernel *kernel;
+    const void *input; /* at `first_column` */
+    halfk_type type;
+    size_t first_column, column_step;
+    struct pool_axis down;
+    size_t counted_rows;
+};
+
+static struct band pool_down(const struct pool_problem *p, struct band band, struct range columns,
+                             size_t channels, void *partials) {
+    const struct range inputs = positions_under(&p->geometry.across, columns);
+    const size_t row_step = inputs.count * channels;
+    if (inputs.count == 0 || band.down.taps == 0) return band;
+    struct pool_block block = {.down = band.down,
+                               .across = {inputs.count, band.column_step, channels, .taps = 1},
+                               .input = element_at(band.input, HALFK_F16, inputs.first * band.column_step),
+                               .output = partials,
+                               .channels = channels};
+    block.down.output_step = row_step;
+    memset(output_at(partials, p->kernels->partial_type, band.down.outputs * row_step), 0, POOL_SLACK);
+    run_kernel(p->kernels->first, block);
+    return (struct band){
+        p->kernels->second, partials, p->kernels->partial_type,
+        inputs.first,       channels, {band.down.outputs, row_step, band.down.output_step, .taps = 1},
+        band.counted_rows};
+}
+
+/* `output` is the band's column 0. */
+static void pool_across(const struct pool_problem *p, const struct band *band, struct range columns,
+                        size_t channels, halfk_f16 *output) {
+    const struct geometry *g = &p->geometry;
+    struct run run;
+    for (size_t x = columns.first; x < end_of(columns); x += run.outputs) {
+        run = run_from(&g->across, part_from(columns, x, columns.count), p->count_include_pad);
+        size_t skipped = run.taps ? run.position - band->first_column : 0;
+        run_kernel(band->kernel,
+                   (struct pool_block){band->down,
+                                       axis_of(&g->across, run, band->column_step, g->input.channels),
+                                       element_at(band->input, band->type, skipped * band->column_step),
+                                       output + x * g->input.channels, channels,
+                                       average_scale(band->counted_rows * run.counted)});
+    }
+}
+
+static void pool_band(const struct pool_plan *plan, const struct region *region, size_t row, struct run run,
+                      void *scratch) {
+    const struct pool_problem *p = plan->problem;
+    const struct geometry *g = &p->geometry;
+    const size_t pixel = g->input.channels, input_row = g->input.width * pixel,
+                 output_row = g->output.width * pixel;
+    halfk_f16 *output = p->output + (region->image * g->output.height + row) * output_row;
+    /* An input with no pixels may be NULL. It is never read, so any pointer will do. */
+    const halfk_f16 *input = g->input.height == 0 || input_row == 0
+                                 ? output
+                                 : p->input + (region->image * g->input.height + run.position) * input_row;
+    for (size_t x = region->columns.first; x < end_of(region->columns); x += plan->columns) {
+        for (size_t c = region->channels.first; c < end_of(region->channels); c += plan->channels) {
+            struct range columns = part_from(region->columns, x, plan->columns);
+            size_t channels = part_from(region->channels, c, plan->channels).count;
+            struct band band = {p->kernels->whole,
+                                input + c,
+                                HALFK_F16,
+                                0,
+                                pixel,
+                                axis_of(&g->down, run, input_row, output_row),
+                                run.counted};
+            if (plan->has_two_passes) band = pool_down(p, band, columns, channels, scratch);
+            pool_across(p, &band, columns, channels, output + c);
+        }
+    }
+}
+
+static void pool_region(const void *context, const struct region *region, void *scratch) {
+    const struct pool_plan *plan = context;
+    const struct pool_problem *p = plan->problem;
+    struct run run;
+    for (size_t y = region->rows.first; y < end_of(region->rows); y += run.outputs) {
+        run = run_from(&p->geometry.down, part_from(region->rows, y, plan->rows), p->count_include_pad);
+        pool_band(plan, region, y, run, scratch);
+    }
+}
+
+/* ---- Planning ---- */
+
+/* The vectors that one output loads and stores, with one pass and with two. */
+struct pool_costs {
+    double one_pass, two_passes;
+};
+
+static struct pool_costs costs_of(const struct pool_problem *p) {
+    const struct geometry *g = &p->geometry;
+    const size_t channels = g->input.channels, lanes = p->kernels->lanes;
+    const double partial_load = 3, rows = (double)g->down.taps, columns = (double)g->across.taps;
+    const double side_by_side = (double)channels / (double)lanes;
+    const bool is_flat = g->across.stride == 1 && g->output.width * channels >= lanes;
+    const double vectors = is_flat ? side_by_side : (double)divide_up(channels, lanes);
+    const double new_columns = (double)positions_under(&g->across, (struct range){0, g->output.width}).count /
+                               (double)g->output.width;
+    return (struct pool_costs){rows * columns * (is_flat || channels >= lanes ? vectors : partial_load),
+                               (rows + 1) * new_columns * side_by_side + (columns + 1) * vectors};
+}
+
+/* Leaves the plan as it is if a window's partial results do not fit in the scratch memory. */
+static void plan_two_passes(struct pool_plan *plan) {
+    const struct geometry *g = &plan->problem->geometry;
+    const size_t size = size_of(plan->problem->kernels->partial_type);
+    const size_t usual = USUAL_PARTIAL_BYTES / size, most = (WINDOW_SCRATCH - POOL_SLACK) / size;
+    const size_t window = span_of(&g->across, 1), whole_row = span_of(&g->across, g->output.width);
+    /* Neighbouring parts of a row overlap by a window, so each should be several windows wide. */
+    size_t span = smaller(whole_row, 8 * window);
+    size_t channels = smaller(g->input.channels, larger(usual / span / FEWEST_CHANNELS, 1) * FEWEST_CHANNELS);
+    span = smaller(smaller(larger(span, usual / channels), whole_row), most / channels);
+    if (span < window) return;
+    *plan = (struct pool_plan){plan->problem, true, larger(usual / (span * channels), 1),
+                               outputs_within(&g->across, span), channels};
+}
+
+halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,
+                               const halfk_threadpool *threads) {
+    if (halfk_suits_global_pooling(problem)) return halfk_run_global_pooling(call, problem, threads);
+    const struct geometry *g = &problem->geometry;
+    const size_t row_inputs = larger(g->input.width * g->input.channels, 1);
+    struct pool_plan plan = {problem, false, larger(BAND_INPUTS / row_inputs / (size_t)g->down.stride, 1),
+                             g->output.width, g->input.channels};
+    struct pool_costs costs = costs_of(problem);
+    if (costs.two_passes < costs.one_pass) plan_two_passes(&plan);
+
+    double outputs = (double)(g->output.batch * g->output.height * g->output.width);
+    double taps =
+        (plan.has_two_passes ? costs.two_passes : costs.one_pass) * (double)problem->kernels->lanes +
+        2 * (double)g->input.channels; /* an output costs about two */
+    struct window_job job = {.output = g->output,
+                             .column_step = divide_up(4 * problem->kernels->lanes, g->input.channels) * 4,
+                             .cycles = outputs * taps * CYCLES_TO_POOL_A_TAP,
+                             .scratch_bytes = plan.has_two_passes ? WINDOW_SCRATCH : 0,
+                             .run = pool_region,
+                             .context = &plan};
+    return halfk_run_regions(call, &job, threads);
+}

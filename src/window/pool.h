@@ -1,0 +1,29 @@
+/* Max and average pooling after their checks. */
+#ifndef HALFK_WINDOW_POOL_H
+#define HALFK_WINDOW_POOL_H
+
+#include "regions.h"
+
+struct pool_problem {
+    const struct pool_kernels *kernels;
+    struct geometry geometry; /* not empty */
+    const halfk_f16 *input;
+    halfk_f16 *output;
+    bool count_include_pad;
+};
+
+/* These fail only for want of memory, and then write nothing. */
+halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,
+                               const halfk_threadpool *threads);
+halfk_status halfk_run_global_pooling(const char *call, const struct pool_problem *problem,
+                                      const halfk_threadpool *threads);
+
+/* Whether the window is the whole image, and a kernel alone would use too few of its lanes or of the threads.
+ */
+bool halfk_suits_global_pooling(const struct pool_problem *problem);
+
+#define CYCLES_TO_POOL_A_TAP (1.0 / 16)
+
+enum { POOL_SLACK = 64 }; /* the bytes past its partial results that a second pass may read */
+
+#endif

@@ -1,0 +1,150 @@
+/* Global pooling of an image with many pixels.
+ *
+ * The image is a list of pixels. Folded into rows of several, it fills vectors however few its channels are.
+ * Those rows are cut into parts, which a first pass pools apart, on different threads if need be. A second
+ * pass pools all their results. The fold and the parts depend only on the shape, and so the result does too.
+ */
+#include "pool.h"
+
+#include "base/error.h"
+#include "runtime/scheduler.h"
+#include "runtime/scratch.h"
+
+#include <string.h>
+
+enum {
+    ROW_VECTORS = 4, /* which a kernel takes at once */
+    FEWEST_ROWS = 8, /* that are worth folding for */
+    PART_ROWS = 256,
+    MOST_PARTS = 64
+};
+
+struct global_plan {
+    const struct pool_problem *problem;
+    size_t pixels, channels;
+    size_t fold, rows, parts; /* pixels in a row; whole rows */
+    size_t partial_pixels;    /* each part's row, and then the pixels that fill no row */
+    char *partials;           /* each image's, when the parts are shared among threads */
+};
+
+static bool covers(const struct axis *axis, size_t outputs) {
+    return outputs == 1 && axis->taps == axis->size && axis->pad_before == 0 &&
+           (axis->dilation == 1 || axis->taps == 1);
+}
+
+static struct global_plan plan_of(const struct pool_problem *p) {
+    const halfk_shape shape = p->geometry.input;
+    const size_t pixels = shape.height * shape.width, row = ROW_VECTORS * p->kernels->lanes;
+    const size_t room = (WINDOW_SCRATCH - POOL_SLACK) / size_of(p->kernels->partial_type) / shape.channels;
+    /* Where the channels fill no whole number of vectors, longer rows waste less. */
+    size_t fold = 1;
+    while (fold * shape.channels % row != 0 && fold * shape.channels < 4 * row &&
+           pixels / fold >= 2 * FEWEST_ROWS)
+        fold *= 2;
+    size_t rows = pixels / fold, most_parts = room > fold ? smaller(room / fold - 1, MOST_PARTS) : 1;
+    size_t parts = larger(smaller(divide_up(rows, PART_ROWS), most_parts), 1);
+    return (struct global_plan){p,   pixels, shape.channels, fold, rows, parts, parts * fold + pixels % fold,
+                                NULL};
+}
+
+bool halfk_suits_global_pooling(const struct pool_problem *problem) {
+    const struct geometry *g = &problem->geometry;
+    if (!covers(&g->down, g->output.height) || !covers(&g->across, g->output.width)) return false;
+    struct global_plan plan = plan_of(problem);
+    return plan.fold > 1 || plan.parts > 1;
+}
+
+static size_t partial_bytes(const struct global_plan *plan) {
+    return round_up_to_power(
+        plan->partial_pixels * plan->channels * size_of(plan->problem->kernels->partial_type) + POOL_SLACK,
+        CACHE_LINE);
+}
+
+/* A single output, whose taps are `taps` rows that lie `step` apart. */
+static struct pool_block block_of(const void *input, size_t taps, size_t step, void *output,
+                                  size_t channels) {
+    return (struct pool_block){.down = {.outputs = 1, .taps = 1},
+                               .across = {.outputs = 1, .taps = taps, .tap_step = step},
+                               .input = input,
+                               .output = output,
+                               .channels = channels};
+}
+
+/* The last part also takes the pixels that fill no row. `channels` are all of them if there is a fold. */
+static void pool_part(const struct global_plan *plan, size_t image, size_t part, struct range channels,
+                      void *partials) {
+    const struct pool_kernels *kernels = plan->problem->kernels;
+    const size_t row = plan->fold * plan->channels, rest = plan->pixels % plan->fold * plan->channels;
+    const struct range rows = even_part(plan->rows, 1, plan->parts, part);
+    const halfk_f16 *input = plan->problem->input + image * plan->pixels * plan->channels + channels.first;
+    void *output = output_at(partials, kernels->partial_type, part * row + channels.first);
+    struct pool_block block =
+        block_of(input + rows.first * row, rows.count, row, output, plan->fold * channels.count);
+    kernels->first(&block);
+    if (part + 1 < plan->parts) return;
+    output = output_at(partials, kernels->partial_type, plan->parts * row);
+    memset(output_at(output, kernels->partial_type, rest), 0, POOL_SLACK);
+    block = block_of(input + plan->rows * row, 1, 0, output, rest);
+    if (rest > 0) kernels->first(&block);
+}
+
+static void pool_partials(const struct global_plan *plan, size_t image, struct range channels,
+                          const void *partials) {
+    const struct pool_problem *p = plan->problem;
+    struct pool_block block =
+        block_of(element_at(partials, p->kernels->partial_type, channels.first), plan->partial_pixels,
+                 plan->channels, p->output + image * plan->channels + channels.first, channels.count);
+    block.scale = average_scale(plan->pixels);
+    p->kernels->second(&block);
+}
+
+static void pool_image(const void *context, const struct region *region, void *scratch) {
+    const struct global_plan *plan = context;
+    struct range channels = plan->fold > 1 ? (struct range){0, plan->channels} : region->channels;
+    for (size_t part = 0; part < plan->parts; part++) pool_part(plan, region->image, part, channels, scratch);
+    pool_partials(plan, region->image, channels, scratch);
+}
+
+static void pool_claimed_parts(const void *context, struct claims *claims, void *scratch) {
+    const struct global_plan *plan = context;
+    (void)scratch;
+    for (size_t tile; claim_tile(claims, &tile);) {
+        size_t image = tile / plan->parts;
+        pool_part(plan, image, tile % plan->parts, (struct range){0, plan->channels},
+                  plan->partials + image * partial_bytes(plan));
+    }
+}
+
+/* Tasks never wait for each other, so the calling thread makes the second pass once they are done. */
+static halfk_status share_parts(const char *call, struct global_plan *plan, size_t tasks,
+                                const halfk_threadpool *threads) {
+    const size_t images = plan->problem->geometry.input.batch, bytes = images * partial_bytes(plan);
+    plan->partials = halfk_take_scratch(bytes);
+    if (!plan->partials) return OUT_OF_MEMORY(call, bytes);
+    halfk_status status =
+        halfk_run_job(call, &(struct job){images * plan->parts, tasks, 0, pool_claimed_parts, plan}, threads);
+    for (size_t image = 0; status == HALFK_OK && image < images; image++)
+        pool_partials(plan, image, (struct range){0, plan->channels},
+                      plan->partials + image * partial_bytes(plan));
+    halfk_return_scratch(plan->partials);
+    return status;
+}
+
+halfk_status halfk_run_global_pooling(const char *call, const struct pool_problem *problem,
+                                      const halfk_threadpool *threads) {
+    struct global_plan plan = plan_of(problem);
+    const size_t images = problem->geometry.input.batch;
+    const double cycles = (double)(images * plan.pixels * plan.channels) * CYCLES_TO_POOL_A_TAP;
+    const size_t tasks = halfk_tasks_for(threads, cycles);
+    /* A pool that runs one share has no moment at which all the others are done. */
+    if (tasks > images && threads->parallel_for &&
+        images * plan.parts >= smaller(tasks, plan.channels / REGION_CHANNELS))
+        return share_parts(call, &plan, tasks, threads);
+    struct window_job job = {.output = {images, 1, 1, plan.fold > 1 ? 1 : plan.channels},
+                             .column_step = 1,
+                             .cycles = cycles,
+                             .scratch_bytes = WINDOW_SCRATCH,
+                             .run = pool_image,
+                             .context = &plan};
+    return halfk_run_regions(call, &job, threads);
+}
