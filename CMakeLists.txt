@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
-project(halfk VERSION 0.1.0 LANGUAGES C DESCRIPTION "Half-precision CPU inference kernels")
+project(halfk VERSION 0.2.0 LANGUAGES C DESCRIPTION "Half-precision CPU inference kernels")
 
 option(HALFK_BUILD_TESTS "Build the tests, which need cmocka" ${PROJECT_IS_TOP_LEVEL})
-option(HALFK_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+if(WIN32)
+    option(HALFK_BUILD_BENCH "Build the benchmarks, which need POSIX" OFF)
+else()
+    option(HALFK_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+endif()
 option(HALFK_BUILD_EXAMPLES "Build the C examples" ${PROJECT_IS_TOP_LEVEL})
 option(HALFK_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 

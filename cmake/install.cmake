@@ -21,7 +21,7 @@ list(JOIN system_libraries " " system_link_flags)
 
 get_target_property(library_type halfk TYPE)
 if(library_type STREQUAL STATIC_LIBRARY)
-    get_target_property(build_libraries halfk INTERFACE_LINK_LIBRARIES)
+    get_property(build_libraries TARGET halfk PROPERTY INTERFACE_LINK_LIBRARIES)
     set_property(TARGET halfk PROPERTY INTERFACE_LINK_LIBRARIES
         "$<BUILD_INTERFACE:${build_libraries}>" "$<INSTALL_INTERFACE:${system_libraries}>")
     # With no shared library to choose instead, `pkg-config --libs` has to work without --static.
