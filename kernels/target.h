@@ -24,6 +24,8 @@ struct tuning {
     size_t l2_bytes;         /* one thread's share */
     size_t gemm_depth;       /* the longest range of k for the FMA kernels */
     bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
+    bool spare_adders;       /* vector additions have pipes that int16 products do not use */
+    bool free_conversions;   /* and so do conversions from fp16, beside FMAs */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
 };
 

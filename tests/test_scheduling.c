@@ -1,17 +1,18 @@
-/* Simulates 64 threads that claim a product's planned tiles. A tile's cost includes packing its rows of A and
- * reading its columns of B, so a finer cut does some work twice. */
+/* Simulates 64 threads that claim a product's planned tiles. The costs here are a core's own, and owe nothing
+ * to the planner's: whole register tiles at the multipliers' peak, and bytes at the rate of a shared cache.
+ */
 #include "gemm/plan.h"
 #include "runtime/scheduler.h"
 #include "runtime/target.h"
 #include "suite.h"
 
-enum { THREADS = 64 };
+enum { THREADS = 64, PRODUCTS_IN_CYCLE = 32, BYTES_IN_CYCLE = 16, CYCLES_TO_CLAIM = 200 };
 
-/* Shares of all the threads' time, up to when the last one ends. */
-struct outcome {
-    double busy;
-    double useful; /* without what is done twice */
-};
+static double cycles_for(size_t rows, size_t columns, size_t k) {
+    double products = (double)rows * (double)round_up(columns, 16) * (double)k;
+    double bytes = 2.0 * (double)(rows * k + k * columns + rows * columns);
+    return CYCLES_TO_CLAIM + products / PRODUCTS_IN_CYCLE + bytes / BYTES_IN_CYCLE;
+}
 
 static void run_in_turn(const halfk_threadpool *self, size_t count, void (*task)(void *, size_t),
                         void *argument) {
@@ -19,52 +20,45 @@ static void run_in_turn(const halfk_threadpool *self, size_t count, void (*task)
     for (size_t i = 0; i < count; i++) task(argument, i);
 }
 
-static struct outcome simulate(const struct kernels *kernels, const halfk_gemm_args *args) {
-    const struct gemm_method *method = halfk_choose_method(kernels, args);
-    double needed = halfk_tile_cycles(method, args->m, args->n, args->k);
-    size_t tasks =
-        halfk_tasks_for(&(halfk_threadpool){.threads = THREADS, .parallel_for = run_in_turn}, needed);
+/* One thread's time for the whole product, over that of all the threads, up to when the last one ends. */
+static double efficiency(struct target target, const halfk_gemm_args *args) {
     struct gemm_plan plan;
-    halfk_plan_gemm(&plan, kernels, args, tasks);
+    halfk_plan_gemm(&plan, target, args);
+    size_t tasks = halfk_tasks_for(&(halfk_threadpool){.threads = THREADS, .parallel_for = run_in_turn},
+                                   halfk_planned_cycles(&plan));
+    halfk_share_gemm(&plan, tasks);
 
-    double free_at[THREADS] = {0}, spent = 0, end = 0;
+    double free_at[THREADS] = {0}, end = 0;
     for (size_t i = 0; i < tiles_in(&plan); i++) {
         size_t first_free = 0;
         for (size_t task = 1; task < tasks; task++)
             if (free_at[task] < free_at[first_free]) first_free = task;
-        halfk_tile tile = halfk_planned_tile(&plan, args, i);
-        double cycles = halfk_tile_cycles(method, tile.rows, tile.columns, args->k);
-        spent += cycles;
-        free_at[first_free] += cycles;
+        halfk_tile tile = planned_tile(&plan, i);
+        free_at[first_free] += cycles_for(tile.rows, tile.columns, args->k);
         if (free_at[first_free] > end) end = free_at[first_free];
     }
-    return (struct outcome){spent / (THREADS * end), needed / (THREADS * end)};
+    return cycles_for(args->m, args->n, args->k) / (THREADS * end);
 }
 
-/* fp16 FMA and AMX multiply faster but pack no faster, so for them only idleness is held to the bound. */
-static void expect_busy(const struct kernels *kernels, int level, halfk_precision precision) {
-    static const size_t shapes[][3] = {{1024, 1024, 1024}, {128, 3072, 768}, {384, 768, 3072},
-                                       {32, 4096, 4096},   {8, 4096, 4096},  {1, 4096, 4096}};
-    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        halfk_gemm_args args = {.m = shapes[i][0],
-                                .n = shapes[i][1],
-                                .k = shapes[i][2],
-                                .b.layout = HALFK_PACKED,
-                                .precision = precision};
-        struct outcome outcome = simulate(kernels, &args);
-        bool sums_in_fp32 = halfk_choose_method(kernels, &args) == kernels->gemm;
-        expect((sums_in_fp32 ? outcome.useful : outcome.busy) >= 0.9,
-               "level %d, %zux%zux%zu: the threads are %.1f%% busy, and %.1f%% useful", level, args.m, args.n,
-               args.k, 100 * outcome.busy, 100 * outcome.useful);
-    }
-}
-
-/* No kernel runs, so every level in the build is planned for, whatever this CPU has. */
 TEST(sixty_four_threads_stay_busy_on_large_products) {
-    struct kernels kernels = select_gemm(halfk_target());
-    for (size_t l2_bytes = 512 << 10; l2_bytes <= 2 << 20; l2_bytes *= 2) {
-        describe_case("an L2 of %zu bytes", l2_bytes);
-        kernels.l2_bytes = l2_bytes;
-        expect_busy(&kernels, 0, HALFK_ACCURATE);
+    static const size_t shapes[][3] = {{1024, 1024, 1024}, {128, 3072, 768}, {384, 768, 3072},
+                                       {32, 4096, 4096},   {8, 4096, 4096},  {1, 4096, 4096},
+                                       {100000, 64, 64},   {65536, 1, 1024}};
+    struct target target = halfk_target();
+    struct tuning tuning = *target.tuning;
+    target.tuning = &tuning;
+    target.features &= ~(feature_set)FEATURE_AMX; /* whose costs are not those above */
+    for (tuning.l2_bytes = 512 << 10; tuning.l2_bytes <= 2 << 20; tuning.l2_bytes *= 2) {
+        for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+            const void *header = packed_form_names[HALF_PANELS]; /* the planner reads no further */
+            halfk_gemm_args args = {.m = shapes[i][0],
+                                    .n = shapes[i][1],
+                                    .k = shapes[i][2],
+                                    .b = {header, .layout = HALFK_PACKED}};
+            double share = efficiency(target, &args);
+            expect(share >= 0.85,
+                   "%zux%zux%zu with an L2 of %zu bytes: %.1f%% of the threads' time is useful", args.m,
+                   args.n, args.k, tuning.l2_bytes, 100 * share);
+        }
     }
 }

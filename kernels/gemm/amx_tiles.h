@@ -7,12 +7,11 @@
 
 /* All eight tiles are 16 rows of 64 bytes. */
 enum { TILE_ROWS = 16, TILE_ROW_BYTES = 64, TILE_BYTES = TILE_ROWS * TILE_ROW_BYTES };
-static const size_t row_stride = TILE_ROW_BYTES;
 
 /* A tile's number is part of the instruction, so these take literals. */
 #define ZERO_TILE(tile) __asm__ volatile("tilezero %%tmm" #tile ::)
-#define LOAD_TILE(tile, source)                                                                              \
-    __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(source), "r"(row_stride) : "memory")
+#define LOAD_TILE(tile, source, stride)                                                                      \
+    __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(source), "r"((size_t)(stride)) : "memory")
 #define STORE_TILE(tile, destination, stride)                                                                \
     __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(destination), "r"(stride) : "memory")
 #define ADD_TILE_PRODUCT(sums, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)

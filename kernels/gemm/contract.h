@@ -1,14 +1,129 @@
-/* The contracts of the GEMM kernels. */
-#ifndef HALFK_GEMM_KERNELS_H
-#define HALFK_GEMM_KERNELS_H
+/* The contracts of the GEMM kernels. docs/architecture.md has a picture, and defines the terms.
+ * Every stride and offset here counts bytes, unless it is called `ld`. */
+#ifndef HALFK_GEMM_CONTRACT_H
+#define HALFK_GEMM_CONTRACT_H
 
 #include "epilogue/contract.h"
-#include "vector/contract.h"
 
-/* Packed, B is a series of panels, each [k][PANEL] halves. The last is padded with zeros. */
+/* A panel is this many columns of B. As halves it is [k][PANEL], and the last one is padded with zeros. */
 enum { PANEL = 16, PANEL_ROW_BYTES = PANEL * sizeof(halfk_f16) };
 
-/* These move halves as bytes, so either side may be at an odd address. Strides count bytes. */
+/* What a method's `multiply` takes B to be. */
+enum b_form {
+    /* Element (k, n) is at data + k * k_stride + n / PANEL * panel_stride + n % PANEL * 2, which describes a
+     * row-major B as well as panels. Whole panels must be readable. */
+    B_HALVES,
+    /* Element (k, n) is a half at data + n * panel_stride + k * 2. Such a block has no offsets or segments.
+     */
+    B_COLUMNS,
+    /* These two are panels from the method's own pack_b, with a k_stride of PANEL_ROW_BYTES. Every int16
+     * method reads what any other packed. */
+    B_INT16,
+    B_PRIVATE
+};
+
+struct b_block {
+    const char *data; /* at any address */
+    size_t k_stride, panel_stride;
+};
+
+/* One tile of C, over one range of k. That range is `segments` pieces of `depth` values each, which lets a
+ * convolution pack each pixel once and use it for every tap. Piece s of row r is a row from pack_a, at
+ *     a + (row_offsets ? row_offsets[r] : r * a_stride) + (segment_offsets ? segment_offsets[s] : 0).
+ * In each panel of B the pieces follow one another, and each was packed by itself. */
+struct gemm_block {
+    const char *a;
+    size_t a_stride; /* with row_offsets, the usual distance from one row to the next */
+    const size_t *row_offsets, *segment_offsets;
+    size_t segments, depth; /* both at least 1 */
+    struct b_block b;
+    struct b_block next_b; /* what the caller will read next, to be prefetched; NULL data: nothing */
+    bool b_is_far;         /* too large to be still in a cache */
+    halfk_tile tile;       /* where the epilogue writes; A, B and `sums` start at its corner */
+    /* The tile's sums between ranges of k; NULL will do if there is only one, with an epilogue. The stride
+     * counts floats. Each row has room for the columns, rounded up to SUMS_STEP. */
+    float *sums;
+    size_t sums_stride;
+    bool resumes;                    /* starts from `sums`, not from zero */
+    const struct epilogue *epilogue; /* writes C through this; NULL: writes `sums` */
+    void *workspace;                 /* of gemm_workspace_bytes, aligned to a cache line */
+    const struct tuning *tuning;
+};
+
+/* What the choice of a method depends on. */
+struct gemm_shape {
+    size_t m, n, k;
+    halfk_precision precision;
+    enum b_form b_form; /* B_PRIVATE: it will be packed ahead of time, in the chosen method's form */
+};
+
+#define PRECISION_BIT(precision) (1u << (precision))
+enum { ANY_PRECISION = PRECISION_BIT(HALFK_NORMWISE + 1) - 1 };
+
+/* A way to multiply. It owns the layouts of its packed operands. */
+struct gemm_method {
+    unsigned precisions; /* whose promises it keeps */
+    enum b_form b_form;
+    /* Whether it beats the methods after it in the list. NULL: always. For strict precision and a B that is
+     * packed, neither this nor a row's arithmetic may depend on m. */
+    bool (*pays)(const struct gemm_shape *shape, const struct tuning *tuning);
+    bool takes_floats; /* the packers take F32 too, and use it as it is, beyond the range of fp16 too */
+
+    size_t row_step, column_step; /* a tile of C is best cut in these; the column step is whole panels */
+    size_t strip_columns;         /* that it multiplies at once */
+    size_t spare_rows;            /* `multiply` may read this many a_strides past a row, and ignore them */
+    size_t depth_step;            /* a range of k may start at any multiple of this, which divides 256 */
+    size_t depth_factor;          /* a range of k suits it best at this many times the tuning's gemm_depth */
+    size_t workspace_per_k;
+    size_t products_in_cycle; /* roughly, to weigh the work */
+
+    /* Packs rows of A, each by itself, into a_bytes(depth) bytes at a stride that is a multiple of 4. The
+     * source's rows may overlap. */
+    size_t (*a_bytes)(size_t depth);
+    void (*pack_a)(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
+                   size_t a_stride);
+    /* Packs `panels` whole panels into b_bytes(depth) bytes each. The source is laid out as B_HALVES is, but
+     * in elements of `type`. Both are NULL if the method reads halves. */
+    size_t (*b_bytes)(size_t depth);
+    void (*pack_b)(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+                   size_t panel_stride);
+    void (*multiply)(const struct gemm_block *block);
+};
+
+/* The bytes of one piece of one packed panel. */
+INLINE size_t gemm_panel_bytes(const struct gemm_method *method, size_t depth) {
+    return method->b_bytes ? method->b_bytes(depth) : depth * PANEL_ROW_BYTES;
+}
+
+/* An odd number of cache lines, which keeps neighbouring rows out of each other's cache sets. */
+INLINE size_t gemm_a_stride(const struct gemm_method *method, size_t depth) {
+    return ((method->a_bytes(depth) + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE;
+}
+
+INLINE size_t gemm_workspace_bytes(const struct gemm_method *method, size_t segments, size_t depth) {
+    return method->workspace_per_k * segments * round_up_to_power(depth, method->depth_step);
+}
+
+/* The longest range of k, over all segments, that suits a large product. Longer ones work, but leave the
+ * caches. */
+INLINE size_t gemm_best_depth(const struct gemm_method *method, const struct tuning *tuning) {
+    return method->depth_factor * tuning->gemm_depth;
+}
+
+/* The forced method if it can take the shape, or else the first that can and pays. Its `kernel` is a
+ * gemm_method. That reads B_COLUMNS only if the shape has them, and always reads B_INT16 if it has that. */
+const struct kernel_choice *halfk_choose_gemm(struct target target, const struct gemm_shape *shape);
+
+/* Products in which n and k are both at most `extent`, with several rows in each vector. Both operands are
+ * row-major halves. The sums have the same bits as the FMA method's. They are stored with no gaps, and
+ * `extent` floats past them may be overwritten. */
+struct small_gemm_kernel {
+    size_t extent;
+    void (*multiply)(const void *a, size_t lda, const void *b, size_t ldb, size_t m, size_t n, size_t k,
+                     float *sums);
+};
+
+/* These move halves as bytes, so either side may be at an odd address. */
 struct packing_kernels {
     /* Copies a row-major matrix into panels. */
     void (*to_panels)(const char *source, size_t source_stride, size_t depth, size_t columns, char *panels,
@@ -18,73 +133,11 @@ struct packing_kernels {
                       char *destination, size_t destination_stride);
 };
 
-/* Where a block of B's halves lies, in bytes. Element (k, n) is at
- *     data + k * k_stride + n / PANEL * panel_stride + n % PANEL * 2,
- * which describes row-major B as well as packed, and whole panels are readable. A method that takes a
- * transposed B finds it at data + n * panel_stride + k * 2. */
-struct b_block {
-    const char *data;
-    size_t k_stride, panel_stride;
-};
-
-/* One tile of C, over one range of k. */
-struct gemm_block {
-    const void *a; /* from pack_a */
-    struct b_block b;
-    const char *next_b; /* where the block after this one starts, with the same strides; only prefetched */
-    bool b_is_far;      /* packed, and too large to be still in a cache */
-    halfk_tile tile;
-    size_t depth;
-    /* The tile's sums between ranges of k. The stride, in floats, is a multiple of SUMS_STEP. */
-    float *sums;
-    size_t sums_stride;
-    bool resumes;                    /* starts from `sums`, not from zero */
-    const struct epilogue *epilogue; /* writes C through this; NULL: writes `sums` */
-    void *workspace;
-};
-
-/* A way to multiply. The driver cuts A into groups of rows, by group_rows, and packs each group after the one
- * before. A group takes 4 bytes for each element, once its sizes are rounded up to the paddings. */
-struct gemm_method {
-    size_t row_step, column_step; /* of the register tile; the column step is a multiple of PANEL */
-    size_t row_padding, depth_padding;
-    size_t depth;             /* the longest range of k that suits a large product */
-    size_t workspace_per_k;   /* bytes; not needed by a block of one group, unless rows are padded */
-    size_t products_in_cycle; /* roughly, to weigh the work */
-    void (*pack_a)(const halfk_f16 *a, size_t lda, size_t rows, size_t depth, void *group);
-    void (*multiply)(const struct gemm_block *block);
-};
-
-/* The rows in the next group. The last two groups are evened out, since a short one would leave the FMA
- * units waiting for B. */
-INLINE size_t group_rows(size_t rows_left, size_t row_step, size_t row_padding) {
-    if (rows_left <= row_step) return rows_left;
-    return rows_left >= 2 * row_step || row_padding > 1 ? row_step : (rows_left + 1) / 2;
-}
-
-extern const struct gemm_method BASE_KERNELS(gemm),
-    BASE_KERNELS(dot_gemm), halfk_avx512fp16_gemm, halfk_neon_fp16_gemm, halfk_amx_gemm;
+extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(dot_gemm), halfk_avx512fp16_half_gemm,
+    halfk_neon_fp16_half_gemm, halfk_avx512_vnni_crossed_int16_gemm, halfk_avx512_vnni_int16_gemm,
+    halfk_avx_vnni_int16_gemm, halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm;
+extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);
-extern const struct kernel_choice halfk_gemm_choices[], halfk_dot_gemm_choices[], halfk_half_gemm_choices[],
-    halfk_split_gemm_choices[], halfk_packing_choices[];
-
-struct kernels {
-    const struct vector_kernels *vectors;
-    finish_kernel *finish;
-    const struct packing_kernels *packing;
-    const struct gemm_method *gemm, *dot_gemm, *half_gemm, *split_gemm;
-    size_t l2_bytes;
-};
-
-INLINE struct kernels select_gemm(struct target t) {
-    return (struct kernels){select_vectors(t),
-                            select_finish(t),
-                            select_kernel(t, halfk_packing_choices),
-                            select_kernel(t, halfk_gemm_choices),
-                            select_kernel(t, halfk_dot_gemm_choices),
-                            select_kernel(t, halfk_half_gemm_choices),
-                            select_kernel(t, halfk_split_gemm_choices),
-                            t.tuning->l2_bytes};
-}
+extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_packing_choices[];
 
 #endif

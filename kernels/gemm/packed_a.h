@@ -1,22 +1,35 @@
-/* The layout of a group of A's rows for the FMA methods: [depth / CHUNK][rows][CHUNK] words, padded with
- * zeros. Packing it needs no shuffle, and a tile reads it as one stream, at constant offsets. */
+/* A's rows for the floating-point methods: a 32-bit word for each value, which a load can broadcast, padded
+ * with zeros to whole vectors. */
 #ifndef HALFK_PACKED_A_H
 #define HALFK_PACKED_A_H
 
 #include "contract.h"
 #include "simd/terms.h"
 
-enum { CHUNK = 16 };
+static size_t a_bytes(size_t depth) { return round_up_to_power(depth, LANES) * sizeof(float); }
 
-static void pack_a(const halfk_f16 *a, size_t lda, size_t rows, size_t depth, void *group) {
-    float *words = group;
-    size_t k = 0;
-    for (; k + CHUNK <= depth; k += CHUNK)
-        for (size_t r = 0; r < rows; r++, words += CHUNK)
-            UNROLLED_BY (i, CHUNK, LANES) store_f32(words + i, load_factors(a + r * lda + k + i, LANES));
-    for (size_t r = 0; k < depth && r < rows; r++, words += CHUNK)
-        UNROLLED_BY (i, CHUNK, LANES)
-            store_f32(words + i, k + i < depth ? load_factors(a + r * lda + k + i, depth - k - i) : splat(0));
+INLINE vfloat load_words_of_a(const halfk_type type, const void *row, size_t k, size_t count) {
+    if (type == HALFK_F32) return load_as(HALFK_F32, row, k, count);
+    return load_factors(element_at(row, HALFK_F16, k), count);
+}
+
+INLINE void pack_rows(const halfk_type type, const void *a, size_t lda, size_t rows, size_t depth,
+                      char *packed, size_t a_stride) {
+    for (size_t r = 0; r < rows; r++, packed += a_stride) {
+        const void *row = element_at(a, type, r * lda);
+        size_t k = 0;
+        for (; k + LANES <= depth; k += LANES)
+            store_f32(packed + k * sizeof(float), load_words_of_a(type, row, k, LANES));
+        if (k < depth) store_f32(packed + k * sizeof(float), load_words_of_a(type, row, k, depth - k));
+    }
+}
+
+static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
+                   size_t a_stride) {
+    if (TERM_PARTS == 1 && type == HALFK_F32)
+        pack_rows(HALFK_F32, a, lda, rows, depth, packed, a_stride);
+    else
+        pack_rows(HALFK_F16, a, lda, rows, depth, packed, a_stride);
 }
 
 #endif

@@ -1,7 +1,43 @@
 #include "contract.h"
 
-const struct kernel_choice halfk_gemm_choices[] = {BASE_CHOICES(gemm){0}};
-const struct kernel_choice halfk_dot_gemm_choices[] = {BASE_CHOICES(dot_gemm){0}};
+/* clang-format off */
+const struct kernel_choice halfk_gemm_choices[] = {
+    CHOICE(amx, split_gemm)
+    CHOICE(avx512_vnni, crossed_int16_gemm)
+    CHOICE(avx512_vnni, int16_gemm)
+    CHOICE(avx512, dot_gemm)
+    CHOICE(avx512fp16, half_gemm)
+    CHOICE(avx512, fma_gemm)
+    CHOICE(avx_vnni, int16_gemm)
+    CHOICE(avx2, crossed_int16_gemm)
+    CHOICE(avx2, dot_gemm)
+    CHOICE(avx2, fma_gemm)
+    CHOICE(neon, dot_gemm)
+    CHOICE(neon_fp16, half_gemm)
+    CHOICE(neon, fma_gemm)
+    CHOICE(scalar, dot_gemm)
+    CHOICE(scalar, fma_gemm)
+    CHOICE(scalar, int16_gemm) /* for a B that was packed under a higher cap */
+    {0}};
+/* clang-format on */
+
+const struct kernel_choice halfk_small_gemm_choices[] = {BASE_CHOICES(small_gemm){0}};
 const struct kernel_choice halfk_packing_choices[] = {BASE_CHOICES(packing){0}};
-const struct kernel_choice halfk_half_gemm_choices[] = {CHOICE(avx512fp16, gemm) CHOICE(neon_fp16, gemm){0}};
-const struct kernel_choice halfk_split_gemm_choices[] = {CHOICE(amx, gemm){0}};
+
+static bool can_take(const struct gemm_method *method, const struct gemm_shape *shape) {
+    if (!(method->precisions & PRECISION_BIT(shape->precision))) return false;
+    if (shape->b_form == B_INT16 || method->b_form == B_COLUMNS) return method->b_form == shape->b_form;
+    return true;
+}
+
+const struct kernel_choice *halfk_choose_gemm(struct target target, const struct gemm_shape *shape) {
+    const struct kernel_choice *choice = choose_kernel(target, halfk_gemm_choices), *able = NULL;
+    if (choice == target.forced && can_take(choice->kernel, shape)) return choice;
+    for (choice = halfk_gemm_choices; choice->kernel; choice++) {
+        const struct gemm_method *method = choice->kernel;
+        if (!has_features(target.features, choice->needs) || !can_take(method, shape)) continue;
+        if (!method->pays || method->pays(shape, target.tuning)) return choice;
+        if (!able) able = choice;
+    }
+    return able;
+}

@@ -7,7 +7,7 @@
 struct vector_kernels {
     void (*narrow)(const float *source, halfk_f16 *destination, size_t count);
     void (*widen)(const halfk_f16 *source, float *destination, size_t count);
-    float (*dot_f16)(const halfk_f16 *a, const halfk_f16 *b, size_t count);
+    float (*dot_f16)(const void *a, const void *b, size_t count);
     float (*dot_f32)(const float *a, const float *b, size_t count);
 };
 

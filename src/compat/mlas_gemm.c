@@ -61,8 +61,8 @@ halfk_status MlasHalfGemmBatch(size_t M, size_t N, size_t K, size_t BatchN,
         TRY(status);
     }
     struct mlas_batch batch = {M, N, K, DataParams};
-    return halfk_run_gemm_batch(&(struct gemm_batch){__func__, &mlas_names, count, translate_entry, &batch},
-                                ThreadPool);
+    return halfk_run_gemm_batch(
+        &(struct gemm_batch){__func__, &mlas_names, count, translate_entry, &batch, NULL}, ThreadPool);
 }
 
 size_t MlasHalfGemmPackBSize(size_t N, size_t K, bool float2half) {
@@ -71,11 +71,11 @@ size_t MlasHalfGemmPackBSize(size_t N, size_t K, bool float2half) {
 }
 
 halfk_status MlasHalfGemmPackB(size_t N, size_t K, const MLAS_FP16 *B, size_t ldb, void *PackedB) {
-    return halfk_run_pack_b(__func__, &mlas_names, N, K, (halfk_matrix){B, ldb, HALFK_F16, HALFK_ROW_MAJOR},
-                            PackedB);
+    return halfk_run_pack_b(__func__, &mlas_names, HALFK_ACCURATE, N, K,
+                            (halfk_matrix){B, ldb, HALFK_F16, HALFK_ROW_MAJOR}, PackedB);
 }
 
 halfk_status MlasHalfGemmConvertPackB(size_t N, size_t K, const float *B, size_t ldb, void *PackedB) {
-    return halfk_run_pack_b(__func__, &mlas_names, N, K, (halfk_matrix){B, ldb, HALFK_F32, HALFK_ROW_MAJOR},
-                            PackedB);
+    return halfk_run_pack_b(__func__, &mlas_names, HALFK_ACCURATE, N, K,
+                            (halfk_matrix){B, ldb, HALFK_F32, HALFK_ROW_MAJOR}, PackedB);
 }

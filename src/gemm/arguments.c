@@ -1,7 +1,5 @@
 #include "arguments.h"
 
-#include "packed_b.h"
-
 const struct gemm_names halfk_native_names = {"m",
                                               "n",
                                               "k",
@@ -26,11 +24,25 @@ halfk_status halfk_check_matrix(const char *call, const struct matrix_names *nam
                       size_of(matrix.type));
 }
 
+static halfk_status check_packed_b(const char *call, const struct gemm_names *names,
+                                   const halfk_gemm_args *args) {
+    struct packed_header header;
+    memcpy(&header, args->b.data, sizeof header);
+    if (form_of(args->b.data) == PACKED_FORMS)
+        return INVALID(call, "%s is given as packed, but was not packed for these kernels", names->b.data);
+    if (header.is_normwise && args->precision != HALFK_NORMWISE)
+        return INVALID(call, "%s was packed for HALFK_NORMWISE, but %s (%d) is another", names->b.data,
+                       names->precision, (int)args->precision);
+    if (header.n == args->n && header.k == args->k) return HALFK_OK;
+    return INVALID(call, "%s (%zu) and %s (%zu) are not those that %s was packed for: %zu and %zu", names->n,
+                   args->n, names->k, args->k, names->b.data, (size_t)header.n, (size_t)header.k);
+}
+
 static halfk_status check_operands(const char *call, const struct gemm_names *names,
                                    const halfk_gemm_args *args) {
     struct named_size m = {names->m, args->m}, n = {names->n, args->n}, k = {names->k, args->k};
     if (args->k > 0) TRY(halfk_check_matrix(call, &names->a, args->a, m, k));
-    if (args->b.layout == HALFK_PACKED && args->b.data) return halfk_check_packed_b(call, names, args);
+    if (args->b.layout == HALFK_PACKED && args->b.data) return check_packed_b(call, names, args);
     if (args->k == 0) return HALFK_OK;
     TRY(check_pointer(call, names->b.data, args->b.data));
     return halfk_check_matrix(call, &names->b, args->b, k, n);

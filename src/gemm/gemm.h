@@ -29,16 +29,18 @@ struct gemm_batch {
     const char *call;
     const struct gemm_names *names;
     size_t count;
-    /* Returns entry i, for which it may use `room`. Any thread may ask, and more than once. */
+    /* Returns entry i, for which it may use `room`. Any thread may ask, and more than once. NULL: `source`
+     * is an array of arguments. */
     const halfk_gemm_args *(*entry)(const void *source, size_t i, struct gemm_entry *room);
     const void *source;
+    const struct target *target; /* NULL: that of a call made now */
 };
 
 /* Checks every entry, and then runs them all. */
 halfk_status halfk_run_gemm_batch(const struct gemm_batch *batch, const halfk_threadpool *threads);
 
 /* Checks and packs. */
-halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, size_t n, size_t k,
-                              halfk_matrix b, void *packed);
+halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, halfk_precision precision,
+                              size_t n, size_t k, halfk_matrix b, void *packed);
 
 #endif

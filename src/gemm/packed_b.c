@@ -1,100 +1,80 @@
 #include "packed_b.h"
 
 #include "arguments.h"
+#include "gemm/int16_layout.h"
+#include "operands.h"
 #include "runtime/target.h"
-#include "staging.h"
 
-#include <string.h>
+/* Normwise precision's form may be this much larger than the halves, from one run of k on. */
+enum { MOST_EXTRA_PERCENT = 3 };
 
-struct header {
-    char layout[16];
-    uint64_t n, k;
-};
+static bool has_room_for_int16(halfk_precision precision, size_t k) {
+    size_t halves = k * PANEL_ROW_BYTES;
+    return precision == HALFK_NORMWISE &&
+           (k < INT16_RUN || int16_panel_bytes(k) - halves <= halves / 100 * MOST_EXTRA_PERCENT);
+}
 
-/* Kernels that need other panels must take another name. */
-static const char panel_layout[16] = "halfk k16 fp16";
-
-size_t halfk_packed_b_size(size_t n, size_t k) {
+size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
     size_t panels = divide_up(n, PANEL);
-    if (!fits_in_memory(panels, k, PANEL_ROW_BYTES)) return 0;
-    size_t bytes = PACKED_HEADER_BYTES + panels * k * PANEL_ROW_BYTES;
+    if ((unsigned)precision > HALFK_NORMWISE || !fits_in_memory(panels, k, PANEL_ROW_BYTES)) return 0;
+    if (panels == 0) return PACKED_HEADER_BYTES;
+    size_t panel_bytes = has_room_for_int16(precision, k) ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
+    if (!fits_in_memory(panels, panel_bytes, 1)) return 0;
+    size_t bytes = PACKED_HEADER_BYTES + panels * panel_bytes;
     return bytes <= PTRDIFF_MAX ? bytes : 0;
 }
 
-halfk_status halfk_check_packed_b(const char *call, const struct gemm_names *names,
-                                  const halfk_gemm_args *args) {
-    struct header header;
-    memcpy(&header, args->b.data, sizeof header);
-    if (memcmp(header.layout, panel_layout, sizeof panel_layout) != 0)
-        return INVALID(call, "%s is given as packed, but was not packed for these kernels", names->b.data);
-    if (header.n == args->n && header.k == args->k) return HALFK_OK;
-    return INVALID(call, "%s (%zu) and %s (%zu) are not those that %s was packed for: %zu and %zu", names->n,
-                   args->n, names->k, args->k, names->b.data, (size_t)header.n, (size_t)header.k);
-}
+size_t halfk_packed_b_size(size_t n, size_t k) { return halfk_packed_b_size_for(HALFK_ACCURATE, n, k); }
 
-/* Up to STAGED_HALVES of F32, or any amount of F16; one panel, if B is transposed. */
-static void pack_piece(const struct kernels *kernels, halfk_matrix b, halfk_tile piece, char *panels,
-                       size_t panel_stride) {
-    halfk_f16 room[STAGED_HALVES];
-    if (b.layout == HALFK_ROW_MAJOR) {
-        struct halves rows = as_halves(kernels, b, piece, room);
-        kernels->packing->to_panels((const char *)rows.data, rows.ld * sizeof(halfk_f16), piece.rows,
-                                    piece.columns, panels, panel_stride);
-        return;
+/* Writes the form that suits a product of many rows, and returns the bytes that it took. */
+static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b, char *values,
+                   enum packed_form *form) {
+    struct target target = halfk_target();
+    halfk_tile whole = {0, 0, k, n};
+    if (is_narrow(n, k) && k > PANEL) {
+        *form = HALF_COLUMNS;
+        halfk_copy_as_rows(target, transposed(b), transposed_tile(whole), values, k);
+        return n * k * sizeof(halfk_f16);
     }
-    struct halves columns =
-        as_halves(kernels, b, (halfk_tile){piece.column, piece.row, piece.columns, piece.rows}, room);
-    if (piece.columns < PANEL) memset(panels, 0, piece.rows * PANEL_ROW_BYTES);
-    kernels->packing->transpose((const char *)columns.data, columns.ld * sizeof(halfk_f16), piece.columns,
-                                piece.rows, panels, PANEL_ROW_BYTES);
+    const struct gemm_method *method = NULL;
+    if (has_room_for_int16(precision, k))
+        method = halfk_choose_gemm(target, &(struct gemm_shape){1024, n, k, precision, B_PRIVATE})->kernel;
+    *form = method && method->b_form == B_INT16 ? INT16_PANELS : HALF_PANELS;
+    size_t panel_bytes = *form == INT16_PANELS ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
+    halfk_pack_b_part(target, *form == INT16_PANELS ? method : NULL, b, whole, values, panel_bytes);
+    return divide_up(n, PANEL) * panel_bytes;
 }
 
-void halfk_pack_panels(const struct kernels *kernels, halfk_matrix b, halfk_tile part, char *panels,
-                       size_t panel_stride) {
-    size_t width = b.layout == HALFK_TRANSPOSED ? PANEL : 16 * PANEL;
-    size_t depth = b.type == HALFK_F32 ? STAGED_HALVES / width : part.rows;
-    for (size_t column = 0; column < part.columns; column += width) {
-        for (size_t k = 0; k < part.rows; k += depth) {
-            halfk_tile piece = {part.row + k, part.column + column, smaller(depth, part.rows - k),
-                                smaller(width, part.columns - column)};
-            pack_piece(kernels, b, piece, panels + column / PANEL * panel_stride + k * PANEL_ROW_BYTES,
-                       panel_stride);
-        }
-    }
-}
-
-halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, size_t n, size_t k,
-                              halfk_matrix b, void *packed) {
+halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, halfk_precision precision,
+                              size_t n, size_t k, halfk_matrix b, void *packed) {
+    TRY(check_enum(call, names->precision, (int)precision, HALFK_NORMWISE));
     bool is_empty = n == 0 || k == 0;
     if (is_empty && !packed) return HALFK_OK;
-    if (halfk_packed_b_size(n, k) == 0)
+    size_t bytes = halfk_packed_b_size_for(precision, n, k);
+    if (bytes == 0)
         return INVALID(call, "the packed size overflows: %s is %zu and %s is %zu", names->n, n, names->k, k);
     TRY(check_pointer(call, names->packed, packed));
     if (!is_empty)
         TRY(halfk_check_matrix(call, &names->b, b, (struct named_size){names->k, k},
                                (struct named_size){names->n, n}));
 
-    struct header header = {.n = n, .k = k};
-    memcpy(header.layout, panel_layout, sizeof panel_layout);
+    enum packed_form form = HALF_PANELS;
+    char *values = (char *)packed + PACKED_HEADER_BYTES;
+    b.ld = stride_of(b, k, n);
+    size_t used = is_empty ? 0 : pack(precision, n, k, b, values, &form);
+    memset(values + used, 0, bytes - PACKED_HEADER_BYTES - used);
+
+    struct packed_header header = {.n = n, .k = k, .is_normwise = precision == HALFK_NORMWISE};
+    memcpy(header.form, packed_form_names[form], sizeof header.form);
     memset(packed, 0, PACKED_HEADER_BYTES);
     memcpy(packed, &header, sizeof header);
-    if (is_empty) return HALFK_OK;
-    b.ld = stride_of(b, k, n);
-    struct kernels kernels = select_gemm(halfk_target());
-    halfk_pack_panels(&kernels, b, (halfk_tile){0, 0, k, n}, (char *)packed + PACKED_HEADER_BYTES,
-                      k * PANEL_ROW_BYTES);
     return HALFK_OK;
 }
 
 halfk_status halfk_pack_b(size_t n, size_t k, halfk_matrix b, void *packed) {
-    return halfk_run_pack_b(__func__, &halfk_native_names, n, k, b, packed);
-}
-
-size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
-    return (unsigned)precision <= HALFK_NORMWISE ? halfk_packed_b_size(n, k) : 0;
+    return halfk_run_pack_b(__func__, &halfk_native_names, HALFK_ACCURATE, n, k, b, packed);
 }
 
 halfk_status halfk_pack_b_for(halfk_precision precision, size_t n, size_t k, halfk_matrix b, void *packed) {
-    TRY(check_enum(__func__, "precision", (int)precision, HALFK_NORMWISE));
-    return halfk_run_pack_b(__func__, &halfk_native_names, n, k, b, packed);
+    return halfk_run_pack_b(__func__, &halfk_native_names, precision, n, k, b, packed);
 }

@@ -1,19 +1,39 @@
-/* B in panels: the caller's packed copy, and the pieces that a product packs for itself. */
+/* A B that the caller has packed: a header, and then the values in one of these forms. Any kernel set can
+ * multiply by any form. */
 #ifndef HALFK_PACKED_B_H
 #define HALFK_PACKED_B_H
 
 #include "gemm.h"
-#include "gemm/contract.h"
 
-/* A packed B is a header, and then its panels. */
+#include <string.h>
+
+enum packed_form {
+    HALF_PANELS,
+    HALF_COLUMNS, /* [n][k], for a narrow B */
+    INT16_PANELS,
+    PACKED_FORMS
+};
+
 enum { PACKED_HEADER_BYTES = CACHE_LINE };
 
-/* That args->b was packed for args' n and k, in the layout that these kernels read. */
-halfk_status halfk_check_packed_b(const char *call, const struct gemm_names *names,
-                                  const halfk_gemm_args *args);
+struct packed_header {
+    char form[16];
+    uint64_t n, k, is_normwise;
+};
 
-/* Packs `part` of a B that is not packed, and whose ld is set. The part's rows are a range of k. */
-void halfk_pack_panels(const struct kernels *kernels, halfk_matrix b, halfk_tile part, char *panels,
-                       size_t panel_stride);
+/* A release that lays a form out differently must give it another name. */
+static const char packed_form_names[PACKED_FORMS][16] = {"halfk k16 fp16", "halfk columns",
+                                                         "halfk k16 int16"};
+
+/* PACKED_FORMS if it is none. */
+INLINE enum packed_form form_of(const void *packed) {
+    enum packed_form form = 0;
+    while (form < PACKED_FORMS && memcmp(packed, packed_form_names[form], sizeof packed_form_names[0]) != 0)
+        form++;
+    return form;
+}
+
+/* Whether vectors are better filled along m or k than along n. */
+INLINE bool is_narrow(size_t n, size_t k) { return n <= 8 ? k > 8 : n <= 12 && k > 16 * n; }
 
 #endif

@@ -1,65 +1,88 @@
 #include "plan.h"
 
-#include "arguments.h"
+#include "vector/contract.h"
 
 enum {
     MOST_CACHE_BYTES = 2 << 20, /* keeps a task's scratch under 4 MiB */
     MOST_DEPTH = 4096,
-    MOST_DOT_ROWS = 24,
-    /* The split needs this much of each dimension to pay for itself, and more outputs if k is long. */
-    LEAST_SPLIT_EXTENT = 32,
-    SMALL_SPLIT_OUTPUTS = 64 * 64,
-    LONG_SPLIT_DEPTH = 1024
+    MOST_DOTS = 4
 };
 
-static bool split_pays(const halfk_gemm_args *args) {
-    return smaller(smaller(args->m, args->n), args->k) >= LEAST_SPLIT_EXTENT &&
-           (args->m * args->n > SMALL_SPLIT_OUTPUTS || args->k <= LONG_SPLIT_DEPTH);
+/* ---- The route ---- */
+
+INLINE bool is_halves(halfk_matrix matrix, halfk_layout layout) {
+    return matrix.type == HALFK_F16 && matrix.layout == layout;
 }
 
-const struct gemm_method *halfk_choose_method(const struct kernels *kernels, const halfk_gemm_args *args) {
-    if (kernels->split_gemm && args->precision != HALFK_STRICT && split_pays(args))
-        return kernels->split_gemm;
-    if (args->b.layout == HALFK_TRANSPOSED && args->b.type == HALFK_F16 && args->m <= MOST_DOT_ROWS &&
-        args->k >= 16 * args->m)
-        return kernels->dot_gemm;
-    if (kernels->half_gemm && args->precision == HALFK_FAST) return kernels->half_gemm;
-    return kernels->gemm;
+/* Strict precision promises that a row's bits do not depend on m, if B is packed. */
+static bool must_ignore_m(const halfk_gemm_args *args) {
+    return args->precision == HALFK_STRICT && args->b.layout == HALFK_PACKED;
 }
 
-static enum b_source choose_b_source(const struct kernels *kernels, const struct gemm_method *method,
-                                     halfk_matrix b) {
-    if (b.layout == HALFK_PACKED) return B_PACKED;
-    bool is_readable = b.type == HALFK_F16 && (b.layout == HALFK_ROW_MAJOR || method == kernels->dot_gemm);
-    return is_readable ? B_IN_PLACE : B_STAGED;
+/* With a single row in each vector, it saves only the packing, which a few rows do not pay for. */
+static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
+    size_t longest = larger(p->n, p->k);
+    bool b_is_rows = p->b.type == HALFK_F16 && (p->b.layout != HALFK_TRANSPOSED || p->n == 1);
+    return longest <= extent && is_halves(p->a, HALFK_ROW_MAJOR) && b_is_rows && !p->b_is_int16 &&
+           (2 * longest <= extent || p->m <= 8);
 }
 
-static bool needs_workspace(const struct gemm_method *method, size_t rows) {
-    return rows > method->row_step || method->row_padding > 1;
+static bool suits_dots(const struct gemm_problem *p) {
+    return p->m <= MOST_DOTS && p->m * p->n <= MOST_DOTS && is_halves(p->a, HALFK_ROW_MAJOR) &&
+           is_halves(p->b, HALFK_TRANSPOSED);
 }
 
-static size_t choose_depth(const struct gemm_plan *plan, const halfk_gemm_args *args) {
-    const struct gemm_method *method = plan->method;
-    bool streams = !needs_workspace(method, args->m); /* B is used once, as it passes */
-    size_t most = method->depth;
-    if (plan->b_source == B_IN_PLACE && args->b.layout == HALFK_ROW_MAJOR &&
-        stride_of(args->b, args->k, args->n) > 256)
+static const struct kernel_choice *choose_method(struct target target, const struct gemm_problem *p,
+                                                 halfk_precision precision) {
+    enum b_form form = p->b_is_int16 ? B_INT16 : is_halves(p->b, HALFK_TRANSPOSED) ? B_COLUMNS : B_HALVES;
+    return halfk_choose_gemm(target, &(struct gemm_shape){p->m, p->n, p->k, precision, form});
+}
+
+static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
+    struct target target = plan->target;
+    struct gemm_problem *p = &plan->problem;
+    bool method_is_forced = target.forced && target.forced == choose_method(target, p, args->precision);
+    plan->route = p->k == 0 ? BY_ZEROS : BY_SMALL_ROWS;
+    plan->choice = choose_kernel(target, halfk_small_gemm_choices);
+    const struct small_gemm_kernel *small_rows = plan->choice->kernel;
+    if (p->k == 0 || (!method_is_forced && suits_small_rows(p, small_rows->extent))) return;
+
+    plan->route = BY_DOTS;
+    plan->choice = choose_kernel(target, halfk_vector_choices);
+    if (!method_is_forced && !must_ignore_m(args) && suits_dots(p)) return;
+
+    plan->route = BY_BLOCKS;
+    bool is_already_dots = p->m <= p->n && is_halves(p->b, HALFK_TRANSPOSED) && !must_ignore_m(args);
+    if (is_narrow(p->n, p->k) && !p->b_is_int16 && !is_already_dots) *p = swapped(*p);
+    plan->choice = choose_method(target, p, args->precision);
+}
+
+/* ---- Blocks ---- */
+
+INLINE const struct gemm_method *method_of(const struct gemm_plan *plan) { return plan->choice->kernel; }
+
+static size_t cache_bytes(const struct gemm_plan *plan) {
+    return smaller(plan->target.tuning->l2_bytes, MOST_CACHE_BYTES);
+}
+
+static enum b_source choose_b_source(const struct gemm_method *method, const struct gemm_problem *p) {
+    if (method->b_form == B_HALVES)
+        return p->b.type == HALFK_F16 && p->b.layout != HALFK_TRANSPOSED ? B_IN_PLACE : B_STAGED;
+    return method->b_form == B_COLUMNS || p->b_is_int16 ? B_IN_PLACE : B_STAGED;
+}
+
+static size_t choose_depth(const struct gemm_plan *plan) {
+    const struct gemm_method *method = method_of(plan);
+    const struct gemm_problem *p = &plan->problem;
+    bool streams = plan->b_source == B_IN_PLACE && p->m <= method->row_step;
+    size_t most = gemm_best_depth(method, plan->target.tuning);
+    if (plan->b_source == B_IN_PLACE && p->b.layout == HALFK_ROW_MAJOR && p->b.ld > 256)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
-        most = streams ? smaller(16 * args->m, 64) : method->depth / 4;
-    else if (plan->b_source != B_STAGED && streams)
-        most = MOST_DEPTH / args->m;
-    if (args->k <= most) return args->k;
-    return round_up(divide_up(args->k, divide_up(args->k, most)), method->depth_padding);
-}
-
-/* What an element of B adds by coming from beyond L2, and one of A by being packed, as measured on Zen 3. */
-static const double cycles_to_read_b = 0.08, cycles_to_pack_a = 0.22;
-
-double halfk_tile_cycles(const struct gemm_method *method, size_t rows, size_t columns, size_t k) {
-    double m = (double)rows, n = (double)columns;
-    double for_each_k =
-        m * n / (double)method->products_in_cycle + cycles_to_pack_a * m + cycles_to_read_b * n;
-    return for_each_k * (double)k + 0.25 * m * n;
+        most = streams ? smaller(16 * p->m, 64) : most / 4;
+    else if (streams) /* B is used once, as it passes, so only A needs to stay in L1 */
+        most = larger(MOST_DEPTH / p->m, most);
+    if (p->k <= most) return p->k;
+    return round_up(divide_up(p->k, divide_up(p->k, most)), method->depth_step);
 }
 
 /* The longest of `parts` pieces of `size`, in whole steps. */
@@ -71,81 +94,119 @@ static size_t parts_within(size_t size, size_t step, size_t most) {
     return size <= most ? 1 : divide_up(divide_up(size, step), larger(most / step, 1));
 }
 
-/* Between ranges of k, a tile's sums wait in scratch memory. */
-static size_t fewest_column_parts(const struct gemm_plan *plan, const halfk_gemm_args *args,
-                                  size_t row_parts) {
-    if (args->k <= plan->depth) return 1;
-    size_t rows = longest_part(args->m, plan->method->row_step, row_parts);
-    ASSUME(rows > 0);
-    return parts_within(args->n, plan->method->column_step, plan->cache_bytes / 2 / (rows * sizeof(float)));
+/* Every tile reads all of its B, so a tile has as many rows as L2 holds packed. But if B stays in L2 anyway,
+ * a few rows are better: they stay in L1, and C is written in order. */
+static size_t fewest_row_parts(const struct gemm_plan *plan) {
+    enum { FEW_ROWS = 48, L1_SHARE = 24 << 10 };
+    const struct gemm_problem *p = &plan->problem;
+    if (p->m <= FEW_ROWS) return 1;
+    size_t most = cache_bytes(plan) * 3 / 8 / larger(plan->a_stride, 1024);
+    bool b_stays = plan->b_source == B_IN_PLACE && p->b.layout == HALFK_PACKED &&
+                   p->n * p->k * sizeof(halfk_f16) <= cache_bytes(plan) / 4;
+    if (b_stays)
+        most = smaller(most, larger(FEW_ROWS, L1_SHARE / (plan->a_stride + p->n * sizeof(halfk_f16))));
+    return parts_within(p->m, plan->row_step, most);
 }
 
-/* Cuts C finer, in the way that ends soonest. Cutting rows repeats reads of B, and cutting columns repacks A.
- */
-static void cut_for_tasks(struct gemm_plan *plan, const halfk_gemm_args *args, size_t tasks) {
-    const struct gemm_method *method = plan->method;
-    size_t most_row_parts = smaller(divide_up(args->m, method->row_step), plan->row_parts + 2 * tasks);
-    size_t most_column_parts = divide_up(args->n, method->column_step);
+INLINE bool saves_sums(const struct gemm_plan *plan) {
+    return plan->route == BY_BLOCKS && (plan->problem.k > plan->depth || plan->problem.is_swapped);
+}
+
+/* Sums that wait in scratch memory take at most half of L2. */
+static size_t fewest_column_parts(const struct gemm_plan *plan, size_t row_parts) {
+    enum { MOST_SWAPPED_COLUMNS = 512 }; /* their sums are read again at once, so they stay in L1 */
+    if (!saves_sums(plan)) return 1;
+    size_t rows = longest_part(plan->problem.m, plan->row_step, row_parts);
+    ASSUME(rows > 0);
+    size_t most =
+        plan->problem.is_swapped ? MOST_SWAPPED_COLUMNS : cache_bytes(plan) / 2 / (rows * sizeof(float));
+    return parts_within(plan->problem.n, plan->column_step, most);
+}
+
+static void lay_out_scratch(struct gemm_plan *plan) {
+    const struct gemm_method *method = method_of(plan);
+    const struct gemm_problem *p = &plan->problem;
+    size_t rows = longest_part(p->m, plan->row_step, plan->row_parts);
+    size_t columns = longest_part(p->n, plan->column_step, plan->column_parts);
+    size_t staged_rows = is_halves(p->a, HALFK_ROW_MAJOR) ? 0 : smaller(rows, STAGED_ROWS), staged_panels = 0;
+    if (plan->b_source == B_STAGED)
+        staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
+    else if (p->b.layout == HALFK_ROW_MAJOR && p->n % PANEL)
+        staged_panels = 1;
+    bool has_workspace = rows > method->row_step;
+
+    plan->staged_a = (rows + method->spare_rows) * plan->a_stride;
+    plan->staged_b =
+        plan->staged_a + round_up_to_power(staged_rows * plan->depth * sizeof(halfk_f16), CACHE_LINE);
+    plan->workspace =
+        plan->staged_b + round_up_to_power(staged_panels * gemm_panel_bytes(method, plan->depth), CACHE_LINE);
+    plan->sums = plan->workspace + (has_workspace ? gemm_workspace_bytes(method, 1, plan->depth) : 0);
+    /* An odd number of steps keeps the rows out of each other's cache sets. */
+    plan->sums_stride = saves_sums(plan) ? (divide_up(columns, SUMS_STEP) | 1) * SUMS_STEP : 0;
+    plan->scratch_bytes = plan->sums + rows * plan->sums_stride * sizeof(float);
+}
+
+static void plan_blocks(struct gemm_plan *plan) {
+    const struct gemm_method *method = method_of(plan);
+    /* A swapped tile holds whole rows of the caller's C. */
+    plan->row_step = plan->problem.is_swapped ? plan->problem.m : method->row_step;
+    plan->column_step = method->column_step;
+    plan->b_source = choose_b_source(method, &plan->problem);
+    plan->depth = choose_depth(plan);
+    plan->a_stride = gemm_a_stride(method, plan->depth);
+    plan->row_parts = fewest_row_parts(plan);
+    plan->column_parts = fewest_column_parts(plan, plan->row_parts);
+    lay_out_scratch(plan);
+}
+
+void halfk_plan_gemm(struct gemm_plan *plan, struct target target, const halfk_gemm_args *args) {
+    plan->target = target;
+    plan->problem = problem_of(args);
+    plan->finish = select_finish(target);
+    plan->row_step = plan->row_parts = plan->column_parts = 1;
+    plan->column_step = args->n;
+    plan->scratch_bytes = 0;
+    choose_route(plan, args);
+    if (plan->route == BY_BLOCKS) plan_blocks(plan);
+}
+
+/* ---- Sharing among tasks ---- */
+
+/* About how long a tile takes. It packs its own rows of A and reads its own columns of B, from beyond L2, so
+ * a finer cut does some work twice. */
+static double tile_cycles(const struct gemm_plan *plan, size_t rows, size_t columns) {
+    const double to_start = 60, to_finish_output = 0.25, to_pack_a = 0.22, to_read_b = 0.08, to_stage_b = 0.4;
+    double m = (double)rows, n = (double)columns, for_each_k = m * n / 8;
+    if (plan->route == BY_BLOCKS)
+        for_each_k = m * n / (double)method_of(plan)->products_in_cycle + to_pack_a * m +
+                     (plan->b_source == B_STAGED ? to_stage_b : to_read_b) * n;
+    return to_start + for_each_k * (double)plan->problem.k + to_finish_output * m * n;
+}
+
+double halfk_planned_cycles(const struct gemm_plan *plan) {
+    return tile_cycles(plan, plan->problem.m, plan->problem.n);
+}
+
+/* The tasks take tiles in rounds. For each number of row parts, this tries the two fewest numbers of rounds,
+ * with as many column parts as fill them. */
+void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
+    if (tasks <= 1) return;
+    size_t m = plan->problem.m, n = plan->problem.n;
+    size_t most_row_parts = smaller(divide_up(m, plan->row_step), plan->row_parts + 2 * tasks);
+    size_t most_column_parts = divide_up(n, plan->column_step);
     double soonest = 0;
     for (size_t row_parts = plan->row_parts; row_parts <= most_row_parts; row_parts++) {
-        size_t rows = longest_part(args->m, method->row_step, row_parts);
-        size_t fewest = fewest_column_parts(plan, args, row_parts),
-               least_rounds = divide_up(row_parts * fewest, tasks);
+        size_t rows = longest_part(m, plan->row_step, row_parts);
+        size_t least_rounds = divide_up(row_parts * fewest_column_parts(plan, row_parts), tasks);
         for (size_t rounds = least_rounds; rounds <= least_rounds + 1; rounds++) {
             size_t column_parts = smaller(rounds * tasks / row_parts, most_column_parts);
-            size_t columns = longest_part(args->n, method->column_step, column_parts);
-            double end = (double)rounds * halfk_tile_cycles(method, rows, columns, args->k);
+            double end =
+                (double)rounds * tile_cycles(plan, rows, longest_part(n, plan->column_step, column_parts));
             if (soonest > 0 && end >= soonest) continue;
             soonest = end;
             plan->row_parts = row_parts;
             plan->column_parts = column_parts;
         }
     }
-}
-
-static void lay_out_scratch(struct gemm_plan *plan, const halfk_gemm_args *args) {
-    const struct gemm_method *method = plan->method;
-    size_t rows = longest_part(args->m, method->row_step, plan->row_parts);
-    size_t columns = longest_part(args->n, method->column_step, plan->column_parts);
-    size_t depth = round_up_to_power(plan->depth, method->depth_padding);
-    bool stages_a = args->a.type == HALFK_F32 || args->a.layout == HALFK_TRANSPOSED;
-    size_t staged_columns = 0;
-    if (plan->b_source == B_STAGED) staged_columns = smaller(round_up(columns, PANEL), STAGED_COLUMNS);
-    if (plan->b_source == B_IN_PLACE && args->n % method->column_step) staged_columns = method->column_step;
-
-    plan->staged_a = round_up_to_power(rows, method->row_padding) * depth * sizeof(float);
-    size_t staged_a_rows = stages_a ? round_up(smaller(rows, staged_rows(method)), 2) : 0;
-    plan->staged_b = plan->staged_a + staged_a_rows * depth * sizeof(halfk_f16);
-    plan->workspace = plan->staged_b + staged_columns * depth * sizeof(halfk_f16);
-    plan->sums = plan->workspace + (needs_workspace(method, rows) ? method->workspace_per_k * depth : 0);
-    /* An odd number of steps keeps the rows out of each other's cache sets. */
-    plan->sums_stride = args->k > plan->depth ? (divide_up(columns, SUMS_STEP) | 1) * SUMS_STEP : 0;
-    plan->scratch_bytes = plan->sums + rows * plan->sums_stride * sizeof(float);
-}
-
-void halfk_plan_gemm(struct gemm_plan *plan, const struct kernels *kernels, const halfk_gemm_args *args,
-                     size_t tasks) {
-    plan->method = halfk_choose_method(kernels, args);
-    plan->cache_bytes = smaller(kernels->l2_bytes, MOST_CACHE_BYTES);
-    plan->b_source = choose_b_source(kernels, plan->method, args->b);
-    plan->depth = choose_depth(plan, args);
-    plan->row_parts = 1;
-    /* Packed A stays in L2, beside the strips of B that pass through. */
-    if (args->m > plan->method->row_step) {
-        size_t row_bytes = larger(plan->depth, plan->method->depth) * sizeof(float);
-        plan->row_parts =
-            parts_within(args->m, plan->method->row_step, plan->cache_bytes * 3 / 8 / row_bytes);
-    }
-    plan->column_parts = fewest_column_parts(plan, args, plan->row_parts);
-    if (tasks > 1) cut_for_tasks(plan, args, tasks);
-    lay_out_scratch(plan, args);
-}
-
-halfk_tile halfk_planned_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index) {
-    if (tiles_in(plan) == 1) return (halfk_tile){0, 0, args->m, args->n};
-    /* Neighbouring tiles share their columns of B. */
-    struct range rows = even_part(args->m, plan->method->row_step, plan->row_parts, index % plan->row_parts);
-    struct range columns =
-        even_part(args->n, plan->method->column_step, plan->column_parts, index / plan->row_parts);
-    return (halfk_tile){rows.first, columns.first, rows.count, columns.count};
+    if (plan->route == BY_BLOCKS) lay_out_scratch(plan);
 }

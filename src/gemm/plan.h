@@ -1,43 +1,61 @@
-/* How one product is cut up. The method and the depth decide each output's arithmetic, so they never depend
- * on the number of tasks. */
+/* How one product is computed, and cut up. A plan holds no address, so it serves every product that is like
+ * its own. The route, the method and the depth decide each output's arithmetic, so they never depend on the
+ * number of tasks. */
 #ifndef HALFK_GEMM_PLAN_H
 #define HALFK_GEMM_PLAN_H
 
-#include "gemm/contract.h"
+#include "problem.h"
+
+enum gemm_route {
+    BY_BLOCKS,     /* a method packs A, and multiplies it block by block */
+    BY_SMALL_ROWS, /* n and k are so small that several rows share a vector, and nothing is packed */
+    BY_DOTS,       /* so few outputs that each is one dot product */
+    BY_ZEROS       /* k is 0 */
+};
 
 enum b_source {
-    B_PACKED,
-    B_IN_PLACE, /* but for a ragged last step of columns */
-    B_STAGED    /* packed a few strips at a time */
+    B_IN_PLACE, /* but for the ragged last columns of a row-major B */
+    B_STAGED    /* packed a strip at a time */
 };
-
-enum { STAGED_COLUMNS = 96 };
 
 /* An A that is F32 or transposed is first made row-major fp16, this many rows at a time. */
-INLINE size_t staged_rows(const struct gemm_method *method) { return 4 * method->row_step; }
+enum { STAGED_ROWS = 32 };
 
 struct gemm_plan {
-    const struct gemm_method *method;
+    struct target target;
+    struct gemm_problem problem; /* its addresses are those of the product that was planned */
+    enum gemm_route route;
+    const struct kernel_choice *choice; /* the route's kernel */
+    finish_kernel *finish;
+    /* The problem's C has row_parts x column_parts tiles, of whole steps, and as even as those allow. */
+    size_t row_step, column_step, row_parts, column_parts;
+
+    /* The rest is for BY_BLOCKS. */
     enum b_source b_source;
-    size_t cache_bytes;
     size_t depth; /* of each range of k but the last */
-    /* C has row_parts x column_parts tiles, of whole steps of the method, and as even as those allow. */
-    size_t row_parts, column_parts;
+    size_t a_stride, sums_stride;
     /* Where each thing starts in a task's scratch memory. Packed A comes first. */
     size_t staged_a, staged_b, workspace, sums, scratch_bytes;
-    size_t sums_stride;
 };
 
-const struct gemm_method *halfk_choose_method(const struct kernels *kernels, const halfk_gemm_args *args);
+/* Plans a product that is not empty, for one task. */
+void halfk_plan_gemm(struct gemm_plan *plan, struct target target, const halfk_gemm_args *args);
 
-/* About how long a tile of this size takes, with its packing of A and its reading of B. */
-double halfk_tile_cycles(const struct gemm_method *method, size_t rows, size_t columns, size_t k);
+/* About how long the whole product takes. */
+double halfk_planned_cycles(const struct gemm_plan *plan);
 
-void halfk_plan_gemm(struct gemm_plan *plan, const struct kernels *kernels, const halfk_gemm_args *args,
-                     size_t tasks);
+/* Cuts a fresh plan finer, in the way that these tasks will end soonest. */
+void halfk_share_gemm(struct gemm_plan *plan, size_t tasks);
 
 INLINE size_t tiles_in(const struct gemm_plan *plan) { return plan->row_parts * plan->column_parts; }
 
-halfk_tile halfk_planned_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index);
+/* A tile of the problem's C. Neighbouring tiles share their columns of B. */
+INLINE halfk_tile planned_tile(const struct gemm_plan *plan, size_t index) {
+    if (tiles_in(plan) == 1) return (halfk_tile){0, 0, plan->problem.m, plan->problem.n};
+    struct range rows = even_part(plan->problem.m, plan->row_step, plan->row_parts, index % plan->row_parts);
+    struct range columns =
+        even_part(plan->problem.n, plan->column_step, plan->column_parts, index / plan->row_parts);
+    return (halfk_tile){rows.first, columns.first, rows.count, columns.count};
+}
 
 #endif

@@ -1,10 +1,11 @@
-/* The work of one tile of C: packing, and the calls of the kernels. */
+/* Computes one tile of C, by the plan's route. */
 #ifndef HALFK_GEMM_TILE_DRIVER_H
 #define HALFK_GEMM_TILE_DRIVER_H
 
 #include "plan.h"
 
-void halfk_compute_tile(const struct kernels *kernels, const halfk_gemm_args *args,
-                        const struct gemm_plan *plan, halfk_tile tile, void *scratch);
+/* `args` is like the product that was planned. */
+void halfk_compute_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index,
+                        void *scratch);
 
 #endif

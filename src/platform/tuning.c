@@ -8,9 +8,16 @@ enum { USUAL_L2_BYTES = 512 << 10 };
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
     [CORE_ZEN2] = {.gemm_depth = 512},
-    [CORE_ZEN3] = {.gemm_depth = 512, .int16_beats_fma = true},
-    [CORE_ZEN4] = {.gemm_depth = 512, .int16_beats_fma = true, .narrow_conversions = true},
-    [CORE_ZEN5] = {.gemm_depth = 512, .int16_beats_fma = true},
+    [CORE_ZEN3] = {.gemm_depth = 512, .int16_beats_fma = true, .spare_adders = true},
+    [CORE_ZEN4] = {.gemm_depth = 512,
+                   .int16_beats_fma = true,
+                   .spare_adders = true,
+                   .free_conversions = true,
+                   .narrow_conversions = true},
+    [CORE_ZEN5] = {.gemm_depth = 512,
+                   .int16_beats_fma = true,
+                   .spare_adders = true,
+                   .free_conversions = true},
     [CORE_INTEL] = {.gemm_depth = 256, .int16_beats_fma = true},
 };
 

@@ -7,7 +7,7 @@
 #define BASE_SET avx512
 #define LANES 16
 #define REGISTERS 32
-#define GEMM_ROWS 8
+#define GEMM_ROWS 6
 #define GEMM_LANES 1
 
 typedef float vfloat __attribute__((vector_size(64)));

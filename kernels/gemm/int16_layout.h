@@ -1,0 +1,38 @@
+/* Operands as scaled int16. docs/numerics.md has the method, and proves its bound.
+ *
+ * Each row of A and each column of B is cut into runs of RUN values of k. A run x becomes q = round(s * x),
+ * where the scale s is the largest for which
+ *   ‖q‖ <= 46,340, the root of 2^31. By Cauchy and Schwarz, no dot product of two runs then overflows int32.
+ *   |q| <= 16,383, so that the sum of a value of A and one of B fits int16.
+ * Beside it go 1 / s, and its `twist`: -(q0 q2 + q1 q3), summed over every four values of k.
+ *
+ * A word holds two neighbouring values of k, and k is padded with zeros.
+ *   A row:    its words, in whole cache lines; and then a run_header for each run.
+ *   A panel:  for each run, [PANEL] inverse scales, [PANEL] twists, and [k / 2][PANEL] words. */
+#ifndef HALFK_INT16_LAYOUT_H
+#define HALFK_INT16_LAYOUT_H
+
+#include "contract.h"
+
+enum {
+    INT16_RUN = 256,
+    WORD_ROW_BYTES = PANEL * sizeof(uint32_t), /* of a panel */
+    B_TWISTS = WORD_ROW_BYTES,
+    B_HEADER_BYTES = 2 * WORD_ROW_BYTES
+};
+
+struct run_header {
+    float inverse_scale;
+    uint32_t twist;
+};
+
+INLINE size_t int16_runs(size_t depth) { return (depth + INT16_RUN - 1) / INT16_RUN; }
+INLINE size_t int16_word_bytes(size_t depth) {
+    return round_up_to_power(depth * sizeof(int16_t), CACHE_LINE);
+}
+
+INLINE size_t int16_panel_bytes(size_t depth) {
+    return int16_runs(depth) * B_HEADER_BYTES + round_up_to_power(depth, 4) / 2 * WORD_ROW_BYTES;
+}
+
+#endif

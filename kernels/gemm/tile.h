@@ -1,0 +1,152 @@
+/* The register tile: a few rows of A against a few vectors of B, over a block's whole range of k.
+ * cursor.h lists what must be defined before this is included. */
+#ifndef HALFK_GEMM_TILE_H
+#define HALFK_GEMM_TILE_H
+
+#include "quick_epilogue.h"
+
+enum { VECTOR_COLUMNS = LANES * TERM_PARTS };
+
+/* The tiles of a strip share the fetching of a later one into L2. At each step a tile asks for two cache
+ * lines in each of as many streams as it has panels, and moves on. */
+struct prefetcher {
+    uintptr_t start;                    /* an address, which need not be a valid one */
+    size_t offset, step, stream_stride; /* with a step of 0, a short tile fetches nothing */
+    size_t end;                         /* of the offsets */
+};
+
+/* A strip of a block, and how far down it the tiles have come. */
+struct strip {
+    const struct gemm_block *block;
+    size_t row, column;
+    const char *b;
+    size_t panel_stride;
+    struct prefetcher ahead;
+    bool finishes_quickly;
+};
+
+INLINE void prefetch_step(const struct tile_shape shape, uintptr_t *address, const struct prefetcher *ahead) {
+    if (IS_PORTABLE || (shape.rows <= 2 && ahead->step == 0)) return;
+    UNROLLED (stream, divide_up(shape.vectors * VECTOR_COLUMNS, PANEL)) {
+        prefetch_to_l2(NULL, *address + stream * ahead->stream_stride);
+        if (shape.b_use != USE_KEPT_B)
+            prefetch_to_l2(NULL, *address + stream * ahead->stream_stride + CACHE_LINE);
+    }
+    *address += ahead->step;
+    OPAQUE(*address);
+}
+
+INLINE void add_terms(const struct tile_shape shape, vterm *sums, struct tile_cursor *at, size_t depth,
+                      struct prefetcher *ahead) {
+#if defined(PADS_DEPTH)
+    depth = round_up_to_power(depth, STEP_DEPTH);
+#endif
+    const struct prefetcher plan = *ahead;
+    uintptr_t address = plan.start + plan.offset;
+    ahead->offset += depth / STEP_DEPTH * plan.step;
+    ROLLED for (size_t end = at->a + depth / STEP_DEPTH * STEP_BYTES; at->a != end;) {
+        prefetch_step(shape, &address, &plan);
+        add_step(shape, sums, at);
+        OPAQUE(at->a);
+    }
+#if !defined(PADS_DEPTH)
+    add_rest(shape, sums, at, depth % STEP_DEPTH);
+#endif
+}
+
+INLINE void save_sums(const struct tile_shape shape, const vfloat *sums, struct saved_sums saved) {
+    const size_t width = shape.vectors * TERM_PARTS;
+    UNROLLED (i, shape.rows * width) store_f32(saved_at(saved, i / width, i % width), sums[i]);
+}
+
+INLINE size_t segment_offset(const struct gemm_block *block, size_t segment) {
+    return block->segment_offsets ? block->segment_offsets[segment] : 0;
+}
+
+#if defined(RUN)
+
+/* A run has the registers to itself, so the sums of the runs before it wait in `own`. */
+INLINE void add_block(const struct tile_shape shape, vfloat *sums, struct tile_cursor *at,
+                      struct strip *strip, struct saved_sums before, struct saved_sums own) {
+    const struct gemm_block *block = strip->block;
+    for (size_t segment = 0, k = 0;; before = own) {
+        vterm run[REGISTERS];
+        if (k == 0) at->a = segment_offset(block, segment);
+        start_run(shape, run, at, block->depth - k, k / RUN);
+        add_terms(shape, run, at, smaller(RUN, block->depth - k), &strip->ahead);
+        end_run(shape, run, at, before, sums);
+        k = k + RUN < block->depth ? k + RUN : 0;
+        if (k == 0 && ++segment == block->segments) return;
+        save_sums(shape, sums, own);
+    }
+}
+
+#else
+
+/* One chain of additions goes through all of k, so its bits do not depend on how k was cut. */
+INLINE void add_block(const struct tile_shape shape, vfloat *sums, struct tile_cursor *at,
+                      struct strip *strip, struct saved_sums before, struct saved_sums own) {
+    (void)own;
+    const struct gemm_block *block = strip->block;
+    UNROLLED (i, shape.rows * shape.vectors)
+        sums[i] = load_f32(saved_at(before, i / shape.vectors, i % shape.vectors));
+    ROLLED for (size_t segment = 0; segment < block->segments; segment++) {
+        at->a = segment_offset(block, segment);
+        add_terms(shape, sums, at, block->depth, &strip->ahead);
+    }
+}
+
+#endif
+
+/* Only the tiles that repeat are worth an epilogue of their own. With masks, one vector may be ragged. */
+INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, const struct strip *strip) {
+    if (IS_PORTABLE || TERM_PARTS > 1 || shape.rows < TILE_ROWS || shape.b_use == READ_AND_KEEP_B)
+        return false;
+    const struct gemm_block *block = strip->block;
+    size_t columns = block->tile.columns - strip->column;
+    size_t lanes = shape.vectors == 1 ? smaller(columns, LANES) : LANES;
+    if (!strip->finishes_quickly || columns < shape.vectors * lanes) return false;
+    finish_quickly(block->epilogue, sums, shape.rows, shape.vectors, lanes, block->tile.row + strip->row,
+                   block->tile.column + strip->column);
+    return true;
+}
+
+NOINLINE void finish_saved(const struct strip *strip, struct saved_sums sums, size_t rows, size_t columns) {
+    halfk_tile whole = strip->block->tile;
+    FINISH(strip->block->epilogue, sums.data, sums.stride,
+           (halfk_tile){whole.row + strip->row, whole.column + strip->column, rows,
+                        smaller(columns, whole.columns - strip->column)});
+}
+
+/* Computes the strip's next rows, and moves on past them. `room` holds a tile's sums. */
+INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *room) {
+    static const float zeros[MOST_VECTORS * VECTOR_COLUMNS];
+    const struct gemm_block *block = strip->block;
+    struct tile_cursor at = {.b = strip->b,
+                             .k_stride = block->b.k_stride,
+                             .panel_stride = strip->panel_stride,
+                             .kept = block->workspace};
+    if (block->row_offsets)
+        UNROLLED (r, shape.rows) at.rows[r] = block->a + block->row_offsets[strip->row + r];
+    else
+        UNROLLED (r, shape.rows) at.rows[r] = block->a + (strip->row + r) * block->a_stride;
+
+    struct saved_sums own = {room, shape.vectors * VECTOR_COLUMNS}, before = {(float *)zeros, 0};
+    if (block->resumes || !block->epilogue) {
+        struct saved_sums blocks = {block->sums + strip->row * block->sums_stride + strip->column,
+                                    block->sums_stride};
+        if (block->resumes) before = blocks;
+        if (!block->epilogue) own = blocks;
+    }
+
+    vfloat sums[REGISTERS * TERM_PARTS];
+    add_block(shape, sums, &at, strip, before, own);
+    if (!try_quick_epilogue(shape, sums, strip)) {
+        save_sums(shape, sums, own);
+        if (block->epilogue) finish_saved(strip, own, shape.rows, shape.vectors * VECTOR_COLUMNS);
+    }
+    strip->row += shape.rows;
+    if (strip->ahead.offset >= strip->ahead.end) strip->ahead.offset = strip->ahead.step = 0;
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* AVX2, with or without AVX-VNNI. scalar/pairs.h has the contract. */
+#ifndef HALFK_AVX2_PAIRS_H
+#define HALFK_AVX2_PAIRS_H
+
+#include "simd/vector.h"
+
+typedef uint32_t vpairs __attribute__((vector_size(32)));
+
+/* In assembly, so that the sums stay in their registers. */
+INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
+#if defined(__AVXVNNI__)
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#else
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+#endif
+    return sum;
+}
+
+/* AVX2 shuffles each half by itself, which leaves the middle quarters exchanged. */
+INLINE __m256i in_order(__m256i x) { return _mm256_permute4x64_epi64(x, _MM_SHUFFLE(3, 1, 2, 0)); }
+
+INLINE vfloat even_lanes(vfloat a, vfloat b) {
+    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)));
+}
+
+INLINE vfloat odd_lanes(vfloat a, vfloat b) {
+    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 3, 1)));
+}
+
+INLINE vpairs swap_neighbours(vpairs x) {
+    return (vpairs)_mm256_shuffle_epi32((__m256i)x, _MM_SHUFFLE(2, 3, 0, 1));
+}
+
+INLINE vpairs low_halves(vfloat a, vfloat b) {
+    return (vpairs)in_order(
+        _mm256_packus_epi32((__m256i)((vpairs)a & 0xFFFF), (__m256i)((vpairs)b & 0xFFFF)));
+}
+
+INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {
+    return (vfloat)_mm256_max_epi32((__m256i)largest, (__m256i)((vpairs)x & 0x7FFFFFFF));
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* AVX512-VNNI. scalar/pairs.h has the contract. */
+#ifndef HALFK_AVX512_PAIRS_H
+#define HALFK_AVX512_PAIRS_H
+
+#include "simd/vector.h"
+
+typedef uint32_t vpairs __attribute__((vector_size(64)));
+
+/* In assembly, so that the sums stay in their registers. */
+INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+static const vint evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+
+INLINE vfloat even_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)evens, b); }
+INLINE vfloat odd_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)(evens + 1), b); }
+
+INLINE vpairs swap_neighbours(vpairs x) { return (vpairs)_mm512_shuffle_epi32((__m512i)x, _MM_PERM_CDAB); }
+
+INLINE vpairs low_halves(vfloat a, vfloat b) {
+    const vint even_halves = 2 * evens | (2 * evens + 2) << 16;
+    return (vpairs)_mm512_permutex2var_epi16((__m512i)a, (__m512i)even_halves, (__m512i)b);
+}
+
+INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {
+    return (vfloat)_mm512_max_epi32((__m512i)largest, (__m512i)((vpairs)x & 0x7FFFFFFF));
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* Pairs of int16 in 32-bit lanes, and the contract of every other pairs.h. Sums wrap around. */
+#ifndef HALFK_SCALAR_PAIRS_H
+#define HALFK_SCALAR_PAIRS_H
+
+#include "simd/vector.h"
+
+typedef uint32_t vpairs __attribute__((vector_size(sizeof(vfloat))));
+
+/* In each lane, sum + a.low * b.low + a.high * b.high. */
+INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
+    vint lows = ((vint)(a << 16) >> 16) * ((vint)(b << 16) >> 16), highs = ((vint)a >> 16) * ((vint)b >> 16);
+    return sum + (vpairs)lows + (vpairs)highs;
+}
+
+/* The even, or the odd, lanes of a and then of b. */
+INLINE vfloat even_lanes(vfloat a, vfloat b) { return (vfloat){a[0], a[2], b[0], b[2]}; }
+INLINE vfloat odd_lanes(vfloat a, vfloat b) { return (vfloat){a[1], a[3], b[1], b[3]}; }
+
+INLINE vpairs swap_neighbours(vpairs x) { return (vpairs){x[1], x[0], x[3], x[2]}; }
+
+/* The low 16 bits of each lane of a and then of b, two to a lane. */
+INLINE vpairs low_halves(vfloat a, vfloat b) {
+    return ((vpairs)even_lanes(a, b) & 0xFFFF) | (vpairs)odd_lanes(a, b) << 16;
+}
+
+/* The larger of `largest`, which is not negative, and |x|. With a NaN it may be either. */
+INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {
+    return at_least(largest, (vfloat)((vpairs)x & 0x7FFFFFFF));
+}
+
+#endif

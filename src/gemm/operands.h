@@ -1,0 +1,25 @@
+/* Brings pieces of a caller's matrices, of any type and layout, into the forms that the methods take. Every
+ * matrix here has its ld set, and is not HALFK_PACKED. */
+#ifndef HALFK_GEMM_OPERANDS_H
+#define HALFK_GEMM_OPERANDS_H
+
+#include "gemm/contract.h"
+
+/* Writes `part` of the matrix as rows of halves, `ld` apart. */
+void halfk_copy_as_rows(struct target target, halfk_matrix matrix, halfk_tile part, void *rows, size_t ld);
+
+/* `part` is a range of k by columns. Each panel takes gemm_panel_bytes, and is in the method's own form, or
+ * halves if `method` is NULL or has no pack_b. */
+void halfk_pack_b_part(struct target target, const struct gemm_method *method, halfk_matrix b,
+                       halfk_tile part, char *panels, size_t panel_stride);
+
+INLINE halfk_matrix transposed(halfk_matrix matrix) {
+    matrix.layout = matrix.layout == HALFK_TRANSPOSED ? HALFK_ROW_MAJOR : HALFK_TRANSPOSED;
+    return matrix;
+}
+
+INLINE halfk_tile transposed_tile(halfk_tile tile) {
+    return (halfk_tile){tile.column, tile.row, tile.columns, tile.rows};
+}
+
+#endif
