@@ -11,15 +11,16 @@ static void check_both_calls(struct sparse_case spec) {
     check(lyra_problem(spec));
 }
 
-/* Runs `test` on a case of each type and tuned block shape, and of one other shape, with its options drawn.
- */
+/* Runs `test` on a case of each type and tuned block shape, with its options drawn. So too for shapes that
+ * are stored with rows of zeros, in one slice and in several, and for one that is stored as it is. */
 static void for_each_kernel(struct source *random, size_t rows, size_t columns, size_t thinning,
                             void (*test)(struct sparse_case spec)) {
-    static const size_t untuned_block[2] = {3, 5};
-    for (size_t i = 0; i <= COUNT_OF(tuned_blocks); i++) {
-        const size_t *block = i < COUNT_OF(tuned_blocks) ? tuned_blocks[i] : untuned_block;
+    static const size_t others[][2] = {{3, 5}, {19, 2}, {1, 39}};
+    for (size_t i = 0; i < COUNT_OF(tuned_blocks) + COUNT_OF(others); i++) {
+        const size_t *block =
+            i < COUNT_OF(tuned_blocks) ? tuned_blocks[i] : others[i - COUNT_OF(tuned_blocks)];
         for (size_t j = 0; j < COUNT_OF(types); j++)
-            if (sweep_takes(random, thinning))
+            if (sweep_takes(random, 2 * thinning))
                 test(draw_sparse_options(random, types[j], rows, columns, block));
     }
 }
@@ -82,8 +83,10 @@ TEST(many_rows) {
 
 static void check_many_block_columns(struct sparse_case spec) {
     spec.form = MESSY_BSR;
-    spec.blocks_per_row = 20;
     spec.empty_rows = false;
+    spec.rows = spec.block_height + 1;
+    spec.blocks_per_row = full_or_light(spec.block_height * spec.block_width < 5 ? 40000 : 20,
+                                        20); /* enough that x is staged where it can be */
     for (size_t block_columns = full_or_light(65535, 65537); block_columns <= 65537; block_columns++) {
         spec.columns = block_columns * spec.block_width - 1 + (spec.block_width == 1);
         check(sparse_problem(spec));
@@ -94,7 +97,25 @@ static void check_many_block_columns(struct sparse_case spec) {
 
 TEST(more_block_columns_than_16_bits_can_index) {
     struct source random = seeded(6);
-    for_each_kernel(&random, 20, 0, 5, check_many_block_columns);
+    for_each_kernel(&random, 0, 0, 5, check_many_block_columns);
+}
+
+/* Few blocks make a matrix read x in place, whose last block is then ragged. */
+static void check_few_blocks(struct sparse_case spec) {
+    spec.form = MESSY_BSR;
+    spec.blocks_per_row = 6;
+    spec.rows = 2 * spec.block_height;
+    spec.empty_rows = false;
+    for (spec.columns = 9997; spec.columns <= 10000; spec.columns += 1 + light_run) {
+        spec.setting.seed++;
+        if (spec.type != HALFK_I16) spec.x_type = spec.columns / 2 % 2 ? HALFK_F16 : HALFK_F32;
+        check(sparse_problem(spec));
+    }
+}
+
+TEST(few_blocks_over_a_long_x) {
+    struct source random = seeded(12);
+    for_each_kernel(&random, 0, 0, 2, check_few_blocks);
 }
 
 static void check_empty_rows(struct sparse_case spec) {

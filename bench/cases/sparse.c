@@ -108,13 +108,15 @@ static double exact_element(const void *problem, size_t row) {
     return sum;
 }
 
-sparse_problem make_sparse_problem(sparse_shape shape, const float *dense, halfk_type type) {
+sparse_problem make_sparse_problem(sparse_shape shape, const float *dense, halfk_type type, bool half_x) {
     bool fixed = type == HALFK_I16;
     sparse_problem p = {
         .matrix = {shape.rows, shape.columns, shape.block_height, shape.block_width, .type = type},
         .block_rows = blocks_in(shape.rows, shape.block_height),
         .block_columns = blocks_in(shape.columns, shape.block_width),
-        .x_type = fixed ? HALFK_I16 : HALFK_F32,
+        .x_type = fixed    ? HALFK_I16
+                  : half_x ? HALFK_F16
+                           : HALFK_F32,
         .y_type = fixed ? HALFK_I32 : HALFK_F32};
     find_blocks(&p, shape, dense);
     gather_values(&p, shape, dense);

@@ -4,6 +4,7 @@
 #include "writers.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { ROW_WIDTH = 27, NAME_WIDTH = 21, FIGURE_WIDTH = 9 };
 
@@ -65,8 +66,11 @@ static void write_header(const page *p) {
 
 static void write_row(const page *p, const char *name, const standing *standings, size_t count) {
     if (!lists_rows() && !standings->wrong) return;
+    bool name_fits = strlen(name) <= ROW_WIDTH;
+    if (!name_fits) fprintf(p->file, "%s\n", name);
     for (const standing *s = standings; s < standings + count; s++) {
-        fprintf(p->file, "%-*s %-*s", ROW_WIDTH, s == standings ? name : "", NAME_WIDTH, s->entrant.name);
+        fprintf(p->file, "%-*s %-*s", ROW_WIDTH, s == standings && name_fits ? name : "", NAME_WIDTH,
+                s->entrant.name);
         for (int i = 0; i < FIGURE_COUNT; i++) {
             /* How long a peak loop happens to be says nothing. */
             bool is_noise = i == SECONDS && s->entrant.role == YARDSTICK && s->entrant.work > 0;

@@ -24,8 +24,8 @@ static void destroy_matrix(void *matrix) { mkl_sparse_destroy(matrix); }
 void enter_mkl_sparse(const sparse_problem *p) {
     enum { EXPECTED_CALLS = 1000000 };
     const halfk_sparse_source *source = &p->matrix;
-    if (source->block_height != source->block_width) {
-        enter_unable("MKL BSR", PEER, "its blocks are square");
+    if (source->block_height != source->block_width || options.cold) {
+        enter_unable("MKL BSR", PEER, options.cold ? "it keeps its own weights" : "its blocks are square");
         return;
     }
     mkl_set_num_threads((int)options.pool.threads);

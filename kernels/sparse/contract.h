@@ -7,25 +7,45 @@
 /* Row-major blocks, in block rows, from some block row on. This is Lyra's layout too. */
 struct sparse_blocks {
     const void *values;
-    const void *columns;   /* each block's column, counted in blocks: uint16_t, or int32_t if wide */
+    const void *columns;   /* each block's column, counted in blocks: uint16_t, or int32_t if scattered */
     const int32_t *counts; /* the blocks in each block row */
     size_t height, width;
     halfk_type type;
-    bool wide_columns;
+    bool scattered; /* over so long an x that it is read as the caller gave it, and never copied */
 };
 
-enum tuned_block { BLOCK_4X4, BLOCK_8X4, BLOCK_16X1, BLOCK_1X16, TUNED_BLOCKS };
+/* The shapes that have loops of their own. A large one is a multiple of 16 weights. */
+enum block_shape {
+    BLOCK_8X4,
+    BLOCK_4X4,
+    BLOCK_1X16,
+    BLOCK_16X1,
+    BLOCK_8X1,
+    BLOCK_4X1,
+    BLOCK_1X4,
+    BLOCK_2X2,
+    BLOCK_1X1,
+    BLOCK_OF_ANY_SHAPE,
+    FIRST_SMALL_BLOCK = BLOCK_8X1
+};
 
-/* TUNED_BLOCKS for any other shape. */
-INLINE enum tuned_block tuned_block_of(size_t height, size_t width) {
-    if (width == 4) return height == 4 ? BLOCK_4X4 : height == 8 ? BLOCK_8X4 : TUNED_BLOCKS;
-    if (width == 1) return height == 16 ? BLOCK_16X1 : TUNED_BLOCKS;
-    return width == 16 && height == 1 ? BLOCK_1X16 : TUNED_BLOCKS;
+enum { LONGEST_SIDE = 16 }; /* of those shapes */
+
+static const struct {
+    uint8_t height, width;
+} block_shapes[BLOCK_OF_ANY_SHAPE] = {{8, 4}, {4, 4}, {1, 16}, {16, 1}, {8, 1},
+                                      {4, 1}, {1, 4}, {2, 2},  {1, 1}};
+
+static inline enum block_shape shape_of(const struct sparse_blocks *blocks) {
+    UNROLLED (i, BLOCK_OF_ANY_SHAPE)
+        if (block_shapes[i].height == blocks->height && block_shapes[i].width == blocks->width)
+            return (enum block_shape)i;
+    return BLOCK_OF_ANY_SHAPE;
 }
 
-INLINE size_t column_of(const struct sparse_blocks *blocks, size_t block, bool wide) {
-    return wide ? (size_t)((const int32_t *)blocks->columns)[block]
-                : ((const uint16_t *)blocks->columns)[block];
+INLINE size_t column_of(const struct sparse_blocks *blocks, size_t block, bool scattered) {
+    return scattered ? (size_t)((const int32_t *)blocks->columns)[block]
+                     : ((const uint16_t *)blocks->columns)[block];
 }
 
 /* Moves on by whole block rows, which hold `count` blocks. */
@@ -33,26 +53,32 @@ INLINE void skip_blocks(struct sparse_blocks *blocks, size_t block_rows, size_t 
     blocks->counts += block_rows;
     if (count == 0) return; /* a matrix without blocks may have NULL arrays */
     blocks->values = element_at(blocks->values, blocks->type, count * blocks->height * blocks->width);
-    blocks->columns = element_at(blocks->columns, blocks->wide_columns ? HALFK_I32 : HALFK_I16, count);
+    blocks->columns = element_at(blocks->columns, blocks->scattered ? HALFK_I32 : HALFK_I16, count);
 }
 
+/* Unless the blocks are scattered, x is F32 or I16, and covers whole blocks. */
 struct sparse_x {
     const void *data;
     halfk_type type;
     size_t count;
+    const void *edge; /* for scattered blocks of a listed shape: x's last, partial block, padded with zeros */
 };
 
-/* Sums whole block rows of a tuned shape, and moves `blocks` past them. x is F32 for a floating matrix, and
- * covers whole blocks. Sums are float or int32_t. */
-typedef void tuned_sparse_kernel(struct sparse_blocks *blocks, size_t block_rows, const void *x, void *sums);
+/* To sum `rows` rows, from row `skipped` of the first block row, as float or int32_t. */
+struct sparse_task {
+    struct sparse_blocks *blocks;
+    enum block_shape shape;
+    size_t skipped, rows;
+    struct sparse_x x;
+    void *sums;
+};
 
-/* Sums `rows` rows of the first block row, from `first_row`, for any shape and any x. */
-typedef void general_sparse_kernel(const struct sparse_blocks *blocks, size_t first_row, size_t rows,
-                                   struct sparse_x x, void *sums);
+/* Moves the task's blocks past the block rows that it ends: with a listed shape, all that it begins. It may
+ * write up to LONGEST_SIDE - 1 more sums on each side. */
+typedef void sparse_kernel(const struct sparse_task *task);
 
-struct float_sparse_kernels {
-    tuned_sparse_kernel *tuned;
-    general_sparse_kernel *general;
+struct sparse_kernels {
+    sparse_kernel *sum_rows;
 };
 
 /* y = (relu(sum + bias) >> shift), where the sum wraps. */
@@ -66,15 +92,19 @@ struct fixed_epilogue {
 };
 
 struct fixed_sparse_kernels {
-    tuned_sparse_kernel *tuned;
-    general_sparse_kernel *general;
+    sparse_kernel *sum_rows;
     /* Writes `rows` of y from `first_row`, whose sum comes first. It overwrites the sums. */
     void (*finish)(const struct fixed_epilogue *epilogue, int32_t *sums, size_t first_row, size_t rows);
 };
 
-extern const struct float_sparse_kernels BASE_KERNELS(float_sparse);
+/* For the large shapes. */
+extern const struct sparse_kernels BASE_KERNELS(float_sparse);
 extern const struct fixed_sparse_kernels BASE_KERNELS(fixed_sparse), halfk_avx_vnni_fixed_sparse,
     halfk_avx512_vnni_fixed_sparse;
 extern const struct kernel_choice halfk_float_sparse_choices[], halfk_fixed_sparse_choices[];
+
+/* For all the others, which could not fill a vector of AVX-512. */
+extern const struct sparse_kernels BASE_KERNELS(small_float_sparse), BASE_KERNELS(small_fixed_sparse);
+extern const struct kernel_choice halfk_small_float_sparse_choices[], halfk_small_fixed_sparse_choices[];
 
 #endif

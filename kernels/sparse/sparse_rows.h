@@ -1,79 +1,87 @@
-/* The walk over a sparse matrix's block rows, for floating and fixed point alike.
+/* The walk over a sparse matrix's block rows, for every listed shape, in floating and fixed point alike.
  *
- * It is a template. The source that includes it first defines, for a group of 16 weights:
- *   group_sums, no_products()      the running sums of their products
- *   group_x, load_x(x, width)      what they multiply, for a block of that width
- *   add_products(sums, type, weights, x, width)
- *   add_sums(a, b)
- *   store_row_sums(destination, sums, width)    16 / width sums of 32 bits */
+ * It is a template. A block is cut into groups of GROUP weights, each of which holds whole rows. The source
+ * that includes this first defines: group_sums, no_products()                 the running sums of a group's
+ * products group_x, load_x(form, x)                  what a block's weights multiply add_products(form, sums,
+ * weights, x) add_sums(a, b) store_row_sums(form, destination, sums)   a sum of 32 bits for each of the
+ * group's rows CHAINS                                    how many group_sums it takes to hide the latency of
+ * add_products */
 #ifndef HALFK_SPARSE_ROWS_H
 #define HALFK_SPARSE_ROWS_H
 
-enum { MOST_GROUPS = 2 };
+#include "block_form.h"
+#include "contract.h"
 
-struct block_form {
-    size_t height, width;
-    halfk_type type, x_type;
-    bool wide_columns;
-};
+enum { MOST_GROUPS = 2, LONGEST_STEP = 4 };
 
-INLINE void add_block(const struct block_form form, group_sums *sums, const struct sparse_blocks *blocks,
-                      size_t block, const void *x) {
-    const size_t size = form.height * form.width;
-    size_t column = column_of(blocks, block, form.wide_columns) * form.width;
-    group_x inputs = load_x(element_at(x, form.x_type, column), form.width);
-    UNROLLED (g, size / GROUP)
-        sums[g] =
-            add_products(sums[g], form.type, element_at(blocks->values, form.type, block * size + g * GROUP),
-                         inputs, form.width);
+INLINE size_t groups_in(const struct block_form form) { return divide_up(form.height * form.width, GROUP); }
+
+INLINE void add_block(const struct block_form form, group_sums *sums, const void *weights, size_t column,
+                      const struct sparse_x *x) {
+    bool is_edge = form.scattered && form.width > 1 && column == x->count / form.width;
+    group_x inputs = load_x(form, is_edge ? x->edge : element_at(x->data, form.x_type, column * form.width));
+    UNROLLED (g, groups_in(form))
+        sums[g] = add_products(form, sums[g], element_at(weights, form.type, g * GROUP), inputs);
 }
 
-INLINE void sum_block_rows(const struct block_form form, struct sparse_blocks *shared_blocks,
-                           size_t block_rows, const void *x, void *row_sums) {
-    const struct sparse_blocks blocks = *shared_blocks; /* a copy, which the stores cannot alias */
-    const size_t groups = form.height * form.width / GROUP, chains = CHAINS > groups ? CHAINS / groups : 1;
-    size_t block = 0;
-    for (size_t row = 0; row < block_rows; row++) {
-        group_sums sums[CHAINS][MOST_GROUPS];
-        UNROLLED (i, chains * groups) sums[i / groups][i % groups] = no_products();
+/* Sums the block row that holds the blocks from `block` to `end`. */
+INLINE void sum_block_row(const struct block_form form, const struct sparse_blocks *blocks, size_t block,
+                          size_t end, const struct sparse_x *x, void *row_sums) {
+    const size_t size = form.height * form.width, groups = groups_in(form),
+                 chains = smaller(divide_up(CHAINS, groups), form.step);
+    group_sums sums[CHAINS][MOST_GROUPS];
+    UNROLLED (i, chains * groups) sums[i / groups][i % groups] = no_products();
+    ROLLED for (; block + form.step <= end; block += form.step) {
+        UNROLLED (i, form.step)
+            add_block(form, sums[i % chains], element_at(blocks->values, form.type, (block + i) * size),
+                      column_of(blocks, block + i, form.scattered), x);
+    }
+    UNROLLED (g, groups)
+        UNROLLED_FROM (c, 1, chains) sums[0][g] = add_sums(sums[0][g], sums[c][g]);
+    ASSUME(end - block < form.step);
+    ROLLED for (; block < end; block++) {
+        add_block(form, sums[0], element_at(blocks->values, form.type, block * size),
+                  column_of(blocks, block, form.scattered), x);
+    }
+    UNROLLED (g, groups)
+        store_row_sums(form, output_at(row_sums, HALFK_I32, g * GROUP / form.width), sums[0][g]);
+}
+
+INLINE void sum_block_rows(const struct block_form form, const struct sparse_task *task) {
+    const struct sparse_blocks blocks = *task->blocks; /* copies, which the stores cannot alias */
+    const struct sparse_x x = task->x;
+    size_t block_rows = (task->skipped + task->rows + form.height - 1) / form.height, block = 0;
+    int32_t *row_sums = (int32_t *)task->sums - task->skipped;
+    for (size_t row = 0; row < block_rows; row++, row_sums += form.height) {
         size_t end = block + (size_t)blocks.counts[row];
-        ROLLED for (; block + chains <= end; block += chains) {
-            UNROLLED (c, chains) add_block(form, sums[c], &blocks, block + c, x);
-        }
-        UNROLLED (c, chains - 1)
-            if (block < end) add_block(form, sums[c], &blocks, block++, x);
-        UNROLLED (g, groups) {
-            UNROLLED_FROM (c, 1, chains) sums[0][g] = add_sums(sums[0][g], sums[c][g]);
-            size_t first_row = row * form.height + g * GROUP / form.width;
-            store_row_sums(output_at(row_sums, HALFK_I32, first_row), sums[0][g], form.width);
-        }
+        sum_block_row(form, &blocks, block, end, &x, row_sums);
+        block = end;
     }
-    skip_blocks(shared_blocks, block_rows, block);
+    skip_blocks(task->blocks, block_rows, block);
 }
 
-INLINE void sum_with_shape(struct block_form form, struct sparse_blocks *blocks, size_t block_rows,
-                           const void *x, void *sums) {
-    if (blocks->wide_columns) {
-        form.wide_columns = true;
-        sum_block_rows(form, blocks, block_rows, x, sums);
-    } else {
-        sum_block_rows(form, blocks, block_rows, x, sums);
+/* A sparse_kernel, for one listed shape and one type of weights. */
+INLINE void sum_shape(const enum block_shape shape, const halfk_type type, const struct sparse_task *task) {
+    const halfk_type staged = type == HALFK_I16 ? HALFK_I16 : HALFK_F32;
+    struct block_form form = {
+        block_shapes[shape].height, block_shapes[shape].width, type, staged, false, LONGEST_STEP};
+    if (CHAINS > 1 && !task->blocks->scattered) {
+        sum_block_rows(form, task);
+        return;
     }
+    /* Scattered blocks wait for x, and scalar code is kept short, so one loop serves all their kinds. */
+    form.x_type = type != HALFK_I16 && task->x.type == HALFK_F16 ? HALFK_F16 : staged;
+    form.scattered = task->blocks->scattered;
+    form.step = smaller(CHAINS, 2);
+    sum_block_rows(form, task);
 }
 
-INLINE void sum_with_types(const halfk_type type, const halfk_type x_type, struct sparse_blocks *blocks,
-                           size_t block_rows, const void *x, void *sums) {
-    switch (tuned_block_of(blocks->height, blocks->width)) {
-    case BLOCK_4X4:
-        sum_with_shape((struct block_form){4, 4, type, x_type, false}, blocks, block_rows, x, sums);
-        break;
-    case BLOCK_8X4:
-        sum_with_shape((struct block_form){8, 4, type, x_type, false}, blocks, block_rows, x, sums);
-        break;
-    case BLOCK_16X1:
-        sum_with_shape((struct block_form){16, 1, type, x_type, false}, blocks, block_rows, x, sums);
-        break;
-    default: sum_with_shape((struct block_form){1, 16, type, x_type, false}, blocks, block_rows, x, sums);
+INLINE void sum_large_blocks(const halfk_type type, const struct sparse_task *task) {
+    switch (task->shape) {
+    case BLOCK_8X4: sum_shape(BLOCK_8X4, type, task); break;
+    case BLOCK_4X4: sum_shape(BLOCK_4X4, type, task); break;
+    case BLOCK_1X16: sum_shape(BLOCK_1X16, type, task); break;
+    default: sum_shape(BLOCK_16X1, type, task);
     }
 }
 

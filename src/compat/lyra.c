@@ -57,7 +57,6 @@ static halfk_status multiply(const char *call, const struct lyra_layer *layer,
 
     product.target = halfk_target();
     product.x.count = SIZE_MAX; /* Lyra's blocks are never ragged */
-    product.tuned = tuned_block_of(height, width) != TUNED_BLOCKS;
     product.replicas = (size_t)layer->replicas;
     product.replica_stride = (size_t)layer->stride;
     struct sparse_blocks blocks = {

@@ -6,19 +6,34 @@
 
 #include <string.h>
 
-/* A tuned shape that divides the source's, or else the source's own. */
+enum {
+    MOST_STAGED_COLUMNS = 1 << 18, /* a megabyte of floats */
+    COLUMNS_A_BLOCK_PAYS_FOR = 8   /* to be staged, by what it gains from that */
+};
+
+/* The shape that does a source block's work soonest: its own, or a listed one whose width divides its width.
+ * The height need not divide, since extra rows' sums can be dropped. Extra columns would read an x that must
+ * have no effect. */
 static struct sparse_blocks stored_form(const halfk_sparse_source *source) {
-    static const size_t tuned[][2] = {{8, 4}, {4, 4}, {1, 16}, {16, 1}};
-    struct sparse_blocks form = {
+    struct sparse_blocks best = {
         .height = source->block_height, .width = source->block_width, .type = source->type};
-    for (size_t i = 0; i < COUNT_OF(tuned); i++) {
-        if (form.height % tuned[i][0] != 0 || form.width % tuned[i][1] != 0) continue;
-        form.height = tuned[i][0];
-        form.width = tuned[i][1];
-        break;
+    double least_cycles = block_cycles(&best);
+    for (size_t i = BLOCK_OF_ANY_SHAPE; i-- > 0;) {
+        struct sparse_blocks form = {
+            .height = block_shapes[i].height, .width = block_shapes[i].width, .type = source->type};
+        size_t pieces = divide_up(source->block_height, form.height) * (source->block_width / form.width);
+        double cycles = (double)pieces * block_cycles(&form);
+        if (source->block_width % form.width != 0 || cycles >= least_cycles) continue;
+        best = form;
+        least_cycles = cycles;
     }
-    form.wide_columns = divide_up(source->columns, form.width) > UINT16_MAX + 1;
-    return form;
+    return best;
+}
+
+static bool is_scattered(const halfk_sparse_source *source, const struct sparse_blocks *form,
+                         uint64_t blocks) {
+    return divide_up(source->columns, form->width) > UINT16_MAX + 1 ||
+           source->columns > MOST_STAGED_COLUMNS || source->columns / COLUMNS_A_BLOCK_PAYS_FOR >= blocks;
 }
 
 struct census {
@@ -57,7 +72,7 @@ static void append_slice(struct filling *to, const struct source_block *block, s
     const struct sparse_blocks *form = &to->form;
     for (size_t c = 0; c < block->columns; c += form->width, to->blocks++) {
         size_t column = (first_column + c) / form->width;
-        if (form->wide_columns)
+        if (form->scattered)
             ((int32_t *)to->columns)[to->blocks] = (int32_t)column;
         else
             ((uint16_t *)to->columns)[to->blocks] = (uint16_t)column;
@@ -70,11 +85,10 @@ static void append_slice(struct filling *to, const struct source_block *block, s
 
 static void fill(struct filling *to, const halfk_sparse_source *source, size_t block_rows) {
     struct source_block block;
+    size_t slices = divide_up(source->block_height, to->form.height);
     for (size_t row = 0; row < block_rows; row++) {
-        size_t top = row * to->form.height;
-        for (size_t position = 0;
-             halfk_next_source_block(source, top / source->block_height, &position, &block);)
-            append_slice(to, &block, top % source->block_height, block.column * source->block_width);
+        for (size_t position = 0; halfk_next_source_block(source, row / slices, &position, &block);)
+            append_slice(to, &block, row % slices * to->form.height, block.column * source->block_width);
         to->blocks_before[row + 1] = to->blocks;
         to->counts[row] = (int32_t)(to->blocks - to->blocks_before[row]);
     }
@@ -95,13 +109,16 @@ halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse
 
     struct sparse_blocks form = stored_form(source);
     struct census census = count_blocks(source, &form);
-    size_t block_rows = divide_up(source->rows, form.height);
+    form.scattered = is_scattered(source, &form, census.stored_blocks);
+    struct row_padding padding = {source->block_height,
+                                  round_up(source->block_height, form.height) - source->block_height};
+    size_t block_rows = source->rows ? stored_row_of(padding, source->rows - 1) / form.height + 1 : 0;
     uint64_t bytes = 0;
     reserve(&bytes, 1, sizeof **matrix);
     size_t blocks_before = reserve(&bytes, block_rows + 1, sizeof(size_t));
     size_t counts = reserve(&bytes, block_rows, sizeof(int32_t));
     size_t columns =
-        reserve(&bytes, census.stored_blocks, form.wide_columns ? sizeof(int32_t) : sizeof(uint16_t));
+        reserve(&bytes, census.stored_blocks, form.scattered ? sizeof(int32_t) : sizeof(uint16_t));
     size_t values = reserve(&bytes, census.stored_blocks, form.height * form.width * size_of(form.type));
     if (census.source_blocks > INT32_MAX || census.most_in_a_row > INT32_MAX || bytes > PTRDIFF_MAX)
         return UNSUPPORTED(call, "the source has too many blocks (%zu)", census.source_blocks);
@@ -121,8 +138,13 @@ halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse
     form.columns = to.columns;
     form.counts = to.counts;
     *matrix = (halfk_sparse *)memory;
-    **matrix = (halfk_sparse){source->rows, source->columns,  form,
-                              block_rows,   to.blocks_before, {census.source_blocks, (size_t)bytes}};
+    **matrix = (halfk_sparse){source->rows,
+                              source->columns,
+                              form,
+                              padding,
+                              block_rows,
+                              to.blocks_before,
+                              {census.source_blocks, (size_t)bytes}};
     return HALFK_OK;
 }
 

@@ -8,10 +8,7 @@
 
 #include <string.h>
 
-enum {
-    MOST_STAGED_BYTES = 2 << 20,
-    BLOCKS_A_ROW_COSTS = 2 /* to finish it, beyond its own blocks */
-};
+enum { BLOCKS_A_ROW_COSTS = 2 }; /* to end a block row, beyond its blocks */
 
 struct matvec_job {
     const halfk_sparse *matrix;
@@ -51,16 +48,19 @@ static halfk_status check_arguments(const char *call, const halfk_sparse_matvec_
                       (struct named_size){"replica_stride", args->replica_stride}, size_of(args->y_type));
 }
 
-/* The tuned kernels need x as fp32 or int16, and in whole blocks. Each task makes such a copy if it must. */
-static void choose_staging(struct matvec_job *job) {
-    const halfk_sparse *matrix = job->matrix;
-    if (tuned_block_of(matrix->blocks.height, matrix->blocks.width) == TUNED_BLOCKS) return;
-    halfk_type type = job->product.x.type;
-    size_t padded = round_up_to_power(matrix->columns, matrix->blocks.width);
-    size_t bytes = padded * size_of(type == HALFK_F16 ? HALFK_F32 : type);
-    bool is_ready = matrix->size.blocks == 0 || (type != HALFK_F16 && padded == matrix->columns);
-    job->product.tuned = is_ready || bytes <= MOST_STAGED_BYTES;
-    if (job->product.tuned && !is_ready) job->staged_bytes = bytes;
+/* Unless the blocks are scattered, the kernels need x as fp32 or int16, and in whole blocks. Each task stages
+ * such a copy if it must. */
+static size_t staged_bytes_for(const halfk_sparse *matrix, halfk_type x_type) {
+    size_t width = matrix->blocks.width;
+    bool is_ragged = shape_of(&matrix->blocks) != BLOCK_OF_ANY_SHAPE && (matrix->columns & (width - 1)) != 0;
+    if (matrix->blocks.scattered || (x_type != HALFK_F16 && !is_ragged)) return 0;
+    return (matrix->columns + LONGEST_SIDE) * size_of(x_type == HALFK_F16 ? HALFK_F32 : x_type);
+}
+
+static void copy_edge(const struct sparse_blocks *blocks, struct sparse_x x, void *edge) {
+    if (!blocks->scattered || !x.data || shape_of(blocks) == BLOCK_OF_ANY_SHAPE) return;
+    size_t count = x.count & (blocks->width - 1); /* listed widths are powers of two */
+    memcpy(edge, element_at(x.data, x.type, x.count - count), count * size_of(x.type));
 }
 
 static struct sparse_x stage_x(const struct matvec_job *job, void *scratch) {
@@ -93,7 +93,8 @@ static size_t first_row_of(const struct matvec_job *job, size_t share) {
         else
             high = middle;
     }
-    size_t size = size_of(job->product.y_type), row = low * matrix->blocks.height;
+    size_t size = size_of(job->product.y_type),
+           row = rows_before(matrix->padding, low * matrix->blocks.height);
     size_t bytes_to_next_line = -((uintptr_t)job->product.y + row * size) % CACHE_LINE;
     return smaller(row + bytes_to_next_line / size, matrix->rows);
 }
@@ -105,8 +106,9 @@ static void run_shares(const void *matvec_job, struct claims *claims, void *scra
     for (size_t share; claim_tile(claims, &share);) {
         size_t first = first_row_of(job, share), end = first_row_of(job, share + 1);
         struct sparse_blocks blocks = job->matrix->blocks;
-        if (first > 0)
-            skip_blocks(&blocks, first / blocks.height, job->matrix->blocks_before[first / blocks.height]);
+        if (first == end) continue;
+        size_t block_row = first ? stored_row_of(product.padding, first) / blocks.height : 0;
+        skip_blocks(&blocks, block_row, job->matrix->blocks_before[block_row]);
         halfk_multiply_sparse_rows(&product, blocks, (struct range){first, end - first});
     }
 }
@@ -120,9 +122,12 @@ halfk_status halfk_sparse_matvec(const halfk_sparse_matvec_args *args, const hal
     if (matrix->rows == 0) return HALFK_OK;
     TRY(check_arguments(call, args));
 
+    float edge[LONGEST_SIDE] = {0};
     struct matvec_job job = {.matrix = matrix,
+                             .staged_bytes = staged_bytes_for(matrix, args->x_type),
                              .product = {.target = halfk_target(),
-                                         .x = {args->x, args->x_type, matrix->columns},
+                                         .x = {args->x, args->x_type, matrix->columns, edge},
+                                         .padding = matrix->padding,
                                          .y = args->y,
                                          .y_type = args->y_type,
                                          .bias = args->bias,
@@ -131,12 +136,10 @@ halfk_status halfk_sparse_matvec(const halfk_sparse_matvec_args *args, const hal
                                          .rounds_and_saturates = true,
                                          .replicas = args->replicas,
                                          .replica_stride = args->replica_stride}};
-    choose_staging(&job);
-    double cycles_for_a_block =
-        (double)(matrix->blocks.height * matrix->blocks.width) * (job.product.tuned ? 0.2 : 1);
+    copy_edge(&matrix->blocks, job.product.x, edge);
     /* One share for each task, so that a thread meets the same weights at every call. */
-    job.shares =
-        halfk_tasks_for(threads, (double)cost_before(matrix, matrix->block_rows) * cycles_for_a_block);
+    job.shares = halfk_tasks_for(threads, (double)cost_before(matrix, matrix->block_rows) *
+                                              block_cycles(&matrix->blocks));
     return halfk_run_job(call, &(struct job){job.shares, job.shares, job.staged_bytes, run_shares, &job},
                          threads);
 }

@@ -1,29 +1,53 @@
+/* A row often has only a few blocks, so applying the bias and activation row by row would cost as much as the
+ * sums. A kernel therefore sums a batch of rows into a buffer, and the epilogue then runs over it in vectors.
+ */
 #include "product.h"
 
 #include <string.h>
 
-/* Rows are summed in batches, and then finished as vectors, so that a short row costs little. */
 enum { BATCH = 256 };
 
-union sums {
-    float floating[BATCH + SUMS_STEP];
-    int32_t fixed[BATCH + SUMS_STEP];
+/* The kernels may write a few sums before the batch and after it, and the epilogue reads whole vectors. */
+union batch {
+    float floating[LONGEST_SIDE + BATCH + SUMS_STEP];
+    int32_t fixed[LONGEST_SIDE + BATCH + SUMS_STEP];
 };
 
-static const struct fixed_sparse_kernels *fixed_kernels(const struct sparse_product *p) {
-    return select_kernel(p->target, halfk_fixed_sparse_choices);
+static const struct fixed_sparse_kernels *fixed_kernels(struct target target) {
+    return select_kernel(target, halfk_fixed_sparse_choices);
 }
 
-static const struct float_sparse_kernels *float_kernels(const struct sparse_product *p) {
-    return select_kernel(p->target, halfk_float_sparse_choices);
+static sparse_kernel *kernel_for(struct target target, enum block_shape shape, halfk_type type) {
+    bool is_large = shape < FIRST_SMALL_BLOCK, is_fixed = type == HALFK_I16;
+    if (is_large && is_fixed) return fixed_kernels(target)->sum_rows;
+    /* Converting the weights is most of the work. */
+    if (type == HALFK_F16 && target.tuning->narrow_conversions)
+        target.features &= ~(feature_set)FEATURE_AVX512;
+    const struct sparse_kernels *kernels =
+        select_kernel(target, is_large   ? halfk_float_sparse_choices
+                              : is_fixed ? halfk_small_fixed_sparse_choices
+                                         : halfk_small_float_sparse_choices);
+    return kernels->sum_rows;
 }
 
-/* `skipped` sums come before the first row's. */
-static void finish_rows(const struct sparse_product *p, union sums *sums, size_t skipped, struct range rows) {
+/* Closes the gaps that rows of zeros leave among the sums of these stored rows. Returns how many remain. */
+static size_t drop_padding(struct row_padding padding, struct range stored, union batch *batch) {
+    if (!padding.zeros) return stored.count;
+    size_t period = padding.height + padding.zeros, phase = stored.first % period, kept = 0;
+    for (size_t i = 0; i < stored.count; i++) {
+        batch->fixed[LONGEST_SIDE + kept] = batch->fixed[LONGEST_SIDE + i];
+        kept += phase < padding.height;
+        phase = phase + 1 < period ? phase + 1 : 0;
+    }
+    return kept;
+}
+
+/* Turns the batch's sums into those rows of y, in each replica. */
+static void finish_rows(const struct sparse_product *p, union batch *batch, struct range rows) {
     if (p->x.type == HALFK_I16) {
         struct fixed_epilogue epilogue = {
             p->y, p->y_type, p->bias, p->shift, p->activation.kind == HALFK_RELU, p->rounds_and_saturates};
-        fixed_kernels(p)->finish(&epilogue, sums->fixed + skipped, rows.first, rows.count);
+        fixed_kernels(p->target)->finish(&epilogue, batch->fixed + LONGEST_SIDE, rows.first, rows.count);
     } else {
         struct epilogue epilogue = {.c = p->y,
                                     .bias = p->bias,
@@ -31,49 +55,32 @@ static void finish_rows(const struct sparse_product *p, union sums *sums, size_t
                                     .bias_type = HALFK_F32,
                                     .alpha = 1,
                                     .activation = p->activation};
-        memset(sums->floating + skipped + rows.count, 0, (SUMS_STEP / 2) * sizeof(float));
-        select_finish(p->target)(&epilogue, sums->floating + skipped, 0,
-                                 (halfk_tile){0, rows.first, 1, rows.count});
+        float *sums = batch->floating + LONGEST_SIDE;
+        memset(sums + rows.count, 0, SUMS_STEP * sizeof *sums); /* leftovers could be slow subnormals */
+        select_finish(p->target)(&epilogue, sums, 0, (halfk_tile){0, rows.first, 1, rows.count});
     }
     for (size_t copy = 1; copy < p->replicas; copy++)
         memcpy(output_at(p->y, p->y_type, copy * p->replica_stride + rows.first),
                output_at(p->y, p->y_type, rows.first), rows.count * size_of(p->y_type));
 }
 
-/* A range that starts or ends inside a block row still sums all of it. */
-static void multiply_tuned(const struct sparse_product *p, struct sparse_blocks *blocks, struct range rows) {
-    tuned_sparse_kernel *kernel = p->x.type == HALFK_I16 ? fixed_kernels(p)->tuned : float_kernels(p)->tuned;
-    _Alignas(CACHE_LINE) union sums sums;
-    int height_bits = __builtin_ctz((unsigned)blocks->height); /* tuned heights are powers of two */
-    for (size_t row = rows.first, end = row + rows.count; row < end;) {
-        size_t skipped = row & (blocks->height - 1), count = smaller(BATCH - skipped, end - row);
-        kernel(blocks, (skipped + count + blocks->height - 1) >> height_bits, p->x.data, &sums);
-        finish_rows(p, &sums, skipped, (struct range){row, count});
-        row += count;
-    }
-}
-
-static void multiply_general(const struct sparse_product *p, struct sparse_blocks *blocks,
-                             struct range rows) {
-    general_sparse_kernel *kernel =
-        p->x.type == HALFK_I16 ? fixed_kernels(p)->general : float_kernels(p)->general;
-    _Alignas(CACHE_LINE) union sums sums;
-    size_t row_in_block = rows.first % blocks->height;
-    for (size_t row = rows.first, end = row + rows.count; row < end; row += BATCH) {
-        size_t count = smaller(BATCH, end - row);
-        for (size_t done = 0, step; done < count; done += step) {
-            step = smaller(blocks->height - row_in_block, count - done);
-            kernel(blocks, row_in_block, step, p->x, sums.fixed + done);
-            row_in_block += step;
-            if (row_in_block < blocks->height) continue;
-            skip_blocks(blocks, 1, (size_t)blocks->counts[0]);
-            row_in_block = 0;
-        }
-        finish_rows(p, &sums, 0, (struct range){row, count});
-    }
-}
-
 void halfk_multiply_sparse_rows(const struct sparse_product *product, struct sparse_blocks blocks,
                                 struct range rows) {
-    (product->tuned ? multiply_tuned : multiply_general)(product, &blocks, rows);
+    if (rows.count == 0) return;
+    _Alignas(CACHE_LINE) union batch batch;
+    struct sparse_task task = {&blocks, shape_of(&blocks), .x = product->x,
+                               .sums = batch.fixed + LONGEST_SIDE};
+    sparse_kernel *sum_rows = kernel_for(product->target, task.shape, blocks.type);
+    size_t stored_end = stored_row_of(product->padding, rows.first + rows.count - 1) + 1;
+    struct range stored = {stored_row_of(product->padding, rows.first), 0};
+    for (size_t row = rows.first; stored.first < stored_end; stored.first += stored.count) {
+        /* A range may start inside a block row. Its first batch is then short, so that it ends between two.
+         */
+        task.skipped = stored.first ? stored.first % blocks.height : 0;
+        task.rows = stored.count = smaller(BATCH - task.skipped % LONGEST_SIDE, stored_end - stored.first);
+        sum_rows(&task);
+        size_t count = drop_padding(product->padding, stored, &batch);
+        finish_rows(product, &batch, (struct range){row, count});
+        row += count;
+    }
 }

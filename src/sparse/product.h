@@ -6,10 +6,26 @@
 #include "epilogue/contract.h"
 #include "sparse/contract.h"
 
+/* Where stored blocks do not divide the source's, rows of zeros follow each `height` rows of the matrix. The
+ * "stored rows" count those too. All zero: there are none. */
+struct row_padding {
+    size_t height, zeros;
+};
+
+INLINE size_t stored_row_of(struct row_padding padding, size_t row) {
+    return padding.zeros ? row + row / padding.height * padding.zeros : row;
+}
+
+INLINE size_t rows_before(struct row_padding padding, size_t stored_row) {
+    size_t period = padding.height + padding.zeros;
+    if (!padding.zeros) return stored_row;
+    return stored_row / period * padding.height + smaller(stored_row % period, padding.height);
+}
+
 struct sparse_product {
     struct target target;
     struct sparse_x x;
-    bool tuned; /* the blocks have a tuned shape, and x is as the tuned kernels need it */
+    struct row_padding padding;
     void *y;
     halfk_type y_type;
     const void *bias;

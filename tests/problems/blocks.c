@@ -1,6 +1,6 @@
 #include "blocks.h"
 
-const size_t tuned_blocks[4][2] = {{4, 4}, {8, 4}, {16, 1}, {1, 16}};
+const size_t tuned_blocks[9][2] = {{4, 4}, {8, 4}, {16, 1}, {1, 16}, {8, 1}, {4, 1}, {1, 4}, {2, 2}, {1, 1}};
 
 struct sparse_case draw_sparse_options(struct source *source, halfk_type type, size_t rows, size_t columns,
                                        const size_t block[2]) {

@@ -27,7 +27,7 @@ struct sparse_case {
 };
 
 /* The shapes that have kernels of their own, as {height, width}. */
-extern const size_t tuned_blocks[4][2];
+extern const size_t tuned_blocks[9][2];
 
 /* Draws everything but the geometry, the type and where the matrix is created. */
 struct sparse_case draw_sparse_options(struct source *source, halfk_type type, size_t rows, size_t columns,

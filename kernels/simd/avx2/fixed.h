@@ -3,64 +3,73 @@
 #ifndef HALFK_AVX2_FIXED_H
 #define HALFK_AVX2_FIXED_H
 
-#include "common.h"
+#include "sparse/block_form.h"
 
 #include <immintrin.h>
 
-#if defined(__AVX512VNNI__)
-#define VNNI _mm256_dpwssd_epi32
-#elif defined(__AVXVNNI__)
-#define VNNI _mm256_dpwssd_avx_epi32
-#endif
-
 enum { GROUP = 16, CHAINS = 4 };
+
+typedef uint32_t pair_sums __attribute__((vector_size(32)));
 
 /* Each lane of `pairs` sums two neighbouring products. In a block one wide, neighbours are different rows:
  * `pairs` then takes the even ones, and `odd` the others. */
 typedef struct {
-    __m256i pairs, odd;
-} group_sums, group_x;
+    pair_sums pairs, odd;
+} group_sums;
 
-INLINE __m256i add_pair_products(__m256i sums, __m256i a, __m256i b) {
-#if defined(VNNI)
-    return VNNI(sums, a, b);
+typedef struct {
+    __m256i pairs, odd;
+} group_x;
+
+/* Offered memory, Clang would take it even for a value in a register. */
+#if defined(__clang__)
+#define WEIGHTS(in_register) in_register
 #else
-    return _mm256_add_epi32(sums, _mm256_madd_epi16(a, b));
+#define WEIGHTS(in_register) in_register "m"
 #endif
+
+/* In assembly, since GCC surrounds VNNI's intrinsic with two copies of the sums. */
+INLINE pair_sums add_pair_products(pair_sums sums, __m256i weights, __m256i x) {
+#if defined(__AVX512VNNI__)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(x), WEIGHTS("v")(weights));
+#elif defined(__AVXVNNI__)
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(x), WEIGHTS("x")(weights));
+#else
+    sums += (pair_sums)_mm256_madd_epi16(x, weights);
+#endif
+    return sums;
 }
 
 INLINE group_sums no_products(void) { return (group_sums){0}; }
 
-INLINE group_x load_x(const int16_t *x, const size_t width) {
-    if (width == 4) return (group_x){.pairs = _mm256_broadcastq_epi64(_mm_loadu_si64(x))};
-    if (width == GROUP) return (group_x){.pairs = _mm256_loadu_si256((const void *)x)};
+INLINE group_x load_x(const struct block_form form, const int16_t *x) {
+    if (form.width == 4) return (group_x){.pairs = _mm256_broadcastq_epi64(_mm_loadu_si64(x))};
+    if (form.width == GROUP) return (group_x){.pairs = _mm256_loadu_si256((const void *)x)};
     __m256i everywhere = _mm256_set1_epi16(*x);
     return (group_x){_mm256_srli_epi32(everywhere, 16), _mm256_slli_epi32(everywhere, 16)};
 }
 
-INLINE group_sums add_products(group_sums sums, const halfk_type type, const void *weights, group_x x,
-                               const size_t width) {
+INLINE group_sums add_products(const struct block_form form, group_sums sums, const void *weights,
+                               group_x x) {
     __m256i group = _mm256_loadu_si256(weights);
-    (void)type;
     sums.pairs = add_pair_products(sums.pairs, group, x.pairs);
-    if (width == 1) sums.odd = add_pair_products(sums.odd, group, x.odd);
+    if (form.width == 1) sums.odd = add_pair_products(sums.odd, group, x.odd);
     return sums;
 }
 
 INLINE group_sums add_sums(group_sums a, group_sums b) {
-    return (group_sums){_mm256_add_epi32(a.pairs, b.pairs), _mm256_add_epi32(a.odd, b.odd)};
+    return (group_sums){a.pairs + b.pairs, a.odd + b.odd};
 }
 
-INLINE void store_row_sums(int32_t *rows, group_sums sums, const size_t width) {
-    if (width == 1) {
-        _mm256_storeu2_m128i((void *)(rows + 8), (void *)rows, _mm256_unpacklo_epi32(sums.pairs, sums.odd));
-        _mm256_storeu2_m128i((void *)(rows + 12), (void *)(rows + 4),
-                             _mm256_unpackhi_epi32(sums.pairs, sums.odd));
+INLINE void store_row_sums(const struct block_form form, int32_t *rows, group_sums sums) {
+    __m256i pairs = (__m256i)sums.pairs, odd = (__m256i)sums.odd;
+    if (form.width == 1) {
+        _mm256_storeu2_m128i((void *)(rows + 8), (void *)rows, _mm256_unpacklo_epi32(pairs, odd));
+        _mm256_storeu2_m128i((void *)(rows + 12), (void *)(rows + 4), _mm256_unpackhi_epi32(pairs, odd));
         return;
     }
-    __m128i quads =
-        _mm_hadd_epi32(_mm256_castsi256_si128(sums.pairs), _mm256_extracti128_si256(sums.pairs, 1));
-    if (width == 4) {
+    __m128i quads = _mm_hadd_epi32(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1));
+    if (form.width == 4) {
         _mm_storeu_si128((void *)rows, quads);
         return;
     }

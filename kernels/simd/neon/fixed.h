@@ -2,7 +2,7 @@
 #ifndef HALFK_NEON_FIXED_H
 #define HALFK_NEON_FIXED_H
 
-#include "common.h"
+#include "sparse/block_form.h"
 
 #include <arm_neon.h>
 
@@ -16,15 +16,15 @@ typedef int16x8x2_t group_x;
 
 INLINE group_sums no_products(void) { return (group_sums){0}; }
 
-INLINE group_x load_x(const int16_t *x, const size_t width) {
-    if (width == GROUP) return (group_x){{vld1q_s16(x), vld1q_s16(x + 8)}};
-    int16x8_t repeated = width == 1 ? vld1q_dup_s16(x) : vcombine_s16(vld1_s16(x), vld1_s16(x));
+INLINE group_x load_x(const struct block_form form, const int16_t *x) {
+    if (form.width == GROUP) return (group_x){{vld1q_s16(x), vld1q_s16(x + 8)}};
+    int16x8_t repeated = form.width == 1 ? vld1q_dup_s16(x) : vcombine_s16(vld1_s16(x), vld1_s16(x));
     return (group_x){{repeated, repeated}};
 }
 
-INLINE group_sums add_products(group_sums sums, const halfk_type type, const int16_t *weights, group_x x,
-                               const size_t width) {
-    (void)type, (void)width;
+INLINE group_sums add_products(const struct block_form form, group_sums sums, const int16_t *weights,
+                               group_x x) {
+    (void)form;
     UNROLLED (i, 2) {
         int16x8_t eight = vld1q_s16(weights + 8 * i);
         sums.quad[2 * i] = vmlal_s16(sums.quad[2 * i], vget_low_s16(eight), vget_low_s16(x.val[i]));
@@ -38,12 +38,12 @@ INLINE group_sums add_sums(group_sums a, group_sums b) {
     return a;
 }
 
-INLINE void store_row_sums(int32_t *rows, group_sums sums, const size_t width) {
+INLINE void store_row_sums(const struct block_form form, int32_t *rows, group_sums sums) {
     int32x4_t four =
         vpaddq_s32(vpaddq_s32(sums.quad[0], sums.quad[1]), vpaddq_s32(sums.quad[2], sums.quad[3]));
-    if (width == 1)
+    if (form.width == 1)
         UNROLLED (i, QUADS) vst1q_s32(rows + 4 * i, sums.quad[i]);
-    else if (width == 4)
+    else if (form.width == 4)
         vst1q_s32(rows, four);
     else
         *rows = vaddvq_s32(four);

@@ -2,7 +2,7 @@
 #ifndef HALFK_SCALAR_FIXED_H
 #define HALFK_SCALAR_FIXED_H
 
-#include "common.h"
+#include "sparse/block_form.h"
 
 enum { GROUP = 16, CHAINS = 1 };
 
@@ -14,15 +14,14 @@ typedef const int16_t *group_x;
 
 INLINE group_sums no_products(void) { return (group_sums){0}; }
 
-INLINE group_x load_x(const int16_t *x, const size_t width) {
-    (void)width;
+INLINE group_x load_x(const struct block_form form, const int16_t *x) {
+    (void)form;
     return x;
 }
 
-INLINE group_sums add_products(group_sums sums, const halfk_type type, const int16_t *weights, group_x x,
-                               const size_t width) {
-    (void)type;
-    UNROLLED (i, GROUP) sums.lane[i / width] += (uint32_t)(weights[i] * x[i % width]);
+INLINE group_sums add_products(const struct block_form form, group_sums sums, const int16_t *weights,
+                               group_x x) {
+    UNROLLED (i, GROUP) sums.lane[i / form.width] += (uint32_t)(weights[i] * x[i % form.width]);
     return sums;
 }
 
@@ -31,8 +30,8 @@ INLINE group_sums add_sums(group_sums a, group_sums b) {
     return a;
 }
 
-INLINE void store_row_sums(uint32_t *rows, group_sums sums, const size_t width) {
-    for (size_t i = 0; i < GROUP / width; i++) rows[i] = sums.lane[i];
+INLINE void store_row_sums(const struct block_form form, uint32_t *rows, group_sums sums) {
+    for (size_t i = 0; i < GROUP / form.width; i++) rows[i] = sums.lane[i];
 }
 
 #endif
