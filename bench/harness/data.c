@@ -82,10 +82,16 @@ double element(const void *array, halfk_type type, size_t index) {
 
 const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
                                 const void *problem) {
+    return make_sampled_reference(elements, MOST_SAMPLES, exact, problem);
+}
+
+const reference *make_sampled_reference(size_t elements, size_t samples,
+                                        double (*exact)(const void *problem, size_t index),
+                                        const void *problem) {
     reference *made = allocate(1, sizeof *made);
     bool any_finite = false;
-    for (; made->count < elements && made->count < MOST_SAMPLES; made->count++) {
-        size_t index = elements <= MOST_SAMPLES ? made->count : (size_t)(next_bits(&random_state) % elements);
+    for (; made->count < elements && made->count < samples; made->count++) {
+        size_t index = elements <= samples ? made->count : (size_t)(next_bits(&random_state) % elements);
         made->samples[made->count].index = index;
         made->samples[made->count].value = exact(problem, index);
         any_finite |= isfinite(made->samples[made->count].value) != 0;

@@ -26,6 +26,11 @@ typedef struct reference reference;
 const reference *make_reference(size_t elements, double (*exact)(const void *problem, size_t index),
                                 const void *problem);
 
+/* The same with fewer samples, for elements that are slow to compute. */
+const reference *make_sampled_reference(size_t elements, size_t samples,
+                                        double (*exact)(const void *problem, size_t index),
+                                        const void *problem);
+
 /* A few sums may all cancel by chance, which would make a right result's relative error large. With this,
  * their RMS counts as at least the typical one. */
 const reference *allow_for_cancelling(const reference *expected, double typical_rms);

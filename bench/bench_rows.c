@@ -1,0 +1,142 @@
+#include "cases/rows.h"
+#include "harness/survey.h"
+#include "harness/yardsticks.h"
+
+#include <math.h>
+
+static const char *const operation_names[] = {"softmax",  "log-softmax", "layer-norm",
+                                              "rms-norm", "rope",        NULL};
+
+/* The first sizes of each fit in L2, in fp32 too, and the last do not. */
+static const struct {
+    row_operation operation;
+    const char *shape;
+} suite[] = {
+    {SOFTMAX, "1024x49"},    {SOFTMAX, "384x128"},   {SOFTMAX, "64x1000"},     {SOFTMAX, "1x32000"},
+    {SOFTMAX, "6144x512"},   {SOFTMAX, "4096x2048"}, {LOG_SOFTMAX, "64x1000"}, {LAYER_NORM, "512x96"},
+    {LAYER_NORM, "128x384"}, {LAYER_NORM, "64x768"}, {LAYER_NORM, "1024x768"}, {LAYER_NORM, "2048x4096"},
+    {RMS_NORM, "1x4096"},    {RMS_NORM, "512x2048"}, {ROPE, "32x2048"},        {ROPE, "1024x4096"}};
+
+enum { SAMPLES = 200, ROPE_HEAD = 64 };
+
+typedef struct {
+    rows_problem problem;
+    size_t head_size;
+    const halfk_f16 *cosines, *sines;
+    halfk_f16 *output;
+} rows_call;
+
+static void run(void *context) {
+    const rows_call *c = context;
+    const rows_problem *p = &c->problem;
+    if (p->operation == ROPE) {
+        halfk_rope_args args = {p->rows,
+                                p->columns / c->head_size,
+                                c->head_size,
+                                .input = p->input,
+                                .cosines = c->cosines,
+                                .sines = c->sines,
+                                .table_rows = p->rows,
+                                .output = c->output};
+        require_ok(halfk_rope(&args, &options.pool));
+    } else if (p->gain) {
+        halfk_norm_args args = {p->rows,
+                                p->columns,
+                                p->input,
+                                .gain = p->gain,
+                                .bias = p->bias,
+                                .epsilon = NORM_EPSILON,
+                                .output = c->output};
+        require_ok((p->operation == RMS_NORM ? halfk_rms_norm : halfk_layer_norm)(&args, &options.pool));
+    } else {
+        halfk_softmax_args args = {p->rows, p->columns, p->input, .log = p->operation == LOG_SOFTMAX,
+                                   .output = c->output};
+        require_ok(halfk_softmax(&args, &options.pool));
+    }
+}
+
+static double exact_rotation(const rows_call *c, size_t index) {
+    size_t pairs = c->head_size / 2, angle = index / c->problem.columns * pairs + index % pairs;
+    const halfk_f16 *input = c->problem.input;
+    double other = index % c->head_size < pairs ? -halfk_to_f32(input[index + pairs])
+                                                : halfk_to_f32(input[index - pairs]);
+    return (double)halfk_to_f32(input[index]) * halfk_to_f32(c->cosines[angle]) +
+           other * halfk_to_f32(c->sines[angle]);
+}
+
+static double exact_output(const void *call, size_t index) {
+    const rows_problem *p = &((const rows_call *)call)->problem;
+    if (p->operation == ROPE) return exact_rotation(call, index);
+    size_t column = index % p->columns;
+    double x = halfk_to_f32(p->input[index]), mean = 0, mean_square = 0, exponentials = 0;
+    for (size_t i = 0; i < p->columns; i++) {
+        double value = halfk_to_f32(p->input[index - column + i]);
+        if (p->operation == LAYER_NORM) mean += value / (double)p->columns;
+        if (!p->gain) exponentials += exp(value);
+        mean_square += value * value / (double)p->columns;
+    }
+    if (!p->gain) return p->operation == SOFTMAX ? exp(x) / exponentials : x - log(exponentials);
+    double normal = (x - mean) / sqrt(mean_square - mean * mean + NORM_EPSILON);
+    return normal * halfk_to_f32(p->gain[column]) + (p->bias ? halfk_to_f32(p->bias[column]) : 0);
+}
+
+static void run_case(row_operation operation, const char *shape) {
+    extents size = parse_extents("shape", shape, 2);
+    size_t rows = size.size[0], columns = size.size[1], elements = product(rows, columns);
+    if (operation == ROPE && columns % 2 != 0) fail("rope needs an even number of columns, not %zu", columns);
+    if (!begin_row(text("%s %s", operation_names[operation], shape))) return;
+
+    rows_call call = {{operation, rows, columns, .input = random_halves(elements, 2)},
+                      .head_size = columns % ROPE_HEAD == 0 ? ROPE_HEAD : columns,
+                      .output = allocate(elements, sizeof(halfk_f16))};
+    if (operation == LAYER_NORM || operation == RMS_NORM) call.problem.gain = random_halves(columns, 1);
+    if (operation == LAYER_NORM) call.problem.bias = random_halves(columns, 1);
+    if (operation == ROPE) {
+        call.cosines = random_halves(rows * call.head_size / 2, 0.7);
+        call.sines = random_halves(rows * call.head_size / 2, 0.7);
+    }
+    call.problem.shared = (contender){
+        .work = (double)elements, .expected = make_sampled_reference(elements, SAMPLES, exact_output, &call)};
+
+    contender subject = call.problem.shared;
+    subject.name = "halfk";
+    subject.run = run;
+    subject.context = &call;
+    subject.result = call.output;
+    subject.bytes = 2.0 * (double)elements * sizeof(halfk_f16);
+    subject.memory = plain_copy;
+    enter(subject);
+    if (operation != ROPE) WITH_ONEDNN(enter_onednn_rows(&call.problem));
+    if (!options.survey) enter_plain_copy((size_t)subject.bytes);
+    finish_row();
+}
+
+static void run_drawn_case(void) {
+    size_t columns = draw_extent(8, 32768), rows = draw_extent(1, (1 << 21) / columns);
+    run_case((row_operation)draw_choice(ROPE), text("%zux%zu", rows, columns));
+}
+
+int main(int argc, char **argv) {
+    const char *operation = NULL;
+    const flag flags[] = {
+        {"operation", "NAME",
+         "the shapes' operation: softmax (the default), log-softmax, layer-norm, rms-norm or rope",
+         &operation},
+        {0},
+    };
+    const command accepted = {
+        "bench_rows",
+        "Times softmax, the norms and rotary embedding, beside a plain copy of as many bytes.\n"
+        "Without shapes, it runs a suite.",
+        "ROWSxCOLUMNS", 2, flags};
+    parse_options(&accepted, argc, argv);
+    if (operation && !options.shapes[0]) fail("--operation needs a shape");
+    row_operation chosen =
+        operation ? (row_operation)parse_choice("--operation", operation, operation_names) : SOFTMAX;
+    if (options.survey) return run_survey("rows", SHOW(GBPS), run_drawn_case);
+    begin_report("rows", SHOW(GBPS) | SHOW(MEMORY_SHARE));
+    for (const char *const *shape = options.shapes; *shape; shape++) run_case(chosen, *shape);
+    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++)
+        run_case(suite[i].operation, suite[i].shape);
+    return finish_report();
+}
