@@ -1,0 +1,4 @@
+#include "contract.h"
+
+const struct kernel_choice halfk_attention_panel_choices[] = {BASE_CHOICES(attention_panel){0}};
+const struct kernel_choice halfk_attention_stream_choices[] = {BASE_CHOICES(attention_stream){0}};

@@ -1,0 +1,165 @@
+/* Attention for a few queries, where the job is to read K and V once. Each value that is loaded serves
+ * several queries, and the first of them prefetches the same place in the next block. */
+#include "scores.h"
+
+enum { MOST_QUERIES = SPAN_VECTORS == 1 ? 1 : REGISTERS / 8, KEYS_AT_ONCE = 4, LINE_HALVES = CACHE_LINE / 2 };
+
+static void widen(const void *source, halfk_type type, ptrdiff_t stride, size_t count, float *row) {
+    for (size_t i = 0; i < stream_floats(count); i += LANES) {
+        size_t lanes = i < count ? smaller(count - i, LANES) : 0;
+        vfloat x = stride == 1 && lanes > 0 ? load_as(type, source, i, lanes) : splat(0);
+        for (size_t lane = 0; stride != 1 && lane < lanes; lane++) {
+            ptrdiff_t offset = (ptrdiff_t)(i + lane) * stride * (ptrdiff_t)size_of(type);
+            x[lane] = load_as(type, (const char *)source + offset, 0, 1)[0];
+        }
+        store_f32(row + i, x);
+    }
+}
+
+INLINE const halfk_f16 *row_at(const struct stream_rows *rows, size_t key) {
+    return rows->data + (ptrdiff_t)key * rows->stride;
+}
+
+INLINE size_t bytes_to_next_block(const struct stream_rows *rows) {
+    return (size_t)rows->stride * STREAM_KEYS * sizeof(halfk_f16);
+}
+
+/* ---- Q times K ---- */
+
+INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], const float *queries, size_t query_stride,
+                         const size_t count, const halfk_f16 *const *keys, size_t i, size_t lanes) {
+    UNROLLED (j, KEYS_AT_ONCE) {
+        vfloat key = load_as(HALFK_F16, keys[j], i, lanes);
+        UNROLLED (q, count)
+            sums[q][j] = accumulate(sums[q][j], load_f32(queries + q * query_stride + i), key);
+    }
+}
+
+/* Past the last key, it repeats that one. */
+INLINE void multiply_keys_by(const float *queries, const size_t count, struct stream_rows k, size_t ahead,
+                             float *products) {
+    size_t query_stride = stream_floats(k.size);
+    for (size_t first = 0; first < k.count; first += KEYS_AT_ONCE) {
+        const halfk_f16 *keys[KEYS_AT_ONCE];
+        UNROLLED (j, KEYS_AT_ONCE) keys[j] = row_at(&k, smaller(first + j, k.count - 1));
+        vfloat sums[MOST_QUERIES][KEYS_AT_ONCE] = {0};
+        size_t i = 0;
+        for (; i + LINE_HALVES <= k.size; i += LINE_HALVES) {
+            UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(keys[j] + i, ahead);
+            for (size_t v = 0; v < LINE_HALVES; v += LANES)
+                add_products(sums, queries, query_stride, count, keys, i + v, LANES);
+        }
+        for (; i < k.size; i += LANES) add_products(sums, queries, query_stride, count, keys, i, k.size - i);
+        UNROLLED (q, count) store_four_sums(products + q * STREAM_KEYS + first, sums[q]);
+    }
+}
+
+static void multiply_keys(const float *queries, size_t query_count, const struct stream_rows *k,
+                          float *products) {
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
+        UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
+            if (count == smaller(query_count - q, MOST_QUERIES))
+                multiply_keys_by(queries + q * stream_floats(k->size), count, *k,
+                                 q == 0 ? bytes_to_next_block(k) : 0, products + q * STREAM_KEYS);
+    }
+}
+
+/* ---- Softmax ---- */
+
+static void weigh(struct scoring scoring, const float *mask, size_t visible, size_t keys, float *products,
+                  float *weights, struct stream_state *state, size_t value_size) {
+    vfloat tops = splat(state->top), totals = splat(0);
+    for (size_t i = 0; i < keys; i += LANES) {
+        vint is_seen = (vint)(lane_numbers() < (int32_t)visible - (int32_t)i);
+        vfloat score = score_of(where(is_seen, load_f32(products + i), splat(0)), scoring);
+        if (mask) {
+            is_seen &= (vint)(load_f32(mask + i) != -INFINITY);
+            score += load_f32(mask + i);
+        }
+        score = where(is_seen, score, splat(-INFINITY));
+        store_f32(products + i, score);
+        tops = at_least(score, tops);
+    }
+    float top = largest_lane(tops);
+    vfloat shift = shift_for(splat(top));
+    for (size_t i = 0; i < keys; i += LANES) {
+        vfloat weight = weight_of(load_f32(products + i), shift);
+        store_f32(weights + i, weight);
+        totals += weight;
+    }
+    if (top != state->top) {
+        vfloat decay = weight_of(splat(state->top), shift);
+        for (size_t i = 0; i < value_size; i += LANES)
+            store_f32(state->sums + i, load_f32(state->sums + i) * decay);
+        state->total *= decay[0];
+    }
+    state->top = top;
+    state->total += sum_lanes(totals);
+}
+
+/* ---- The weights times V ---- */
+
+/* A block is summed by itself, so that the error of a long sum grows only with the number of blocks. */
+INLINE void add_columns(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
+                        struct stream_state *states, const struct span span) {
+    vfloat sums[MOST_QUERIES][SPAN_VECTORS] = {0}, values[SPAN_VECTORS];
+    ROLLED for (size_t key = 0; key < v.count; key++) {
+        UNROLLED_BY (i, span.vectors * LANES, LINE_HALVES)
+            prefetch_to_l2(row_at(&v, key) + span.first + i, ahead);
+        load_span(values, HALFK_F16, row_at(&v, key), span);
+        UNROLLED (q, count)
+            UNROLLED (i, span.vectors)
+                sums[q][i] = accumulate(sums[q][i], splat(weights[q * STREAM_KEYS + key]), values[i]);
+    }
+    UNROLLED (q, count) {
+        float *row = stream_state_at(states, q, v.size)->sums + span.first;
+        UNROLLED (i, span.vectors) store_f32(row + i * LANES, load_f32(row + i * LANES) + sums[q][i]);
+    }
+}
+
+INLINE void add_values_for(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
+                           struct stream_state *states) {
+    size_t i = 0;
+    for (; i + SPAN_ELEMENTS <= v.size; i += SPAN_ELEMENTS)
+        add_columns(weights, count, v, ahead, states, (struct span){i, SPAN_VECTORS, LANES});
+    if (SPAN_VECTORS > 2 && i + 2 * LANES <= v.size) {
+        add_columns(weights, count, v, ahead, states, (struct span){i, 2, LANES});
+        i += 2 * LANES;
+    }
+    for (; i < v.size; i += LANES)
+        add_columns(weights, count, v, ahead, states, (struct span){i, 1, v.size - i});
+}
+
+static void add_values(const float *weights, size_t query_count, const struct stream_rows *v,
+                       struct stream_state *states) {
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
+        UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
+            if (count == smaller(query_count - q, MOST_QUERIES))
+                add_values_for(weights + q * STREAM_KEYS, count, *v, q == 0 ? bytes_to_next_block(v) : 0,
+                               stream_state_at(states, q, v->size));
+    }
+}
+
+/* ---- The results ---- */
+
+static void merge(struct stream_state *state, const struct stream_state *other, size_t value_size) {
+    vfloat top = at_least(splat(other->top), splat(state->top)), shift = shift_for(top);
+    vfloat own = weight_of(splat(state->top), shift), others = weight_of(splat(other->top), shift);
+    for (size_t i = 0; i < value_size; i += LANES)
+        store_f32(state->sums + i, load_f32(state->sums + i) * own + load_f32(other->sums + i) * others);
+    state->top = top[0];
+    state->total = state->total * own[0] + other->total * others[0];
+}
+
+static bool divide(const struct stream_state *state, size_t value_size, halfk_f16 *results) {
+    vfloat inverse = inverse_of(splat(state->total)), flags = splat(0);
+    for (size_t i = 0; i < value_size; i += LANES) {
+        vfloat mean = load_f32(state->sums + i) * inverse;
+        flags = where(is_not_finite(mean), splat(1), flags);
+        store_as(HALFK_F16, results, i, mean, value_size - i);
+    }
+    return largest_lane(flags) == 0;
+}
+
+const struct attention_stream_kernels KERNEL(attention_stream) = {widen,      multiply_keys, weigh,
+                                                                  add_values, merge,         divide};

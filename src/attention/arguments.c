@@ -1,0 +1,111 @@
+/* halfk_attention's checks, and its choice of method. */
+#include "attention.h"
+#include "base/strides.h"
+#include "runtime/scheduler.h"
+#include "runtime/target.h"
+
+#include <math.h>
+
+enum { MOST_STREAMED_QUERIES = 12 }; /* of a team; more pay for packing K and V */
+
+struct tensor_names {
+    const char *data, *type, *strides;
+};
+
+#define NAMES_OF(view) ((struct tensor_names){#view ".data", #view ".type", #view ".strides"})
+
+static halfk_status check_contiguous_rows(const char *call, const char *name, const size_t *shape,
+                                          struct attention_tensor *tensor) {
+    if (shape[BY_ELEMENT] > 1 && tensor->strides[BY_ELEMENT] != 1)
+        return INVALID(call, "%s[3] (%td) is not 1", name, tensor->strides[BY_ELEMENT]);
+    tensor->strides[BY_ELEMENT] = 1;
+    return HALFK_OK;
+}
+
+static halfk_status check_view(const char *call, struct tensor_names names, halfk_view view,
+                               const size_t *shape, struct attention_tensor *tensor) {
+    TRY(check_pointer(call, names.data, view.data));
+    TRY(check_float_type(call, names.type, view.type));
+    *tensor = (struct attention_tensor){.data = view.data, .type = view.type};
+    return halfk_resolve_strides(call, names.strides, (struct extents){ATTENTION_RANK, shape}, view.strides,
+                                 view.type, tensor->strides);
+}
+
+static halfk_status check_operand(const char *call, struct tensor_names names, halfk_view view,
+                                  const size_t *shape, struct attention_tensor *tensor) {
+    if (view.type != HALFK_F16) return INVALID(call, "%s (%d) is not HALFK_F16", names.type, (int)view.type);
+    TRY(check_view(call, names, view, shape, tensor));
+    return check_contiguous_rows(call, names.strides, shape, tensor);
+}
+
+static halfk_status check_tensors(const char *call, const halfk_attention_args *args,
+                                  struct attention_problem *p) {
+    size_t batch = args->batch, heads = args->heads;
+    const size_t output_shape[] = {batch, heads, p->queries, p->value_size};
+    p->output.data = args->output;
+    TRY(check_pointer(call, "output", args->output));
+    TRY(halfk_resolve_output_strides(call, "output_strides", (struct extents){ATTENTION_RANK, output_shape},
+                                     args->output_strides, HALFK_F16, p->output.strides));
+    TRY(check_contiguous_rows(call, "output_strides", output_shape, &p->output));
+    if (p->keys == 0) return HALFK_OK;
+
+    TRY(check_operand(call, NAMES_OF(q), args->q, (size_t[]){batch, heads, p->queries, p->head_size}, &p->q));
+    TRY(check_operand(call, NAMES_OF(k), args->k, (size_t[]){batch, p->kv_heads, p->keys, p->head_size},
+                      &p->k));
+    TRY(check_operand(call, NAMES_OF(v), args->v, (size_t[]){batch, p->kv_heads, p->keys, p->value_size},
+                      &p->v));
+    if (!args->mask.data) return HALFK_OK;
+    return check_view(call, NAMES_OF(mask), args->mask, (size_t[]){batch, heads, p->queries, p->keys},
+                      &p->mask);
+}
+
+static halfk_status check_sizes(const char *call, const halfk_attention_args *args) {
+    if (args->heads % or_default(args->kv_heads, 1) != 0)
+        return INVALID(call, "kv_heads (%zu) does not divide heads (%zu)", args->kv_heads, args->heads);
+    if (args->head_size == 0) return INVALID(call, "head_size is 0, but value_size is %zu", args->value_size);
+    TRY(check_limit(call, "head_size", args->head_size, MOST_STREAMED_SIZE));
+    return check_limit(call, "value_size", args->value_size, MOST_STREAMED_SIZE);
+}
+
+static halfk_status check_options(const char *call, const halfk_attention_args *args) {
+    for (size_t entry = 0; args->key_counts && entry < args->batch; entry++)
+        if (args->key_counts[entry] > args->keys)
+            return INVALID(call, "key_counts[%zu] (%zu) is above keys (%zu)", entry, args->key_counts[entry],
+                           args->keys);
+    if (args->scale && !isfinite(*args->scale))
+        return INVALID(call, "scale (%g) is not finite", *args->scale);
+    if (!isfinite(args->softcap) || args->softcap < 0)
+        return INVALID(call, "softcap (%g) is negative or not finite", args->softcap);
+    return check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE);
+}
+
+halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threadpool *threads) {
+    const char *call = __func__;
+    TRY(check_pointer(call, "args", args));
+    TRY(halfk_check_pool(call, threads));
+    size_t value_size = or_default(args->value_size, args->head_size),
+           kv_heads = or_default(args->kv_heads, args->heads);
+    if (args->batch == 0 || args->heads == 0 || args->queries == 0 || value_size == 0) return HALFK_OK;
+    TRY(check_sizes(call, args));
+
+    struct attention_problem p = {
+        .teams = args->batch * kv_heads,
+        .kv_heads = kv_heads,
+        .team_heads = args->heads / kv_heads,
+        .team_queries = args->heads / kv_heads * args->queries,
+        .queries = args->queries,
+        .keys = args->keys,
+        .head_size = args->head_size,
+        .value_size = value_size,
+        .key_counts = args->key_counts,
+        .causal = args->causal,
+        .scoring = {args->scale ? *args->scale : 1 / __builtin_sqrtf((float)args->head_size), args->softcap},
+        .precision = args->precision};
+    TRY(check_tensors(call, args, &p));
+    TRY(check_options(call, args));
+
+    p.target = halfk_target();
+    bool streams = p.queries == 1 || p.team_queries <= MOST_STREAMED_QUERIES || p.keys == 0 ||
+                   larger(p.head_size, value_size) > MOST_BLOCKED_SIZE;
+    return streams ? halfk_attend_by_streaming(call, &p, threads) : halfk_attend_in_blocks(call, &p, threads);
+}

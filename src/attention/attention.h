@@ -1,0 +1,82 @@
+/* An attention call once it is checked, and its two methods. docs/attention.md explains them. */
+#ifndef HALFK_ATTENTION_H
+#define HALFK_ATTENTION_H
+
+#include "attention/contract.h"
+
+enum { BY_ENTRY, BY_HEAD, BY_ROW, BY_ELEMENT, ATTENTION_RANK };
+
+struct attention_tensor {
+    const void *data;
+    halfk_type type;
+    ptrdiff_t strides[ATTENTION_RANK];
+};
+
+/* The query heads that share a head of K and V are a team. Its queries are numbered head after head, and both
+ * methods work on ranges of them, so that each key is loaded once for the whole team. */
+struct attention_problem {
+    struct target target;
+    size_t teams, kv_heads; /* in the whole batch, and in one entry */
+    size_t team_heads, team_queries;
+    size_t queries, keys, head_size, value_size;
+    struct attention_tensor q, k, v, mask, output;
+    const size_t *key_counts;
+    bool causal;
+    struct scoring scoring;
+    halfk_precision precision;
+};
+
+/* Where one query is. */
+struct query {
+    size_t entry, head, row;
+};
+
+INLINE struct query query_of(const struct attention_problem *p, size_t team, size_t number) {
+    return (struct query){team / p->kv_heads, team % p->kv_heads * p->team_heads + number / p->queries,
+                          number % p->queries};
+}
+
+INLINE void *row_in(const struct attention_tensor *t, struct query at, size_t element) {
+    ptrdiff_t index = (ptrdiff_t)at.entry * t->strides[BY_ENTRY] + (ptrdiff_t)at.head * t->strides[BY_HEAD] +
+                      (ptrdiff_t)at.row * t->strides[BY_ROW] + (ptrdiff_t)element * t->strides[BY_ELEMENT];
+    return (char *)t->data + index * (ptrdiff_t)size_of(t->type);
+}
+
+/* A row of K or V. */
+INLINE halfk_f16 *key_row(const struct attention_problem *p, const struct attention_tensor *t, size_t team,
+                          size_t key) {
+    return row_in(t, (struct query){team / p->kv_heads, team % p->kv_heads, key}, 0);
+}
+
+/* The query sees the keys below this. */
+INLINE size_t visible_keys(const struct attention_problem *p, struct query query) {
+    size_t count = p->key_counts ? p->key_counts[query.entry] : p->keys;
+    size_t hidden = p->causal ? p->queries - 1 - query.row : 0;
+    return count - smaller(hidden, count);
+}
+
+/* Hands out a task's scratch piece by piece. Without memory, it only adds up their sizes. */
+struct carver {
+    char *memory;
+    size_t used;
+};
+
+INLINE void *carve(struct carver *carver, size_t bytes) {
+    void *piece = carver->memory ? carver->memory + carver->used : NULL;
+    carver->used += round_up_to_power(bytes, CACHE_LINE);
+    return piece;
+}
+
+enum { MOST_BLOCKED_SIZE = 640, MOST_STREAMED_SIZE = 8192 }; /* of a head, so that scratch stays in bounds */
+
+halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
+                                    const halfk_threadpool *threads);
+halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
+                                       const halfk_threadpool *threads);
+
+/* Computes one query by itself, in fp32, and without multiplying any value that it does not see. Both methods
+ * come here with a result that is not finite, since a hidden NaN or infinity may have spoiled it. */
+size_t halfk_careful_attention_bytes(const struct attention_problem *p);
+void halfk_attend_carefully(const struct attention_problem *p, size_t team, size_t number, void *scratch);
+
+#endif

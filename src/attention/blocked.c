@@ -1,0 +1,341 @@
+/* Attention for many queries, through the GEMM's kernels. It computes the transposes of both products,
+ *     products = K * Q^T    and    sums = V^T * weights,
+ * so that each query is a column, and softmax works lane by lane. A strip is a few panels of a team's
+ * queries. A tile is as many strips as fit in L2, and they share each block of K and V once it is packed. A
+ * strip's arithmetic does not depend on its tile. */
+#include "attention.h"
+#include "elementwise/contract.h"
+#include "gemm/operands.h"
+#include "runtime/scheduler.h"
+
+#include <string.h>
+
+enum {
+    STRIP = 4 * PANEL,
+    STRIDE = STRIP + SUMS_STEP, /* of a strip's matrices; the padding spreads a panel over the cache's sets */
+    BLOCK_KEYS = 256,
+    MOST_TILE_STRIPS = 16,
+    MOST_STRIPS_BYTES = 1 << 20
+};
+
+struct block_plan {
+    const struct attention_problem *problem;
+    const struct gemm_method *scorer, *summer; /* of the two products */
+    const struct attention_panel_kernels *panels;
+    const struct move_kernels *moves;
+    size_t block_keys, team_strips, team_tiles, tile_strips;
+};
+
+struct strip {
+    struct range queries;
+    size_t fewest_keys, most_keys; /* that any of them sees */
+    char *packed_queries;
+    float *sums;
+    struct panel_state *states;
+};
+
+struct block_scratch {
+    struct strip strips[MOST_TILE_STRIPS];
+    char *packed_keys, *packed_values, *packed_weights;
+    halfk_f16 *turned_values; /* V^T */
+    halfk_f16 *turned;        /* a strip's Q^T, or its results */
+    float *products, *weights;
+    halfk_f16 *halves;
+    void *mask, *workspace, *careful;
+    size_t turned_stride, packed_depth, bytes;
+};
+
+static size_t packed_a_bytes(const struct gemm_method *method, size_t rows, size_t depth) {
+    return (rows + method->spare_rows) * gemm_a_stride(method, depth);
+}
+
+static size_t packed_strip_bytes(const struct gemm_method *method, size_t depth) {
+    return STRIP / PANEL * gemm_panel_bytes(method, depth);
+}
+
+static void carve_strip(const struct block_plan *plan, struct carver *carver, struct strip *strip) {
+    strip->packed_queries = carve(carver, packed_strip_bytes(plan->scorer, plan->problem->head_size));
+    strip->sums = carve(carver, plan->problem->value_size * STRIDE * sizeof(float));
+    strip->states = carve(carver, STRIP / PANEL * sizeof(struct panel_state));
+}
+
+static void carve_block_scratch(const struct block_plan *plan, void *memory, struct block_scratch *s) {
+    const struct attention_problem *p = plan->problem;
+    size_t keys = plan->block_keys;
+    struct carver carver = {memory, 0};
+    for (size_t i = 0; i < plan->tile_strips; i++) carve_strip(plan, &carver, &s->strips[i]);
+    s->packed_keys = carve(&carver, packed_a_bytes(plan->scorer, keys, p->head_size));
+    s->packed_values = carve(&carver, packed_a_bytes(plan->summer, p->value_size, keys));
+    s->packed_weights = carve(&carver, packed_strip_bytes(plan->summer, keys));
+    s->turned_stride = round_up_to_power(keys, CACHE_LINE) + CACHE_LINE / sizeof(halfk_f16);
+    s->turned_values = carve(&carver, p->value_size * s->turned_stride * sizeof(halfk_f16));
+    s->turned = carve(&carver, larger(p->head_size, p->value_size) * STRIDE * sizeof(halfk_f16));
+    s->products = carve(&carver, keys * STRIDE * sizeof(float));
+    s->weights = carve(&carver, keys * PANEL * sizeof(float));
+    s->halves = carve(&carver, keys * PANEL_ROW_BYTES);
+    s->mask = carve(&carver, p->mask.data ? keys * STRIDE * sizeof(float) : 0);
+    s->workspace = carve(&carver, larger(gemm_workspace_bytes(plan->scorer, 1, p->head_size),
+                                         gemm_workspace_bytes(plan->summer, 1, keys)));
+    s->careful = carve(&carver, halfk_careful_attention_bytes(p));
+    s->bytes = carver.used;
+}
+
+/* ---- Between a tensor's rows and a strip's columns ---- */
+
+/* The strip's queries from the i-th on that are in one head, and so a stride apart. */
+struct run {
+    struct query first;
+    size_t count;
+};
+
+static struct run run_at(const struct attention_problem *p, size_t team, const struct strip *strip,
+                         size_t i) {
+    struct query first = query_of(p, team, strip->queries.first + i);
+    return (struct run){first, smaller(strip->queries.count - i, p->queries - first.row)};
+}
+
+static size_t columns_in(const struct strip *strip) { return round_up_to_power(strip->queries.count, PANEL); }
+
+/* Some elements of each query's row of a tensor become its column. Those that pad the last panel are zero. */
+static void turn_rows(const struct block_plan *plan, size_t team, const struct strip *strip,
+                      const struct attention_tensor *tensor, struct range elements, void *columns) {
+    for (size_t r = 0; r < elements.count && strip->queries.count % PANEL != 0; r++)
+        memset(output_at(columns, tensor->type, r * STRIDE + columns_in(strip) - PANEL), 0,
+               PANEL * size_of(tensor->type));
+    for (size_t i = 0; i < strip->queries.count;) {
+        struct run run = run_at(plan->problem, team, strip, i);
+        struct plane from = {row_in(tensor, run.first, elements.first), tensor->type,
+                             tensor->strides[BY_ELEMENT], tensor->strides[BY_ROW]};
+        struct plane to = {output_at(columns, tensor->type, i), tensor->type, STRIDE, 1};
+        plan->moves->move(&from, &to, elements.count, run.count);
+        i += run.count;
+    }
+}
+
+static void write_columns(const struct block_plan *plan, size_t team, const struct strip *strip,
+                          halfk_f16 *columns) {
+    const struct attention_problem *p = plan->problem;
+    for (size_t i = 0; i < strip->queries.count;) {
+        struct run run = run_at(p, team, strip, i);
+        struct plane from = {columns + i, HALFK_F16, 1, STRIDE};
+        struct plane to = {row_in(&p->output, run.first, 0), HALFK_F16, p->output.strides[BY_ROW], 1};
+        plan->moves->move(&from, &to, run.count, p->value_size);
+        i += run.count;
+    }
+}
+
+/* ---- A strip ---- */
+
+static void begin_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
+                        struct strip *strip) {
+    const struct attention_problem *p = plan->problem;
+    strip->fewest_keys = p->keys;
+    strip->most_keys = 0;
+    for (size_t i = 0; i < strip->queries.count;) {
+        struct run run = run_at(p, team, strip, i);
+        struct query last = {run.first.entry, run.first.head, run.first.row + run.count - 1};
+        strip->fewest_keys = smaller(strip->fewest_keys, visible_keys(p, run.first));
+        strip->most_keys = larger(strip->most_keys, visible_keys(p, last));
+        i += run.count;
+    }
+    turn_rows(plan, team, strip, &p->q, (struct range){0, p->head_size}, s->turned);
+    halfk_pack_b_part(p->target, plan->scorer, (halfk_matrix){s->turned, STRIDE, HALFK_F16, HALFK_ROW_MAJOR},
+                      (halfk_tile){0, 0, p->head_size, columns_in(strip)}, strip->packed_queries,
+                      gemm_panel_bytes(plan->scorer, p->head_size));
+}
+
+/* Stages the block's mask, and says how many of its keys each query sees. */
+static void hide_keys(const struct block_plan *plan, const struct block_scratch *s, size_t team,
+                      const struct strip *strip, struct range keys, int32_t *visible,
+                      struct panel_block *block) {
+    const struct attention_problem *p = plan->problem;
+    const struct attention_tensor *mask = &p->mask;
+    struct run run = run_at(p, team, strip, 0);
+    bool is_shared =
+        mask->strides[BY_ROW] == 0 && (mask->strides[BY_HEAD] == 0 || run.count == strip->queries.count);
+    if (mask->data && is_shared) {
+        const struct attention_stream_kernels *kernels =
+            select_kernel(p->target, halfk_attention_stream_choices);
+        kernels->widen(row_in(mask, run.first, keys.first), mask->type, mask->strides[BY_ELEMENT], keys.count,
+                       s->mask);
+        block->key_mask = s->mask;
+    } else if (mask->data) {
+        turn_rows(plan, team, strip, mask, keys, s->mask);
+        block->mask = s->mask;
+    }
+    if (strip->fewest_keys >= keys.first + keys.count) return;
+    for (size_t i = 0; i < STRIP; i++) {
+        visible[i] =
+            (int32_t)smaller(larger(visible_keys(p, run.first), keys.first) - keys.first, keys.count);
+        if (++run.first.row == p->queries) run.first.row = 0;
+    }
+    block->visible = visible;
+}
+
+/* Turns the products into weights, packed as the second product's B. */
+static void weigh_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
+                        const struct strip *strip, struct range keys) {
+    const struct attention_problem *p = plan->problem;
+    const struct gemm_method *method = plan->summer;
+    size_t panel_bytes = gemm_panel_bytes(method, keys.count);
+    int32_t visible[STRIP];
+    struct panel_block block = {p->scoring,
+                                keys.count,
+                                p->value_size,
+                                s->products,
+                                strip->sums,
+                                STRIDE,
+                                .is_first = keys.first == 0,
+                                .mask_type = p->mask.type,
+                                .weights = s->weights};
+    hide_keys(plan, s, team, strip, keys, visible, &block);
+    for (size_t panel = 0; panel < columns_in(strip) / PANEL; panel++) {
+        char *packed = s->packed_weights + panel * panel_bytes;
+        block.halves = !method->pack_b ? (halfk_f16 *)packed : method->takes_floats ? NULL : s->halves;
+        plan->panels->weigh(&block, &strip->states[panel]);
+        if (method->pack_b) {
+            halfk_type type = block.halves ? HALFK_F16 : HALFK_F32;
+            struct b_block weights = {block.halves ? (char *)block.halves : (char *)block.weights,
+                                      PANEL * size_of(type), 0};
+            method->pack_b(weights, type, keys.count, 1, packed, panel_bytes);
+        }
+        block.products += PANEL;
+        block.sums += PANEL;
+        if (block.mask) block.mask = element_at(block.mask, block.mask_type, PANEL);
+        if (block.visible) block.visible += PANEL;
+    }
+}
+
+static void multiply(const struct block_plan *plan, const struct block_scratch *s,
+                     const struct gemm_method *method, struct gemm_block block) {
+    block.a_stride = gemm_a_stride(method, block.depth);
+    block.b.k_stride = PANEL_ROW_BYTES;
+    block.b.panel_stride = gemm_panel_bytes(method, block.depth);
+    block.segments = 1;
+    block.sums_stride = STRIDE;
+    block.workspace = s->workspace;
+    block.tuning = plan->problem->target.tuning;
+    method->multiply(&block);
+}
+
+/* `keys` are the first of those that are packed. Causality can make them fewer, and V is then packed again.
+ */
+static void add_block(const struct block_plan *plan, struct block_scratch *s, size_t team,
+                      const struct strip *strip, struct range keys) {
+    const struct attention_problem *p = plan->problem;
+    multiply(plan, s, plan->scorer,
+             (struct gemm_block){.a = s->packed_keys,
+                                 .depth = p->head_size,
+                                 .b.data = strip->packed_queries,
+                                 .tile = {0, 0, keys.count, columns_in(strip)},
+                                 .sums = s->products});
+    weigh_strip(plan, s, team, strip, keys);
+    if (s->packed_depth != keys.count)
+        plan->summer->pack_a(s->turned_values, HALFK_F16, s->turned_stride, p->value_size, keys.count,
+                             s->packed_values, gemm_a_stride(plan->summer, keys.count));
+    s->packed_depth = keys.count;
+    multiply(plan, s, plan->summer,
+             (struct gemm_block){.a = s->packed_values,
+                                 .depth = keys.count,
+                                 .b.data = s->packed_weights,
+                                 .tile = {0, 0, p->value_size, columns_in(strip)},
+                                 .sums = strip->sums,
+                                 .resumes = keys.first > 0});
+}
+
+static void end_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
+                      const struct strip *strip) {
+    const struct attention_problem *p = plan->problem;
+    unsigned not_finite[STRIP / PANEL] = {0};
+    if (strip->most_keys == 0) memset(s->turned, 0, p->value_size * STRIDE * sizeof(halfk_f16));
+    for (size_t i = 0; strip->most_keys > 0 && i < strip->queries.count; i += PANEL)
+        not_finite[i / PANEL] = plan->panels->divide(&strip->states[i / PANEL], strip->sums + i,
+                                                     p->value_size, STRIDE, s->turned + i);
+    write_columns(plan, team, strip, s->turned);
+    for (size_t i = 0; i < strip->queries.count; i++)
+        if (not_finite[i / PANEL] >> i % PANEL & 1)
+            halfk_attend_carefully(p, team, strip->queries.first + i, s->careful);
+}
+
+/* ---- A tile ---- */
+
+static void load_block(const struct block_plan *plan, struct block_scratch *s, size_t team,
+                       struct range keys) {
+    const struct attention_problem *p = plan->problem;
+    size_t a_stride = gemm_a_stride(plan->scorer, p->head_size);
+    size_t together = p->k.strides[BY_ROW] < 0 ? 1 : keys.count; /* pack_a takes no negative stride */
+    for (size_t i = 0; i < keys.count; i += together)
+        plan->scorer->pack_a(key_row(p, &p->k, team, keys.first + i), HALFK_F16, (size_t)p->k.strides[BY_ROW],
+                             together, p->head_size, s->packed_keys + i * a_stride, a_stride);
+    struct plane from = {key_row(p, &p->v, team, keys.first), HALFK_F16, 1, p->v.strides[BY_ROW]};
+    struct plane to = {s->turned_values, HALFK_F16, (ptrdiff_t)s->turned_stride, 1};
+    plan->moves->move(&from, &to, p->value_size, keys.count);
+    s->packed_depth = 0;
+}
+
+static void run_tile(const struct block_plan *plan, struct block_scratch *s, size_t team,
+                     struct range strips) {
+    size_t most_keys = 0;
+    for (size_t i = 0; i < strips.count; i++) {
+        size_t first = (strips.first + i) * STRIP;
+        s->strips[i].queries = (struct range){first, smaller(STRIP, plan->problem->team_queries - first)};
+        begin_strip(plan, s, team, &s->strips[i]);
+        most_keys = larger(most_keys, s->strips[i].most_keys);
+    }
+    for (size_t first = 0; first < most_keys; first += plan->block_keys) {
+        load_block(plan, s, team, (struct range){first, smaller(plan->block_keys, most_keys - first)});
+        for (const struct strip *strip = s->strips; strip < s->strips + strips.count; strip++)
+            if (strip->most_keys > first)
+                add_block(plan, s, team, strip,
+                          (struct range){first, smaller(plan->block_keys, strip->most_keys - first)});
+    }
+    for (size_t i = 0; i < strips.count; i++) end_strip(plan, s, team, &s->strips[i]);
+}
+
+/* Causality makes the last queries the dearest, so they go first. */
+static void run_tiles(const void *context, struct claims *claims, void *scratch) {
+    const struct block_plan *plan = context;
+    struct block_scratch s;
+    carve_block_scratch(plan, scratch, &s);
+    for (size_t tile; claim_tile(claims, &tile);) {
+        size_t part = plan->team_tiles - 1 - tile % plan->team_tiles;
+        run_tile(plan, &s, tile / plan->team_tiles, even_part(plan->team_strips, 1, plan->team_tiles, part));
+    }
+}
+
+static const struct gemm_method *method_for(const struct attention_problem *p, size_t m, size_t k,
+                                            halfk_precision precision) {
+    return halfk_choose_gemm(p->target,
+                             &(struct gemm_shape){m, smaller(p->team_queries, STRIP), k, precision, B_HALVES})
+        ->kernel;
+}
+
+halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
+                                    const halfk_threadpool *threads) {
+    size_t block_keys = smaller(p->keys, BLOCK_KEYS);
+    /* A score may pass 65504, so it is never summed in fp16. */
+    halfk_precision score_precision = p->precision == HALFK_FAST ? HALFK_ACCURATE : p->precision;
+    struct block_plan plan = {.problem = p,
+                              .scorer = method_for(p, block_keys, p->head_size, score_precision),
+                              .summer = method_for(p, p->value_size, block_keys, p->precision),
+                              .panels = select_kernel(p->target, halfk_attention_panel_choices),
+                              .moves = select_kernel(p->target, halfk_move_choices),
+                              .block_keys = block_keys,
+                              .team_strips = divide_up(p->team_queries, STRIP)};
+    double products =
+        (double)(p->teams * p->team_queries) * (double)p->keys * (double)(p->head_size + p->value_size);
+    size_t tasks = halfk_tasks_for(threads, products / (double)plan.scorer->products_in_cycle);
+
+    struct carver one_strip = {0};
+    carve_strip(&plan, &one_strip, &(struct strip){0});
+    size_t fitting = smaller(p->target.tuning->l2_bytes / 2, MOST_STRIPS_BYTES) / one_strip.used;
+    size_t tiles_wanted = tasks == 1 ? 1 : divide_up(4 * tasks, p->teams);
+    plan.team_tiles = larger(divide_up(plan.team_strips, smaller(larger(fitting, 2), MOST_TILE_STRIPS)),
+                             smaller(tiles_wanted, plan.team_strips));
+    plan.tile_strips = divide_up(plan.team_strips, plan.team_tiles);
+
+    struct block_scratch sizes;
+    carve_block_scratch(&plan, NULL, &sizes);
+    return halfk_run_job(
+        call, &(struct job){p->teams * plan.team_tiles, tasks, sizes.bytes, run_tiles, &plan}, threads);
+}

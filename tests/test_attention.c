@@ -1,0 +1,120 @@
+#include "problems/attention.h"
+#include "suite.h"
+
+#include <float.h>
+
+/* One of each method: the first streams, and the second works in blocks. */
+static const size_t query_counts[] = {2, 40};
+
+enum { MOST_QUERIES = 40, KEYS = 300, SIZE = 32 };
+
+struct buffers {
+    halfk_f16 q[MOST_QUERIES][SIZE], k[KEYS][SIZE], v[KEYS][SIZE], output[MOST_QUERIES][SIZE];
+};
+
+static void fill_row(halfk_f16 *row, double value) {
+    for (size_t i = 0; i < SIZE; i++) row[i] = nearest_half(value);
+}
+
+/* The keys are equal, and key j's value is j + 1. */
+static halfk_attention_args counting_problem(struct buffers *b, size_t queries, size_t keys) {
+    for (size_t i = 0; i < MOST_QUERIES; i++) fill_row(b->q[i], 1);
+    for (size_t j = 0; j < KEYS; j++) {
+        fill_row(b->k[j], 1);
+        fill_row(b->v[j], (double)j + 1);
+    }
+    return (halfk_attention_args){
+        1, 1, 0, queries, keys, SIZE, .q.data = b->q, .k.data = b->k, .v.data = b->v, .output = b->output[0]};
+}
+
+static void expect_row(const struct buffers *b, size_t query, double expected) {
+    for (size_t i = 0; i < SIZE; i++) {
+        double result = half_value(b->output[query][i]);
+        expect(isnan(expected) ? isnan(result) : result == expected, "query %zu gives %g, not %g", query,
+               result, expected);
+    }
+}
+
+static struct buffers buffers;
+
+TEST(causality_aligns_the_last_query_with_the_last_key) {
+    for (size_t i = 0; i < COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i], 5);
+        args.causal = true;
+        expect_ok(halfk_attention(&args, NULL));
+        expect_row(&buffers, args.queries - 1, 3);
+        expect_row(&buffers, args.queries - 2, 2.5);
+        for (size_t query = 0; query + 5 < args.queries; query++) expect_row(&buffers, query, 0);
+    }
+}
+
+TEST(a_nan_reaches_only_the_queries_that_see_its_key) {
+    for (size_t i = 0; i < 4 * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i / 4], KEYS);
+        args.causal = true;
+        args.precision = i % 4 < 2 ? HALFK_STRICT : HALFK_NORMWISE;
+        fill_row(i % 2 ? buffers.k[KEYS - 1] : buffers.v[KEYS - 1], NAN);
+        for (size_t key = 0; key + 1 < KEYS; key++) fill_row(buffers.v[key], 7);
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++)
+            expect_row(&buffers, query, query + 1 < args.queries ? 7 : NAN);
+    }
+}
+
+TEST(a_wholly_masked_query_gives_zeros_only_if_the_mask_is_infinite) {
+    for (size_t i = 0; i < 2 * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i / 2], KEYS);
+        float mask = i % 2 ? -FLT_MAX : -INFINITY;
+        args.mask = (halfk_view){&mask, HALFK_F32, (ptrdiff_t[]){0, 0, 0, 0}};
+        if (isinf(mask)) fill_row(buffers.v[7], NAN);
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++)
+            expect_row(&buffers, query, isinf(mask) ? 0 : (KEYS + 1) / 2.0);
+    }
+}
+
+TEST(scores_may_pass_the_range_of_fp16_and_values_may_fill_it) {
+    for (size_t i = 0; i < (HALFK_NORMWISE + 1) * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i % 2], KEYS);
+        args.precision = (halfk_precision)(i / 2);
+        for (size_t query = 0; query < args.queries; query++) fill_row(buffers.q[query], 60000);
+        for (size_t key = 270; key < 274; key++) {
+            fill_row(buffers.k[key], 50000);
+            fill_row(buffers.v[key], 65504);
+        }
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++) expect_row(&buffers, query, 65504);
+    }
+}
+
+TEST(attention_has_its_typical_error_on_normal_data) {
+    static const double limits[] = {
+        [HALFK_ACCURATE] = 4e-4, [HALFK_STRICT] = 4e-4, [HALFK_FAST] = 2e-3, [HALFK_NORMWISE] = 6e-4};
+    for (size_t i = 0; i < 2 * COUNT_OF(limits); i++) {
+        struct attention_case spec = {
+            1, 2, 1, i % 2 ? 1 : 24, full_or_light(1100, 300), 64, .precision = (halfk_precision)(i / 2)};
+        spec.setting = (struct setting){.data = GAUSSIAN, .weights = GAUSSIAN};
+        double error = attention_error(attention_problem(spec));
+        expect(error <= limits[i / 2], "precision %zu errs by %g with %zu queries", i / 2, error,
+               spec.queries);
+    }
+}
+
+TEST(heads_of_any_size_are_right) {
+    check(attention_problem((struct attention_case){1, 1, 0, 17, 40, 640, 640, .causal = true}));
+    check(attention_problem((struct attention_case){1, 1, 0, 17, 40, 300, 600, .precision = HALFK_NORMWISE}));
+    check(attention_problem((struct attention_case){1, 1, 0, 35, 9, 641, 1500, .causal = true}));
+}
+
+TEST(one_query_of_one_head_is_shared_among_threads) {
+    struct problem *problem =
+        attention_problem((struct attention_case){1, 1, 0, 1, 8192, 128, .causal = true});
+    uint64_t alone = digest_on(problem, ALONE);
+    expect(digest_on(problem, POOL(REVERSE_POOL, 4)) == alone, "the bits depend on the threads");
+    expect(problem->pool.most_tasks == 4, "only %zu tasks ran", problem->pool.most_tasks);
+    check(problem);
+}
+
+TEST(null_attention_arguments_are_refused) {
+    expect_refusal(halfk_attention(NULL, NULL), HALFK_INVALID_ARGUMENT, "halfk_attention", "args", "NULL");
+}
