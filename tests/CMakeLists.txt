@@ -75,6 +75,10 @@ if(UNIX AND NOT CMAKE_CROSSCOMPILING AND NOT HALFK_LIGHT_TESTS)
     add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts.sh ${CMAKE_CURRENT_BINARY_DIR}/scripts)
 endif()
 
+# For the scripts in oracles/, which check the library against other projects.
+add_executable(halfk_conv_pipe oracles/conv_pipe.c)
+target_link_libraries(halfk_conv_pipe PRIVATE halfk::halfk)
+
 add_subdirectory(checks)
 
 if(HALFK_BUILD_FUZZERS)

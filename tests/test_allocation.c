@@ -1,4 +1,5 @@
 /* What the library allocates, and what it does when it cannot. */
+#include "problems/conv.h"
 #include "problems/gemm.h"
 #include "problems/samples.h"
 #include "problems/sparse.h"
@@ -136,6 +137,25 @@ static struct problem *long_image(size_t dimension, size_t length) {
 TEST(scratch_does_not_grow_with_the_problem) {
     expect_no_growth(long_product, 3);
     expect_no_growth(long_image, full_or_light(3 * WINDOW_OPERATIONS, 3));
+}
+
+TEST(a_convolutions_scratch_is_bounded_at_any_size) {
+    const struct conv_case layers[] = {
+        {.shape = {1, 3, 9000, 32}, .out_channels = 16, .window = square_window(3, 1)},
+        {.shape = {1, 14, 14, 4096}, .out_channels = 16, .window = square_window(3, 1)},
+        {.shape = {1, 150, 150, 40}, .out_channels = 1, .window = {.height = 140, .width = 149}},
+        {.shape = {1, 200, 200, 64},
+         .out_channels = 64,
+         .groups = 16,
+         .window = {11, 11, 11, 11, .pad_top = 0}},
+        {.shape = {1, 20, 20, 16}, .out_channels = 9000, .window = square_window(1, 1)},
+    };
+    if (light_run) skip_test("the layers are too large for a light run");
+    for (size_t i = 0; i < 2 * COUNT_OF(layers); i++) {
+        struct conv_case spec = layers[i / 2];
+        spec.precision = i % 2 ? HALFK_NORMWISE : HALFK_ACCURATE;
+        scratch_bytes(conv_problem(spec), 1);
+    }
 }
 
 TEST(scratch_does_not_grow_with_a_sparse_matrix) {

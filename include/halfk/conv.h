@@ -44,6 +44,7 @@ typedef struct {
     size_t input_ld, residual_ld, output_ld; /* elements between pixels; 0: the channels */
 } halfk_conv_args;
 
+/* Padding is skipped or multiplied as zero, which differs only for a weight that is not finite. */
 HALFK_API halfk_status halfk_convolve(const halfk_conv_args *args, const halfk_threadpool *threads);
 
 #ifdef __cplusplus

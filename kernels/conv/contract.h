@@ -1,0 +1,83 @@
+/* The contracts of the kernels that convolution has beside the GEMM's. */
+#ifndef HALFK_CONV_CONTRACT_H
+#define HALFK_CONV_CONTRACT_H
+
+#include "selection.h"
+
+/* ---- Groups so small that a vector holds several ----
+ *
+ * Each group has some lanes, with one input channel in each. A lane has as many sums as its group has
+ * lanes: at each `turn`, it works for another of the group's outputs. So no value changes lanes until the
+ * sums are complete, and a permutation for each turn then brings them to their outputs. */
+
+enum { TURN_STEP = 4 };
+
+/* Pixels whose channels become vectors of floats, which lie side by side in a slot for each pixel. */
+struct group_pixels {
+    const halfk_f16 *input;
+    size_t input_ld, count;
+    size_t channels, channels_in_vector;
+    const int32_t
+        *channel_of; /* for each lane, counted from the vector's first; those past its last give 0 */
+};
+
+struct group_block {
+    const char *band;            /* a vector of floats for each input pixel */
+    const size_t *window_starts; /* for each output pixel, in bytes from `band` */
+    const size_t *tap_offsets;   /* in bytes from a window's start */
+    size_t pixels;               /* a multiple of pixel_step */
+    size_t taps, turns;
+    const float *weights;       /* [turns / TURN_STEP, rounded up][taps][TURN_STEP][lanes] */
+    const int32_t *output_from; /* [turns][lanes]: the lane that works for each output */
+    float *sums;                /* gets a vector for each pixel */
+    size_t sums_stride;
+};
+
+struct small_group_kernels {
+    size_t lanes, pixel_step;
+    void (*fill_slots)(const struct group_pixels *pixels, char *slots, size_t slot_bytes);
+    void (*multiply)(const struct group_block *block);
+};
+
+/* ---- Winograd's transforms, for three taps along an axis ----
+ *
+ * A tile of outputs comes from a patch of the input that is two pixels longer on each such axis. Transformed,
+ * the patch has as many `positions` as pixels, and each needs one product for a pair of channels. */
+
+/* Four outputs interpolate at 0, these, their negatives and infinity, which errs far less than 1 and 2 do.
+ * Two outputs interpolate at 0, 1, -1 and infinity. */
+#define INNER_POINT 0.625f
+#define OUTER_POINT 1.5f
+
+enum winograd_tile { TILE_1X2, TILE_1X4, TILE_2X2, TILE_4X2, WINOGRAD_TILES };
+
+enum { MOST_POSITIONS = 24, LEAST_WINOGRAD_CHANNELS = 16 };
+
+/* One output means an axis with one tap. */
+INLINE size_t patch_size(size_t outputs) { return outputs == 1 ? 1 : outputs + 2; }
+
+/* Some tiles that lie side by side. Strides count floats, and rows are readable and writable to whole
+ * vectors. */
+struct tile_run {
+    const float *sums; /* [position][tile][channel] */
+    size_t position_stride, tile_stride;
+    size_t tiles, channels;
+    const float *factors; /* for each channel */
+    float *pixels;        /* [line][pixel][channel], with tile_stride between pixels */
+    size_t line_stride;
+};
+
+struct winograd_transforms {
+    size_t height, width; /* of a tile */
+    /* `patch` points to each pixel's channels, line by line. `positions` gets a row for each position. */
+    void (*from_patch)(const halfk_f16 *const *patch, size_t channels, float *positions, size_t stride);
+    void (*to_pixels)(const struct tile_run *run);
+};
+
+extern const struct small_group_kernels BASE_KERNELS(small_groups);
+extern const struct winograd_kernels {
+    struct winograd_transforms tiles[WINOGRAD_TILES];
+} halfk_avx512_winograd, halfk_avx2_winograd, halfk_neon_winograd;
+extern const struct kernel_choice halfk_small_groups_choices[], halfk_winograd_choices[];
+
+#endif

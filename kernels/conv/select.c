@@ -1,0 +1,5 @@
+#include "contract.h"
+
+const struct kernel_choice halfk_small_groups_choices[] = {BASE_CHOICES(small_groups){0}};
+const struct kernel_choice halfk_winograd_choices[] = {CHOICE(avx512, winograd) CHOICE(avx2, winograd)
+                                                           CHOICE(neon, winograd){0}};

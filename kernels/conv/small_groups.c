@@ -1,0 +1,63 @@
+/* Direct convolution of groups so small that a vector holds several. */
+#include "contract.h"
+#include "simd/vector.h"
+
+enum { PIXELS = REGISTERS >= 32 ? 6 : 3, SUMS = PIXELS * TURN_STEP };
+
+static void fill_slots(const struct group_pixels *shared, char *slots, size_t slot_bytes) {
+    const struct group_pixels pixels = *shared; /* a copy, which the stores cannot alias */
+    vint lanes = (vint)load_f32(pixels.channel_of);
+    for (size_t first = 0; first < pixels.channels;
+         first += pixels.channels_in_vector, slots += sizeof(vfloat)) {
+        size_t channels = smaller(pixels.channels - first, pixels.channels_in_vector);
+        for (size_t i = 0; i < pixels.count; i++) {
+            vfloat x = load_as(HALFK_F16, pixels.input, first + i * pixels.input_ld, channels);
+            store_f32(slots + i * slot_bytes, channels < LANES ? permute(x, lanes) : x);
+        }
+    }
+}
+
+INLINE void add_taps(vfloat sums[SUMS], const struct group_block *block, size_t first_pixel,
+                     const float *weights) {
+    const char *windows[PIXELS];
+    UNROLLED (p, PIXELS) windows[p] = block->band + block->window_starts[first_pixel + p];
+    ASSUME(block->taps > 0);
+    ROLLED for (size_t tap = 0; tap < block->taps; tap++, weights += TURN_STEP * LANES) {
+        vfloat inputs[PIXELS];
+        UNROLLED (p, PIXELS) inputs[p] = load_f32(windows[p] + block->tap_offsets[tap]);
+        UNROLLED (t, TURN_STEP) {
+            vfloat weight = load_f32(weights + t * LANES);
+            UNROLLED (p, PIXELS) sums[t * PIXELS + p] = accumulate(sums[t * PIXELS + p], inputs[p], weight);
+        }
+    }
+}
+
+/* Sums past the last turn are dropped, since zero times an infinite input is NaN. */
+INLINE void collect_turns(vfloat sums[SUMS], const struct group_block *block, size_t first_turn,
+                          float *outputs) {
+    UNROLLED (t, TURN_STEP) {
+        if (t > 0 && first_turn + t >= block->turns) break;
+        vint lanes = (vint)load_f32(block->output_from + (first_turn + t) * LANES);
+        UNROLLED (p, PIXELS) {
+            vfloat moved = permute(sums[t * PIXELS + p], lanes);
+            sums[p] = t == 0 ? moved : sums[p] + moved;
+        }
+    }
+    if (first_turn > 0)
+        UNROLLED (p, PIXELS) sums[p] += load_f32(outputs + p * block->sums_stride);
+    UNROLLED (p, PIXELS) store_f32(outputs + p * block->sums_stride, sums[p]);
+}
+
+static void multiply(const struct group_block *shared) {
+    const struct group_block block = *shared;
+    for (size_t pixel = 0; pixel < block.pixels; pixel += PIXELS) {
+        for (size_t turn = 0; turn < block.turns; turn += TURN_STEP) {
+            vfloat sums[SUMS];
+            UNROLLED (i, SUMS) sums[i] = splat(0);
+            add_taps(sums, &block, pixel, block.weights + turn * block.taps * LANES);
+            collect_turns(sums, &block, turn, block.sums + pixel * block.sums_stride);
+        }
+    }
+}
+
+const struct small_group_kernels KERNEL(small_groups) = {LANES, PIXELS, fill_slots, multiply};

@@ -1,0 +1,143 @@
+/* A band is the input under a box of outputs, copied with its padding into slots in scratch memory. A
+ * window's taps then lie at the same offsets from every output's first slot, and no kernel sees an edge. */
+#ifndef HALFK_CONV_BAND_H
+#define HALFK_CONV_BAND_H
+
+#include "conv.h"
+
+/* Part of a batch of images, or of a window. */
+struct box {
+    struct range images, lines, columns;
+};
+
+INLINE size_t box_size(struct box box) { return box.images.count * box.lines.count * box.columns.count; }
+
+/* A cut into even boxes that are each contiguous: whole images, whole lines of one image, or part of one
+ * line.
+ */
+struct cut {
+    size_t images, lines, columns;
+    size_t image_parts, line_parts, column_parts;
+    size_t column_step;
+};
+
+/* No box has more than `most` pixels, rounded up to the step. */
+INLINE struct cut cut_into_boxes(size_t images, size_t lines, size_t columns, size_t most,
+                                 size_t column_step) {
+    size_t most_lines = larger(most / columns, 1), most_images = larger(most_lines / lines, 1);
+    return (struct cut){images,
+                        lines,
+                        columns,
+                        divide_up(images, most_images),
+                        divide_up(lines, most_lines),
+                        divide_up(columns, round_up(most, column_step)),
+                        column_step};
+}
+
+INLINE size_t box_count(const struct cut *cut) {
+    return cut->image_parts * cut->line_parts * cut->column_parts;
+}
+
+/* The first box is the largest. */
+INLINE struct box box_at(const struct cut *cut, size_t index) {
+    ASSUME(cut->image_parts > 0 && cut->line_parts > 0 && cut->column_parts > 0);
+    size_t line_part = index / cut->column_parts;
+    return (struct box){
+        even_part(cut->images, 1, cut->image_parts, line_part / cut->line_parts),
+        even_part(cut->lines, 1, cut->line_parts, line_part % cut->line_parts),
+        even_part(cut->columns, cut->column_step, cut->column_parts, index % cut->column_parts)};
+}
+
+/* The number of the box's first pixel. */
+INLINE size_t box_start(const struct cut *cut, struct box box) {
+    return (box.images.first * cut->lines + box.lines.first) * cut->columns + box.columns.first;
+}
+
+/* A band's slots along one axis: `runs` runs of `length`. Slot i of run r holds the input's position
+ * start + r * dilation + i * step. */
+struct band_axis {
+    ptrdiff_t start, step;
+    size_t runs, length;
+    size_t output_slots, tap_slots; /* from one output to the next, and from one tap to the next */
+};
+
+/* One run of every position, or a run for each tap if that is less, as with long strides and dilations. */
+INLINE struct band_axis band_axis_of(const struct axis *axis, struct range outputs, struct range taps) {
+    ptrdiff_t start = window_start(axis, outputs.first) + (ptrdiff_t)taps.first * axis->dilation;
+    size_t stride = (size_t)axis->stride, dilation = (size_t)axis->dilation;
+    size_t extent = (outputs.count - 1) * stride + (taps.count - 1) * dilation + 1;
+    if (extent <= outputs.count * taps.count)
+        return (struct band_axis){start, 1, 1, extent, outputs.count > 1 ? stride : 1, dilation};
+    return (struct band_axis){start, axis->stride, taps.count, outputs.count, 1, outputs.count};
+}
+
+INLINE size_t axis_slots(struct band_axis axis) { return axis.runs * axis.length; }
+
+struct band {
+    struct box outputs, taps;
+    struct band_axis down, across;
+};
+
+INLINE struct band band_of(const struct geometry *geometry, struct box outputs, struct box taps) {
+    return (struct band){outputs, taps, band_axis_of(&geometry->down, outputs.lines, taps.lines),
+                         band_axis_of(&geometry->across, outputs.columns, taps.columns)};
+}
+
+INLINE size_t band_slots(struct band band) {
+    return band.outputs.images.count * axis_slots(band.down) * axis_slots(band.across);
+}
+
+/* `count` slots that lie side by side, for the pixels from (y, x) on, `step` apart. */
+struct slot_run {
+    size_t image;
+    ptrdiff_t y, x, step;
+    size_t count;
+    char *slots;
+};
+
+/* Calls `fill` for each run of the band. Its pixels may lie in the padding. */
+INLINE void fill_band(const struct geometry *geometry, const struct band *band, char *slots,
+                      size_t slot_bytes, void (*fill)(const void *context, struct slot_run run),
+                      const void *context) {
+    const struct band_axis down = band->down, across = band->across;
+    struct slot_run run = {.step = across.step, .count = across.length, .slots = slots};
+    for (size_t i = 0; i < band->outputs.images.count; i++) {
+        run.image = band->outputs.images.first + i;
+        for (size_t tap = 0; tap < down.runs; tap++) {
+            run.y = down.start + (ptrdiff_t)tap * geometry->down.dilation;
+            for (size_t line = 0; line < down.length; line++, run.y += down.step) {
+                run.x = across.start;
+                for (size_t r = 0; r < across.runs; r++, run.x += geometry->across.dilation) {
+                    fill(context, run);
+                    run.slots += run.count * slot_bytes;
+                }
+            }
+        }
+    }
+}
+
+/* How many of the run's pixels lie left of column x. */
+INLINE size_t pixels_before(struct slot_run run, ptrdiff_t x) {
+    if (x <= run.x) return 0;
+    if (x > run.x + (ptrdiff_t)(run.count - 1) * run.step) return run.count;
+    return (uint32_t)(x - run.x - 1) / (uint32_t)run.step + 1;
+}
+
+/* The run's pixels that lie in the first `width` columns of the image. */
+INLINE struct range pixels_within(struct slot_run run, ptrdiff_t width) {
+    size_t first = pixels_before(run, 0);
+    return (struct range){first, pixels_before(run, width) - first};
+}
+
+INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_run run) {
+    return pixels_within(run, is_inside(&geometry->down, run.y) ? geometry->across.size : 0);
+}
+
+/* Zeroes the run's slots that lie in the padding, and returns the others. */
+struct slot_run halfk_clear_padding(const struct geometry *geometry, struct slot_run run, size_t slot_bytes);
+
+/* These give bytes: from the band to each output's first slot, and from there to each tap's. */
+void halfk_locate_outputs(const struct band *band, size_t slot_bytes, size_t *offsets);
+void halfk_locate_taps(const struct band *band, size_t slot_bytes, size_t *offsets);
+
+#endif

@@ -1,0 +1,61 @@
+/* halfk_convolve: checks a call, and hands it to the convolution's algorithm. */
+#include "base/checks.h"
+#include "conv.h"
+#include "runtime/scheduler.h"
+
+/* A tensor whose pixels are `ld` apart. */
+static halfk_status check_pixels(const char *call, const char *name, const void *data, halfk_shape shape,
+                                 struct named_size ld) {
+    if (shape.height == 0 || shape.width == 0 || shape.channels == 0) return HALFK_OK;
+    TRY(check_pointer(call, name, data));
+    return check_rows(call,
+                      (struct named_size){"the count of pixels", shape.batch * shape.height * shape.width},
+                      (struct named_size){"the channels", shape.channels}, ld, sizeof(halfk_f16));
+}
+
+static halfk_status check_tensors(const struct conv_call *call, halfk_shape output) {
+    const char *name = call->name;
+    const struct epilogue *e = &call->output;
+    TRY(halfk_check_tensor_size(name, "the output", output, 1));
+    TRY(check_pixels(name, "input", call->input, call->geometry.input,
+                     (struct named_size){"input_ld", call->input_ld}));
+    TRY(check_pixels(name, "output", e->c, output, (struct named_size){"output_ld", e->ldc}));
+    if (!e->residual) return HALFK_OK;
+    TRY(check_pixels(name, "residual", e->residual, output, (struct named_size){"residual_ld", e->ldr}));
+    if (e->residual == e->c && e->ldr != e->ldc)
+        return INVALID(name, "residual is output, but residual_ld (%zu) is not output_ld (%zu)", e->ldr,
+                       e->ldc);
+    return HALFK_OK;
+}
+
+halfk_status halfk_convolve(const halfk_conv_args *args, const halfk_threadpool *threads) {
+    const char *name = __func__;
+    TRY(check_pointer(name, "args", args));
+    TRY(check_pointer(name, "conv", args->conv));
+    TRY(halfk_check_pool(name, threads));
+    const halfk_conv *conv = args->conv;
+    size_t in_channels = conv->groups * conv->inputs, out_channels = conv->groups * conv->outputs;
+    if (args->shape.batch == 0 || out_channels == 0) return HALFK_OK;
+    if (args->shape.channels != in_channels)
+        return INVALID(name, "shape.channels (%zu) is not the convolution's in_channels (%zu)",
+                       args->shape.channels, in_channels);
+
+    struct conv_call call = {.name = name,
+                             .conv = conv,
+                             .input = args->input,
+                             .input_ld = or_default(args->input_ld, in_channels),
+                             .output = {.c = args->output,
+                                        .ldc = or_default(args->output_ld, out_channels),
+                                        .bias = conv->bias,
+                                        .bias_type = HALFK_F32,
+                                        .residual = args->residual,
+                                        .ldr = or_default(args->residual_ld, out_channels),
+                                        .alpha = 1,
+                                        .activation = args->activation}};
+    TRY(halfk_check_geometry(name, args->shape, &conv->window, &call.geometry));
+    halfk_shape output = call.geometry.output;
+    output.channels = out_channels;
+    TRY(check_tensors(&call, output));
+    TRY(halfk_check_activation(name, args->activation));
+    return conv->algorithm->run(&call, threads);
+}

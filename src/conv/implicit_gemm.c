@@ -1,0 +1,220 @@
+/* Any convolution, as a matrix product with a row for each output pixel. Each input pixel of a band is packed
+ * once, and each tap is a segment of k that reads the band at its own offset.
+ *
+ * To bound the band, a tile takes its sums in passes: each has a slice of the channels and a box of the taps.
+ * A packed panel of the filter is in that order too: [slice][tap][channel]. */
+#include "gemm/operands.h"
+#include "implicit_rows.h"
+#include "runtime/scheduler.h"
+#include "segments.h"
+
+enum {
+    SLICE_STEP = 64, /* channels */
+    MOST_TAPS = 64,  /* in a pass */
+    MOST_ROWS = 384,
+    MOST_COLUMNS = 512, /* of a tile */
+    MOST_BAND_BYTES = 1 << 20
+};
+
+/* ---- Packing ---- */
+
+/* Each segment has its costs: a loop to start, and in int16 a scaling of the sums. */
+static void fold_thin_taps(halfk_conv *conv) {
+    struct implicit_plan *p = &conv->implicit;
+    const halfk_window *w = &conv->window;
+    p->folded_lines = p->folded_columns = 1;
+    p->depth = conv->inputs;
+    if (p->depth < 32 && p->depth * w->width <= MOST_FOLDED_DEPTH) {
+        p->folded_columns = w->width;
+        p->depth *= w->width;
+        if (p->depth < 16 && p->depth * w->height <= MOST_FOLDED_DEPTH) {
+            p->folded_lines = w->height;
+            p->depth *= w->height;
+        }
+    }
+    p->tap_lines = w->height / p->folded_lines;
+    p->tap_columns = w->width / p->folded_columns;
+}
+
+static bool plan(halfk_conv *conv) {
+    struct implicit_plan *p = &conv->implicit;
+    fold_thin_taps(conv);
+    size_t taps = p->tap_lines * p->tap_columns;
+    p->method = method_for_filter(conv->target, conv->precision, conv->outputs, p->depth * taps);
+    size_t longest = taps > 1 ? MOST_FOLDED_DEPTH
+                              : larger(gemm_best_depth(p->method, conv->target.tuning), MOST_FOLDED_DEPTH);
+    size_t slices = divide_up(p->depth, longest);
+    p->slice_depth = smaller(round_up(divide_up(p->depth, slices), SLICE_STEP), p->depth);
+    size_t whole = divide_up(p->depth, p->slice_depth) - 1;
+    size_t last_bytes = gemm_panel_bytes(p->method, p->depth - whole * p->slice_depth);
+    size_t tap_bytes = saturating_product(whole, gemm_panel_bytes(p->method, p->slice_depth));
+    p->panel_stride = saturating_product(taps, larger(tap_bytes + last_bytes, tap_bytes));
+    return true;
+}
+
+static struct b_block weights_at(const halfk_conv *conv, size_t group, size_t column) {
+    size_t panel = group * divide_up(conv->outputs, PANEL) + column / PANEL;
+    return panels_at((const char *)conv->weights + panel * conv->implicit.panel_stride,
+                     conv->implicit.panel_stride);
+}
+
+static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+    const struct implicit_plan *p = &conv->implicit;
+    size_t group_panels = divide_up(conv->outputs, PANEL);
+    conv->weights = halfk_conv_allocate(call, conv->groups * group_panels, p->panel_stride);
+    if (!conv->weights) return HALFK_OUT_OF_MEMORY;
+    const halfk_matrix b = {filter, conv->groups * conv->outputs, HALFK_F16, HALFK_ROW_MAJOR};
+    for (size_t group = 0; group < conv->groups; group++) {
+        char *piece = (char *)conv->weights + group * group_panels * p->panel_stride;
+        for (size_t first = 0; first < p->depth; first += p->slice_depth) {
+            size_t depth = smaller(p->slice_depth, p->depth - first);
+            for (size_t tap = 0; tap < p->tap_lines * p->tap_columns; tap++) {
+                halfk_tile part = {tap * p->depth + first, group * conv->outputs, depth, conv->outputs};
+                halfk_pack_b_part(conv->target, p->method, b, part, piece, p->panel_stride);
+                piece += gemm_panel_bytes(p->method, depth);
+            }
+        }
+    }
+    return HALFK_OK;
+}
+
+/* ---- Running ---- */
+
+/* A tile is a box of output pixels, by some columns of one group. */
+struct schedule {
+    struct conv_call call;
+    struct cut pixels, taps;
+    size_t column_parts, sums_stride, slot_bytes;
+    size_t row_offsets, segment_offsets, staging, workspace, sums, band; /* in the scratch */
+};
+
+static void run_tile(const struct schedule *s, struct box outputs, size_t group, struct range columns,
+                     char *scratch) {
+    const halfk_conv *conv = s->call.conv;
+    const struct implicit_plan *p = &conv->implicit;
+    size_t *row_offsets = (void *)(scratch + s->row_offsets),
+           *segment_offsets = (void *)(scratch + s->segment_offsets);
+    struct gemm_block block = {.a = scratch + s->band,
+                               .segment_offsets = segment_offsets,
+                               .b = weights_at(conv, group, columns.first),
+                               .tile = {box_start(&s->pixels, outputs), group * conv->outputs + columns.first,
+                                        box_size(outputs), columns.count},
+                               .sums = (void *)(scratch + s->sums),
+                               .sums_stride = s->sums_stride,
+                               .workspace = scratch + s->workspace,
+                               .tuning = conv->target.tuning};
+    for (size_t first = 0; first < p->depth; first += block.depth) {
+        block.depth = smaller(p->slice_depth, p->depth - first);
+        const struct row_source source = {&s->call, group * conv->inputs + first, block.depth, s->slot_bytes,
+                                          (void *)(scratch + s->staging)};
+        for (size_t pass = 0; pass < box_count(&s->taps); pass++) {
+            const struct band band = band_of(&s->call.geometry, outputs, box_at(&s->taps, pass));
+            bool is_last = first + block.depth == p->depth && pass + 1 == box_count(&s->taps);
+            bool rows_are_even = outputs.columns.count == block.tile.rows;
+            halfk_pack_band(&source, &band, scratch + s->band);
+            halfk_locate_taps(&band, s->slot_bytes, segment_offsets);
+            if (!rows_are_even) halfk_locate_outputs(&band, s->slot_bytes, row_offsets);
+            block.row_offsets = rows_are_even ? NULL : row_offsets;
+            block.a_stride = band.across.output_slots * s->slot_bytes;
+            block.segments = box_size(band.taps);
+            block.next_b = panels_at(
+                is_last ? NULL : block.b.data + block.segments * gemm_panel_bytes(p->method, block.depth),
+                p->panel_stride);
+            block.epilogue = is_last ? &s->call.output : NULL;
+            halfk_multiply_segments(p->method, &block);
+            block.b = block.next_b;
+            block.resumes = true;
+        }
+    }
+}
+
+static void run_tiles(const void *context, struct claims *claims, void *scratch) {
+    const struct schedule *s = context;
+    const halfk_conv *conv = s->call.conv;
+    for (size_t tile; claim_tile(claims, &tile);) {
+        size_t product = tile / s->column_parts;
+        run_tile(s, box_at(&s->pixels, product / conv->groups), product % conv->groups,
+                 even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts,
+                           tile % s->column_parts),
+                 scratch);
+    }
+}
+
+/* Where each output reads only its own pixel, a batch of images is one long line. */
+static void flatten_if_pointwise(struct geometry *g) {
+    if (g->down.taps * g->across.taps > 1 || g->down.stride > 1 || g->across.stride > 1) return;
+    if (g->input.height != g->output.height || g->input.width != g->output.width) return;
+    size_t pixels = g->input.batch * g->input.height * g->input.width;
+    g->input = g->output = (halfk_shape){1, 1, pixels, g->input.channels};
+    g->down.size = 1;
+    g->across.size = (ptrdiff_t)pixels;
+}
+
+static struct band largest_band(const struct schedule *s) {
+    return band_of(&s->call.geometry, box_at(&s->pixels, 0), box_at(&s->taps, 0));
+}
+
+static size_t tile_count(const struct schedule *s) {
+    return box_count(&s->pixels) * s->call.conv->groups * s->column_parts;
+}
+
+/* Cuts the boxes smaller until a band suits the cache, and then boxes or columns until the tasks share
+ * evenly. */
+static void cut_tiles(struct schedule *s, size_t tasks) {
+    const halfk_conv *conv = s->call.conv;
+    const halfk_shape output = s->call.geometry.output;
+    size_t row_step = conv->implicit.method->row_step;
+    size_t band_budget = smaller(conv->target.tuning->l2_bytes * 6 / 16, MOST_BAND_BYTES);
+    s->column_parts = divide_up(conv->outputs, MOST_COLUMNS);
+    for (size_t most = MOST_ROWS;;) {
+        s->pixels =
+            cut_into_boxes(output.batch, output.height, output.width, most, most >= row_step ? row_step : 1);
+        struct band band = largest_band(s);
+        size_t rows = box_size(band.outputs), bytes = band_slots(band) * s->slot_bytes, tiles = tile_count(s);
+        size_t columns = divide_up(conv->outputs, s->column_parts);
+        bool too_large = bytes > (rows > 4 * row_step ? band_budget : MOST_BAND_BYTES);
+        bool uneven = tiles % tasks != 0 && tiles < 6 * tasks;
+        if (!too_large && uneven && columns > larger(rows, conv->implicit.method->strip_columns))
+            s->column_parts++;
+        else if (too_large || (uneven && rows > 2 * row_step))
+            most = smaller(rows, most) * 3 / 4;
+        else
+            return;
+    }
+}
+
+static size_t lay_out_scratch(struct schedule *s) {
+    const halfk_conv *conv = s->call.conv;
+    const struct implicit_plan *p = &conv->implicit;
+    struct band band = largest_band(s);
+    size_t bytes = 0, rows = box_size(band.outputs), taps = box_size(band.taps);
+    /* A smaller box of taps may be laid out with a longer stride between outputs. */
+    size_t spare_slots = p->method->spare_rows * smaller((size_t)s->call.geometry.across.stride, taps);
+    s->sums_stride =
+        round_up(even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts, 0).count,
+                 SUMS_STEP) +
+        PANEL;
+    s->row_offsets = reserve(&bytes, rows * sizeof(size_t));
+    s->segment_offsets = reserve(&bytes, taps * sizeof(size_t));
+    s->staging = reserve(&bytes, p->depth > conv->inputs ? STAGING_BYTES : 0);
+    s->workspace =
+        reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, taps, p->slice_depth));
+    s->sums = reserve(&bytes, rows * s->sums_stride * sizeof(float));
+    s->band = reserve(&bytes, (band_slots(band) + spare_slots) * s->slot_bytes);
+    return bytes;
+}
+
+static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
+    const struct implicit_plan *p = &call->conv->implicit;
+    struct schedule s = {.call = *call,
+                         .taps = cut_into_boxes(1, p->tap_lines, p->tap_columns, MOST_TAPS, 1),
+                         .slot_bytes = gemm_a_stride(p->method, p->slice_depth)};
+    size_t tasks = halfk_tasks_for(threads, direct_products(call) / (double)p->method->products_in_cycle);
+    flatten_if_pointwise(&s.call.geometry);
+    cut_tiles(&s, tasks);
+    size_t scratch_bytes = lay_out_scratch(&s);
+    return halfk_run_job(call->name, &(struct job){tile_count(&s), tasks, scratch_bytes, run_tiles, &s},
+                         threads);
+}
+
+const struct conv_algorithm halfk_conv_implicit_gemm = {plan, pack, run};

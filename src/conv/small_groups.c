@@ -1,0 +1,180 @@
+/* Groups of a few channels, which would leave most of a matrix product's lanes idle. kernels/conv/contract.h
+ * says how several share a vector. */
+#include "band.h"
+#include "runtime/scheduler.h"
+
+enum {
+    MOST_TAPS = 128,
+    MOST_PIXELS = 240, /* of a tile: a multiple of every kernel's step */
+    TILE_LANES = 64,   /* so that it reads and writes whole cache lines */
+    SUMS_STRIDE = TILE_LANES + PANEL,
+    MOST_BAND_BYTES = 1 << 20
+};
+
+static bool plan(halfk_conv *conv) {
+    const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
+    size_t group_lanes = larger(conv->inputs, conv->outputs);
+    if (conv->groups == 1 || group_lanes > kernels->lanes || conv_taps(conv) > MOST_TAPS) return false;
+    size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
+    conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
+    /* Lanes that each way takes for a tap of these groups. So narrow a product runs at about half its peak.
+     */
+    return round_up(group_lanes, TURN_STEP) * kernels->lanes < 2 * sharing * conv->inputs * PANEL;
+}
+
+static size_t vector_count(const halfk_conv *conv) {
+    return divide_up(conv->groups, conv->small_groups.groups_in_vector);
+}
+
+static size_t weights_of_vector(const halfk_conv *conv) {
+    return round_up(conv->small_groups.group_lanes, TURN_STEP) * conv_taps(conv) *
+           conv->small_groups.kernels->lanes;
+}
+
+/* The lanes of channel_of, and then those of output_from for each turn. */
+static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
+    size_t lanes = conv->small_groups.kernels->lanes, group_lanes = conv->small_groups.group_lanes;
+    for (size_t lane = 0; lane < lanes; lane++) tables[lane] = (int32_t)lanes - 1;
+    for (size_t group = 0; group < conv->small_groups.groups_in_vector; group++) {
+        for (size_t i = 0; i < conv->inputs; i++)
+            tables[group * group_lanes + i] = (int32_t)(group * conv->inputs + i);
+        for (size_t turn = 0; turn < group_lanes; turn++)
+            for (size_t i = 0; i < conv->outputs; i++)
+                tables[(1 + turn) * lanes + group * conv->outputs + i] =
+                    (int32_t)(group * group_lanes + (i + turn) % group_lanes);
+    }
+}
+
+static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+    const struct small_group_plan *p = &conv->small_groups;
+    size_t lanes = p->kernels->lanes, taps = conv_taps(conv);
+    conv->tables = halfk_conv_allocate(call, 1 + p->group_lanes, lanes * sizeof(int32_t));
+    if (!conv->tables) return HALFK_OUT_OF_MEMORY;
+    fill_lane_tables(conv, conv->tables);
+    float *weights = halfk_conv_allocate(call, vector_count(conv), weights_of_vector(conv) * sizeof(float));
+    if (!weights) return HALFK_OUT_OF_MEMORY;
+    conv->weights = weights;
+
+    for (size_t row = 0; row < taps * conv->inputs; row++) {
+        size_t tap = row / conv->inputs, input = row % conv->inputs;
+        for (size_t group = 0; group < conv->groups; group++) {
+            float *lane = weights + group / p->groups_in_vector * weights_of_vector(conv) +
+                          group % p->groups_in_vector * p->group_lanes + input;
+            for (size_t output = 0; output < conv->outputs; output++) {
+                size_t turn = (input + p->group_lanes - output) % p->group_lanes;
+                lane[((turn / TURN_STEP * taps + tap) * TURN_STEP + turn % TURN_STEP) * lanes] =
+                    halfk_to_f32(*filter++);
+            }
+        }
+    }
+    return HALFK_OK;
+}
+
+/* A tile is a box of outputs, for some of the groups. */
+struct schedule {
+    const struct conv_call *call;
+    struct cut cut;
+    struct box taps;
+    size_t group_parts, group_step, slot_bytes;
+    size_t window_starts, tap_offsets, sums, band; /* in the scratch */
+};
+
+struct tile_source {
+    const struct schedule *schedule;
+    struct range groups;
+};
+
+static void fill_run(const void *context, struct slot_run run) {
+    const struct tile_source *source = context;
+    const struct conv_call *call = source->schedule->call;
+    const halfk_conv *conv = call->conv;
+    run = halfk_clear_padding(&call->geometry, run, source->schedule->slot_bytes);
+    if (run.count == 0) return;
+    const struct group_pixels pixels = {
+        .input = input_pixel(call, run.image, run.y, run.x) + source->groups.first * conv->inputs,
+        .input_ld = (size_t)run.step * call->input_ld,
+        .count = run.count,
+        .channels = source->groups.count * conv->inputs,
+        .channels_in_vector = conv->small_groups.groups_in_vector * conv->inputs,
+        .channel_of = conv->tables};
+    conv->small_groups.kernels->fill_slots(&pixels, run.slots, source->schedule->slot_bytes);
+}
+
+static void run_tile(const struct schedule *s, struct box outputs, struct range groups, char *scratch) {
+    const struct conv_call *call = s->call;
+    const halfk_conv *conv = call->conv;
+    const struct small_group_plan *p = &conv->small_groups;
+    const struct band band = band_of(&call->geometry, outputs, s->taps);
+    size_t *window_starts = (void *)(scratch + s->window_starts),
+           *tap_offsets = (void *)(scratch + s->tap_offsets);
+    size_t pixels = box_size(outputs);
+    struct group_block block = {.band = scratch + s->band,
+                                .window_starts = window_starts,
+                                .tap_offsets = tap_offsets,
+                                .pixels = round_up(pixels, p->kernels->pixel_step),
+                                .taps = conv_taps(conv),
+                                .turns = p->group_lanes,
+                                .weights = (const float *)conv->weights +
+                                           groups.first / p->groups_in_vector * weights_of_vector(conv),
+                                .output_from = (const int32_t *)conv->tables + p->kernels->lanes,
+                                .sums = (void *)(scratch + s->sums),
+                                .sums_stride = SUMS_STRIDE};
+    halfk_locate_outputs(&band, s->slot_bytes, window_starts);
+    halfk_locate_taps(&band, s->slot_bytes, tap_offsets);
+    for (size_t i = pixels; i < block.pixels; i++) window_starts[i] = 0;
+
+    fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_run,
+              &(struct tile_source){s, groups});
+    for (size_t done = 0; done < groups.count; done += p->groups_in_vector) {
+        p->kernels->multiply(&block);
+        block.band += p->kernels->lanes * sizeof(float);
+        block.weights += weights_of_vector(conv);
+        block.sums += p->groups_in_vector * conv->outputs;
+    }
+    halfk_tile tile = {box_start(&s->cut, outputs), groups.first * conv->outputs, pixels,
+                       groups.count * conv->outputs};
+    select_finish(conv->target)(&call->output, (void *)(scratch + s->sums), SUMS_STRIDE, tile);
+}
+
+static void run_tiles(const void *context, struct claims *claims, void *scratch) {
+    const struct schedule *s = context;
+    for (size_t tile; claim_tile(claims, &tile);)
+        run_tile(s, box_at(&s->cut, tile / s->group_parts),
+                 even_part(s->call->conv->groups, s->group_step, s->group_parts, tile % s->group_parts),
+                 scratch);
+}
+
+/* Returns the bytes of the largest band. */
+static size_t cut_pixels(struct schedule *s, size_t tasks) {
+    const struct geometry *g = &s->call->geometry;
+    size_t step = s->call->conv->small_groups.kernels->pixel_step;
+    for (size_t most = MOST_PIXELS;; most /= 2) {
+        s->cut = cut_into_boxes(g->output.batch, g->output.height, g->output.width, most, step);
+        size_t bytes = band_slots(band_of(g, box_at(&s->cut, 0), s->taps)) * s->slot_bytes;
+        bool suffices = box_count(&s->cut) * s->group_parts >= tasks || most <= 4 * step;
+        if (bytes <= MOST_BAND_BYTES && suffices) return bytes;
+    }
+}
+
+static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
+    const halfk_conv *conv = call->conv;
+    const struct small_group_plan *p = &conv->small_groups;
+    size_t vectors = smaller(TILE_LANES / p->kernels->lanes, vector_count(conv));
+    struct schedule s = {.call = call,
+                         .taps = {{0, 1}, {0, conv->window.height}, {0, conv->window.width}},
+                         .group_step = vectors * p->groups_in_vector,
+                         .group_parts = divide_up(vector_count(conv), vectors),
+                         .slot_bytes = (vectors | 1) * p->kernels->lanes * sizeof(float)};
+    double cycles =
+        (double)output_pixels(call) * (double)(vector_count(conv) * conv_taps(conv) * p->group_lanes);
+    size_t tasks = halfk_tasks_for(threads, cycles), band_bytes = cut_pixels(&s, tasks);
+
+    struct job job = {box_count(&s.cut) * s.group_parts, tasks, 0, run_tiles, &s};
+    s.window_starts = reserve(&job.scratch_bytes, MOST_PIXELS * sizeof(size_t));
+    s.tap_offsets = reserve(&job.scratch_bytes, conv_taps(conv) * sizeof(size_t));
+    s.sums = reserve(&job.scratch_bytes, MOST_PIXELS * SUMS_STRIDE * sizeof(float));
+    s.band = reserve(&job.scratch_bytes, band_bytes);
+    return halfk_run_job(call->name, &job, threads);
+}
+
+const struct conv_algorithm halfk_conv_small_groups = {plan, pack, run};

@@ -1,0 +1,137 @@
+/* Chooses Winograd's tile for a convolution, and transforms and packs its filter. */
+#include "gemm/operands.h"
+#include "platform/memory.h"
+#include "vector/contract.h"
+#include "winograd.h"
+
+#include <string.h>
+
+enum {
+    MOST_INPUTS = 4096, /* a few tiles of them must fit the scratch */
+    /* An output may feel the input this far from its window, and no farther, in normwise precision. */
+    PROMISED_REACH = 4
+};
+
+static bool has_winograds_window(const halfk_conv *conv) {
+    const halfk_window *w = &conv->window;
+    return w->width == 3 && (w->height == 3 || w->height == 1) && w->stride_h == 1 && w->stride_w == 1 &&
+           w->dilation_w <= PROMISED_REACH && (w->height == 1 || w->dilation_h <= PROMISED_REACH);
+}
+
+/* An axis of four outputs magnifies the weights' rounding too much for fp16, but not for int16. Layers with
+ * the most channels have the smallest images, which would not fill such tiles or pay for reading more
+ * weights. */
+static enum winograd_tile choose_tile(const halfk_conv *conv, const struct gemm_method *method) {
+    bool allows_four = method->b_form == B_INT16;
+    if (conv->window.height == 1) return allows_four && conv->window.dilation_w == 1 ? TILE_1X4 : TILE_1X2;
+    return allows_four && conv->window.dilation_h == 1 && conv->inputs * conv->outputs <= 256 * 256
+               ? TILE_4X2
+               : TILE_2X2;
+}
+
+bool halfk_plan_winograd(halfk_conv *conv) {
+    const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
+    if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
+    if (smaller(conv->inputs, conv->outputs) < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS)
+        return false;
+    struct target target = conv->target;
+    target.features &= ~(feature_set)FEATURE_FMLAL; /* it takes only halves, and gains less than this does */
+    const struct gemm_method *method = method_for_filter(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
+    if (!method->takes_floats) return false;
+
+    enum winograd_tile tile = choose_tile(conv, method);
+    struct winograd_plan *p = &conv->winograd;
+    p->method = method;
+    p->transforms = &kernels->tiles[tile];
+    p->positions = patch_size(p->transforms->height) * patch_size(p->transforms->width);
+    /* The fewer channels share a scale in int16, the less they err. */
+    p->segments = divide_up(conv->inputs, tile == TILE_4X2 ? 128 : 256);
+    p->depth = divide_up(conv->inputs, p->segments);
+    p->panel_stride = p->segments * gemm_panel_bytes(method, p->depth);
+    return true;
+}
+
+/* A tap's share of a position along one axis: the filter as a polynomial, at that position's point, over the
+ * product of that point's distances to the others. */
+static double tap_share(size_t outputs, size_t position, size_t tap) {
+    static const double two[] = {0, 1, -1},
+                        four[] = {0, INNER_POINT, -INNER_POINT, OUTER_POINT, -OUTER_POINT};
+    if (outputs == 1) return 1;
+    if (position == outputs + 1) return tap == 2; /* at infinity */
+    const double *points = outputs == 2 ? two : four;
+    double share = 1;
+    for (size_t i = 0; i < tap; i++) share *= points[position];
+    for (size_t i = 0; i <= outputs; i++)
+        if (i != position) share /= points[position] - points[i];
+    return share;
+}
+
+/* Powers of two that bring each output's largest weight near 2^12, so that its transforms neither overflow
+ * fp16 nor vanish in it. */
+static void find_factors(const halfk_conv *conv, const halfk_f16 *filter, float *factors) {
+    size_t ld = conv->groups * conv->outputs;
+    for (size_t row = 0; row < conv_taps(conv) * conv->inputs; row++) {
+        for (size_t i = 0; i < conv->outputs; i++) {
+            float factor = (float)(1u << (filter[row * ld + i] >> 10 & 31)) * 0x1p-27f;
+            factors[i] = factor > factors[i] ? factor : factors[i];
+        }
+    }
+}
+
+/* `matrix` gets a row for each input, and `widened` is room for one more. */
+static void transform(const halfk_conv *conv, const halfk_f16 *filter, const float *factors, size_t position,
+                      float *matrix, float *widened) {
+    const struct winograd_transforms *tile = conv->winograd.transforms;
+    const struct vector_kernels *vectors = select_vectors(conv->target);
+    size_t ld = conv->groups * conv->outputs, columns = patch_size(tile->width);
+    float shares[9];
+    for (size_t tap = 0; tap < conv_taps(conv); tap++)
+        shares[tap] = (float)(tap_share(tile->height, position / columns, tap / 3) *
+                              tap_share(tile->width, position % columns, tap % 3));
+    for (size_t input = 0; input < conv->inputs; input++) {
+        float *row = memset(matrix + input * padded_outputs(conv), 0, conv->outputs * sizeof *row);
+        for (size_t tap = 0; tap < conv_taps(conv); tap++) {
+            if (shares[tap] == 0) continue;
+            vectors->widen(filter + (tap * conv->inputs + input) * ld, widened, conv->outputs);
+            for (size_t i = 0; i < conv->outputs; i++) row[i] += shares[tap] * widened[i];
+        }
+        for (size_t i = 0; i < conv->outputs; i++) row[i] /= factors[i];
+    }
+}
+
+static void pack_matrix(const halfk_conv *conv, const float *matrix, char *panels) {
+    const struct winograd_plan *p = &conv->winograd;
+    size_t ld = padded_outputs(conv);
+    for (size_t segment = 0; segment < p->segments; segment++) {
+        const float *rows = matrix + segment * p->depth * ld;
+        char *pieces = panels + segment * gemm_panel_bytes(p->method, p->depth);
+        if (p->method->pack_b) {
+            struct b_block unrounded = {(const char *)rows, ld * sizeof *rows, PANEL * sizeof *rows};
+            p->method->pack_b(unrounded, HALFK_F32, p->depth, ld / PANEL, pieces, p->panel_stride);
+        } else {
+            halfk_pack_b_part(conv->target, p->method, (halfk_matrix){rows, ld, HALFK_F32, HALFK_ROW_MAJOR},
+                              (halfk_tile){0, 0, p->depth, ld}, pieces, p->panel_stride);
+        }
+    }
+}
+
+halfk_status halfk_pack_winograd(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+    const struct winograd_plan *p = &conv->winograd;
+    size_t ld = padded_outputs(conv), rows = p->segments * p->depth;
+    conv->tables = halfk_conv_allocate(call, conv->groups, ld * sizeof(float));
+    if (!conv->tables) return HALFK_OUT_OF_MEMORY;
+    conv->weights = halfk_conv_allocate(call, conv->groups * p->positions * ld / PANEL, p->panel_stride);
+    if (!conv->weights) return HALFK_OUT_OF_MEMORY;
+    float *matrix = halfk_conv_allocate(call, rows + 1, ld * sizeof(float));
+    if (!matrix) return HALFK_OUT_OF_MEMORY;
+
+    for (size_t group = 0; group < conv->groups; group++, filter += conv->outputs) {
+        find_factors(conv, filter, output_factors(conv, group));
+        for (size_t position = 0; position < p->positions; position++) {
+            transform(conv, filter, output_factors(conv, group), position, matrix, matrix + rows * ld);
+            pack_matrix(conv, matrix, position_weights(conv, group, position, 0));
+        }
+    }
+    halfk_free_aligned(matrix);
+    return HALFK_OK;
+}

@@ -1,0 +1,225 @@
+/* Dense and grouped convolution. */
+#include "problems/conv.h"
+#include "problems/window.h"
+#include "suite.h"
+
+static const halfk_precision main_precisions[] = {HALFK_ACCURATE, HALFK_NORMWISE};
+
+/* With every other option drawn. */
+static void check_layer(struct source *random, halfk_shape shape, size_t out_channels, size_t groups,
+                        halfk_window window) {
+    check_on(conv_problem(draw_conv_options(random, shape, out_channels, groups, window)), draw_pool(random));
+}
+
+/* On small integers, where one lost term shows however long the sum is. */
+static void check_exactly(struct conv_case spec) {
+    spec.setting = EXACT_SETTING;
+    spec.bias = ADDEND_F32;
+    spec.residual = RESIDUAL_IN_OUTPUT;
+    for (size_t i = 0; i < COUNT_OF(main_precisions); i++) {
+        spec.precision = main_precisions[i];
+        check_on(conv_problem(spec), POOL(REVERSE_POOL, 3));
+    }
+}
+
+static halfk_conv *created(halfk_conv_source source) {
+    halfk_conv *conv = NULL;
+    expect_ok(halfk_conv_create(&source, &conv));
+    return conv;
+}
+
+TEST(each_group_adds_its_own_channels_of_the_residual) {
+    const float filter[] = {1, 2, 3, 4}, pixel[] = {1, 10, 100, 200}, residual[] = {0.5f, 7},
+                expected[] = {21.5f, 1107};
+    halfk_f16 input[4], output[2];
+    for (size_t i = 0; i < 4; i++) input[i] = nearest_half(pixel[i]);
+    for (size_t i = 0; i < 2; i++) output[i] = nearest_half(residual[i]);
+    halfk_conv *conv =
+        created((halfk_conv_source){4, 2, 2, {.height = 1, .width = 1}, filter, .filter_type = HALFK_F32});
+    expect_ok(halfk_convolve(
+        &(halfk_conv_args){conv, input, {1, 1, 1, 4}, .residual = output, .output = output}, NULL));
+    halfk_conv_destroy(conv);
+    for (size_t i = 0; i < 2; i++)
+        expect(half_value(output[i]) == expected[i], "group %zu gave %g", i, half_value(output[i]));
+
+    for (size_t each = 1; each <= 32; each *= 2)
+        check_exactly((struct conv_case){.shape = {1, 3, 4, 2 * each},
+                                         .out_channels = 2 * each,
+                                         .groups = 2,
+                                         .window = square_window(3, 1)});
+}
+
+TEST(every_size_of_small_group) {
+    struct source random = seeded(1);
+    for (size_t inputs = 1; inputs <= 17; inputs++) {
+        for (size_t outputs = 1; outputs <= 17; outputs++) {
+            if (!sweep_takes(&random, 20)) continue;
+            size_t groups = draw_between(&random, 2, 70 / inputs + 1);
+            halfk_shape shape = {1, 3, draw_between(&random, 1, 5), groups * inputs};
+            check_layer(&random, shape, groups * outputs, groups, square_window(3, 1));
+        }
+    }
+}
+
+TEST(every_thin_stem) {
+    struct source random = seeded(2);
+    for (size_t channels = 1; channels <= 34; channels++) {
+        for (size_t size = 2; size <= 8; size++) {
+            if (!sweep_takes(&random, 20)) continue;
+            halfk_shape shape = {1, 4, draw_size(&random, 80 / channels + 4), channels};
+            check_layer(&random, shape, draw_size(&random, 18), 1,
+                        square_window(size, draw_below(&random, 3)));
+        }
+    }
+}
+
+TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
+    struct source random = seeded(3);
+    for (size_t i = 0; i < full_or_light(150, 8); i++) {
+        size_t groups = one_in(&random, 6) ? 2 : 1;
+        halfk_window window = {.height = one_in(&random, 4) ? 1 : 3, .width = 3};
+        window.dilation_h = one_in(&random, 3) ? draw_between(&random, 2, 5) : 1;
+        window.dilation_w = one_in(&random, 3) ? draw_between(&random, 2, 5) : 1;
+        window.pad_top = draw_below(&random, 4);
+        window.pad_left = draw_below(&random, 4);
+        window.pad_bottom = (window.height - 1) * window.dilation_h;
+        window.pad_right = 2 * window.dilation_w;
+        halfk_shape shape = {draw_between(&random, 1, 2), draw_size(&random, 7), draw_size(&random, 19),
+                             groups * draw_between(&random, 16, 40)};
+        struct conv_case spec =
+            draw_conv_options(&random, shape, groups * draw_between(&random, 16, 40), groups, window);
+        spec.precision = HALFK_NORMWISE;
+        check_on(conv_problem(spec), draw_pool(&random));
+    }
+}
+
+TEST(large_layers_are_cut_without_losing_a_term) {
+    const struct conv_case layers[] = {
+        {.shape = {1, 3, 3, 601}, .out_channels = 70, .window = square_window(3, 1)}, /* slices of channels */
+        {.shape = {1, 3, 3, 1301}, .out_channels = 19, .window = square_window(1, 2)},
+        {.shape = {1, 2, 3, 33},
+         .out_channels = 1100,
+         .window = square_window(3, 1)}, /* parts of the columns */
+        {.shape = {1, 10, 11, 33},
+         .out_channels = 5,
+         .window = {11, 11, .pad_top = 2, .pad_left = 1}}, /* passes over lines of taps */
+        {.shape = {1, 2, 140, 33},
+         .out_channels = 5,
+         .window = {2, 131, .stride_w = 3, .pad_right = 9}}, /* and over parts of a line */
+        {.shape = {1, 1, 900, 17},
+         .out_channels = 17,
+         .window = {1, 3, .pad_left = 1}}, /* parts of a line of pixels */
+        {.shape = {1, 2, 500, 8}, .out_channels = 8, .groups = 2, .window = square_window(3, 2)},
+        {.shape = {70, 2, 3, 18},
+         .out_channels = 20,
+         .window = square_window(3, 1)}, /* several images in a tile */
+        {.shape = {70, 2, 3, 8}, .out_channels = 8, .groups = 2, .window = square_window(3, 1)},
+        {.shape = {1, 40, 40, 33},
+         .out_channels = 3,
+         .window = {2, 3, 1, 2, 31, 17, .pad_top = 1}}, /* a run for each tap */
+    };
+    for (size_t i = 0; i < COUNT_OF(layers); i += full_or_light(1, 3)) check_exactly(layers[i]);
+}
+
+TEST(the_longest_strides_and_dilations_take_no_more_memory) {
+    const size_t most = HALFK_MAX_WINDOW_EXTENT, half = most / 2;
+    static const size_t channels[][2] = {{3, 1}, {40, 1}, {8, 2}}; /* and groups */
+    for (size_t i = 0; i < COUNT_OF(channels); i++) {
+        struct conv_case spec = {.shape = {1, 3, 3, channels[i][0]},
+                                 .out_channels = 8,
+                                 .groups = channels[i][1],
+                                 .window = {2, 2, 1, 1, half, half, half, 0, 0, half, false}};
+        check_exactly(spec);
+        spec.window = (halfk_window){2, 2, most, most, 1, 1, most, most, most, most, true};
+        check_exactly(spec);
+    }
+}
+
+TEST(an_image_of_no_pixels_or_channels_gives_the_epilogue_of_zero) {
+    static const halfk_shape shapes[] = {{2, 0, 3, 4}, {2, 3, 0, 40}, {2, 3, 3, 0}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        for (size_t groups = 1; groups <= 4; groups *= 2)
+            check_exactly((struct conv_case){.shape = shapes[i],
+                                             .out_channels = 40,
+                                             .groups = groups,
+                                             .window = {3, 3, 1, 1, 1, 1, 2, 2, 2, 2, false}});
+}
+
+TEST(the_rms_error_keeps_its_promise) {
+    static const double promised[] = {[HALFK_ACCURATE] = 2.2e-4, [HALFK_NORMWISE] = 4.5e-4};
+    static const size_t channels[] = {64, 128, 256, 512};
+    for (size_t i = 0; i < full_or_light(COUNT_OF(channels), 1); i++) {
+        for (size_t height = 1; height <= 3; height += 2) {
+            for (size_t p = 0; p < COUNT_OF(main_precisions); p++) {
+                halfk_precision precision = main_precisions[p];
+                check(conv_problem((struct conv_case){.shape = {1, 10, 10, channels[i]},
+                                                      .out_channels = 48,
+                                                      .window = {.height = height, .width = 3},
+                                                      .precision = precision,
+                                                      .most_rms_error = promised[precision],
+                                                      .setting = {.data = GAUSSIAN, .weights = GAUSSIAN}}));
+            }
+        }
+    }
+}
+
+TEST(winograds_weights_neither_overflow_nor_vanish) {
+    struct conv_case spec = {.shape = {1, 5, 5, 32},
+                             .out_channels = 32,
+                             .window = square_window(3, 1),
+                             .precision = HALFK_NORMWISE};
+    spec.setting = (struct setting){.data = SUBNORMAL, .weights = FULL_RANGE};
+    check(conv_problem(spec));
+    spec.setting = (struct setting){.data = FULL_RANGE, .weights = SUBNORMAL};
+    spec.most_rms_error = 1e-3;
+    check(conv_problem(spec));
+}
+
+TEST(a_convolution_keeps_its_kernels_when_the_cap_changes) {
+    for (size_t groups = 1; groups <= 32; groups *= 2) {
+        for (halfk_precision precision = 0; precision <= HALFK_NORMWISE; precision++) {
+            expect_ok(halfk_set_max_isa(tested_isa));
+            struct problem *problem = conv_problem((struct conv_case){.shape = {1, 3, 4, 32},
+                                                                      .out_channels = 32,
+                                                                      .groups = groups,
+                                                                      .window = square_window(3, 1),
+                                                                      .precision = precision});
+            uint64_t before = digest_on(problem, ALONE);
+            expect_ok(halfk_set_max_isa("scalar"));
+            expect(digest_on(problem, ALONE) == before, "the bits changed");
+            check(problem);
+        }
+    }
+}
+
+TEST(the_source_may_change_once_it_is_copied) {
+    halfk_f16 weight = nearest_half(3), bias = nearest_half(1), pixel = nearest_half(2), output;
+    halfk_conv *conv =
+        created((halfk_conv_source){1, 1, .window = {.height = 1, .width = 1}, &weight, .bias = &bias});
+    weight = bias = HALF_NAN;
+    expect_ok(halfk_convolve(&(halfk_conv_args){conv, &pixel, {1, 1, 1, 1}, .output = &output}, NULL));
+    halfk_conv_destroy(conv);
+    expect(half_value(output) == 7, "it gave %g", half_value(output));
+}
+
+TEST(a_window_that_does_not_fit_the_image_is_refused) {
+    const halfk_f16 values[9] = {0};
+    halfk_f16 output = HALF_ONE;
+    halfk_conv *conv = created((halfk_conv_source){1, 1, .window = {.height = 3, .width = 3}, values});
+    halfk_status status =
+        halfk_convolve(&(halfk_conv_args){conv, values, {1, 3, 2, 1}, .output = &output}, NULL);
+    halfk_conv_destroy(conv);
+    expect_refusal(status, HALFK_INVALID_ARGUMENT, "halfk_convolve", "shape.width", "2");
+    expect(output == HALF_ONE, "the output was written");
+}
+
+TEST(missing_structs_are_refused) {
+    halfk_conv *conv = NULL;
+    const halfk_conv_source source = {.window = {.height = 1, .width = 1}};
+    expect_refusal(halfk_conv_create(NULL, &conv), HALFK_INVALID_ARGUMENT, "halfk_conv_create", "source",
+                   "NULL");
+    expect_refusal(halfk_conv_create(&source, NULL), HALFK_INVALID_ARGUMENT, "halfk_conv_create", "conv",
+                   "NULL");
+    expect_refusal(halfk_convolve(NULL, NULL), HALFK_INVALID_ARGUMENT, "halfk_convolve", "args", "NULL");
+    halfk_conv_destroy(conv);
+}
