@@ -1,12 +1,29 @@
-"""The benchmarks' JSON, as charts.py and tables.py read it."""
+"""The benchmarks' JSON, as charts.py and tables.py read it. Every ratio is halfk's speed over another's."""
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build-bench" / "results"
+ROOT = Path(__file__).resolve().parent.parent
+DEFAULT_FOLDER = ROOT / "build-bench" / "results"
+PAGE = ROOT / "docs" / "performance.md"
 TIMES = "\N{MULTIPLICATION SIGN}"
+PRECISIONS = ["normwise", "accurate", "strict", "fast"]
+
+# In the order of the tables and charts. Any other family follows, under its own name.
+FAMILIES = {
+    "gemm": "GEMM",
+    "conv": "Convolution",
+    "attention": "Attention",
+    "depthwise": "Depthwise",
+    "pool": "Pooling",
+    "rows": "Softmax, norms and rotary",
+    "elementwise": "Elementwise",
+    "sparse": "Sparse",
+    "dot": "Dot",
+}
 
 
 @dataclass(frozen=True)
@@ -15,13 +32,26 @@ class Contender:
     role: str
     form: str
     alarm: str
+    is_generic: bool  # it is not tuned for the CPU, so a win over it proves little
     figures: dict[str, float]  # empty if it could not run
+    ratio: float | None  # the speed of the row's subject over its own
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
-    contenders: dict[str, Contender]
+    subject: Contender
+    others: dict[str, Contender]
+
+    def fair_peers(self) -> list[Contender]:
+        return [
+            c
+            for c in self.others.values()
+            if c.role == "peer" and c.ratio and not c.is_generic and not c.alarm
+        ]
+
+    def fastest_fair_peer(self) -> Contender | None:
+        return min(self.fair_peers(), key=lambda c: c.ratio or 0, default=None)
 
 
 @dataclass(frozen=True)
@@ -34,49 +64,142 @@ class Ratio:
 
 
 @dataclass(frozen=True)
+class Survey:
+    cases: int
+    losses: int
+    percentiles: dict[int, float]
+    worst_row: str
+
+
+@dataclass(frozen=True)
 class Run:
+    """One file's rows, with one precision as their subject."""
+
     stem: str  # of its file
-    title: str
-    machine: str
-    versions: str
+    family: str
+    mode: str  # "" for the family's suite
+    precision: str
+    threads: int
+    is_cold: bool
+    isa: str
+    cpu: str
+    rounds: int
+    versions: dict[str, str]
     rows: list[Row]
     summary: list[Ratio]
+    survey: Survey | None
 
-    def names(self, *roles: str) -> list[str]:
-        """The contenders with those roles, in order of appearance."""
-        everyone = (c for row in self.rows for c in row.contenders.values())
-        return list(dict.fromkeys(c.name for c in everyone if c.role in roles))
+    @property
+    def title(self) -> str:
+        family = FAMILIES.get(self.family, self.family.capitalize())
+        parts = [f"{family} {self.mode}" if self.mode and not self.survey else family]
+        parts += [self.precision] if self.precision != "accurate" else []
+        parts += [f"{self.threads} threads"] if self.threads > 1 else []
+        return ", ".join(parts + (["weights from DRAM"] if self.is_cold else []))
 
-    def figure(self, name: str, key: str) -> list[float | None]:
-        """One figure of one contender, for each row."""
-        found = (row.contenders.get(name) for row in self.rows)
-        return [c.figures.get(key) if c else None for c in found]
+    @property
+    def machine(self) -> str:
+        return f"{self.cpu}, {self.isa} kernels"
+
+    @property
+    def libraries(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
+
+    def names(self, role: str) -> list[str]:
+        """The contenders with that role, in order of appearance."""
+        return list(dict.fromkeys(c.name for row in self.rows for c in row.others.values() if c.role == role))
+
+    def over_fastest_fair_peer(self) -> list[float]:
+        return [peer.ratio for row in self.rows if (peer := row.fastest_fair_peer()) and peer.ratio]
+
+    def fastest_fair_peers(self) -> str:
+        """The libraries that are the fastest in some row."""
+        peers = (row.fastest_fair_peer() for row in self.rows)
+        return ", ".join(sorted({peer.name.split()[0] for peer in peers if peer}, key=str.lower))
+
+    def figure(self, key: str) -> list[float]:
+        """The subject's, from the rows that have it."""
+        return [row.subject.figures[key] for row in self.rows if key in row.subject.figures]
+
+
+def read_contender(data: dict[str, Any]) -> Contender:
+    figures = {key: value for key, value in data.items() if not isinstance(value, str)}
+    ratio = 1 / figures["relative_speed"] if figures.get("relative_speed") else figures.get("halfk_over_peer")
+    return Contender(
+        data["name"],
+        data["role"],
+        data.get("form", ""),
+        data.get("alarm", ""),
+        "caveat" in data,
+        figures,
+        ratio,
+    )
 
 
 def read_run(path: Path) -> Run:
-    data = json.loads(path.read_text())
+    data = json.loads(path.read_text(encoding="utf-8"))
     rows = []
     for row in data["rows"]:
-        contenders = {}
-        for c in row["contenders"]:
-            figures = {key: value for key, value in c.items() if not isinstance(value, str)}
-            contenders[c["name"]] = Contender(
-                c["name"], c["role"], c.get("form", ""), c.get("alarm", ""), figures
-            )
-        rows.append(Row(row["name"], contenders))
-    family = data["benchmark"].removesuffix(" precisions").replace("gemm", "GEMM")
-    threads = "one thread" if data["threads"] == 1 else f"{data['threads']} threads"
-    versions = {"halfk": data["halfk"], **data["peers"]}
-    if "MKL" in versions and "AMD" in data["cpu"]:
-        versions["MKL"] += " (which takes generic code on AMD)"
+        subject, *others = map(read_contender, row["contenders"])
+        rows.append(Row(row["name"], subject, {c.name: c for c in others}))
+    family, _, mode = data["benchmark"].partition(" ")
+    survey = None
+    if found := data.get("survey"):
+        percentiles = {int(percent): ratio for percent, ratio in found["percentiles"].items()}
+        survey = Survey(found["cases"], found["losses"], percentiles, found["worst"][0]["name"])
     return Run(
         stem=path.stem,
-        title=f"{family[0].upper()}{family[1:]}, {threads}",
-        machine=f"{data['cpu']}, {data['isa']} kernels, {data['precision']}, "
-        f"medians of {data['rounds']} interleaved rounds",
-        versions=", ".join(f"{name} {version}" for name, version in versions.items()),
+        family=family,
+        mode="" if mode == "precisions" else mode,
+        precision=data["precision"],
+        threads=data["threads"],
+        is_cold=data.get("cold", False),
+        isa=data["isa"],
+        cpu=data["cpu"],
+        rounds=data["rounds"],
+        versions={"halfk": data["halfk"], **data["peers"]},
         rows=rows,
         summary=[Ratio(**ratio) for ratio in data["summary"]],
+        survey=survey,
+    )
+
+
+def seen_from(row: Row, subject: Contender) -> Row:
+    """The row with one of its precisions as the subject, and without the others."""
+    handicap = subject.ratio or 1
+    others = {
+        name: replace(c, ratio=c.ratio and c.ratio / handicap)
+        for name, c in row.others.items()
+        if name.removeprefix("halfk ") not in PRECISIONS
+    }
+    return Row(row.name, subject, others)
+
+
+def split_precisions(run: Run) -> list[Run]:
+    """A run for each precision that raced. Strict and fast are left out where they are accurate's kernels."""
+    views = {run.precision: [seen_from(row, row.subject) for row in run.rows]}
+    for precision in PRECISIONS:
+        name = f"halfk {precision}"
+        if rows := [seen_from(row, row.others[name]) for row in run.rows if name in row.others]:
+            views[precision] = rows
+    kernels = {precision: [row.subject.form for row in rows] for precision, rows in views.items()}
+    return [
+        replace(run, precision=precision, rows=rows)
+        for precision, rows in views.items()
+        if precision in ("normwise", "accurate") or kernels[precision] != kernels.get("accurate")
+    ]
+
+
+def place_of(run: Run) -> tuple[object, ...]:
+    """Normwise runs come first."""
+    family = [*FAMILIES, run.family].index(run.family)
+    return (
+        run.precision != "normwise",
+        family,
+        run.family,
+        PRECISIONS.index(run.precision),
+        run.is_cold,
+        run.stem,
     )
 
 
@@ -84,11 +207,19 @@ def read_runs(paths: list[Path]) -> list[Run]:
     """Reads files, and the files in folders. Exits with one line if any is not a benchmark's."""
     runs = []
     for path in paths or [DEFAULT_FOLDER]:
-        for file in sorted(path.glob("*.json"), key=lambda f: f.stem) if path.is_dir() else [path]:
+        if not path.exists():
+            sys.exit(f"there is no {path}: bench/run --peers writes results")
+        for file in sorted(path.glob("*.json")) if path.is_dir() else [path]:
             try:
-                runs.append(read_run(file))
-            except (OSError, ValueError, KeyError, TypeError) as error:
+                runs += split_precisions(read_run(file))
+            except (OSError, ValueError, LookupError, TypeError) as error:
                 sys.exit(f"cannot read results from {file}: {error}")
     if not runs:
         sys.exit("no results there: bench/run --peers writes them")
-    return runs
+    return sorted(runs, key=place_of)
+
+
+def suites(runs: list[Run]) -> list[Run]:
+    """The families' own suites, on the kernel set that most runs have."""
+    isas = [run.isa for run in runs]
+    return [run for run in runs if not run.mode and run.isa == max(isas, key=isas.count)]

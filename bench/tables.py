@@ -1,19 +1,34 @@
 #!/usr/bin/env python3
-"""Prints the benchmarks' JSON as Markdown tables."""
+"""Turns the benchmarks' JSON into Markdown tables, and prints them or puts them in docs/performance.md.
+
+In that page, a table stands between <!-- table: WHAT --> and <!-- end -->, where WHAT is one of:
+
+    machine                the CPU and the libraries' versions
+    summary                a line for each suite
+    surveys                a line for each survey
+    NAME [PRECISION]       the rows of NAME.json
+    ratios NAME...         the mean and the worst of each comparison in those files
+"""
 
 import argparse
+import re
+import sys
 from pathlib import Path
+from statistics import geometric_mean
 
-from results import TIMES, Contender, Run, read_runs
+from results import PAGE, TIMES, Contender, Run, read_runs, suites
 
 SUBJECT_COLUMNS = {
-    "gflops": ("GFLOP/s", "{:.1f}"),
+    "gflops": ("GFLOP/s", "{:.0f}"),
     "peak_share": ("Of peak", "{:.0%}"),
     "ns_per_block": ("ns a block", "{:.2f}"),
     "gbps": ("GB/s", "{:.1f}"),
     "memory_share": ("Of plain", "{:.0%}"),
     "error": ("Error", "{:.1e}"),
 }
+PERCENTILES = {0: "Worst", 5: "5%", 25: "25%", 50: "Median", 75: "75%", 100: "Best"}
+GENERIC = "\N{DAGGER}"
+TABLE = re.compile(r"(<!-- table: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def duration(seconds: float) -> str:
@@ -23,65 +38,137 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def timing(contender: Contender | None) -> str:
-    """Its time, with the ratio that its role gives it."""
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 10 else 1}f}{TIMES}"
+
+
+def markdown(headings: list[str], lines: list[list[str]]) -> str:
+    """A column whose cells are numbers is set to the right."""
+    is_number = re.compile(r"[*]*([\d.e+-]+( ?[^\w\s]| \w?s)?|cannot run)?[*]*").fullmatch
+    rules = ["--:" if all(is_number(line[i]) for line in lines) else "---" for i in range(len(headings))]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [headings, rules, *lines])
+
+
+def comparison(contender: Contender | None) -> str:
     if contender is None:
         return ""
-    figures = contender.figures
-    if not figures:
-        return "cannot run"
-    ratio = figures.get("halfk_over_peer", figures.get("relative_speed"))
-    cell = duration(figures["seconds"]) + ("" if ratio is None else f" ({ratio:.2f}{TIMES})")
-    return f"{cell} {contender.alarm}".strip()
+    return f"{times(contender.ratio)} {contender.alarm}".strip() if contender.ratio else "cannot run"
 
 
-def print_table(headings: list[str], lines: list[list[str]]) -> None:
-    for cells in [headings, ["---"] + ["--:"] * (len(headings) - 1), *lines]:
-        print("| " + " | ".join(cells) + " |")
-    print()
+def rival_column(run: Run, name: str) -> list[str]:
+    found = [row.others.get(name) for row in run.rows]
+    ratios = [c.ratio for c in found if c and c.ratio]
+    mark = GENERIC if any(c and c.is_generic for c in found) else ""
+    mean = f"**{times(geometric_mean(ratios))}**" if ratios else ""
+    return [f"Over {name}{mark}", *map(comparison, found), mean]
 
 
-def print_columns(run: Run, columns: list[list[str]]) -> None:
-    """Each column starts with its heading."""
-    headings, *lines = map(list, zip(["Case", *(row.name for row in run.rows)], *columns, strict=True))
-    print_table(headings, lines)
-
-
-def timings(run: Run, names: list[str]) -> list[list[str]]:
-    return [[name, *(timing(row.contenders.get(name)) for row in run.rows)] for name in names]
-
-
-def figures_of(run: Run, name: str) -> list[list[str]]:
-    columns = []
+def run_table(run: Run) -> str:
+    """It is built of columns, each with a heading above and a mean below."""
+    subjects = [row.subject.figures for row in run.rows]
+    columns = [
+        ["Case", *(row.name for row in run.rows), "**Geometric mean**"],
+        ["Time", *(duration(figures["seconds"]) for figures in subjects), ""],
+    ]
     for key, (heading, style) in SUBJECT_COLUMNS.items():
-        values = run.figure(name, key)
-        if any(value is not None for value in values):
-            columns.append([heading, *("" if v is None else style.format(v) for v in values)])
-    return columns
+        if run.figure(key):
+            columns.append([heading, *(style.format(f[key]) if key in f else "" for f in subjects), ""])
+    columns += [rival_column(run, name) for name in run.names("peer") + run.names("variant")]
+    headings, *lines = map(list, zip(*columns, strict=True))
+    has_means = len(run.rows) > 1 and any(lines[-1][1:])
+    return markdown(headings, lines if has_means else lines[:-1])
 
 
-def print_run(run: Run) -> None:
-    print(f"### {run.title}\n\n{run.machine}. {run.versions}.\n")
-    for subject in run.names("subject"):
-        if peers := run.names("peer"):
-            print("In brackets, halfk's speed over the peer's fastest form:\n")
-        print_columns(run, timings(run, [subject]) + figures_of(run, subject) + timings(run, peers))
-        if variants := run.names("variant"):
-            print(f"In brackets, each one's speed over that of {subject}:\n")
-            print_columns(run, timings(run, [subject, *variants]))
-    if run.summary:
-        lines = [
-            [r.name, str(r.cases), f"{r.geometric_mean:.2f}{TIMES}", f"{r.worst:.2f}{TIMES}", r.worst_row]
-            for r in run.summary
+def summary_table(runs: list[Run]) -> str:
+    lines = []
+    for run in suites(runs):
+        if ratios := run.over_fastest_fair_peer():
+            figures = [f"**{times(geometric_mean(ratios))}**", times(min(ratios)), times(max(ratios))]
+            lines.append([run.title, f"the speed of {run.fastest_fair_peers()}", str(len(ratios)), *figures])
+        elif shares := run.figure("memory_share"):
+            figures = [f"**{geometric_mean(shares):.0%}**", f"{min(shares):.0%}", f"{max(shares):.0%}"]
+            lines.append([run.title, "a plain read's rate", str(len(shares)), *figures])
+    return markdown(["Suite", "Against", "Cases", "Geometric mean", "Worst", "Best"], lines)
+
+
+def surveys_table(runs: list[Run]) -> str:
+    lines = []
+    for run in runs:
+        if survey := run.survey:
+            title = run.title + ("" if run.over_fastest_fair_peer() else GENERIC)
+            spread = [times(survey.percentiles[percent]) for percent in PERCENTILES]
+            lines.append([title, str(survey.cases), str(survey.losses), *spread, survey.worst_row])
+    return markdown(
+        ["Survey", "Shapes", f"Below 0.9{TIMES}", *PERCENTILES.values(), "The worst shape"], lines
+    )
+
+
+def ratios_table(runs: list[Run]) -> str:
+    lines = [
+        [
+            f"`--mode {run.mode or 'suite'}`",
+            r.name,
+            str(r.cases),
+            times(r.geometric_mean),
+            times(r.worst),
+            r.worst_row,
         ]
-        print_table(["Speed ratio", "Cases", "Geometric mean", "Worst", "At"], lines)
+        for run in runs
+        for r in run.summary
+    ]
+    return markdown(["Run", "Speed ratio", "Cases", "Geometric mean", "Worst", "At"], lines)
+
+
+def machine_line(runs: list[Run]) -> str:
+    run = max(suites(runs) or runs, key=lambda run: len(run.versions))
+    return f"Measured on **{run.machine}**, with {run.libraries}.\n"
+
+
+def find_run(runs: list[Run], stem: str, precision: str | None = None) -> Run:
+    for run in runs:
+        if run.stem == stem and precision in (None, run.precision):
+            return run
+    needed = f"{stem}.json in {precision} precision" if precision else f"{stem}.json"
+    sys.exit(f"{PAGE.name} needs {needed}, so it is left as it was")
+
+
+def table_for(what: str, runs: list[Run]) -> str:
+    overviews = {"machine": machine_line, "summary": summary_table, "surveys": surveys_table}
+    first, *rest = what.split()
+    if first in overviews:
+        return overviews[first](runs)
+    if first == "ratios":
+        return ratios_table([find_run(runs, stem) for stem in rest])
+    return run_table(find_run(runs, first, *rest))
+
+
+def print_tables(runs: list[Run]) -> None:
+    print(machine_line(runs))
+    print(f"Above 1, halfk is the faster. {GENERIC} marks code that is not tuned for this CPU.\n")
+    if suites(runs):
+        print(f"### Summary\n\n{summary_table(runs)}")
+    if any(run.survey for run in runs):
+        print(f"### Surveys\n\n{surveys_table(runs)}")
+    for run in runs:
+        if not run.survey:
+            table = ratios_table([run]) if run.names("step") else run_table(run)
+            print(f"### {run.title} ({run.isa})\n\n{table}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("results", nargs="*", type=Path, help="files or folders (build-bench/results)")
-    for run in read_runs(parser.parse_args().results):
-        print_run(run)
+    parser.add_argument("--docs", action="store_true", help="rewrite the tables of docs/performance.md")
+    arguments = parser.parse_args()
+    runs = read_runs(arguments.results)
+    if arguments.docs:
+        page = TABLE.sub(
+            lambda m: f"{m[1]}\n{table_for(m[2], runs)}\n{m[3]}", PAGE.read_text(encoding="utf-8")
+        )
+        PAGE.write_text(page, encoding="utf-8")
+        print(PAGE)
+    else:
+        print_tables(runs)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ void enter_sparse_loop(const sparse_problem *p) {
     loop_call call = {.problem = *p};
     contender entrant = sparse_contender(p, "plain C loop", PEER, &call.y);
     call.values = rotate(p->matrix.values, (size_t)entrant.bytes);
+    entrant.generic_code = true;
     entrant.context = duplicate(&call, sizeof call);
     entrant.form = text("%s, any shape", type);
     entrant.run = run_any_shape;

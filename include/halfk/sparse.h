@@ -14,8 +14,8 @@ extern "C" {
 #define HALFK_MAX_SPARSE_BLOCK_EXTENT ((size_t)1 << 12)
 
 typedef struct {
-    /* Any block shape works, and need not divide the matrix. 4x4, 8x4, 16x1, 1x16 and their multiples have
-     * tuned kernels. */
+    /* Any block shape works, and need not divide the matrix. Multiples of 4x4, 16x1 and 1x16 are the fastest.
+     */
     size_t rows, columns, block_height, block_width;
     halfk_type type; /* of `values`: F16, F32 or I16 */
     /* Where row_starts is NULL, the dense row-major matrix, whose all-zero blocks are dropped. Else the
