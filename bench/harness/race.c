@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_CONTENDERS = 300, FEW_ROUNDS = 3 };
+enum { MOST_CONTENDERS = 300, FEW_ROUNDS = 3, HEATS = 2, FINALISTS = 3 };
 
 static const double peer_tolerance = 0.03;    /* thousands of terms summed in fp16 reach 0.01 */
 static const double long_call_seconds = 0.02; /* beside such a call, filling the caches takes no time */
@@ -174,15 +174,33 @@ static size_t rounds_for(const lane *l) {
     return is_outrun && options.rounds > FEW_ROUNDS ? FEW_ROUNDS : options.rounds;
 }
 
+static double best_time(const lane *l) {
+    double best = l->seconds;
+    for (size_t round = 0; round < HEATS && round < l->rounds; round++) best = fmin(best, l->samples[round]);
+    return best;
+}
+
+/* After the first rounds, only the fastest few forms of each name go on. */
+static void retire_slower_forms(void) {
+    for (lane *l = lanes; l < lanes + lane_count; l++) {
+        size_t faster = 0;
+        for (const lane *rival = lanes; l->rounds > 0 && rival < lanes + lane_count; rival++)
+            faster += rival->rounds > 0 && strcmp(rival->entrant.name, l->entrant.name) == 0 && best_time(rival) < best_time(l);
+        if (faster >= FINALISTS) l->rounds = 0;
+    }
+}
+
 const standing *race(size_t *count) {
     lane *end = lanes + lane_count;
     for (lane *l = lanes; l < end; l++)
         if (l->entrant.run) check_and_calibrate(l);
     for (lane *l = lanes; l < end; l++) l->rounds = rounds_for(l);
 
-    for (size_t round = 0; round < options.rounds; round++)
+    for (size_t round = 0; round < options.rounds; round++) {
+        if (round == HEATS) retire_slower_forms();
         for (lane *l = lanes; l < end; l++)
             if (round < l->rounds) l->samples[round] = take_turn(l);
+    }
     for (lane *l = lanes; l < end; l++) l->seconds = l->rounds ? median(l->samples, l->rounds) : INFINITY;
     require_ok(halfk_set_max_isa(options.isa));
 
