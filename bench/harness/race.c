@@ -185,7 +185,8 @@ static void retire_slower_forms(void) {
     for (lane *l = lanes; l < lanes + lane_count; l++) {
         size_t faster = 0;
         for (const lane *rival = lanes; l->rounds > 0 && rival < lanes + lane_count; rival++)
-            faster += rival->rounds > 0 && strcmp(rival->entrant.name, l->entrant.name) == 0 && best_time(rival) < best_time(l);
+            faster += rival->rounds > 0 && strcmp(rival->entrant.name, l->entrant.name) == 0 &&
+                      best_time(rival) < best_time(l);
         if (faster >= FINALISTS) l->rounds = 0;
     }
 }

@@ -5,10 +5,14 @@
  * A packed panel of the filter is in that order too: [slice][tap][channel]. */
 #include "gemm/operands.h"
 #include "implicit_rows.h"
+#include "platform/memory.h"
 #include "runtime/scheduler.h"
 #include "segments.h"
 
+#include <string.h>
+
 enum {
+    DEEP = 32,       /* values of k, in a segment */
     SLICE_STEP = 64, /* channels */
     MOST_TAPS = 64,  /* in a pass */
     MOST_ROWS = 384,
@@ -18,29 +22,43 @@ enum {
 
 /* ---- Packing ---- */
 
-/* Each segment has its costs: a loop to start, and in int16 a scaling of the sums. */
-static void fold_thin_taps(halfk_conv *conv) {
+/* A row takes in a line of taps while it is shallower than `least_depth`, and then perhaps all lines. */
+static void fold_taps(halfk_conv *conv, size_t least_depth, size_t least_line_depth) {
     struct implicit_plan *p = &conv->implicit;
     const halfk_window *w = &conv->window;
-    p->folded_lines = p->folded_columns = 1;
-    p->depth = conv->inputs;
-    if (p->depth < 32 && p->depth * w->width <= MOST_FOLDED_DEPTH) {
-        p->folded_columns = w->width;
-        p->depth *= w->width;
-        if (p->depth < 16 && p->depth * w->height <= MOST_FOLDED_DEPTH) {
-            p->folded_lines = w->height;
-            p->depth *= w->height;
-        }
-    }
+    size_t line = conv->inputs * w->width;
+    bool folds_line = conv->inputs < least_depth && line <= MOST_FOLDED_DEPTH;
+    bool folds_all = folds_line && line < least_line_depth && line * w->height <= MOST_FOLDED_DEPTH;
+    p->folded_columns = folds_line ? w->width : 1;
+    p->folded_lines = folds_all ? w->height : 1;
+    p->depth = conv->inputs * p->folded_columns * p->folded_lines;
     p->tap_lines = w->height / p->folded_lines;
     p->tap_columns = w->width / p->folded_columns;
 }
 
+/* A segment costs FMA only the start of a loop. Other methods pad it or scale its sums, and need a deep one.
+ */
+static void choose_method(halfk_conv *conv, halfk_precision precision) {
+    const struct gemm_method *method =
+        method_for_filter(conv->target, precision, conv->outputs, conv->inputs * conv_taps(conv));
+    conv->implicit.method = method;
+    if (method->b_form == B_HALVES)
+        fold_taps(conv, 8, 0);
+    else
+        fold_taps(conv, DEEP + 1, DEEP);
+}
+
+/* Folding scales each pixel several times, which takes many outputs to pay for. */
+static bool scaling_pays(const halfk_conv *conv) {
+    return conv_taps(conv) == 1 || conv->inputs >= DEEP ||
+           (conv->implicit.depth >= DEEP && conv->outputs > PANEL);
+}
+
 static bool plan(halfk_conv *conv) {
     struct implicit_plan *p = &conv->implicit;
-    fold_thin_taps(conv);
+    choose_method(conv, conv->precision);
+    if (p->method->b_form == B_INT16 && !scaling_pays(conv)) choose_method(conv, HALFK_ACCURATE);
     size_t taps = p->tap_lines * p->tap_columns;
-    p->method = method_for_filter(conv->target, conv->precision, conv->outputs, p->depth * taps);
     size_t longest = taps > 1 ? MOST_FOLDED_DEPTH
                               : larger(gemm_best_depth(p->method, conv->target.tuning), MOST_FOLDED_DEPTH);
     size_t slices = divide_up(p->depth, longest);
@@ -58,7 +76,7 @@ static struct b_block weights_at(const halfk_conv *conv, size_t group, size_t co
                      conv->implicit.panel_stride);
 }
 
-static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+static halfk_status pack_panels(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
     const struct implicit_plan *p = &conv->implicit;
     size_t group_panels = divide_up(conv->outputs, PANEL);
     conv->weights = halfk_conv_allocate(call, conv->groups * group_panels, p->panel_stride);
@@ -76,6 +94,21 @@ static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *fi
         }
     }
     return HALFK_OK;
+}
+
+/* A row that holds a whole window goes column by column, so its filter must be WHIO. */
+static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+    size_t lines = conv->implicit.folded_lines, columns = conv->implicit.folded_columns;
+    if (lines == 1 || columns == 1) return pack_panels(call, conv, filter);
+    size_t each = conv->inputs * conv->groups * conv->outputs;
+    halfk_f16 *whio = halfk_conv_allocate(call, lines * columns, each * sizeof *whio);
+    if (!whio) return HALFK_OUT_OF_MEMORY;
+    for (size_t tap = 0; tap < lines * columns; tap++)
+        memcpy(whio + (tap % columns * lines + tap / columns) * each, filter + tap * each,
+               each * sizeof *whio);
+    halfk_status status = pack_panels(call, conv, whio);
+    halfk_free_aligned(whio);
+    return status;
 }
 
 /* ---- Running ---- */

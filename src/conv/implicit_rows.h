@@ -6,7 +6,7 @@
 
 enum {
     MOST_FOLDED_DEPTH = 256,
-    STAGED_ROWS = 32,
+    STAGED_ROWS = 64,
     STAGING_BYTES = STAGED_ROWS * MOST_FOLDED_DEPTH * sizeof(halfk_f16)
 };
 
