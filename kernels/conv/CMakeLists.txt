@@ -1,2 +1,2 @@
-add_kernels(SETS ${base_sets} SOURCES small_groups.c)
+add_kernels(SETS ${base_sets} SOURCES few_outputs.c small_groups.c)
 add_kernels(SETS avx2 avx512 neon SOURCES winograd.c)

@@ -1,117 +1,14 @@
-/* Any convolution, as a matrix product with a row for each output pixel. Each input pixel of a band is packed
- * once, and each tap is a segment of k that reads the band at its own offset.
- *
- * To bound the band, a tile takes its sums in passes: each has a slice of the channels and a box of the taps.
- * A packed panel of the filter is in that order too: [slice][tap][channel]. */
-#include "gemm/operands.h"
-#include "implicit_rows.h"
-#include "platform/memory.h"
+/* Runs an implicit GEMM. To bound the band, a tile takes its sums in passes, each with a slice of the
+ * channels and a box of the taps. */
+#include "implicit_gemm.h"
 #include "runtime/scheduler.h"
-#include "segments.h"
-
-#include <string.h>
 
 enum {
-    DEEP = 32,       /* values of k, in a segment */
-    SLICE_STEP = 64, /* channels */
     MOST_TAPS = 64,  /* in a pass */
-    MOST_ROWS = 384,
-    MOST_COLUMNS = 512, /* of a tile */
+    MOST_ROWS = 384, /* of a tile */
+    MOST_COLUMNS = 576,
     MOST_BAND_BYTES = 1 << 20
 };
-
-/* ---- Packing ---- */
-
-/* A row takes in a line of taps while it is shallower than `least_depth`, and then perhaps all lines. */
-static void fold_taps(halfk_conv *conv, size_t least_depth, size_t least_line_depth) {
-    struct implicit_plan *p = &conv->implicit;
-    const halfk_window *w = &conv->window;
-    size_t line = conv->inputs * w->width;
-    bool folds_line = conv->inputs < least_depth && line <= MOST_FOLDED_DEPTH;
-    bool folds_all = folds_line && line < least_line_depth && line * w->height <= MOST_FOLDED_DEPTH;
-    p->folded_columns = folds_line ? w->width : 1;
-    p->folded_lines = folds_all ? w->height : 1;
-    p->depth = conv->inputs * p->folded_columns * p->folded_lines;
-    p->tap_lines = w->height / p->folded_lines;
-    p->tap_columns = w->width / p->folded_columns;
-}
-
-/* A segment costs FMA only the start of a loop. Other methods pad it or scale its sums, and need a deep one.
- */
-static void choose_method(halfk_conv *conv, halfk_precision precision) {
-    const struct gemm_method *method =
-        method_for_filter(conv->target, precision, conv->outputs, conv->inputs * conv_taps(conv));
-    conv->implicit.method = method;
-    if (method->b_form == B_HALVES)
-        fold_taps(conv, 8, 0);
-    else
-        fold_taps(conv, DEEP + 1, DEEP);
-}
-
-/* Folding scales each pixel several times, which takes many outputs to pay for. */
-static bool scaling_pays(const halfk_conv *conv) {
-    return conv_taps(conv) == 1 || conv->inputs >= DEEP ||
-           (conv->implicit.depth >= DEEP && conv->outputs > PANEL);
-}
-
-static bool plan(halfk_conv *conv) {
-    struct implicit_plan *p = &conv->implicit;
-    choose_method(conv, conv->precision);
-    if (p->method->b_form == B_INT16 && !scaling_pays(conv)) choose_method(conv, HALFK_ACCURATE);
-    size_t taps = p->tap_lines * p->tap_columns;
-    size_t longest = taps > 1 ? MOST_FOLDED_DEPTH
-                              : larger(gemm_best_depth(p->method, conv->target.tuning), MOST_FOLDED_DEPTH);
-    size_t slices = divide_up(p->depth, longest);
-    p->slice_depth = smaller(round_up(divide_up(p->depth, slices), SLICE_STEP), p->depth);
-    size_t whole = divide_up(p->depth, p->slice_depth) - 1;
-    size_t last_bytes = gemm_panel_bytes(p->method, p->depth - whole * p->slice_depth);
-    size_t tap_bytes = saturating_product(whole, gemm_panel_bytes(p->method, p->slice_depth));
-    p->panel_stride = saturating_product(taps, larger(tap_bytes + last_bytes, tap_bytes));
-    return true;
-}
-
-static struct b_block weights_at(const halfk_conv *conv, size_t group, size_t column) {
-    size_t panel = group * divide_up(conv->outputs, PANEL) + column / PANEL;
-    return panels_at((const char *)conv->weights + panel * conv->implicit.panel_stride,
-                     conv->implicit.panel_stride);
-}
-
-static halfk_status pack_panels(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
-    const struct implicit_plan *p = &conv->implicit;
-    size_t group_panels = divide_up(conv->outputs, PANEL);
-    conv->weights = halfk_conv_allocate(call, conv->groups * group_panels, p->panel_stride);
-    if (!conv->weights) return HALFK_OUT_OF_MEMORY;
-    const halfk_matrix b = {filter, conv->groups * conv->outputs, HALFK_F16, HALFK_ROW_MAJOR};
-    for (size_t group = 0; group < conv->groups; group++) {
-        char *piece = (char *)conv->weights + group * group_panels * p->panel_stride;
-        for (size_t first = 0; first < p->depth; first += p->slice_depth) {
-            size_t depth = smaller(p->slice_depth, p->depth - first);
-            for (size_t tap = 0; tap < p->tap_lines * p->tap_columns; tap++) {
-                halfk_tile part = {tap * p->depth + first, group * conv->outputs, depth, conv->outputs};
-                halfk_pack_b_part(conv->target, p->method, b, part, piece, p->panel_stride);
-                piece += gemm_panel_bytes(p->method, depth);
-            }
-        }
-    }
-    return HALFK_OK;
-}
-
-/* A row that holds a whole window goes column by column, so its filter must be WHIO. */
-static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
-    size_t lines = conv->implicit.folded_lines, columns = conv->implicit.folded_columns;
-    if (lines == 1 || columns == 1) return pack_panels(call, conv, filter);
-    size_t each = conv->inputs * conv->groups * conv->outputs;
-    halfk_f16 *whio = halfk_conv_allocate(call, lines * columns, each * sizeof *whio);
-    if (!whio) return HALFK_OUT_OF_MEMORY;
-    for (size_t tap = 0; tap < lines * columns; tap++)
-        memcpy(whio + (tap % columns * lines + tap / columns) * each, filter + tap * each,
-               each * sizeof *whio);
-    halfk_status status = pack_panels(call, conv, whio);
-    halfk_free_aligned(whio);
-    return status;
-}
-
-/* ---- Running ---- */
 
 /* A tile is a box of output pixels, by some columns of one group. */
 struct schedule {
@@ -129,7 +26,7 @@ static void run_tile(const struct schedule *s, struct box outputs, size_t group,
            *segment_offsets = (void *)(scratch + s->segment_offsets);
     struct gemm_block block = {.a = scratch + s->band,
                                .segment_offsets = segment_offsets,
-                               .b = weights_at(conv, group, columns.first),
+                               .b = panels_at(column_weights(conv, group, columns.first), p->panel_stride),
                                .tile = {box_start(&s->pixels, outputs), group * conv->outputs + columns.first,
                                         box_size(outputs), columns.count},
                                .sums = (void *)(scratch + s->sums),
@@ -250,4 +147,5 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                          threads);
 }
 
-const struct conv_algorithm halfk_conv_implicit_gemm = {plan, pack, run};
+const struct conv_algorithm halfk_conv_implicit_gemm = {halfk_plan_implicit_gemm, halfk_pack_implicit_gemm,
+                                                        run};

@@ -1,4 +1,5 @@
-#include "implicit_rows.h"
+/* Packs the rows of A for an implicit GEMM. */
+#include "implicit_gemm.h"
 
 #include <string.h>
 

@@ -12,14 +12,17 @@ enum {
 };
 
 static bool plan(halfk_conv *conv) {
-    const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
+    const struct kernel_choice *choice = choose_kernel(conv->target, halfk_small_groups_choices);
+    const struct small_group_kernels *kernels = choice->kernel;
     size_t group_lanes = larger(conv->inputs, conv->outputs);
     if (conv->groups == 1 || group_lanes > kernels->lanes || conv_taps(conv) > MOST_TAPS) return false;
     size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
     conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
-    /* Lanes that each way takes for a tap of these groups. So narrow a product runs at about half its peak.
+    /* In lanes of FMA, for a pixel of these groups. A product also packs and finishes each group by itself.
      */
-    return round_up(group_lanes, TURN_STEP) * kernels->lanes < 2 * sharing * conv->inputs * PANEL;
+    size_t shared = round_up(group_lanes, TURN_STEP) * kernels->lanes * conv_taps(conv);
+    size_t as_product = sharing * (conv->inputs * conv_taps(conv) + 16) * PANEL * 5 / 4;
+    return shared < as_product || choice == conv->target.forced;
 }
 
 static size_t vector_count(const halfk_conv *conv) {

@@ -1,0 +1,33 @@
+/* Any convolution, as a matrix product with a row for each output pixel. Each slot of a band is packed once,
+ * as a row of A, and each tap is a segment of k that reads the band at its own offset. */
+#ifndef HALFK_CONV_IMPLICIT_GEMM_H
+#define HALFK_CONV_IMPLICIT_GEMM_H
+
+#include "band.h"
+#include "segments.h"
+
+enum {
+    MOST_FOLDED_DEPTH = 256,
+    STAGED_ROWS = 64,
+    STAGING_BYTES = STAGED_ROWS * MOST_FOLDED_DEPTH * sizeof(halfk_f16)
+};
+
+/* The weights are [group][panel][slice][tap]. */
+INLINE char *column_weights(const halfk_conv *conv, size_t group, size_t column) {
+    size_t panel = group * divide_up(conv->outputs, PANEL) + column / PANEL;
+    return (char *)conv->weights + panel * conv->implicit.panel_stride;
+}
+
+bool halfk_plan_implicit_gemm(halfk_conv *conv);
+halfk_status halfk_pack_implicit_gemm(const char *call, halfk_conv *conv, const halfk_f16 *filter);
+
+struct row_source {
+    const struct conv_call *call;
+    size_t first_channel, depth;
+    size_t slot_bytes;
+    halfk_f16 *staging; /* of STAGING_BYTES, where taps are folded */
+};
+
+void halfk_pack_band(const struct row_source *source, const struct band *band, char *slots);
+
+#endif
