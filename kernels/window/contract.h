@@ -57,6 +57,8 @@ struct pool_block {
 
 typedef void pool_kernel(const struct pool_block *block);
 
+enum { POOL_RUN = 256 }; /* an average of more taps than this is slower, since it sums in double too */
+
 INLINE float average_scale(size_t taps) { return taps ? 1.0f / (float)(ptrdiff_t)taps : 0; }
 
 /* ---- Pointer tables, as MLAS has them ---- */

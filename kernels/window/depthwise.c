@@ -2,23 +2,27 @@
 #include "depthwise_slide.h"
 #include "depthwise_tile.h"
 
-INLINE void convolve(const struct depthwise_block *shared, const bool spreads) {
-    const struct depthwise_block block = *shared; /* a copy, which the stores cannot alias */
-    if (!PLAIN_LOOPS && is_square(&block, 3, 1))
-        convolve_in_bands(&block, 3, 1, spreads);
-    else if (!PLAIN_LOOPS && is_square(&block, 3, 2))
-        convolve_in_bands(&block, 3, 2, spreads);
-    else if (!PLAIN_LOOPS && !spreads && is_square(&block, 2, 1))
-        convolve_in_bands(&block, 2, 1, spreads);
-    else
-        convolve_in_tiles(&block, spreads);
-}
+/* Each has a function to itself, and so its own allocation of registers. The block is passed as a copy, which
+ * the stores cannot alias. */
+NOINLINE void slide_3x3(struct depthwise_block block) { convolve_in_bands(&block, 3, 1, false); }
+NOINLINE void slide_3x3_stride_2(struct depthwise_block block) { convolve_in_bands(&block, 3, 2, false); }
+NOINLINE void slide_2x2(struct depthwise_block block) { convolve_in_bands(&block, 2, 1, false); }
+NOINLINE void slide_3x3_with_sources(struct depthwise_block block) { convolve_in_bands(&block, 3, 1, true); }
+NOINLINE void tile(struct depthwise_block block) { convolve_in_tiles(&block, false); }
+NOINLINE void tile_with_sources(struct depthwise_block block) { convolve_in_tiles(&block, true); }
 
 static void convolve_tiled(const struct depthwise_block *block) {
-    if (SUMS_ARE_FP32 && block->sources)
-        convolve(block, true);
+    const bool spreads = SUMS_ARE_FP32 && block->sources, may_slide = !PLAIN_LOOPS;
+    if (may_slide && is_square(block, 3, 1))
+        spreads ? slide_3x3_with_sources(*block) : slide_3x3(*block);
+    else if (spreads)
+        tile_with_sources(*block);
+    else if (may_slide && is_square(block, 3, 2))
+        slide_3x3_stride_2(*block);
+    else if (may_slide && is_square(block, 2, 1))
+        slide_2x2(*block);
     else
-        convolve(block, false);
+        tile(*block);
 }
 
 #if defined(HALF_ARITHMETIC)

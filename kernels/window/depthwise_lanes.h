@@ -82,15 +82,18 @@ INLINE void store_sums(const struct lanes *lanes, const enum ending ending, cons
             store_f16(output + part * LANES, x);
         }
         output += output_step;
+HIDE(output);
     }
 }
 
 /* Writes the first `count` of `most` sums, for any ending but IN_MEMORY. */
 INLINE void finish_in_registers(const struct lanes *lanes, const vterm *sums, const size_t most, size_t count,
                                 halfk_f16 *output, size_t output_step) {
-    if (lanes->ending == STORES)
+    enum ending ending = lanes->ending;
+HIDE(ending);
+if (ending == STORES)
         store_sums(lanes, STORES, sums, most, count, output, output_step);
-    else if (lanes->ending == CLAMPS)
+    else if (ending == CLAMPS)
         store_sums(lanes, CLAMPS, sums, most, count, output, output_step);
     else
         store_sums(lanes, HARD_SWISH, sums, most, count, output, output_step);

@@ -10,7 +10,7 @@
 
 enum {
     WIDEST_SLIDE = 3,
-    TALLEST_BAND = REGISTERS >= 32 ? 4 : 2,
+    TALLEST_BAND = REGISTERS >= 32 ? 4 : 3,
     LONGEST_SLIDE = 28 /* its lines stay in L1 until the next vector of channels takes their other part */
 };
 
@@ -23,7 +23,8 @@ struct band {
     const struct depthwise_block *block;
     size_t pixel, outputs;  /* the first output's row in the epilogue's matrices; the outputs in each row */
     ptrdiff_t start;        /* the position along the block of the first output's first tap */
-    unsigned inside;        /* a bit for each input row that is not padding */
+    size_t rows; /* at most the shape's. The sums of the rest are thrown away. */
+unsigned inside;        /* a bit for each input row that is not padding */
     const halfk_f16 *input; /* the first of those rows */
 };
 
@@ -32,6 +33,11 @@ struct slide {
     vterm sums[WIDEST_SLIDE][TALLEST_BAND]; /* of the present output and the next ones, in each row */
 };
 
+/* With 16 registers, some weights have to stay in memory, from where only multiply_add can take them. */
+INLINE vterm add_weighted(vterm sum, vterm x, vterm weight) {
+    return SUMS_ARE_FP32 ? (vterm)multiply_add((vfloat)x, (vfloat)weight, (vfloat)sum) : add_product(sum, x, weight);
+}
+
 /* Adds the column under the present output's tap `tap`. It lies under earlier taps of the next outputs. */
 INLINE void add_column(struct slide *slide, const struct band_shape shape, const struct band *band,
                        const struct lanes *lanes, ptrdiff_t start, const size_t tap) {
@@ -39,8 +45,11 @@ INLINE void add_column(struct slide *slide, const struct band_shape shape, const
     size_t position = (size_t)start + tap;
     if (__builtin_expect(position >= block->along.size, 0)) return;
     const halfk_f16 *input = band->input + lanes->first + position * block->along.input_step;
-    UNROLLED (y, (shape.rows - 1) * shape.stride + shape.taps) {
-        if (__builtin_expect(!(band->inside & 1u << y), 0)) continue;
+    unsigned inside = band->inside;
+UNROLLED (y, (shape.rows - 1) * shape.stride + shape.taps) {
+        HIDE(inside);
+HIDE(input);
+if (__builtin_expect(!(inside & 1u << y), 0)) continue;
         vterm x = load_input(lanes, input);
         input += block->across.input_step;
         UNROLLED (row, shape.rows) {
@@ -48,7 +57,7 @@ INLINE void add_column(struct slide *slide, const struct band_shape shape, const
             if (line >= shape.taps) continue;
             UNROLLED (next, tap / shape.stride + 1)
                 slide->sums[next][row] =
-                    add_product(slide->sums[next][row], x, slide->weights[line][tap - next * shape.stride]);
+                    add_weighted(slide->sums[next][row], x, slide->weights[line][tap - next * shape.stride]);
         }
     }
 }
@@ -70,33 +79,33 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
     UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, start, tap);
     ROLLED for (size_t i = 0; i < band->outputs; i++, start += (ptrdiff_t)shape.stride) {
         UNROLLED_FROM (tap, shared_taps, shape.taps) add_column(&slide, shape, band, lanes, start, tap);
-        if (lanes->ending == IN_MEMORY)
-            UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
+        enum ending ending = lanes->ending;
+HIDE(ending);
+if (ending == IN_MEMORY) UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
         else
-            finish_in_registers(lanes, slide.sums[0], shape.rows, shape.rows,
-                                output + i * along->pixel_step * block->output.ldc,
+            finish_in_registers(lanes, slide.sums[0], shape.rows, band->rows, output + i * along->pixel_step * block->output.ldc,
                                 across->pixel_step * block->output.ldc);
         UNROLLED (next, live)
             UNROLLED (row, shape.rows)
                 slide.sums[next][row] = next + 1 < live ? slide.sums[next + 1][row] : first_sum(lanes);
     }
     if (lanes->ending != IN_MEMORY) return;
-    ROLLED for (size_t row = 0; row < shape.rows; row++)
+    ROLLED for (size_t row = 0; row < band->rows; row++)
         finish_in_memory(block, lanes, totals[row][0], band->pixel + row * across->pixel_step, band->outputs);
 }
 
 INLINE void convolve_band(const struct depthwise_block *block, const struct band_shape shape,
-                          size_t first_row, const bool spreads) {
+                          struct range rows, const bool spreads) {
     const struct block_axis *along = &block->along, *across = &block->across;
-    ptrdiff_t top = start_of(across, first_row);
-    struct range rows = inside(across, top, (shape.rows - 1) * shape.stride + shape.taps);
+    ptrdiff_t top = start_of(across, rows.first);
+    struct range inputs = inside(across, top, (rows.count - 1) * shape.stride + shape.taps);
     struct band band = {.block = block,
-                        .inside = ((1u << rows.count) - 1) << rows.first,
+                        .rows = rows.count, .inside = ((1u << inputs.count) - 1) << inputs.first,
                         .input =
-                            block->input + (rows.count ? (size_t)top + rows.first : 0) * across->input_step};
+                            block->input + (inputs.count ? (size_t)top + inputs.first : 0) * across->input_step};
     struct lanes lanes = lanes_of(block, spreads);
     ROLLED for (size_t first = 0; first < along->outputs; first += band.outputs) {
-        band.pixel = first_row * across->pixel_step + first * along->pixel_step;
+        band.pixel = rows.first * across->pixel_step + first * along->pixel_step;
         band.outputs = next_run(along->outputs - first, LONGEST_SLIDE / shape.stride);
         band.start = start_of(along, first);
         ROLLED for (size_t channel = 0; channel < block->channels; channel += TERM_LANES) {
@@ -115,9 +124,8 @@ INLINE void convolve_in_bands(const struct depthwise_block *block, const size_t 
                               const bool spreads) {
     ROLLED for (size_t first = 0, rows; first < block->across.outputs; first += rows) {
         rows = next_run(block->across.outputs - first, TALLEST_BAND);
-        UNROLLED_FROM (height, 1, TALLEST_BAND + 1)
-            if (rows == height)
-                convolve_band(block, (struct band_shape){taps, stride, height}, first, spreads);
+        if (rows == TALLEST_BAND || spreads) convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND}, (struct range){first, rows}, spreads);
+else convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND - 1}, (struct range){first, rows}, spreads);
     }
 }
 

@@ -28,12 +28,6 @@ struct tile {
     const halfk_f16 *input, *filter; /* of the first of those */
 };
 
-/* Otherwise the compiler works out every load's offset before the loop, and has to keep them in memory. */
-INLINE uint64_t recomputed(uint64_t offset) {
-    __asm__ volatile("" : "+r"(offset));
-    return offset;
-}
-
 INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes,
                       size_t first_tap, const size_t taps) {
     const struct block_axis *along = &tile->block->along, *across = &tile->block->across;
@@ -45,10 +39,16 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
     const size_t weight_step = along->stride * along->filter_step;
     ROLLED for (size_t line = 0; line < tile->lines; line++) {
         vterm weights[LONGEST_PIECE];
-        UNROLLED (t, taps) weights[t] = load_terms(filter + t * weight_step);
-        uint64_t offset = recomputed(first);
+        const halfk_f16 *weight = filter;
+UNROLLED (t, taps) {
+HIDE(weight);
+weights[t] = load_terms(weight);
+weight += weight_step;
+}
+        uint64_t offset = first;
         UNROLLED (i, length + taps - 1) {
-            if (__builtin_expect(offset < end, 1)) {
+            HIDE(offset);
+if (__builtin_expect(offset < end, 1)) {
                 vterm x = load_input(lanes, input + offset);
                 UNROLLED (t, taps)
                     if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
@@ -113,14 +113,15 @@ INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, si
     }
 }
 
+/* Blocks with sources are rare, and make do with two lengths of tile. */
 INLINE void convolve_in_tiles(const struct depthwise_block *block, const bool spreads) {
     ROLLED for (size_t first = 0, outputs; first < block->along.outputs; first += outputs) {
-        outputs = next_run(block->along.outputs - first, LONGEST_TILE);
+        outputs = next_run(block->along.outputs - first, spreads ? smaller(LONGEST_TILE, 7) : LONGEST_TILE);
         if (outputs == 1 && !PLAIN_LOOPS)
             convolve_tiles(block, first, outputs, 1, spreads);
-        else if (outputs <= 4 || LONGEST_TILE == 4)
+        else if ((outputs <= 4 && !spreads) || LONGEST_TILE == 4)
             convolve_tiles(block, first, outputs, 4, spreads);
-        else if (outputs <= 7)
+        else if (outputs <= 7 || spreads)
             convolve_tiles(block, first, outputs, 7, spreads);
         else if (outputs <= 10 || LONGEST_TILE == 10)
             convolve_tiles(block, first, outputs, 10, spreads);

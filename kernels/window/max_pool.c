@@ -37,36 +37,31 @@ INLINE vushort result_of(running_max max) {
 
 #endif
 
-INLINE void take_tap(running_max *max, const struct pass pass, const halfk_f16 *tap,
-                     const struct slice slice) {
-    if (pass.listed && !tap) return;
-    UNROLLED (v, slice.vectors)
-        max[v] = with_tap(max[v], load_bits(tap + slice.input + v * slice.input_step,
-                                            pass.reads_whole ? HALVES : slice.count));
+INLINE void take_larger(void *results, size_t v, const void *vector, halfk_type type, size_t count) {
+    running_max *max = results;
+    (void)type;
+    max[v] = with_tap(max[v], load_bits(vector, count));
 }
 
 INLINE void max_of_slice(const struct pass pass, const struct taps *taps, const struct slice slice) {
     running_max max[WIDE_SLICE];
     UNROLLED (v, slice.vectors) max[v] = no_taps();
-    ROLLED for (size_t r = 0; r < taps->rows; r++) {
-        ROLLED for (size_t c = 0; c < taps->columns; c++)
-            take_tap(max, pass, tap_at(pass, taps, r, c), slice);
-    }
+    take_taps(take_larger, max, pass, taps, slice);
     UNROLLED (v, slice.vectors)
         store_bits((halfk_f16 *)slice.output + v * slice.output_step, result_of(max[v]), slice.count);
 }
 
 static void max_of_block(const struct pool_block *block) {
-    pool_block(max_of_slice, HALVES, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, block);
+    pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, block);
 }
 
 static void max_of_partials(const struct pool_block *block) {
-    pool_block(max_of_slice, HALVES, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = true}, block);
+    pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = true}, block);
 }
 
 static void max_of_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++)
-        pool_listed_pixel(max_of_slice, HALVES, table, pixel, output, channels, 1);
+        pool_listed_pixel(max_of_slice, HALVES, WIDE_SLICE, table, pixel, output, channels, 1);
 }
 
 /* A maximum of halves is a half, so a first pass is no different from a whole one. */

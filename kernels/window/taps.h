@@ -35,7 +35,35 @@ struct slice {
     float scale;
 };
 
-enum { WIDE_SLICE = PLAIN_LOOPS ? 1 : 4 };
+enum { WIDE_SLICE = PLAIN_LOOPS ? 1 : 4, WIDEST_SLICE = 2 * WIDE_SLICE };
+
+/* INLINE. It takes vector `v` of one tap into `results`. */
+typedef void tap_function(void *results, size_t v, const void *vector, halfk_type type, size_t count);
+
+INLINE void take_tap(tap_function *take, void *results, const struct pass pass, const void *tap,
+                     const struct slice slice) {
+    if (pass.listed && !tap) return;
+    HIDE(tap);
+    UNROLLED (v, slice.vectors)
+        take(results, v, element_at(tap, pass.input_type, slice.input + v * slice.input_step), pass.input_type,
+             pass.reads_whole ? SIZE_MAX : slice.count);
+}
+
+INLINE void take_taps(tap_function *take, void *results, const struct pass pass, const struct taps *taps,
+                      const struct slice slice) {
+    /* Three is the usual width, where the loop would cost a sixth. */
+    if (!pass.listed && slice.vectors == WIDE_SLICE && !PLAIN_LOOPS && taps->columns == 3) {
+        ROLLED for (size_t r = 0; r < taps->rows; r++) {
+            UNROLLED (c, 3) take_tap(take, results, pass, tap_at(pass, taps, r, c), slice);
+        }
+        return;
+    }
+    ROLLED for (size_t r = 0; r < taps->rows; r++) {
+        ROLLED for (size_t c = 0; c < taps->columns; c++) {
+            take_tap(take, results, pass, tap_at(pass, taps, r, c), slice);
+        }
+    }
+}
 
 /* INLINE, like all that it is passed to. It must not read the output, since slices may overlap. */
 typedef void slice_function(struct pass pass, const struct taps *taps, struct slice slice);
@@ -49,50 +77,61 @@ struct pool_row {
     float scale;
 };
 
-/* Covers `count` channels from `channel` on, for `pixels`. */
-INLINE void pool_channels(slice_function *run, const struct pass pass, const struct pool_row *row,
-                          struct range pixels, size_t channel, size_t count) {
-    const struct pool_axis *across = &row->across;
-    void *output = output_at(row->output, pass.output_type, pixels.first * across->output_step + channel);
-    struct slice slice = {WIDE_SLICE,         count,  pixels.first * across->input_step + channel,
-                          across->input_step, output, across->output_step,
-                          row->scale};
-    if (!pass.listed && WIDE_SLICE > 1 && pixels.count == WIDE_SLICE) {
-        run(pass, &row->taps, slice);
-        return;
+/* From `channel` on, as many slices of `vectors` as fit. Returns where it stopped. */
+INLINE size_t pool_along_channels(slice_function *run, const struct pass pass, const struct pool_row *row,
+                                  struct range pixels, size_t channel, const size_t vectors, const size_t lanes) {
+    const size_t end = channel + (row->channels - channel) / (vectors * lanes) * (vectors * lanes);
+    if (end == channel) return end;
+    ROLLED for (size_t pixel = pixels.first; pixel < pixels.first + pixels.count; pixel++) {
+        ROLLED for (size_t c = channel; c < end; c += vectors * lanes) {
+            void *output = output_at(row->output, pass.output_type, pixel * row->across.output_step + c);
+            run(pass, &row->taps,
+                (struct slice){vectors, lanes, pixel * row->across.input_step + c, lanes, output, lanes, row->scale});
+        }
     }
-    slice.vectors = 1;
-    ROLLED for (size_t i = 0; i < pixels.count; i++) {
-        slice.input = (pixels.first + i) * across->input_step + channel;
-        slice.output = output_at(output, pass.output_type, i * across->output_step);
-        run(pass, &row->taps, slice);
+    return end;
+}
+
+/* One vector of each pixel, with `count` channels from `channel` on. */
+INLINE void pool_along_pixels(slice_function *run, const struct pass pass, const struct pool_row *row,
+                              struct range pixels, size_t channel, size_t count, const size_t vectors) {
+    const struct pool_axis *across = &row->across;
+    ROLLED for (size_t pixel = pixels.first; pixel < pixels.first + pixels.count; pixel += vectors) {
+        void *output = output_at(row->output, pass.output_type, pixel * across->output_step + channel);
+        run(pass, &row->taps,
+            (struct slice){vectors, count, pixel * across->input_step + channel, across->input_step, output,
+                           across->output_step, row->scale});
     }
 }
 
-INLINE void pool_row(slice_function *run, const size_t lanes, const struct pass pass,
+/* A slice has at most `widest` vectors. */
+INLINE void pool_row(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass,
                      const struct pool_row *row) {
-    const size_t wide = WIDE_SLICE * lanes, in_wide_slices = WIDE_SLICE > 1 ? row->channels / wide * wide : 0;
+    const bool is_wide = WIDE_SLICE > 1;
     ROLLED for (size_t first = 0; first < row->across.outputs; first += WIDE_SLICE) {
         struct range pixels = {first, smaller(row->across.outputs - first, WIDE_SLICE)};
-        ROLLED for (size_t pixel = first; pixel < first + pixels.count; pixel++) {
-            ROLLED for (size_t c = 0; c < in_wide_slices; c += wide) {
-                void *output = output_at(row->output, pass.output_type, pixel * row->across.output_step + c);
-                run(pass, &row->taps,
-                    (struct slice){WIDE_SLICE, lanes, pixel * row->across.input_step + c, lanes, output,
-                                   lanes, row->scale});
-            }
-        }
+        bool together = is_wide && !pass.listed && pixels.count == WIDE_SLICE;
         if (row->channels < lanes) {
-            pool_channels(run, pass, row, pixels, 0, row->channels);
+            if (together && pass.reads_whole)
+                pool_along_pixels(run, pass, row, pixels, 0, row->channels, WIDE_SLICE);
+            else
+                pool_along_pixels(run, pass, row, pixels, 0, row->channels, 1);
             continue;
         }
-        ROLLED for (size_t c = in_wide_slices; c < row->channels; c += lanes)
-            pool_channels(run, pass, row, pixels, smaller(c, row->channels - lanes), lanes);
+        size_t c = 0;
+        if (is_wide && widest > WIDE_SLICE) c = pool_along_channels(run, pass, row, pixels, c, widest, lanes);
+        if (is_wide) c = pool_along_channels(run, pass, row, pixels, c, WIDE_SLICE, lanes);
+        ROLLED for (; c < row->channels; c += lanes) {
+            size_t channel = smaller(c, row->channels - lanes); /* the last overlaps the one before */
+            if (together)
+                pool_along_pixels(run, pass, row, pixels, channel, lanes, WIDE_SLICE);
+            else
+                pool_along_pixels(run, pass, row, pixels, channel, lanes, 1);
+        }
     }
 }
 
-INLINE void pool_block(slice_function *run, const size_t lanes, const struct pass pass,
-                       const struct pool_block *shared) {
+INLINE void pool_block(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass, const struct pool_block *shared) {
     const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
     ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
         struct taps taps = {.first = element_at(block.input, pass.input_type, y * block.down.input_step),
@@ -101,17 +140,17 @@ INLINE void pool_block(slice_function *run, const size_t lanes, const struct pas
                             .row_step = block.down.tap_step,
                             .column_step = block.across.tap_step};
         void *output = output_at(block.output, pass.output_type, y * block.down.output_step);
-        pool_row(run, lanes, pass,
+        pool_row(run, lanes, widest, pass,
                  &(struct pool_row){taps, block.across, output, block.channels, block.scale});
     }
 }
 
-INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const struct window_table *table,
+INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const size_t widest, const struct window_table *table,
                               size_t pixel, halfk_f16 *output, size_t channels, float scale) {
     struct taps taps = {.list = table->taps ? table->pointers + pixel * table->taps : NULL,
                         .rows = 1,
                         .columns = table->taps};
-    pool_row(run, lanes, (struct pass){HALFK_F16, HALFK_F16, .listed = true},
+    pool_row(run, lanes, widest, (struct pass){HALFK_F16, HALFK_F16, .listed = true},
              &(struct pool_row){taps, {.outputs = 1}, output + pixel * channels, channels, scale});
 }
 

@@ -207,7 +207,8 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
     struct pool_plan plan = {problem, false, larger(BAND_INPUTS / row_inputs / (size_t)g->down.stride, 1),
                              g->output.width, g->input.channels};
     struct pool_costs costs = costs_of(problem);
-    if (costs.two_passes < costs.one_pass) plan_two_passes(&plan);
+    bool is_long = g->down.taps > 1 && g->across.taps > 1 && g->down.taps * g->across.taps > POOL_RUN;
+if (costs.two_passes < costs.one_pass || is_long) plan_two_passes(&plan);
 
     double outputs = (double)(g->output.batch * g->output.height * g->output.width);
     double taps =

@@ -15,7 +15,7 @@
 enum {
     ROW_VECTORS = 4, /* which a kernel takes at once */
     FEWEST_ROWS = 8, /* that are worth folding for */
-    PART_ROWS = 256,
+    
     MOST_PARTS = 64
 };
 
@@ -42,7 +42,7 @@ static struct global_plan plan_of(const struct pool_problem *p) {
            pixels / fold >= 2 * FEWEST_ROWS)
         fold *= 2;
     size_t rows = pixels / fold, most_parts = room > fold ? smaller(room / fold - 1, MOST_PARTS) : 1;
-    size_t parts = larger(smaller(divide_up(rows, PART_ROWS), most_parts), 1);
+    size_t parts = larger(smaller(divide_up(rows, POOL_RUN), most_parts), 1);
     return (struct global_plan){p,   pixels, shape.channels, fold, rows, parts, parts * fold + pixels % fold,
                                 NULL};
 }
