@@ -12,8 +12,9 @@ enum { PLAIN_LOOPS = 1 };
 enum { PLAIN_LOOPS = 0 };
 #endif
 
-/* Hides an integer's or a pointer's value from the optimiser. It would otherwise work out each address and each
- * test of an unrolled loop beforehand, keep them all in memory, and clone the loop for their outcomes. */
+/* Hides an integer's or a pointer's value from the optimiser. It would otherwise work out each address and
+ * each test of an unrolled loop beforehand, keep them all in memory, and clone the loop for their outcomes.
+ */
 #define HIDE(variable) __asm__ volatile("" : "+r"(variable))
 
 #endif

@@ -10,7 +10,8 @@ INLINE void add_vector(void *results, size_t v, const void *vector, halfk_type t
 }
 
 /* Each addition to a long fp32 sum of like values rounds the same way, until even a constant drifts. So a
- * large window is summed in runs, and the runs in double. It is rare, so one copy serves every pass and slice. */
+ * large window is summed in runs, and the runs in double. It is rare, so one copy serves every pass and
+ * slice. */
 NOINLINE void add_runs(vfloat *sums, struct pass pass, struct taps taps, struct slice slice) {
     vdouble totals[WIDEST_SLICE] = {{0}};
     size_t in_run = 0;
@@ -48,15 +49,55 @@ INLINE void average_slice(const struct pass pass, const struct taps *taps, const
 }
 
 static void average_block(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, block);
+    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false},
+               block);
 }
 
 static void sum_to_partials(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F32, .reads_whole = false}, block);
+    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F32, .reads_whole = false},
+               block);
 }
 
 static void average_partials(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F32, HALFK_F16, .reads_whole = true}, block);
+    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F32, HALFK_F16, .reads_whole = false},
+               block);
+}
+
+/* Neighbours share two of their three column sums. `column` is the first output's first. */
+INLINE void slide_slice(const struct pool_block *block, struct taps column, halfk_f16 *output, size_t channel,
+                        const size_t vectors) {
+    const struct pass pass = {HALFK_F16, HALFK_F16, .reads_whole = true};
+    struct slice slice = {vectors, LANES, channel, .input_step = LANES};
+    vfloat last[WIDE_SLICE], last_two[WIDE_SLICE], sums[WIDE_SLICE];
+    UNROLLED (v, vectors) last[v] = last_two[v] = splat(0);
+    ROLLED for (size_t x = 0; x < block->across.outputs + 2; x++, slice.input += block->across.input_step) {
+        UNROLLED (v, vectors) sums[v] = splat(0);
+        take_taps(add_vector, sums, pass, &column, slice);
+        if (x >= 2) {
+            UNROLLED (v, vectors)
+                store_f16(output + channel + v * LANES, (last_two[v] + sums[v]) * block->scale);
+            output += block->across.output_step;
+        }
+        UNROLLED (v, vectors) last_two[v] = last[v] + sums[v], last[v] = sums[v];
+    }
+}
+
+static void average_three_wide(const struct pool_block *shared) {
+    const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
+    ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
+        struct taps column = {.first = element_at(block.input, HALFK_F16, y * block.down.input_step),
+                              .rows = 1,
+                              .columns = block.down.taps,
+                              .column_step = block.down.tap_step};
+        halfk_f16 *output = output_at(block.output, HALFK_F16, y * block.down.output_step);
+        size_t c = 0;
+        ROLLED for (; c + WIDE_SLICE * LANES <= block.channels; c += WIDE_SLICE * LANES) {
+            slide_slice(&block, column, output, c, WIDE_SLICE);
+        }
+        ROLLED for (; c < block.channels; c += LANES) {
+            slide_slice(&block, column, output, smaller(c, block.channels - LANES), 1);
+        }
+    }
 }
 
 static void average_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
@@ -64,7 +105,8 @@ static void average_table(const struct window_table *table, halfk_f16 *output, s
         size_t present = 0;
         ROLLED for (size_t t = 0; t < table->taps; t++) present +=
             table->pointers[pixel * table->taps + t] != NULL;
-        pool_listed_pixel(average_slice, LANES, WIDEST_SLICE, table, pixel, output, channels, average_scale(present));
+        pool_listed_pixel(average_slice, LANES, WIDEST_SLICE, table, pixel, output, channels,
+                          average_scale(present));
     }
 }
 
@@ -73,4 +115,5 @@ const struct pool_kernels KERNEL(avg_pool) = {.lanes = LANES,
                                               .first = sum_to_partials,
                                               .second = average_partials,
                                               .partial_type = HALFK_F32,
+                                              .three_wide = PLAIN_LOOPS ? NULL : average_three_wide,
                                               .table = average_table};

@@ -33,10 +33,8 @@ typedef void depthwise_kernel(const struct depthwise_block *block);
 
 struct depthwise_kernels {
     size_t lanes;
-    /* Reads whole vectors of the input, the filter, the bias and the sources. Where those have fewer than
-     * `lanes` channels, the rest of a vector must be readable, and has no effect. */
-    depthwise_kernel *tiled;
-    depthwise_kernel *plain; /* slow, but reads no more than it uses; NULL for fp16 sums */
+    depthwise_kernel *tiled; /* needs at least `lanes` channels, of the input and of the output */
+    depthwise_kernel *plain; /* slow, but takes any; NULL for fp16 sums */
 };
 
 /* ---- Pooling ---- */
@@ -49,7 +47,8 @@ struct pool_axis {
 /* A rectangle of outputs whose windows all have the same taps, none of them padding. */
 struct pool_block {
     struct pool_axis down, across;
-    const void *input; /* the first output's first tap */
+    const void *input;     /* the first output's first tap */
+    const void *input_end; /* what lies before it may be read, and has no effect */
     void *output;
     size_t channels;
     float scale; /* by which an average multiplies its sum */
@@ -77,10 +76,12 @@ typedef void depthwise_table_kernel(const struct window_table *table, struct epi
 struct pool_kernels {
     size_t lanes;
     pool_kernel *whole; /* from halves to halves */
-    /* The same in two passes, which meet in partial results of this type. Only `second` scales. Where there
-     * are fewer than `lanes` channels, it still reads a whole vector, of which the rest has no effect. */
+    /* The same in two passes, which meet in partial results of this type. Only `second` scales. */
     pool_kernel *first, *second;
     halfk_type partial_type;
+    /* As `whole`, for three neighbouring taps across at a stride of 1, and at least `lanes` channels. Or
+     * NULL. */
+    pool_kernel *three_wide;
     pool_table_kernel *table;
 };
 

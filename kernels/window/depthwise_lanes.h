@@ -25,7 +25,7 @@ struct lanes {
 
 INLINE enum ending ending_of(const struct depthwise_block *block) {
     halfk_activation_kind kind = block->output.activation.kind;
-    if (block->output.residual || block->channels < TERM_LANES) return IN_MEMORY;
+    if (block->output.residual) return IN_MEMORY;
     if (kind == HALFK_RELU || kind == HALFK_CLIP) return CLAMPS;
     return kind == HALFK_IDENTITY ? STORES : kind == HALFK_HARD_SWISH ? HARD_SWISH : IN_MEMORY;
 }
@@ -42,14 +42,14 @@ INLINE struct lanes lanes_of(const struct depthwise_block *block, const bool spr
 /* Moves to the vector that starts at `channel`, or to the last whole one if that would pass the end. */
 INLINE void move_lanes(struct lanes *lanes, const struct depthwise_block *block, size_t channel) {
     const struct epilogue *e = &block->output;
-    lanes->channel = lanes->first = smaller(channel, larger(block->channels, TERM_LANES) - TERM_LANES);
+    lanes->channel = lanes->first = smaller(channel, block->channels - TERM_LANES);
     lanes->done = channel - lanes->channel;
     UNROLLED (part, TERM_PARTS)
         lanes->bias[part] =
             e->bias ? load_as(e->bias_type, e->bias, lanes->channel + part * LANES, LANES) : splat(0);
     if (!lanes->spreads) return;
     const int32_t *sources = block->sources + lanes->channel;
-    lanes->first = smaller((size_t)sources[0], larger(block->input_channels, LANES) - LANES);
+    lanes->first = smaller((size_t)sources[0], block->input_channels - LANES);
     lanes->sources = (vint)load_f32(sources) - (int32_t)lanes->first;
 }
 
@@ -82,7 +82,7 @@ INLINE void store_sums(const struct lanes *lanes, const enum ending ending, cons
             store_f16(output + part * LANES, x);
         }
         output += output_step;
-HIDE(output);
+        HIDE(output);
     }
 }
 
@@ -90,8 +90,8 @@ HIDE(output);
 INLINE void finish_in_registers(const struct lanes *lanes, const vterm *sums, const size_t most, size_t count,
                                 halfk_f16 *output, size_t output_step) {
     enum ending ending = lanes->ending;
-HIDE(ending);
-if (ending == STORES)
+    HIDE(ending);
+    if (ending == STORES)
         store_sums(lanes, STORES, sums, most, count, output, output_step);
     else if (ending == CLAMPS)
         store_sums(lanes, CLAMPS, sums, most, count, output, output_step);
@@ -113,9 +113,9 @@ INLINE void finish_in_memory(const struct depthwise_block *block, const struct l
     e.ldc *= block->along.pixel_step;
     e.ldr *= block->along.pixel_step;
     e.bias = NULL;
-    size_t done = e.residual ? lanes->done : 0, columns = smaller(block->channels, TERM_LANES) - done;
+    size_t done = e.residual ? lanes->done : 0;
     KERNEL_OF(BASE_SET, finish)
-    (&e, totals + done, TERM_LANES, (halfk_tile){0, lanes->channel + done, count, columns});
+    (&e, totals + done, TERM_LANES, (halfk_tile){0, lanes->channel + done, count, TERM_LANES - done});
 }
 
 /* Of `count` positions from `start`, those that are not padding. */

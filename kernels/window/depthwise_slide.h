@@ -23,8 +23,8 @@ struct band {
     const struct depthwise_block *block;
     size_t pixel, outputs;  /* the first output's row in the epilogue's matrices; the outputs in each row */
     ptrdiff_t start;        /* the position along the block of the first output's first tap */
-    size_t rows; /* at most the shape's. The sums of the rest are thrown away. */
-unsigned inside;        /* a bit for each input row that is not padding */
+    size_t rows;            /* at most the shape's. The sums of the rest are thrown away. */
+    unsigned inside;        /* a bit for each input row that is not padding */
     const halfk_f16 *input; /* the first of those rows */
 };
 
@@ -35,7 +35,8 @@ struct slide {
 
 /* With 16 registers, some weights have to stay in memory, from where only multiply_add can take them. */
 INLINE vterm add_weighted(vterm sum, vterm x, vterm weight) {
-    return SUMS_ARE_FP32 ? (vterm)multiply_add((vfloat)x, (vfloat)weight, (vfloat)sum) : add_product(sum, x, weight);
+    return SUMS_ARE_FP32 ? (vterm)multiply_add((vfloat)x, (vfloat)weight, (vfloat)sum)
+                         : add_product(sum, x, weight);
 }
 
 /* Adds the column under the present output's tap `tap`. It lies under earlier taps of the next outputs. */
@@ -46,10 +47,10 @@ INLINE void add_column(struct slide *slide, const struct band_shape shape, const
     if (__builtin_expect(position >= block->along.size, 0)) return;
     const halfk_f16 *input = band->input + lanes->first + position * block->along.input_step;
     unsigned inside = band->inside;
-UNROLLED (y, (shape.rows - 1) * shape.stride + shape.taps) {
+    UNROLLED (y, (shape.rows - 1) * shape.stride + shape.taps) {
         HIDE(inside);
-HIDE(input);
-if (__builtin_expect(!(inside & 1u << y), 0)) continue;
+        HIDE(input);
+        if (__builtin_expect(!(inside & 1u << y), 0)) continue;
         vterm x = load_input(lanes, input);
         input += block->across.input_step;
         UNROLLED (row, shape.rows) {
@@ -80,10 +81,12 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
     ROLLED for (size_t i = 0; i < band->outputs; i++, start += (ptrdiff_t)shape.stride) {
         UNROLLED_FROM (tap, shared_taps, shape.taps) add_column(&slide, shape, band, lanes, start, tap);
         enum ending ending = lanes->ending;
-HIDE(ending);
-if (ending == IN_MEMORY) UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
+        HIDE(ending);
+        if (ending == IN_MEMORY)
+            UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
         else
-            finish_in_registers(lanes, slide.sums[0], shape.rows, band->rows, output + i * along->pixel_step * block->output.ldc,
+            finish_in_registers(lanes, slide.sums[0], shape.rows, band->rows,
+                                output + i * along->pixel_step * block->output.ldc,
                                 across->pixel_step * block->output.ldc);
         UNROLLED (next, live)
             UNROLLED (row, shape.rows)
@@ -100,9 +103,10 @@ INLINE void convolve_band(const struct depthwise_block *block, const struct band
     ptrdiff_t top = start_of(across, rows.first);
     struct range inputs = inside(across, top, (rows.count - 1) * shape.stride + shape.taps);
     struct band band = {.block = block,
-                        .rows = rows.count, .inside = ((1u << inputs.count) - 1) << inputs.first,
-                        .input =
-                            block->input + (inputs.count ? (size_t)top + inputs.first : 0) * across->input_step};
+                        .rows = rows.count,
+                        .inside = ((1u << inputs.count) - 1) << inputs.first,
+                        .input = block->input +
+                                 (inputs.count ? (size_t)top + inputs.first : 0) * across->input_step};
     struct lanes lanes = lanes_of(block, spreads);
     ROLLED for (size_t first = 0; first < along->outputs; first += band.outputs) {
         band.pixel = rows.first * across->pixel_step + first * along->pixel_step;
@@ -124,8 +128,12 @@ INLINE void convolve_in_bands(const struct depthwise_block *block, const size_t 
                               const bool spreads) {
     ROLLED for (size_t first = 0, rows; first < block->across.outputs; first += rows) {
         rows = next_run(block->across.outputs - first, TALLEST_BAND);
-        if (rows == TALLEST_BAND || spreads) convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND}, (struct range){first, rows}, spreads);
-else convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND - 1}, (struct range){first, rows}, spreads);
+        if (rows == TALLEST_BAND || spreads)
+            convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND}, (struct range){first, rows},
+                          spreads);
+        else
+            convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND - 1},
+                          (struct range){first, rows}, spreads);
     }
 }
 

@@ -24,13 +24,16 @@ struct tile {
     const struct depthwise_block *block;
     size_t pixel, outputs;           /* the first output's row in the epilogue's matrices, and their number */
     ptrdiff_t start;                 /* the position of the first output's first tap */
+    size_t phase_taps;               /* the most taps of a line that lie a stride apart */
     size_t lines;                    /* that are not padding */
     const halfk_f16 *input, *filter; /* of the first of those */
 };
 
 INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes,
                       size_t first_tap, const size_t taps) {
-    const struct block_axis *along = &tile->block->along, *across = &tile->block->across;
+    const struct depthwise_block *block = tile->block;
+    HIDE(block);
+    const struct block_axis *along = &block->along, *across = &block->across;
     const halfk_f16 *input = tile->input + lanes->first;
     const halfk_f16 *filter = tile->filter + first_tap * along->filter_step + lanes->channel;
     /* An offset before the image wraps round, so one comparison finds the padding at both ends. */
@@ -40,15 +43,15 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
     ROLLED for (size_t line = 0; line < tile->lines; line++) {
         vterm weights[LONGEST_PIECE];
         const halfk_f16 *weight = filter;
-UNROLLED (t, taps) {
-HIDE(weight);
-weights[t] = load_terms(weight);
-weight += weight_step;
-}
+        UNROLLED (t, taps) {
+            HIDE(weight);
+            weights[t] = load_terms(weight);
+            weight += weight_step;
+        }
         uint64_t offset = first;
         UNROLLED (i, length + taps - 1) {
             HIDE(offset);
-if (__builtin_expect(offset < end, 1)) {
+            if (__builtin_expect(offset < end, 1)) {
                 vterm x = load_input(lanes, input + offset);
                 UNROLLED (t, taps)
                     if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
@@ -63,7 +66,7 @@ if (__builtin_expect(offset < end, 1)) {
 INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes) {
     const size_t taps = tile->block->along.taps, stride = tile->block->along.stride;
     const size_t phases = smaller(stride, taps);
-    size_t most = stride == 1 ? taps : (uint32_t)(taps - 1) / (uint32_t)stride + 1;
+    size_t most = tile->phase_taps;
     ROLLED for (size_t phase = 0; phase < phases; phase++) {
         if (phase + (most - 1) * stride >= taps) most--;
         ROLLED for (size_t done = 0, piece; done < most; done += piece) {
@@ -75,9 +78,8 @@ INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile
 }
 
 /* `length` is at least the tile's outputs. The sums past those are thrown away. */
-INLINE void convolve_tile(const struct tile *tile, const size_t length, const bool spreads) {
+INLINE void convolve_tile(const struct tile *tile, const size_t length, struct lanes lanes) {
     const struct depthwise_block *block = tile->block;
-    struct lanes lanes = lanes_of(block, spreads);
     ROLLED for (size_t channel = 0; channel < block->channels; channel += TERM_LANES) {
         vterm sums[LONGEST_TILE];
         move_lanes(&lanes, block, channel);
@@ -98,6 +100,8 @@ INLINE void convolve_tile(const struct tile *tile, const size_t length, const bo
 INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, size_t outputs,
                            const size_t length, const bool spreads) {
     const struct block_axis *along = &block->along, *across = &block->across;
+    const struct lanes lanes = lanes_of(block, spreads);
+    const size_t phase_taps = divide_up(along->taps, along->stride);
     ROLLED for (size_t i = 0; i < across->outputs; i++) {
         ptrdiff_t start = start_of(across, i);
         struct range lines = inside(across, start, across->taps);
@@ -106,10 +110,11 @@ INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, si
                             .pixel = i * across->pixel_step + first * along->pixel_step,
                             .outputs = outputs,
                             .start = start_of(along, first),
+                            .phase_taps = phase_taps,
                             .lines = lines.count,
                             .input = block->input + position * across->input_step,
                             .filter = block->filter + lines.first * across->filter_step};
-        convolve_tile(&tile, length, spreads);
+        convolve_tile(&tile, length, lanes);
     }
 }
 

@@ -52,11 +52,8 @@ INLINE void max_of_slice(const struct pass pass, const struct taps *taps, const 
 }
 
 static void max_of_block(const struct pool_block *block) {
-    pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, block);
-}
-
-static void max_of_partials(const struct pool_block *block) {
-    pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = true}, block);
+    pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false},
+               block);
 }
 
 static void max_of_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
@@ -64,10 +61,10 @@ static void max_of_table(const struct window_table *table, halfk_f16 *output, si
         pool_listed_pixel(max_of_slice, HALVES, WIDE_SLICE, table, pixel, output, channels, 1);
 }
 
-/* A maximum of halves is a half, so a first pass is no different from a whole one. */
+/* A maximum of halves is a half, so one kernel serves every pass. */
 const struct pool_kernels KERNEL(max_pool) = {.lanes = HALVES,
                                               .whole = max_of_block,
                                               .first = max_of_block,
-                                              .second = max_of_partials,
+                                              .second = max_of_block,
                                               .partial_type = HALFK_F16,
                                               .table = max_of_table};

@@ -45,8 +45,8 @@ INLINE void take_tap(tap_function *take, void *results, const struct pass pass, 
     if (pass.listed && !tap) return;
     HIDE(tap);
     UNROLLED (v, slice.vectors)
-        take(results, v, element_at(tap, pass.input_type, slice.input + v * slice.input_step), pass.input_type,
-             pass.reads_whole ? SIZE_MAX : slice.count);
+        take(results, v, element_at(tap, pass.input_type, slice.input + v * slice.input_step),
+             pass.input_type, pass.reads_whole ? SIZE_MAX : slice.count);
 }
 
 INLINE void take_taps(tap_function *take, void *results, const struct pass pass, const struct taps *taps,
@@ -72,6 +72,7 @@ typedef void slice_function(struct pass pass, const struct taps *taps, struct sl
 struct pool_row {
     struct taps taps;
     struct pool_axis across;
+    size_t whole_reads; /* the first pixels, from whose taps a whole vector may be read */
     void *output;
     size_t channels;
     float scale;
@@ -79,14 +80,16 @@ struct pool_row {
 
 /* From `channel` on, as many slices of `vectors` as fit. Returns where it stopped. */
 INLINE size_t pool_along_channels(slice_function *run, const struct pass pass, const struct pool_row *row,
-                                  struct range pixels, size_t channel, const size_t vectors, const size_t lanes) {
+                                  struct range pixels, size_t channel, const size_t vectors,
+                                  const size_t lanes) {
     const size_t end = channel + (row->channels - channel) / (vectors * lanes) * (vectors * lanes);
     if (end == channel) return end;
     ROLLED for (size_t pixel = pixels.first; pixel < pixels.first + pixels.count; pixel++) {
         ROLLED for (size_t c = channel; c < end; c += vectors * lanes) {
             void *output = output_at(row->output, pass.output_type, pixel * row->across.output_step + c);
             run(pass, &row->taps,
-                (struct slice){vectors, lanes, pixel * row->across.input_step + c, lanes, output, lanes, row->scale});
+                (struct slice){vectors, lanes, pixel * row->across.input_step + c, lanes, output, lanes,
+                               row->scale});
         }
     }
     return end;
@@ -112,8 +115,9 @@ INLINE void pool_row(slice_function *run, const size_t lanes, const size_t wides
         struct range pixels = {first, smaller(row->across.outputs - first, WIDE_SLICE)};
         bool together = is_wide && !pass.listed && pixels.count == WIDE_SLICE;
         if (row->channels < lanes) {
-            if (together && pass.reads_whole)
-                pool_along_pixels(run, pass, row, pixels, 0, row->channels, WIDE_SLICE);
+            const struct pass reading_whole = {pass.input_type, pass.output_type, .reads_whole = true};
+            if (together && first + WIDE_SLICE <= row->whole_reads)
+                pool_along_pixels(run, reading_whole, row, pixels, 0, row->channels, WIDE_SLICE);
             else
                 pool_along_pixels(run, pass, row, pixels, 0, row->channels, 1);
             continue;
@@ -131,7 +135,18 @@ INLINE void pool_row(slice_function *run, const size_t lanes, const size_t wides
     }
 }
 
-INLINE void pool_block(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass, const struct pool_block *shared) {
+INLINE size_t whole_reads(const struct pool_block *block, const struct pass pass, const void *row,
+                          size_t lanes) {
+    const struct pool_axis *down = &block->down, *across = &block->across;
+    if (block->channels >= lanes || down->taps == 0 || across->taps == 0) return 0;
+    size_t room = (size_t)((const char *)block->input_end - (const char *)row) / size_of(pass.input_type);
+    size_t reach = (down->taps - 1) * down->tap_step + (across->taps - 1) * across->tap_step + lanes;
+    if (room >= reach + across->outputs * across->input_step) return across->outputs;
+    return room >= reach ? (room - reach) / across->input_step + 1 : 0;
+}
+
+INLINE void pool_block(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass,
+                       const struct pool_block *shared) {
     const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
     ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
         struct taps taps = {.first = element_at(block.input, pass.input_type, y * block.down.input_step),
@@ -141,17 +156,19 @@ INLINE void pool_block(slice_function *run, const size_t lanes, const size_t wid
                             .column_step = block.across.tap_step};
         void *output = output_at(block.output, pass.output_type, y * block.down.output_step);
         pool_row(run, lanes, widest, pass,
-                 &(struct pool_row){taps, block.across, output, block.channels, block.scale});
+                 &(struct pool_row){taps, block.across, whole_reads(&block, pass, taps.first, lanes), output,
+                                    block.channels, block.scale});
     }
 }
 
-INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const size_t widest, const struct window_table *table,
-                              size_t pixel, halfk_f16 *output, size_t channels, float scale) {
+INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const size_t widest,
+                              const struct window_table *table, size_t pixel, halfk_f16 *output,
+                              size_t channels, float scale) {
     struct taps taps = {.list = table->taps ? table->pointers + pixel * table->taps : NULL,
                         .rows = 1,
                         .columns = table->taps};
     pool_row(run, lanes, widest, (struct pass){HALFK_F16, HALFK_F16, .listed = true},
-             &(struct pool_row){taps, {.outputs = 1}, output + pixel * channels, channels, scale});
+             &(struct pool_row){taps, {.outputs = 1}, 0, output + pixel * channels, channels, scale});
 }
 
 #endif

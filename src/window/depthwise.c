@@ -2,8 +2,9 @@
 #include "depthwise_plan.h"
 
 enum {
-    TILE_OUTPUTS = 14, /* about as many as a kernel takes at once */
-    NARROW_LANES = 8
+    NARROW_LANES = 8,
+    CROWDED_TAPS =
+        4096 /* a window's taps, by the power of two in a pixel's channels, that overflow L1's ways */
 };
 
 static const struct depthwise_kernels *choose_kernels(const struct depthwise_problem *p, size_t channels) {
@@ -13,48 +14,94 @@ static const struct depthwise_kernels *choose_kernels(const struct depthwise_pro
         const struct depthwise_kernels *halves = select_kernel(target, halfk_half_depthwise_choices);
         if (halves && channels >= halves->lanes) return halves;
     }
-    /* A stride leaves gaps between a group's inputs, so here narrow vectors hold as much as wide ones. */
-    if (channels > NARROW_LANES / 2 && channels <= NARROW_LANES && p->multiplier == 1 && g->across.stride > 1)
-        target.features &= ~(feature_set)FEATURE_AVX512;
+    /* A stride leaves gaps between a group's pixels, so here narrow vectors hold as much as wide ones. */
+    if (channels <= NARROW_LANES && g->across.stride > 1 &&
+        (target.tuning->narrow_conversions || channels > 5))
+        target = with_narrow_vectors(target);
     return select_kernel(target, halfk_depthwise_choices);
-}
-
-/* Whether too many lanes would be idle, or a vector would reach past a pixel. */
-static bool has_few_channels(const struct depthwise_plan *plan) {
-    const struct geometry *g = &plan->problem->geometry;
-    if (g->input.channels < plan->lanes) return true;
-    return g->across.stride == 1 && 3 * plan->channels < 2 * round_up_to_power(plan->channels, plan->lanes);
 }
 
 /* About the cycles for one tap of a vector of outputs, if tiles run along this axis. Where neighbours share
  * few inputs, the conversions take longer than the multiplications. */
 static float tap_cycles(struct axis axis, size_t outputs) {
-    const float conversion_cycles = 1.5f;
+    const float conversion_cycles = 1.5f, piece_cycles = 6;
     size_t common =
         axis.dilation == 1 ? 1 : greatest_common_divisor((size_t)axis.stride, (size_t)axis.dilation);
     float taps = (float)axis.taps, stride = (float)axis.stride / (float)common;
     float tile = (float)smaller(divide_up(outputs * common, (size_t)axis.dilation), TILE_OUTPUTS);
-    float inputs = (tile - 1) * (stride < taps ? stride : taps) + taps;
-    float cycles = conversion_cycles * (inputs + taps) / (tile * taps);
+    float pieces = stride < taps ? stride : taps, inputs = (tile - 1) * pieces + taps;
+    float cycles = (conversion_cycles * (inputs + taps) + piece_cycles * pieces) / (tile * taps);
     return cycles > 1 ? cycles : 1;
 }
 
+struct direction {
+    bool is_down;
+    float tap_cycles;
+};
+
 /* Rows of memory are easier to prefetch, so tiles run down the image only for a clear gain. */
-static bool is_better_down(const struct depthwise_plan *plan) {
+static struct direction best_direction(const struct depthwise_problem *p, size_t group) {
+    const struct geometry *g = &p->geometry;
+    struct axis grouped = g->across;
+    grouped.stride *= (ptrdiff_t)group;
+    float across = tap_cycles(grouped, divide_up(g->output.width, group));
+    float down = tap_cycles(g->down, g->output.height);
+    bool offsets_could_wrap = (uint64_t)g->input.width * p->input_ld > UINT32_MAX;
+    return 1.2f * down < across && !offsets_could_wrap ? (struct direction){true, down}
+                                                       : (struct direction){false, across};
+}
+
+/* For a whole row of outputs, with its share of repeating the filter. */
+static float group_cycles(const struct depthwise_plan *plan, size_t group) {
     const struct geometry *g = &plan->problem->geometry;
-    if ((uint64_t)g->input.width * plan->problem->input_ld > UINT32_MAX)
-        return false; /* offsets could wrap */
-    size_t group = larger(plan->group, 1);
-    struct axis across = g->across;
-    across.stride *= (ptrdiff_t)group;
-    return 1.2f * tap_cycles(g->down, g->output.height) <
-           tap_cycles(across, divide_up(g->output.width, group));
+    const float repeat_cycles = 12;
+    size_t vectors = divide_up(group * plan->channels, plan->lanes);
+    return (float)vectors *
+           ((float)divide_up(g->output.width, group) * best_direction(plan->problem, group).tap_cycles +
+            repeat_cycles / (float)g->output.height);
+}
+
+/* The pixels that fit in one vector; or, at a stride of 1, those that fill a whole number of vectors. */
+static size_t best_group(const struct depthwise_plan *plan) {
+    const struct geometry *g = &plan->problem->geometry;
+    const size_t channels = plan->channels, lanes = plan->lanes, stride = (size_t)g->across.stride;
+    size_t fitting =
+        channels < lanes ? smaller((lanes - channels) / channels / stride + 1, g->output.width) : 1;
+    size_t filling = lanes / greatest_common_divisor(channels, lanes);
+    if (stride > 1 || filling == fitting) return fitting;
+    /* A gain has to pay for the copies too, unless those are needed anyway. */
+    float margin = g->input.channels < lanes ? 1 : 1.5f;
+    return margin * group_cycles(plan, filling) < group_cycles(plan, fitting) ? filling : fitting;
+}
+
+static bool is_crowded(const struct depthwise_plan *plan) {
+    const struct depthwise_problem *p = plan->problem;
+    uint64_t taps = (uint64_t)(p->geometry.down.taps * p->geometry.across.taps);
+    size_t power_of_two = smaller(p->input_ld & -p->input_ld, CROWDED_TAPS / 2);
+    return plan->lanes <= NARROW_LANES && p->multiplier == 1 && plan->channels >= 4 * REGION_CHANNELS &&
+           power_of_two * taps >= CROWDED_TAPS;
+}
+
+static struct depthwise_plan plan_of(const struct depthwise_problem *p) {
+    const size_t inputs = p->geometry.input.channels, channels = inputs * p->multiplier;
+    const struct depthwise_kernels *kernels = choose_kernels(p, channels);
+    struct depthwise_plan plan = {p, channels, kernels->lanes, kernels->tiled, .group = 1};
+    if (channels < 2 * plan.lanes && channels != plan.lanes) plan.group = best_group(&plan);
+    plan.has_slabs = is_crowded(&plan);
+    bool wants_patches = plan.group > 1 || plan.has_slabs || inputs < plan.lanes;
+    if (wants_patches && !halfk_plan_patches(&plan)) {
+        plan.group = 1;
+        plan.has_slabs = false;
+        if (inputs < plan.lanes && !halfk_plan_patches(&plan)) plan.kernel = kernels->plain;
+    }
+    plan.runs_down = best_direction(p, plan.group).is_down;
+    return plan;
 }
 
 static void convolve_region(const void *context, const struct region *region, void *scratch) {
     const struct depthwise_plan *plan = context;
-    if (plan->group) {
-        halfk_convolve_groups(plan, region, scratch);
+    if (plan->patch_rows) {
+        halfk_convolve_patches(plan, region, scratch);
         return;
     }
     struct depthwise_view view = halfk_view_of_image(plan, region->image);
@@ -64,22 +111,17 @@ static void convolve_region(const void *context, const struct region *region, vo
 halfk_status halfk_run_depthwise(const char *call, const struct depthwise_problem *problem,
                                  const halfk_threadpool *threads) {
     const struct geometry *g = &problem->geometry;
-    size_t channels = g->input.channels * problem->multiplier;
-    const struct depthwise_kernels *kernels = choose_kernels(problem, channels);
-    struct depthwise_plan plan = {problem, channels, kernels->lanes, .kernel = kernels->tiled};
-    if (has_few_channels(&plan)) halfk_plan_groups(&plan);
-    if (!plan.group && g->input.channels < plan.lanes) plan.kernel = kernels->plain;
-    plan.runs_down = is_better_down(&plan);
-
+    const struct depthwise_plan plan = plan_of(problem);
     const double cycles_for_a_tap = 1.0 / 16;
-    double outputs = (double)(g->output.batch * g->output.height * g->output.width * channels);
+    double outputs = (double)(g->output.batch * g->output.height * g->output.width * plan.channels);
     double taps = (double)g->down.taps * (double)g->across.taps + 2; /* an output costs about two */
     struct window_job job = {.output = g->output,
-                             .column_step = larger(plan.group, 1) * TILE_OUTPUTS,
+                             .column_step = plan.group * TILE_OUTPUTS,
                              .cycles = outputs * taps * cycles_for_a_tap,
-                             .scratch_bytes = plan.group ? WINDOW_SCRATCH : 0,
+                             .scratch_bytes = plan.patch_rows ? WINDOW_SCRATCH : 0,
                              .run = convolve_region,
                              .context = &plan};
-    job.output.channels = plan.group ? 1 : channels; /* a group's channels cannot be cut */
+    job.output.channels =
+        plan.patch_rows && !plan.has_slabs ? 1 : plan.channels; /* a group's cannot be cut */
     return halfk_run_regions(call, &job, threads);
 }

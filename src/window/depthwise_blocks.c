@@ -71,28 +71,19 @@ static void convolve_channels(const struct depthwise_plan *plan, const struct de
     }
 }
 
-/* Lists the input channel of each output channel, counted from `base`. In a group, the channels go on through
- * the next pixels, whose inputs lie a stride apart. The list is at least a vector long. */
-static void list_sources(int32_t *sources, const struct depthwise_plan *plan, struct range channels,
-                         size_t base) {
-    const struct geometry *g = &plan->problem->geometry;
-    const size_t multiplier = plan->problem->multiplier, inputs = g->input.channels;
-    const size_t pixel_step = (size_t)g->across.stride * inputs;
-    size_t pixel = channels.first / plan->channels, input = channels.first / multiplier % inputs;
-    size_t repeat = channels.first % multiplier;
+/* Lists the input channel of each output channel, counted from `base`. */
+static void list_sources(int32_t *sources, struct range channels, size_t multiplier, size_t base) {
+    size_t source = channels.first / multiplier - base, repeats = channels.first % multiplier;
     for (size_t i = 0; i < channels.count; i++) {
-        sources[i] = (int32_t)(pixel * pixel_step + input - base);
-        if (++repeat < multiplier) continue;
-        repeat = 0;
-        if (++input == inputs) input = 0, pixel++;
+        sources[i] = (int32_t)source;
+        if (++repeats == multiplier) repeats = 0, source++;
     }
-    for (size_t i = channels.count; i < plan->lanes; i++) sources[i] = sources[0];
 }
 
 void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwise_view *view,
                          const struct region *region) {
     const size_t multiplier = plan->problem->multiplier;
-    const bool has_sources = multiplier > 1 || (plan->group > 1 && plan->problem->geometry.across.stride > 1);
+    const bool has_sources = multiplier > 1;
     int32_t sources[LISTED_CHANNELS];
     struct range channels = {region->channels.first, 0};
     for (; channels.first < end_of(region->channels); channels.first += channels.count) {
@@ -103,7 +94,7 @@ void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwi
             if (channels.count > LISTED_CHANNELS) channels.count = LISTED_CHANNELS / 2;
             base =
                 smaller(channels.first / multiplier, larger(view->input_channels, plan->lanes) - plan->lanes);
-            list_sources(sources, plan, channels, base);
+            list_sources(sources, channels, multiplier, base);
         }
         struct depthwise_block block;
         block.input = view->input + base;

@@ -5,15 +5,18 @@
 #include "depthwise.h"
 #include "regions.h"
 
+enum { TILE_OUTPUTS = 14 }; /* about as many as a kernel takes at once */
+
 struct depthwise_plan {
     const struct depthwise_problem *problem;
     size_t channels; /* of the output */
     size_t lanes;
     depthwise_kernel *kernel;
     bool runs_down; /* the kernel shares inputs between rows, not between columns */
-    /* With few channels, the input is copied a patch at a time, and the kernel takes a group of neighbouring
-     * pixels for one. `group` is 0 if the input is read where it lies. */
-    size_t group, patch_rows, patch_columns;
+    /* For a convolution that goes through copies, as depthwise_patches.c describes. */
+    bool has_slabs;
+    size_t group;                     /* the outputs that the kernel takes for one; 1 without patches too */
+    size_t patch_rows, patch_columns; /* of the output; 0 without patches */
 };
 
 /* One direction of a view, with the steps of struct block_axis. */
@@ -30,13 +33,13 @@ struct depthwise_view {
     struct epilogue output;
 };
 
-/* Fills in the group and the patch, or leaves them 0 if a window is too large to copy. */
-void halfk_plan_groups(struct depthwise_plan *plan);
+/* Sizes the patches for the plan's group or slabs. It fails if a window is too large to copy. */
+bool halfk_plan_patches(struct depthwise_plan *plan);
 
 struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, size_t image);
 void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwise_view *view,
                          const struct region *region);
-void halfk_convolve_groups(const struct depthwise_plan *plan, const struct region *region, void *scratch);
+void halfk_convolve_patches(const struct depthwise_plan *plan, const struct region *region, void *scratch);
 
 INLINE size_t greatest_common_divisor(size_t a, size_t b) {
     while (b > 0) {

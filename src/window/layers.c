@@ -48,7 +48,8 @@ static halfk_status pool(const char *call, const struct kernel_choice *choices, 
     TRY(check_pointer(call, "args", args));
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
-    struct pool_problem problem = {.kernels = select_kernel(halfk_target(), choices),
+    struct pool_problem problem = {.kernels =
+                                       halfk_pool_kernels_for(halfk_target(), choices, args->shape.channels),
                                    .input = args->input,
                                    .output = args->output,
                                    .count_include_pad = args->count_include_pad};

@@ -13,7 +13,7 @@ enum {
 
 struct pool_plan {
     const struct pool_problem *problem;
-    bool has_two_passes;
+    enum { ONE_PASS, TWO_PASSES, THREE_WIDE } method;
     size_t rows, columns, channels; /* the most outputs that are taken at once */
 };
 
@@ -83,7 +83,7 @@ static void run_kernel(pool_kernel *kernel, struct pool_block block) {
 /* Some rows of like windows, before they are pooled across: the input itself, or a first pass's results. */
 struct band {
     pool_kernel *kernel;
-    const void *input; /* at `first_column` */
+    const void *input, *input_end; /* the first is at `first_column` */
     halfk_type type;
     size_t first_column, column_step;
     struct pool_axis down;
@@ -98,31 +98,43 @@ static struct band pool_down(const struct pool_problem *p, struct band band, str
     struct pool_block block = {.down = band.down,
                                .across = {inputs.count, band.column_step, channels, .taps = 1},
                                .input = element_at(band.input, HALFK_F16, inputs.first * band.column_step),
+                               .input_end = band.input_end,
                                .output = partials,
                                .channels = channels};
     block.down.output_step = row_step;
-    memset(output_at(partials, p->kernels->partial_type, band.down.outputs * row_step), 0, POOL_SLACK);
+    char *end = output_at(partials, p->kernels->partial_type, band.down.outputs * row_step);
+    memset(end, 0, POOL_SLACK);
     run_kernel(p->kernels->first, block);
-    return (struct band){
-        p->kernels->second, partials, p->kernels->partial_type,
-        inputs.first,       channels, {band.down.outputs, row_step, band.down.output_step, .taps = 1},
-        band.counted_rows};
+    return (struct band){p->kernels->second,
+                         partials,
+                         end + POOL_SLACK,
+                         p->kernels->partial_type,
+                         inputs.first,
+                         channels,
+                         {band.down.outputs, row_step, band.down.output_step, .taps = 1},
+                         band.counted_rows};
 }
 
 /* `output` is the band's column 0. */
-static void pool_across(const struct pool_problem *p, const struct band *band, struct range columns,
+static void pool_across(const struct pool_plan *plan, const struct band *band, struct range columns,
                         size_t channels, halfk_f16 *output) {
+    const struct pool_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
     struct run run;
     for (size_t x = columns.first; x < end_of(columns); x += run.outputs) {
         run = run_from(&g->across, part_from(columns, x, columns.count), p->count_include_pad);
         size_t skipped = run.taps ? run.position - band->first_column : 0;
-        run_kernel(band->kernel,
-                   (struct pool_block){band->down,
-                                       axis_of(&g->across, run, band->column_step, g->input.channels),
-                                       element_at(band->input, band->type, skipped * band->column_step),
-                                       output + x * g->input.channels, channels,
-                                       average_scale(band->counted_rows * run.counted)});
+        struct pool_block block = {band->down,
+                                   axis_of(&g->across, run, band->column_step, g->input.channels),
+                                   element_at(band->input, band->type, skipped * band->column_step),
+                                   band->input_end,
+                                   output + x * g->input.channels,
+                                   channels,
+                                   average_scale(band->counted_rows * run.counted)};
+        if (plan->method == THREE_WIDE && run.taps == 3)
+            p->kernels->three_wide(&block);
+        else
+            run_kernel(band->kernel, block);
     }
 }
 
@@ -134,22 +146,23 @@ static void pool_band(const struct pool_plan *plan, const struct region *region,
                  output_row = g->output.width * pixel;
     halfk_f16 *output = p->output + (region->image * g->output.height + row) * output_row;
     /* An input with no pixels may be NULL. It is never read, so any pointer will do. */
-    const halfk_f16 *input = g->input.height == 0 || input_row == 0
-                                 ? output
-                                 : p->input + (region->image * g->input.height + run.position) * input_row;
+    const halfk_f16 *images = g->input.height == 0 || input_row == 0 ? output : p->input;
+    const halfk_f16 *input = images + (region->image * g->input.height + run.position) * input_row;
+    const halfk_f16 *input_end = images + g->input.batch * g->input.height * input_row;
     for (size_t x = region->columns.first; x < end_of(region->columns); x += plan->columns) {
         for (size_t c = region->channels.first; c < end_of(region->channels); c += plan->channels) {
             struct range columns = part_from(region->columns, x, plan->columns);
             size_t channels = part_from(region->channels, c, plan->channels).count;
             struct band band = {p->kernels->whole,
                                 input + c,
+                                input_end,
                                 HALFK_F16,
                                 0,
                                 pixel,
                                 axis_of(&g->down, run, input_row, output_row),
                                 run.counted};
-            if (plan->has_two_passes) band = pool_down(p, band, columns, channels, scratch);
-            pool_across(p, &band, columns, channels, output + c);
+            if (plan->method == TWO_PASSES) band = pool_down(p, band, columns, channels, scratch);
+            pool_across(plan, &band, columns, channels, output + c);
         }
     }
 }
@@ -166,6 +179,17 @@ static void pool_region(const void *context, const struct region *region, void *
 
 /* ---- Planning ---- */
 
+/* Narrow vectors are as good for few channels, and on some CPUs better for an average, which is all
+ * conversions. */
+const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
+                                                  size_t channels) {
+    const struct pool_kernels *best = select_kernel(target, choices);
+    bool converts = best->partial_type == HALFK_F32;
+    if (converts ? target.tuning->narrow_conversions : 2 * channels <= best->lanes)
+        return select_kernel(with_narrow_vectors(target), choices);
+    return best;
+}
+
 /* The vectors that one output loads and stores, with one pass and with two. */
 struct pool_costs {
     double one_pass, two_passes;
@@ -174,14 +198,22 @@ struct pool_costs {
 static struct pool_costs costs_of(const struct pool_problem *p) {
     const struct geometry *g = &p->geometry;
     const size_t channels = g->input.channels, lanes = p->kernels->lanes;
-    const double partial_load = 3, rows = (double)g->down.taps, columns = (double)g->across.taps;
+    /* Partial results are either loaded without a conversion, or no cheaper than the input. */
+    const double second_tap = p->kernels->partial_type == HALFK_F32 ? 0.7 : 1;
+    const double rows = (double)g->down.taps, columns = (double)g->across.taps;
     const double side_by_side = (double)channels / (double)lanes;
     const bool is_flat = g->across.stride == 1 && g->output.width * channels >= lanes;
     const double vectors = is_flat ? side_by_side : (double)divide_up(channels, lanes);
     const double new_columns = (double)positions_under(&g->across, (struct range){0, g->output.width}).count /
                                (double)g->output.width;
-    return (struct pool_costs){rows * columns * (is_flat || channels >= lanes ? vectors : partial_load),
-                               (rows + 1) * new_columns * side_by_side + (columns + 1) * vectors};
+    return (struct pool_costs){rows * columns * vectors, (rows + 1) * new_columns * side_by_side +
+                                                             (columns * second_tap + 1) * vectors};
+}
+
+static bool suits_three_wide(const struct pool_problem *p) {
+    const struct geometry *g = &p->geometry;
+    return p->kernels->three_wide && g->across.taps == 3 && g->across.stride == 1 &&
+           g->across.dilation == 1 && g->down.taps <= POOL_RUN && g->input.channels >= 4 * p->kernels->lanes;
 }
 
 /* Leaves the plan as it is if a window's partial results do not fit in the scratch memory. */
@@ -195,7 +227,7 @@ static void plan_two_passes(struct pool_plan *plan) {
     size_t channels = smaller(g->input.channels, larger(usual / span / FEWEST_CHANNELS, 1) * FEWEST_CHANNELS);
     span = smaller(smaller(larger(span, usual / channels), whole_row), most / channels);
     if (span < window) return;
-    *plan = (struct pool_plan){plan->problem, true, larger(usual / (span * channels), 1),
+    *plan = (struct pool_plan){plan->problem, TWO_PASSES, larger(usual / (span * channels), 1),
                                outputs_within(&g->across, span), channels};
 }
 
@@ -204,20 +236,23 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
     if (halfk_suits_global_pooling(problem)) return halfk_run_global_pooling(call, problem, threads);
     const struct geometry *g = &problem->geometry;
     const size_t row_inputs = larger(g->input.width * g->input.channels, 1);
-    struct pool_plan plan = {problem, false, larger(BAND_INPUTS / row_inputs / (size_t)g->down.stride, 1),
+    struct pool_plan plan = {problem, ONE_PASS, larger(BAND_INPUTS / row_inputs / (size_t)g->down.stride, 1),
                              g->output.width, g->input.channels};
     struct pool_costs costs = costs_of(problem);
     bool is_long = g->down.taps > 1 && g->across.taps > 1 && g->down.taps * g->across.taps > POOL_RUN;
-if (costs.two_passes < costs.one_pass || is_long) plan_two_passes(&plan);
+    if (suits_three_wide(problem))
+        plan.method = THREE_WIDE;
+    else if (costs.two_passes < costs.one_pass || is_long)
+        plan_two_passes(&plan);
 
     double outputs = (double)(g->output.batch * g->output.height * g->output.width);
     double taps =
-        (plan.has_two_passes ? costs.two_passes : costs.one_pass) * (double)problem->kernels->lanes +
+        (plan.method == ONE_PASS ? costs.one_pass : costs.two_passes) * (double)problem->kernels->lanes +
         2 * (double)g->input.channels; /* an output costs about two */
     struct window_job job = {.output = g->output,
                              .column_step = divide_up(4 * problem->kernels->lanes, g->input.channels) * 4,
                              .cycles = outputs * taps * CYCLES_TO_POOL_A_TAP,
-                             .scratch_bytes = plan.has_two_passes ? WINDOW_SCRATCH : 0,
+                             .scratch_bytes = plan.method == TWO_PASSES ? WINDOW_SCRATCH : 0,
                              .run = pool_region,
                              .context = &plan};
     return halfk_run_regions(call, &job, threads);

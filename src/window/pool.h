@@ -12,6 +12,9 @@ struct pool_problem {
     bool count_include_pad;
 };
 
+const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
+                                                  size_t channels);
+
 /* These fail only for want of memory, and then write nothing. */
 halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,
                                const halfk_threadpool *threads);
@@ -24,6 +27,6 @@ bool halfk_suits_global_pooling(const struct pool_problem *problem);
 
 #define CYCLES_TO_POOL_A_TAP (1.0 / 16)
 
-enum { POOL_SLACK = 64 }; /* the bytes past its partial results that a second pass may read */
+enum { POOL_SLACK = 64 }; /* zeros after the partial results, so that a second pass can read whole vectors */
 
 #endif

@@ -10,12 +10,10 @@
 #include "runtime/scheduler.h"
 #include "runtime/scratch.h"
 
-#include <string.h>
-
 enum {
     ROW_VECTORS = 4, /* which a kernel takes at once */
     FEWEST_ROWS = 8, /* that are worth folding for */
-    
+
     MOST_PARTS = 64
 };
 
@@ -35,7 +33,7 @@ static bool covers(const struct axis *axis, size_t outputs) {
 static struct global_plan plan_of(const struct pool_problem *p) {
     const halfk_shape shape = p->geometry.input;
     const size_t pixels = shape.height * shape.width, row = ROW_VECTORS * p->kernels->lanes;
-    const size_t room = (WINDOW_SCRATCH - POOL_SLACK) / size_of(p->kernels->partial_type) / shape.channels;
+    const size_t room = WINDOW_SCRATCH / size_of(p->kernels->partial_type) / shape.channels;
     /* Where the channels fill no whole number of vectors, longer rows waste less. */
     size_t fold = 1;
     while (fold * shape.channels % row != 0 && fold * shape.channels < 4 * row &&
@@ -56,8 +54,7 @@ bool halfk_suits_global_pooling(const struct pool_problem *problem) {
 
 static size_t partial_bytes(const struct global_plan *plan) {
     return round_up_to_power(
-        plan->partial_pixels * plan->channels * size_of(plan->problem->kernels->partial_type) + POOL_SLACK,
-        CACHE_LINE);
+        plan->partial_pixels * plan->channels * size_of(plan->problem->kernels->partial_type), CACHE_LINE);
 }
 
 /* A single output, whose taps are `taps` rows that lie `step` apart. */
@@ -66,6 +63,7 @@ static struct pool_block block_of(const void *input, size_t taps, size_t step, v
     return (struct pool_block){.down = {.outputs = 1, .taps = 1},
                                .across = {.outputs = 1, .taps = taps, .tap_step = step},
                                .input = input,
+                               .input_end = input,
                                .output = output,
                                .channels = channels};
 }
@@ -83,7 +81,7 @@ static void pool_part(const struct global_plan *plan, size_t image, size_t part,
     kernels->first(&block);
     if (part + 1 < plan->parts) return;
     output = output_at(partials, kernels->partial_type, plan->parts * row);
-    memset(output_at(output, kernels->partial_type, rest), 0, POOL_SLACK);
+
     block = block_of(input + plan->rows * row, 1, 0, output, rest);
     if (rest > 0) kernels->first(&block);
 }
