@@ -146,6 +146,86 @@ TEST(every_multiplier) {
         (struct window_case){.shape = {1, 3, 3, 2}, .window = tuned_window(0), .multiplier = 1100}));
 }
 
+/* Such pixels are taken in groups, which the image's width may not divide. */
+TEST(few_channels_at_every_stride) {
+    struct source random = seeded(11);
+    for (size_t channels = 1; channels <= 23; channels++) {
+        for (size_t stride = 1; stride <= 5; stride++) {
+            halfk_shape shape = {draw_between(&random, 1, 2), draw_size(&random, 20), draw_size(&random, 90),
+                                 channels};
+            halfk_window window = draw_window(&random, shape);
+            window.stride_w = stride;
+            window.ceil_mode = false;
+            while (horizontal_axis(shape, &window).output < 1) window.pad_right++;
+            while (vertical_axis(shape, &window).output < 1) window.pad_top++;
+            check_geometry(&random, shape, window, 12);
+            if (!sweep_takes(&random, 12)) continue;
+            struct window_case spec = draw_window_options(&random, DEPTHWISE, shape, window);
+            spec.multiplier = draw_between(&random, 2, 5);
+            check(window_problem(spec));
+        }
+    }
+}
+
+TEST(images_and_windows_larger_than_the_scratch_memory) {
+    static const struct {
+        halfk_shape shape;
+        halfk_window window;
+    } cases[] = {
+        {{1, 130, 250, 3}, {3, 3, .pad_top = 1, .pad_left = 1, .pad_bottom = 1, .pad_right = 1}},
+        {{2, 70, 300, 5}, {2, 3, 3, 2, .pad_top = 7, .pad_left = 40, .pad_right = 45}},
+        {{1, 1, 40000, 1}, {1, 7, .pad_left = 6}},
+        {{1, 2, 30010, 3}, {2, 2, .dilation_w = 30000, .pad_left = 1}},
+        {{1, 50, 52, 2}, {.height = 49, .width = 50, .pad_top = 1}},
+        {{1, 3, 700, 260}, {3, 3, .dilation_w = 345}},
+    };
+    struct source random = seeded(12);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) check_geometry(&random, cases[i].shape, cases[i].window, 4);
+}
+
+TEST(channels_that_crowd_the_cache_sets) {
+    static const size_t channels[] = {128, 384, 512, 1024};
+    struct source random = seeded(13);
+    for (size_t i = 0; i < COUNT_OF(channels); i++)
+        for (size_t j = 0; j < COUNT_OF(tuned_windows); j++)
+            check_geometry(&random, (halfk_shape){1, 4, i == 0 ? 40 : 6, channels[i]}, tuned_window(j), 24);
+}
+
+TEST(every_stride_with_every_dilation) {
+    struct source random = seeded(14);
+    for (size_t stride = 1; stride <= 6; stride++) {
+        for (size_t dilation = 1; dilation <= 6; dilation++) {
+            size_t taps = draw_between(&random, 2, 9), pad = (taps - 1) * dilation / 2;
+            halfk_window across = {2, taps, 1, stride, 1, dilation, .pad_left = pad, .pad_right = pad + 1};
+            halfk_window down = {taps, 1, stride, 1, dilation, 1, .pad_top = pad + 1, .pad_bottom = pad};
+            check_geometry(&random, (halfk_shape){1, 3, 47, 19}, across, 8);
+            check_geometry(&random, (halfk_shape){1, 47, 3, 19}, down, 8);
+        }
+    }
+}
+
+static void count_tasks(const halfk_threadpool *self, size_t count, void (*task)(void *, size_t),
+                        void *context) {
+    *(size_t *)self->context += count;
+    for (size_t i = 0; i < count; i++) task(context, i);
+}
+
+TEST(global_pooling_of_few_channels_uses_every_thread) {
+    enum { THREADS = 4, SIDE = 1024, CHANNELS = 2 };
+    halfk_f16 *input = allocate((size_t)SIDE * SIDE * CHANNELS, sizeof *input), output[CHANNELS];
+    for (size_t i = 0; i < (size_t)SIDE * SIDE * CHANNELS; i++)
+        input[i] = i % 4 == 1 ? nearest_half(3) : HALF_ONE;
+    size_t tasks = 0;
+    halfk_threadpool pool = {.threads = THREADS, .parallel_for = count_tasks, .context = &tasks};
+    halfk_pool_args args = {
+        input, {1, SIDE, SIDE, CHANNELS}, {.height = SIDE, .width = SIDE}, .output = output};
+    expect_ok(halfk_avg_pool(&args, &pool));
+    free(input);
+    expect(tasks == THREADS, "it made %zu tasks", tasks);
+    expect(half_value(output[0]) == 1 && half_value(output[1]) == 2, "it gave %#x and %#x", output[0],
+           output[1]);
+}
+
 TEST(pointer_tables_of_every_channel_count) {
     struct source random = seeded(8);
     for (size_t channels = 1; channels <= 140; channels++) {

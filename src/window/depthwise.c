@@ -14,9 +14,11 @@ static const struct depthwise_kernels *choose_kernels(const struct depthwise_pro
         const struct depthwise_kernels *halves = select_kernel(target, halfk_half_depthwise_choices);
         if (halves && channels >= halves->lanes) return halves;
     }
-    /* A stride leaves gaps between a group's pixels, so here narrow vectors hold as much as wide ones. */
-    if (channels <= NARROW_LANES && g->across.stride > 1 &&
-        (target.tuning->narrow_conversions || channels > 5))
+    /* Narrow vectors need no copies for pixels that just fill them, and hold as many of those that a stride
+     * keeps apart. */
+    bool are_apart =
+        g->across.stride > 1 && (target.tuning->narrow_conversions || 2 * channels > NARROW_LANES + 2);
+    if (g->input.channels == NARROW_LANES ? p->multiplier == 1 : channels < NARROW_LANES && are_apart)
         target = with_narrow_vectors(target);
     return select_kernel(target, halfk_depthwise_choices);
 }

@@ -136,13 +136,14 @@ static void shift_axis(struct axis *axis, size_t first, ptrdiff_t origin, size_t
     axis->size = (ptrdiff_t)size;
 }
 
-/* Whether a vector that is loaded from any pixel of these rows ends inside the input. */
-static bool can_read_in_place(const struct depthwise_plan *plan, size_t image, struct range rows) {
+/* Whether the patch needs only that a vector, loaded from its last pixel, should end inside the input. */
+static bool can_read_in_place(const struct depthwise_plan *plan, size_t image, struct range ys,
+                              struct range xs) {
     const struct depthwise_problem *p = plan->problem;
     const halfk_shape shape = p->geometry.input;
-    size_t later_rows = (shape.batch - image) * shape.height - end_of(rows);
+    size_t later_pixels = ((shape.batch - image) * shape.height - end_of(ys) + 1) * shape.width - end_of(xs);
     return plan->group == 1 && !plan->has_slabs && p->input_ld == shape.channels &&
-           later_rows * shape.width * shape.channels >= plan->lanes;
+           later_pixels * shape.channels >= plan->lanes;
 }
 
 /* Points a view of the whole image at the inputs of the patch. */
@@ -163,7 +164,7 @@ static void take_input(const struct depthwise_plan *plan, const struct region *p
     view->across.window.stride *= (ptrdiff_t)group;
     view->input_channels = larger(channels, WIDEST_GROUP); /* as many as a vector may want */
     view->input = source;
-    if (can_read_in_place(plan, patch->image, ys)) return;
+    if (can_read_in_place(plan, patch->image, ys, xs)) return;
 
     const size_t row_step = (group > 1 ? span_of(&g->across, groups * group) : xs.count) * channels;
     const size_t before = xs.count ? (size_t)((ptrdiff_t)xs.first - origin) * channels : 0;

@@ -48,13 +48,11 @@ static halfk_status pool(const char *call, const struct kernel_choice *choices, 
     TRY(check_pointer(call, "args", args));
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
-    struct pool_problem problem = {.kernels =
-                                       halfk_pool_kernels_for(halfk_target(), choices, args->shape.channels),
-                                   .input = args->input,
-                                   .output = args->output,
-                                   .count_include_pad = args->count_include_pad};
+    struct pool_problem problem = {
+        .input = args->input, .output = args->output, .count_include_pad = args->count_include_pad};
     TRY(halfk_check_geometry(call, args->shape, &args->window, &problem.geometry));
     TRY(check_images(call, args->shape, args->input, args->output));
+    problem.kernels = halfk_pool_kernels_for(halfk_target(), choices, &problem.geometry);
     return halfk_run_pooling(call, &problem, threads);
 }
 

@@ -179,15 +179,16 @@ static void pool_region(const void *context, const struct region *region, void *
 
 /* ---- Planning ---- */
 
-/* Narrow vectors are as good for few channels, and on some CPUs better for an average, which is all
- * conversions. */
+/* Narrow vectors are as good for pixels that they hold whole. On some CPUs they are better for an average
+ * whose windows share little, since that is all conversions. */
 const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
-                                                  size_t channels) {
+                                                  const struct geometry *g) {
     const struct pool_kernels *best = select_kernel(target, choices);
-    bool converts = best->partial_type == HALFK_F32;
-    if (converts ? target.tuning->narrow_conversions : 2 * channels <= best->lanes)
-        return select_kernel(with_narrow_vectors(target), choices);
-    return best;
+    bool converts = best->partial_type == HALFK_F32 && target.tuning->narrow_conversions;
+    if (g->across.stride == 1 && g->output.width > 1) return best;
+    return converts || 2 * g->input.channels <= best->lanes
+               ? select_kernel(with_narrow_vectors(target), choices)
+               : best;
 }
 
 /* The vectors that one output loads and stores, with one pass and with two. */

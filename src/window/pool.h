@@ -13,7 +13,7 @@ struct pool_problem {
 };
 
 const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
-                                                  size_t channels);
+                                                  const struct geometry *geometry);
 
 /* These fail only for want of memory, and then write nothing. */
 halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,

@@ -33,6 +33,14 @@ static struct problem *large_sample(size_t *index) {
         {.operation = AVERAGE_POOL,
          .shape = {1, 14 * scale, 28, 1100},
          .window = {.height = 14 * scale, .width = 28}},
+        /* Groups of few channels, slabs of many, two passes, and a global window's parts. */
+        {.operation = DEPTHWISE, .shape = {1, 30 * scale, 411, 3}, .window = square_window(5, 1)},
+        {.operation = DEPTHWISE, .shape = {1, 2, 9001 * scale, 13}, .window = square_window(3, 2)},
+        {.operation = DEPTHWISE, .shape = {1, 3 * scale, 9, 512}, .window = square_window(5, 1)},
+        {.operation = AVERAGE_POOL, .shape = {1, 10 * scale, 90, 70}, .window = square_window(7, 1)},
+        {.operation = AVERAGE_POOL,
+         .shape = {1, 211 * scale, 307, 13},
+         .window = {.height = 211 * scale, .width = 307}},
     };
     if (among(index, COUNT_OF(windows))) return window_problem(windows[*index]);
     return NULL;
