@@ -18,23 +18,37 @@ static void pack_pixels(const void *context, struct slot_run run) {
               (size_t)run.step * call->input_ld, run.count, run.slots);
 }
 
-/* A few channels would spend their time in calling memcpy, so they move as two blocks that may overlap. */
-static void copy_pixels(halfk_f16 *to, size_t to_ld, const halfk_f16 *from, size_t from_ld, size_t count,
-                        size_t channels) {
-    if (to_ld == channels && from_ld == channels) {
-        memcpy(to, from, count * channels * sizeof *to);
-        return;
+struct pixel_copy {
+    halfk_f16 *to;
+    const halfk_f16 *from;
+    size_t to_ld, from_ld, pixels, channels;
+};
+
+/* The first and the last `block` channels of each pixel, which must cover it. */
+INLINE void copy_ends(struct pixel_copy c, const size_t block) {
+    for (size_t i = 0, last = c.channels - block; i < c.pixels; i++) {
+        memcpy(c.to + i * c.to_ld, c.from + i * c.from_ld, block * sizeof *c.to);
+        memcpy(c.to + i * c.to_ld + last, c.from + i * c.from_ld + last, block * sizeof *c.to);
     }
-    UNROLLED (power, 4) {
-        const size_t block = (size_t)1 << power;
-        if (channels > 2 * block) continue;
-        for (size_t i = 0, rest = channels - block; i < count; i++) {
-            memcpy(to + i * to_ld, from + i * from_ld, block * sizeof *to);
-            memcpy(to + i * to_ld + rest, from + i * from_ld + rest, block * sizeof *to);
-        }
-        return;
-    }
-    for (size_t i = 0; i < count; i++) memcpy(to + i * to_ld, from + i * from_ld, channels * sizeof *to);
+}
+
+/* A few channels would spend their time in calling memcpy. */
+static void copy_pixels(struct pixel_copy c) {
+    if (c.to_ld == c.channels && c.from_ld == c.channels)
+        memcpy(c.to, c.from, c.pixels * c.channels * sizeof *c.to);
+    else if (c.channels <= 2)
+        copy_ends(c, 1);
+    else if (c.channels <= 4)
+        copy_ends(c, 2);
+    else if (c.channels <= 8)
+        copy_ends(c, 4);
+    else if (c.channels <= 16)
+        copy_ends(c, 8);
+    else if (c.channels <= 32)
+        copy_ends(c, 16);
+    else
+        for (size_t i = 0; i < c.pixels; i++)
+            memcpy(c.to + i * c.to_ld, c.from + i * c.from_ld, c.channels * sizeof *c.to);
 }
 
 /* For each pixel of the run, stages the column of folded taps that starts there: [line][channel]. */
@@ -46,13 +60,14 @@ static void stage_columns(const struct row_source *source, struct slot_run run, 
     for (size_t line = 0; line < call->conv->implicit.folded_lines; line++, columns += channels) {
         struct range inside = pixels_inside(&call->geometry, run);
         size_t end = inside.first + inside.count;
-        if (inside.first > 0) copy_pixels(columns, ld, zeros, 0, inside.first, channels);
-        if (end < run.count) copy_pixels(columns + end * ld, ld, zeros, 0, run.count - end, channels);
+        if (inside.first > 0) copy_pixels((struct pixel_copy){columns, zeros, ld, 0, inside.first, channels});
+        if (end < run.count)
+            copy_pixels((struct pixel_copy){columns + end * ld, zeros, ld, 0, run.count - end, channels});
         if (inside.count > 0) {
             const halfk_f16 *first =
                 input_pixel(call, run.image, run.y, run.x + (ptrdiff_t)inside.first * run.step);
-            copy_pixels(columns + inside.first * ld, ld, first + source->first_channel,
-                        (size_t)run.step * call->input_ld, inside.count, channels);
+            copy_pixels((struct pixel_copy){columns + inside.first * ld, first + source->first_channel, ld,
+                                            (size_t)run.step * call->input_ld, inside.count, channels});
         }
         run.y += call->geometry.down.dilation;
     }
