@@ -64,11 +64,19 @@ struct sparse_x {
     const void *edge; /* for scattered blocks of a listed shape: x's last, partial block, padded with zeros */
 };
 
-/* To sum `rows` rows, from row `skipped` of the first block row, as float or int32_t. */
+/* Where blocks of a listed shape are slices of taller ones, every `slices`-th block row may end in rows of
+ * zeros, whose sums are dropped. All zero: there are none. */
+struct sliced_rows {
+    size_t slices, zeros;
+    size_t slice; /* of the first block row */
+};
+
+/* To sum `rows` stored rows, from row `skipped` of the first block row, as float or int32_t. */
 struct sparse_task {
     struct sparse_blocks *blocks;
     enum block_shape shape;
     size_t skipped, rows;
+    struct sliced_rows sliced;
     struct sparse_x x;
     void *sums;
 };

@@ -57,7 +57,7 @@ INLINE void store_row_sums(const struct block_form form, number *rows, group_sum
 
 /* ---- Any shape ---- */
 
-enum { MOST_ROWS = CHAINS };
+enum { MOST_ROWS = 4 };
 
 /* Up to MOST_ROWS rows of a block, which share its loads of x. Where there are fewer, the last is repeated.
  */
@@ -90,7 +90,7 @@ INLINE void add_rows(const struct block_form form, const struct some_rows rows, 
         }
         return;
     }
-    if (columns >= 2 * LONG_STEP) {
+    if (columns > LONG_STEP) {
         i = (columns - 1) / LONG_STEP * LONG_STEP;
         UNROLLED (r, rows.count)
             sums[r].single += long_dot(form, element_at(weights, form.type, rows.starts[r]), x, i);
@@ -101,18 +101,19 @@ INLINE void add_rows(const struct block_form form, const struct some_rows rows, 
     add_quads(form, rows, sums, weights, x, columns - GROUP, is_new);
 }
 
-/* Sums `count` rows of the first block row, from `first_row`, as a constant `form.height` rows. */
-INLINE void sum_some_rows(const struct block_form form, const struct sparse_blocks *blocks, size_t first_row,
-                          size_t count, const struct sparse_x *x, number *row_sums) {
-    struct some_rows rows = {.count = form.height};
+/* Sums the wanted rows of the first block row, and writes `count` sums. */
+INLINE void sum_some_rows(const struct block_form form, const size_t count,
+                          const struct sparse_blocks *blocks, struct range wanted, const struct sparse_x *x,
+                          number *row_sums) {
+    struct some_rows rows = {.count = count};
     group_sums sums[MOST_ROWS];
     UNROLLED (r, rows.count) {
-        rows.starts[r] = (first_row + smaller(r, count - 1)) * form.width;
+        rows.starts[r] = (wanted.first + smaller(r, wanted.count - 1)) * form.width;
         sums[r] = no_products();
     }
     for (size_t block = 0; block < (size_t)blocks->counts[0]; block++) {
         size_t column = column_of(blocks, block, form.scattered) * form.width;
-        add_rows(form, rows, sums, element_at(blocks->values, form.type, block * blocks->height * form.width),
+        add_rows(form, rows, sums, element_at(blocks->values, form.type, block * form.height * form.width),
                  element_at(x->data, form.x_type, column), smaller(form.width, x->count - column));
     }
     UNROLLED (r, rows.count) row_sums[r] = sum_of(sums[r].lanes) + sums[r].single;
@@ -122,15 +123,19 @@ INLINE void sum_some_rows(const struct block_form form, const struct sparse_bloc
 INLINE void sum_any_shape(const halfk_type type, const halfk_type x_type, const struct sparse_task *task) {
     struct sparse_blocks blocks = *task->blocks; /* copies, which the stores cannot alias */
     const struct sparse_x x = task->x;
+    const struct block_form form = {blocks.height, blocks.width, type, x_type, blocks.scattered, 1};
     size_t row = task->skipped;
     for (number *sums = task->sums, *end = sums + task->rows; sums < end;) {
-        size_t step = smaller(smaller(blocks.height - row, (size_t)(end - sums)), MOST_ROWS);
-        if (step > 1)
-            sum_some_rows((struct block_form){MOST_ROWS, blocks.width, type, x_type, blocks.scattered, 1},
-                          &blocks, row, step, &x, sums);
+        size_t step = smaller(smaller(blocks.height - row, (size_t)(end - sums)), CHAINS);
+        ASSUME(step > 0);
+        if (blocks.counts[0] == 0)
+            UNROLLED (r, MOST_ROWS) sums[r] = 0;
+        else if (step > 2)
+            sum_some_rows(form, MOST_ROWS, &blocks, (struct range){row, step}, &x, sums);
+        else if (step == 2)
+            sum_some_rows(form, 2, &blocks, (struct range){row, 2}, &x, sums);
         else
-            sum_some_rows((struct block_form){1, blocks.width, type, x_type, blocks.scattered, 1}, &blocks,
-                          row, 1, &x, sums);
+            sum_some_rows(form, 1, &blocks, (struct range){row, 1}, &x, sums);
         sums += step;
         row += step;
         if (row < blocks.height) continue;

@@ -52,10 +52,15 @@ INLINE void sum_block_rows(const struct block_form form, const struct sparse_tas
     const struct sparse_x x = task->x;
     size_t block_rows = (task->skipped + task->rows + form.height - 1) / form.height, block = 0;
     int32_t *row_sums = (int32_t *)task->sums - task->skipped;
-    for (size_t row = 0; row < block_rows; row++, row_sums += form.height) {
+    struct sliced_rows sliced = task->sliced;
+    for (size_t row = 0; row < block_rows; row++) {
         size_t end = block + (size_t)blocks.counts[row];
         sum_block_row(form, &blocks, block, end, &x, row_sums);
         block = end;
+        row_sums += form.height;
+        if (form.height == 1 || ++sliced.slice != sliced.slices) continue;
+        sliced.slice = 0;
+        row_sums -= sliced.zeros;
     }
     skip_blocks(task->blocks, block_rows, block);
 }

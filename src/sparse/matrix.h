@@ -18,7 +18,7 @@ struct halfk_sparse {
 /* Roughly what one stored block costs, in cycles. */
 INLINE double block_cycles(const struct sparse_blocks *blocks) {
     double height = (double)blocks->height, width = (double)blocks->width;
-    return shape_of(blocks) == BLOCK_OF_ANY_SHAPE ? height * (4 + width / 5) : 1 + height * width / 8;
+    return shape_of(blocks) == BLOCK_OF_ANY_SHAPE ? height * (8 + width / 5) : 1 + height * width / 8;
 }
 
 #endif

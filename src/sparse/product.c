@@ -30,16 +30,10 @@ static sparse_kernel *kernel_for(struct target target, enum block_shape shape, h
     return kernels->sum_rows;
 }
 
-/* Closes the gaps that rows of zeros leave among the sums of these stored rows. Returns how many remain. */
-static size_t drop_padding(struct row_padding padding, struct range stored, union batch *batch) {
-    if (!padding.zeros) return stored.count;
-    size_t period = padding.height + padding.zeros, phase = stored.first % period, kept = 0;
-    for (size_t i = 0; i < stored.count; i++) {
-        batch->fixed[LONGEST_SIDE + kept] = batch->fixed[LONGEST_SIDE + i];
-        kept += phase < padding.height;
-        phase = phase + 1 < period ? phase + 1 : 0;
-    }
-    return kept;
+static struct sliced_rows sliced_from(struct row_padding padding, size_t block_height, size_t stored_row) {
+    if (!padding.zeros) return (struct sliced_rows){0};
+    size_t slices = (padding.height + padding.zeros) / block_height;
+    return (struct sliced_rows){slices, padding.zeros, stored_row / block_height % slices};
 }
 
 /* Turns the batch's sums into those rows of y, in each replica. */
@@ -71,15 +65,18 @@ void halfk_multiply_sparse_rows(const struct sparse_product *product, struct spa
     struct sparse_task task = {&blocks, shape_of(&blocks), .x = product->x,
                                .sums = batch.fixed + LONGEST_SIDE};
     sparse_kernel *sum_rows = kernel_for(product->target, task.shape, blocks.type);
-    size_t stored_end = stored_row_of(product->padding, rows.first + rows.count - 1) + 1;
-    struct range stored = {stored_row_of(product->padding, rows.first), 0};
-    for (size_t row = rows.first; stored.first < stored_end; stored.first += stored.count) {
+    struct row_padding padding = product->padding;
+    size_t stored = stored_row_of(padding, rows.first),
+           end = stored_row_of(padding, rows.first + rows.count - 1) + 1;
+    for (size_t row = rows.first; stored < end;) {
         /* A range may start inside a block row. Its first batch is then short, so that it ends between two.
          */
-        task.skipped = stored.first ? stored.first % blocks.height : 0;
-        task.rows = stored.count = smaller(BATCH - task.skipped % LONGEST_SIDE, stored_end - stored.first);
+        task.skipped = stored ? stored % blocks.height : 0;
+        task.rows = smaller(BATCH - task.skipped % LONGEST_SIDE, end - stored);
+        task.sliced = sliced_from(padding, blocks.height, stored);
         sum_rows(&task);
-        size_t count = drop_padding(product->padding, stored, &batch);
+        stored += task.rows;
+        size_t count = rows_before(padding, stored) - row;
         finish_rows(product, &batch, (struct range){row, count});
         row += count;
     }
