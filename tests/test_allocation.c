@@ -158,6 +158,26 @@ TEST(a_convolutions_scratch_is_bounded_at_any_size) {
     }
 }
 
+TEST(winograds_weights_take_at_most_four_times_the_filter) {
+    enum { MOST = 65, STRUCT_AND_FACTORS = 1024 };
+    static const halfk_f16 filter[9 * MOST * MOST];
+    for (size_t inputs = 17; inputs <= MOST; inputs += 8) {
+        for (size_t outputs = 17; outputs <= MOST; outputs += full_or_light(8, 48)) {
+            halfk_conv_source source = {
+                inputs, outputs, 1, square_window(3, 1), filter, .precision = HALFK_NORMWISE};
+            halfk_conv *conv = NULL;
+            start_watching_allocations(0);
+            halfk_status status = halfk_conv_create(&source, &conv);
+            size_t held = stop_watching_allocations().live_bytes,
+                   plain = 9 * inputs * outputs * sizeof *filter;
+            halfk_conv_destroy(conv);
+            expect_ok(status);
+            expect(held <= 4 * plain + STRUCT_AND_FACTORS, "%zu by %zu channels hold %zu bytes", inputs,
+                   outputs, held);
+        }
+    }
+}
+
 TEST(scratch_does_not_grow_with_a_sparse_matrix) {
     size_t columns = full_or_light(3000001, 100001); /* x as fp32 would be 12 MB */
     struct sparse_case spec = {.rows = 16, .columns = columns, .block_height = 4, .block_width = 4};

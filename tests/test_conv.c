@@ -76,8 +76,8 @@ TEST(every_thin_stem) {
 TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
     struct source random = seeded(3);
     for (size_t i = 0; i < full_or_light(150, 8); i++) {
-        size_t groups = one_in(&random, 6) ? 2 : 1;
         halfk_window window = {.height = one_in(&random, 4) ? 1 : 3, .width = 3};
+        size_t groups = one_in(&random, 6) ? 2 : 1, least = window.height == 1 ? 64 : 24;
         window.dilation_h = one_in(&random, 3) ? draw_between(&random, 2, 5) : 1;
         window.dilation_w = one_in(&random, 3) ? draw_between(&random, 2, 5) : 1;
         window.pad_top = draw_below(&random, 4);
@@ -85,9 +85,9 @@ TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
         window.pad_bottom = (window.height - 1) * window.dilation_h;
         window.pad_right = 2 * window.dilation_w;
         halfk_shape shape = {draw_between(&random, 1, 2), draw_size(&random, 7), draw_size(&random, 19),
-                             groups * draw_between(&random, 16, 40)};
-        struct conv_case spec =
-            draw_conv_options(&random, shape, groups * draw_between(&random, 16, 40), groups, window);
+                             groups * draw_between(&random, least, least + 17)};
+        struct conv_case spec = draw_conv_options(
+            &random, shape, groups * draw_between(&random, least, least + 17), groups, window);
         spec.precision = HALFK_NORMWISE;
         check_on(conv_problem(spec), draw_pool(&random));
     }
@@ -106,12 +106,12 @@ TEST(large_layers_are_cut_without_losing_a_term) {
         {.shape = {1, 2, 140, 33},
          .out_channels = 5,
          .window = {2, 131, .stride_w = 3, .pad_right = 9}}, /* and over parts of a line */
-        {.shape = {1, 1, 900, 17},
-         .out_channels = 17,
+        {.shape = {1, 1, 900, 65},
+         .out_channels = 65,
          .window = {1, 3, .pad_left = 1}}, /* parts of a line of pixels */
         {.shape = {1, 2, 500, 8}, .out_channels = 8, .groups = 2, .window = square_window(3, 2)},
-        {.shape = {70, 2, 3, 18},
-         .out_channels = 20,
+        {.shape = {70, 2, 3, 26},
+         .out_channels = 28,
          .window = square_window(3, 1)}, /* several images in a tile */
         {.shape = {70, 2, 3, 8}, .out_channels = 8, .groups = 2, .window = square_window(3, 1)},
         {.shape = {1, 40, 40, 33},
@@ -153,7 +153,7 @@ TEST(the_rms_error_keeps_its_promise) {
             for (size_t p = 0; p < COUNT_OF(main_precisions); p++) {
                 halfk_precision precision = main_precisions[p];
                 check(conv_problem((struct conv_case){.shape = {1, 10, 10, channels[i]},
-                                                      .out_channels = 48,
+                                                      .out_channels = 64,
                                                       .window = {.height = height, .width = 3},
                                                       .precision = precision,
                                                       .most_rms_error = promised[precision],

@@ -18,14 +18,34 @@ struct schedule {
     size_t row_offsets, segment_offsets, staging, workspace, sums, band; /* in the scratch */
 };
 
+/* Packs the band, and adds its products to the block, whose B then moves on past them. */
+static void run_pass(const struct schedule *s, const struct band *band, size_t first_channel,
+                     struct gemm_block *block, char *scratch) {
+    const struct implicit_plan *p = &s->call.conv->implicit;
+    size_t *row_offsets = (void *)(scratch + s->row_offsets);
+    const struct row_source source = {&s->call, first_channel, block->depth, s->slot_bytes,
+                                      (void *)(scratch + s->staging)};
+    halfk_pack_band(&source, band, scratch + s->band);
+    halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
+    if (block->tile.rows > band->outputs.columns.count) {
+        halfk_locate_outputs(band, s->slot_bytes, row_offsets);
+        block->row_offsets = row_offsets;
+    }
+    block->a_stride = band->across.output_slots * s->slot_bytes;
+    block->segments = box_size(band->taps);
+    const char *rest = block->b.data + block->segments * gemm_panel_bytes(p->method, block->depth);
+    block->next_b = panels_at(block->epilogue ? NULL : rest, p->panel_stride);
+    halfk_multiply_segments(p->method, block);
+    block->b.data = rest;
+    block->resumes = true;
+}
+
 static void run_tile(const struct schedule *s, struct box outputs, size_t group, struct range columns,
                      char *scratch) {
     const halfk_conv *conv = s->call.conv;
     const struct implicit_plan *p = &conv->implicit;
-    size_t *row_offsets = (void *)(scratch + s->row_offsets),
-           *segment_offsets = (void *)(scratch + s->segment_offsets);
     struct gemm_block block = {.a = scratch + s->band,
-                               .segment_offsets = segment_offsets,
+                               .segment_offsets = (void *)(scratch + s->segment_offsets),
                                .b = panels_at(column_weights(conv, group, columns.first), p->panel_stride),
                                .tile = {box_start(&s->pixels, outputs), group * conv->outputs + columns.first,
                                         box_size(outputs), columns.count},
@@ -35,27 +55,17 @@ static void run_tile(const struct schedule *s, struct box outputs, size_t group,
                                .tuning = conv->target.tuning};
     for (size_t first = 0; first < p->depth; first += block.depth) {
         block.depth = smaller(p->slice_depth, p->depth - first);
-        const struct row_source source = {&s->call, group * conv->inputs + first, block.depth, s->slot_bytes,
-                                          (void *)(scratch + s->staging)};
-        for (size_t pass = 0; pass < box_count(&s->taps); pass++) {
+        for (size_t pass = 0, passes = box_count(&s->taps); pass < passes; pass++) {
             const struct band band = band_of(&s->call.geometry, outputs, box_at(&s->taps, pass));
-            bool is_last = first + block.depth == p->depth && pass + 1 == box_count(&s->taps);
-            bool rows_are_even = outputs.columns.count == block.tile.rows;
-            halfk_pack_band(&source, &band, scratch + s->band);
-            halfk_locate_taps(&band, s->slot_bytes, segment_offsets);
-            if (!rows_are_even) halfk_locate_outputs(&band, s->slot_bytes, row_offsets);
-            block.row_offsets = rows_are_even ? NULL : row_offsets;
-            block.a_stride = band.across.output_slots * s->slot_bytes;
-            block.segments = box_size(band.taps);
-            block.next_b = panels_at(
-                is_last ? NULL : block.b.data + block.segments * gemm_panel_bytes(p->method, block.depth),
-                p->panel_stride);
-            block.epilogue = is_last ? &s->call.output : NULL;
-            halfk_multiply_segments(p->method, &block);
-            block.b = block.next_b;
-            block.resumes = true;
+            if (first + block.depth == p->depth && pass + 1 == passes) block.epilogue = &s->call.output;
+            run_pass(s, &band, group * conv->inputs + first, &block, scratch);
         }
     }
+}
+
+static struct range column_part(const struct schedule *s, size_t part) {
+    const halfk_conv *conv = s->call.conv;
+    return even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts, part);
 }
 
 static void run_tiles(const void *context, struct claims *claims, void *scratch) {
@@ -64,9 +74,7 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
     for (size_t tile; claim_tile(claims, &tile);) {
         size_t product = tile / s->column_parts;
         run_tile(s, box_at(&s->pixels, product / conv->groups), product % conv->groups,
-                 even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts,
-                           tile % s->column_parts),
-                 scratch);
+                 column_part(s, tile % s->column_parts), scratch);
     }
 }
 
@@ -93,7 +101,8 @@ static size_t tile_count(const struct schedule *s) {
 static void cut_tiles(struct schedule *s, size_t tasks) {
     const halfk_conv *conv = s->call.conv;
     const halfk_shape output = s->call.geometry.output;
-    size_t row_step = conv->implicit.method->row_step;
+    const struct gemm_method *method = conv->implicit.method;
+    size_t row_step = method->row_step;
     size_t band_budget = smaller(conv->target.tuning->l2_bytes * 6 / 16, MOST_BAND_BYTES);
     s->column_parts = divide_up(conv->outputs, MOST_COLUMNS);
     for (size_t most = MOST_ROWS;;) {
@@ -104,7 +113,8 @@ static void cut_tiles(struct schedule *s, size_t tasks) {
         size_t columns = divide_up(conv->outputs, s->column_parts);
         bool too_large = bytes > (rows > 4 * row_step ? band_budget : MOST_BAND_BYTES);
         bool uneven = tiles % tasks != 0 && tiles < 6 * tasks;
-        if (!too_large && uneven && columns > larger(rows, conv->implicit.method->strip_columns))
+        if (!too_large && uneven &&
+            columns > larger(rows, larger(method->strip_columns, method->column_step)))
             s->column_parts++;
         else if (too_large || (uneven && rows > 2 * row_step))
             most = smaller(rows, most) * 3 / 4;
@@ -120,10 +130,7 @@ static size_t lay_out_scratch(struct schedule *s) {
     size_t bytes = 0, rows = box_size(band.outputs), taps = box_size(band.taps);
     /* A smaller box of taps may be laid out with a longer stride between outputs. */
     size_t spare_slots = p->method->spare_rows * smaller((size_t)s->call.geometry.across.stride, taps);
-    s->sums_stride =
-        round_up(even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts, 0).count,
-                 SUMS_STEP) +
-        PANEL;
+    s->sums_stride = round_up(column_part(s, 0).count, SUMS_STEP) + PANEL;
     s->row_offsets = reserve(&bytes, rows * sizeof(size_t));
     s->segment_offsets = reserve(&bytes, taps * sizeof(size_t));
     s->staging = reserve(&bytes, p->depth > conv->inputs ? STAGING_BYTES : 0);

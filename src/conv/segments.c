@@ -1,14 +1,18 @@
 #include "segments.h"
 
+/* A little longer than the best, since a window of 3x3 makes k nine eighths of a power of two. */
+static size_t longest_range(const struct gemm_method *method, const struct tuning *tuning) {
+    return gemm_best_depth(method, tuning) * 9 / 8;
+}
+
 static size_t segments_in_range(const struct gemm_method *method, const struct tuning *tuning, size_t depth) {
-    /* A range may be a little longer than the best, which spares a window of 3x3x64 a second one. */
-    return larger(gemm_best_depth(method, tuning) * 9 / 8 / round_up_to_power(depth, method->depth_step), 1);
+    return larger(longest_range(method, tuning) / round_up_to_power(depth, method->depth_step), 1);
 }
 
 size_t halfk_segments_workspace(const struct gemm_method *method, const struct tuning *tuning,
                                 size_t segments, size_t depth) {
     return smaller(gemm_workspace_bytes(method, segments, depth),
-                   gemm_workspace_bytes(method, 1, larger(depth, gemm_best_depth(method, tuning) * 9 / 8)));
+                   gemm_workspace_bytes(method, 1, larger(depth, longest_range(method, tuning))));
 }
 
 void halfk_multiply_segments(const struct gemm_method *method, const struct gemm_block *block) {

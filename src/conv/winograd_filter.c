@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum {
+    MOST_GROWTH = 4,    /* of the weights, over the fp16 filter */
     MOST_INPUTS = 4096, /* a few tiles of them must fit the scratch */
     /* An output may feel the input this far from its window, and no farther, in normwise precision. */
     PROMISED_REACH = 4
@@ -19,36 +20,49 @@ static bool has_winograds_window(const halfk_conv *conv) {
 }
 
 /* An axis of four outputs magnifies the weights' rounding too much for fp16, but not for int16. Layers with
- * the most channels have the smallest images, which would not fill such tiles or pay for reading more
- * weights. */
-static enum winograd_tile choose_tile(const halfk_conv *conv, const struct gemm_method *method) {
-    bool allows_four = method->b_form == B_INT16;
-    if (conv->window.height == 1) return allows_four && conv->window.dilation_w == 1 ? TILE_1X4 : TILE_1X2;
-    return allows_four && conv->window.dilation_h == 1 && conv->inputs * conv->outputs <= 256 * 256
-               ? TILE_4X2
-               : TILE_2X2;
+ * the most channels have the smallest images, which would not pay for reading more weights. */
+static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method *method) {
+    if (method->b_form != B_INT16) return false;
+    if (conv->window.height == 1) return conv->window.dilation_w == 1;
+    return conv->window.dilation_h == 1 && conv->inputs * conv->outputs <= 256 * 256;
+}
+
+/* Returns false if the weights would take too much room, as they may with a ragged last panel. */
+static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
+                      const struct winograd_transforms *tile) {
+    size_t positions = patch_size(tile->height) * patch_size(tile->width);
+    /* The fewer channels share a scale in int16, the less they err. */
+    size_t segments = divide_up(conv->inputs, tile->height == 4 ? 128 : 256),
+           depth = divide_up(conv->inputs, segments);
+    size_t panel_stride = segments * gemm_panel_bytes(method, depth);
+    conv->winograd = (struct winograd_plan){method, tile, positions, segments, depth, panel_stride};
+    uint64_t packed_bytes = (uint64_t)positions * panel_stride * divide_up(conv->outputs, PANEL);
+    return packed_bytes / MOST_GROWTH <= conv_taps(conv) * conv->inputs * conv->outputs * sizeof(halfk_f16);
+}
+
+/* The transforms cost in proportion to the sum of the channels, and the products that they save to their
+ * product. One axis saves less than two. */
+static bool transforms_pay(const halfk_conv *conv) {
+    size_t least_ratio = conv->window.height == 1 ? 32 : 12;
+    return conv->inputs * conv->outputs / (conv->inputs + conv->outputs) >= least_ratio;
 }
 
 bool halfk_plan_winograd(halfk_conv *conv) {
-    const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
-    if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
-    if (smaller(conv->inputs, conv->outputs) < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS)
-        return false;
+    const struct kernel_choice *choice = choose_kernel(conv->target, halfk_winograd_choices);
+    if (conv->precision != HALFK_NORMWISE || !choice || !has_winograds_window(conv)) return false;
+    if (conv->inputs < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
+    if (!transforms_pay(conv) && choice != conv->target.forced) return false;
+    const struct winograd_kernels *kernels = choice->kernel;
     struct target target = conv->target;
     target.features &= ~(feature_set)FEATURE_FMLAL; /* it takes only halves, and gains less than this does */
     const struct gemm_method *method = method_for_filter(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
     if (!method->takes_floats) return false;
 
-    enum winograd_tile tile = choose_tile(conv, method);
-    struct winograd_plan *p = &conv->winograd;
-    p->method = method;
-    p->transforms = &kernels->tiles[tile];
-    p->positions = patch_size(p->transforms->height) * patch_size(p->transforms->width);
-    /* The fewer channels share a scale in int16, the less they err. */
-    p->segments = divide_up(conv->inputs, tile == TILE_4X2 ? 128 : 256);
-    p->depth = divide_up(conv->inputs, p->segments);
-    p->panel_stride = p->segments * gemm_panel_bytes(method, p->depth);
-    return true;
+    bool is_line = conv->window.height == 1;
+    if (suits_four_outputs(conv, method) &&
+        plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X2]))
+        return true;
+    return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]);
 }
 
 /* A tap's share of a position along one axis: the filter as a polynomial, at that position's point, over the

@@ -4,13 +4,13 @@
 
 /* One for each way that a convolution is computed. The shape gives only the channels. */
 static const struct conv_case layers[] = {
-    {.shape.channels = 37, .out_channels = 21, .window = {1, 1, .stride_h = 1}, .bias = ADDEND_F16},
+    {.shape.channels = 37, .out_channels = 77, .window = {1, 1, .stride_h = 1}, .bias = ADDEND_F16},
     {.shape.channels = 37,
-     .out_channels = 21,
+     .out_channels = 77,
      .window = {3, 3, 2, 1, .pad_top = 1},
      .residual = RESIDUAL_APART},
     {.shape.channels = 70,
-     .out_channels = 38,
+     .out_channels = 62,
      .groups = 2,
      .window = {2, 3, .pad_left = 1},
      .precision = HALFK_NORMWISE},
@@ -26,6 +26,7 @@ static const struct conv_case layers[] = {
      .groups = 21,
      .window = {3, 3, .pad_top = 1},
      .residual = RESIDUAL_IN_OUTPUT},
+    {.shape.channels = 83, .out_channels = 3, .window = {3, 3, .pad_right = 1}, .bias = ADDEND_F32},
     {.shape.channels = 37, .out_channels = 35, .window = {3, 3, .pad_right = 1}, .precision = HALFK_NORMWISE},
 };
 
