@@ -10,15 +10,15 @@ struct operand {
     vfloat constant;
 };
 
-INLINE struct operand operand_at(const struct plane *plane, size_t row) {
+INLINE struct operand operand_at(const struct plane *plane, halfk_type type, size_t row) {
     const void *data = plane_at(plane, row, 0);
-    if (plane->column_stride != 0) return (struct operand){data, plane->type, splat(0)};
-    return (struct operand){NULL, plane->type, splat(load_as(plane->type, data, 0, 1)[0])};
+    if (plane->column_stride != 0) return (struct operand){data, type, splat(0)};
+    return (struct operand){NULL, type, splat(load_as(type, data, 0, 1)[0])};
 }
 
 /* Spare lanes hold 1, with which no operation raises a floating-point flag. */
 INLINE void load_operand(vfloat *x, const struct operand *operand, const struct span span) {
-    if (operand->row)
+    if (__builtin_expect(operand->row != NULL, true))
         load_span(x, operand->type, operand->row, span);
     else
         UNROLLED (i, span.vectors) x[i] = operand->constant;
@@ -62,15 +62,36 @@ INLINE void compute_span(struct formula formula, const struct operand *a, const 
     store_span(x, output_type, output, span);
 }
 
-static void compute(const struct formula *shared_formula, const struct plane *a, const struct plane *b,
-                    const struct plane *output, size_t rows, size_t columns) {
-    const struct formula formula = *shared_formula; /* a copy, which the stores cannot alias */
-    halfk_type output_type = output->type;
-    for (size_t r = 0; r < rows; r++) {
-        struct operand x = operand_at(a, r), y = reads_b(formula.operation) ? operand_at(b, r) : x;
-        void *row = plane_at(output, r, 0);
-        FOR_SPANS(span, 0, columns, compute_span(formula, &x, &y, output_type, row, span));
+struct block {
+    const struct plane *a, *b, *output;
+    size_t rows, columns;
+};
+
+INLINE void compute_rows(struct block block, struct formula formula, halfk_type a_type, halfk_type b_type,
+                         halfk_type output_type) {
+    for (size_t r = 0; r < block.rows; r++) {
+        struct operand a = operand_at(block.a, a_type, r);
+        struct operand b = reads_b(formula.operation) ? operand_at(block.b, b_type, r) : a;
+        void *output = plane_at(block.output, r, 0);
+        FOR_SPANS(span, 0, block.columns, compute_span(formula, &a, &b, output_type, output, span));
     }
+}
+
+/* The commonest formulas have so little arithmetic that testing the options would show, so they get loops of
+ * their own. */
+static void compute(const struct formula *formula, const struct plane *a, const struct plane *b,
+                    const struct plane *output, size_t rows, size_t columns) {
+    struct block block = {a, b, output, rows, columns};
+    bool is_bare = SPAN_VECTORS > 1 && formula->activation.kind == HALFK_IDENTITY;
+    bool has_halves = a->type == HALFK_F16 && b->type == HALFK_F16 && output->type == HALFK_F16;
+    if (is_bare && has_halves && formula->operation == HALFK_ADD)
+        compute_rows(block, (struct formula){.operation = HALFK_ADD}, HALFK_F16, HALFK_F16, HALFK_F16);
+    else if (is_bare && has_halves && formula->operation == HALFK_MULTIPLY)
+        compute_rows(block, (struct formula){.operation = HALFK_MULTIPLY}, HALFK_F16, HALFK_F16, HALFK_F16);
+    else if (is_bare && formula->operation == HALFK_COPY)
+        compute_rows(block, (struct formula){.operation = HALFK_COPY}, a->type, HALFK_F16, output->type);
+    else
+        compute_rows(block, *formula, a->type, b->type, output->type);
 }
 
 /* LANES rows fill `columns` vectors, each of which is a permutation of their values. */

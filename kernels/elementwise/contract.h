@@ -39,6 +39,8 @@ struct arithmetic_kernels {
 
 enum { SPREAD_STEP = 16 };
 
+enum { TRANSPOSED_BYTES = 8192 }; /* the best size for a block that is transposed */
+
 struct move_kernels {
     /* Copies bits between planes of one type, with any strides. They are the same, or do not overlap. */
     void (*move)(const struct plane *source, const struct plane *destination, size_t rows, size_t columns);

@@ -94,6 +94,22 @@ INLINE void transpose_squares(struct move m, const size_t height, const size_t w
     }
 }
 
+/* Squares come back to each line of the source several times. At this stride the lines would have pushed each
+ * other out of L1 by then, so they are first copied side by side. */
+enum { CLASHING_STRIDE = 1024 };
+
+INLINE void gather_source(struct move *m, char *room, size_t size) {
+    size_t bytes = m->rows * size;
+    copy_rows(&(struct move){.from = m->from,
+                             .to = room,
+                             .from_row = m->from_column,
+                             .to_row = (ptrdiff_t)bytes,
+                             .rows = m->columns},
+              bytes / sizeof(halfk_f16));
+    m->from = room;
+    m->from_column = (ptrdiff_t)bytes;
+}
+
 /* Images have two to four channels, too few for a square. With constant bounds, compilers turn these loops
  * into shuffles. */
 enum { MOST_WAYS = 4, RUN = 2 * LANES };
@@ -116,6 +132,9 @@ INLINE void transpose(struct move m, const size_t size) {
     const size_t side = size == sizeof(float) ? QUAD : SET;
     size_t r = 0, c = 0;
     if (m.rows >= side && m.columns >= side) {
+        _Alignas(CACHE_LINE) char room[TRANSPOSED_BYTES];
+        if (m.from_column % CLASHING_STRIDE == 0 && m.rows * m.columns * size <= sizeof room)
+            gather_source(&m, room, size);
         if (side == SET && m.columns >= SET * SETS)
             transpose_squares(m, SET, SET * SETS);
         else

@@ -39,6 +39,12 @@ INLINE size_t kept_columns(const halfk_softmax_args *args) {
                                                           : round_up_to_power(args->columns, KEPT_ROW_STEP);
 }
 
+/* The floats in a norm's scratch. fp16 weights are widened there, if they serve enough rows and fit in L1. */
+INLINE size_t widened_weights(const halfk_norm_args *args) {
+    size_t floats = round_up_to_power(args->columns, KEPT_ROW_STEP) * (args->bias ? 2 : 1);
+    return args->gain && args->weight_type == HALFK_F16 && args->rows >= 8 && floats <= 4096 ? floats : 0;
+}
+
 extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope);
 extern const struct kernel_choice halfk_softmax_choices[], halfk_norm_choices[], halfk_rope_choices[];
 

@@ -6,13 +6,13 @@
 struct norm_row {
     const halfk_f16 *input, *residual;
     halfk_f16 *output, *sum;
-    size_t bytes_to_next_input, bytes_to_next_residual;
 };
 
-/* An output is (x - shift) * scale + offset, before the gain and the bias. */
-struct scaling {
-    float shift, scale, offset;
-};
+INLINE struct norm_row row_of(const halfk_norm_args *args, size_t row) {
+    return (struct norm_row){
+        args->input + row * args->input_ld, args->residual ? args->residual + row * args->residual_ld : NULL,
+        args->output + row * args->output_ld, args->sum ? args->sum + row * args->sum_ld : NULL};
+}
 
 INLINE void load_values(vfloat *x, const struct norm_row *row, const struct span span) {
     load_span(x, HALFK_F16, row->input, span);
@@ -22,109 +22,176 @@ INLINE void load_values(vfloat *x, const struct norm_row *row, const struct span
     UNROLLED (v, span.vectors) x[v] += residual[v];
 }
 
-INLINE void add_moments(vfloat *sums, vfloat *squares, const struct norm_row *row, float shift,
+/* ---- The moments ---- */
+
+/* For each row of a group, an output is (x - shift) * scale + offset, before the gain and the bias. */
+struct scalings {
+    float shifts[GROUP_ROWS], scales[GROUP_ROWS], offsets[GROUP_ROWS];
+};
+
+struct moments {
+    vfloat sum, squares;
+};
+
+INLINE void add_moments(struct moments *chains, const struct norm_row *row, float shift,
                         const struct span span) {
     vfloat x[SPAN_VECTORS];
     load_values(x, row, span);
-    if (shift != 0)
-        UNROLLED (v, span.vectors) x[v] = padded(x[v] - shift, span.lanes, 0);
     UNROLLED (v, span.vectors) {
-        sums[v] += x[v];
-        squares[v] = multiply_add(x[v], x[v], squares[v]);
+        if (shift != 0) x[v] = padded(x[v] - shift, span.lanes, 0);
+        chains[v].sum += x[v];
+        chains[v].squares = multiply_add(x[v], x[v], chains[v].squares);
     }
 }
 
-struct moments {
-    double sum, squares;
+/* Of up to SUMMED_RUN of the row's values, less `shift`. */
+INLINE struct moments moments_of(const struct norm_row *row, size_t first, size_t end, float shift) {
+    struct moments chains[SPAN_VECTORS] = {0};
+    FOR_SPANS(span, first, end, add_moments(chains, row, shift, span));
+    UNROLLED_FROM (v, 1, SPAN_VECTORS) {
+        chains[0].sum += chains[v].sum;
+        chains[0].squares += chains[v].squares;
+    }
+    return chains[0];
+}
+
+/* The variance is the mean square less the squared mean, which cancels if the mean is large beside it. */
+INLINE bool cancels(float mean, float variance) { return mean * mean > 4 * variance; }
+
+/* Measures a row of any length, and again about its mean so far if need be. By the third time that is the
+ * float nearest to the true mean, so no value is nearer, and little can cancel. */
+NOINLINE void measure_with_care(const struct norm_problem *p, struct range group, size_t i,
+                                struct scalings *scalings) {
+    enum { MOST_PASSES = 3 };
+    struct norm_row row = row_of(&p->args, group.first + i);
+    size_t columns = p->args.columns;
+    float shift = 0, mean = 0, variance = 0;
+    for (size_t pass = 0; pass == 0 || (pass < MOST_PASSES && cancels(mean, variance)); pass++) {
+        double sum = 0, squares = 0;
+        shift += mean;
+        for (size_t first = 0; first < columns; first += SUMMED_RUN) {
+            size_t end = smaller(first + SUMMED_RUN, columns);
+            struct moments run =
+                shift == 0 ? moments_of(&row, first, end, 0) : moments_of(&row, first, end, shift);
+            sum += sum_lanes(run.sum);
+            squares += sum_lanes(run.squares);
+        }
+        mean = p->centres ? (float)(sum / (double)columns) : 0;
+        variance = (float)(squares / (double)columns - (double)mean * mean);
+    }
+    scalings->shifts[i] = shift;
+    scalings->scales[i] = 1 / __builtin_sqrtf((variance < 0 ? 0 : variance) + p->args.epsilon);
+    scalings->offsets[i] = -mean * scalings->scales[i];
+}
+
+/* For rows of at most SUMMED_RUN. They share the vectors in which their sums become scalings. */
+NOINLINE void measure_together(const struct norm_problem *p, struct range group, struct scalings *scalings) {
+    vfloat sums[GROUP_ROWS], squares[GROUP_ROWS];
+    for (size_t i = 0; i < round_up_to_power(group.count, 4); i++) {
+        struct moments moments = {splat(0), splat(0)};
+        if (i < group.count) {
+            struct norm_row row = row_of(&p->args, group.first + i);
+            moments = moments_of(&row, 0, p->args.columns, 0);
+        }
+        sums[i] = moments.sum;
+        squares[i] = moments.squares;
+    }
+    float means[GROUP_ROWS] = {0}, variances[GROUP_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
+    for (size_t i = 0; i < group.count; i += 4) {
+        if (p->centres) store_four_sums(means + i, sums + i);
+        store_four_sums(variances + i, squares + i);
+    }
+    for (size_t i = 0; i < group.count; i += LANES) {
+        vfloat mean = load_f32(means + i) * per_column,
+               variance = load_f32(variances + i) * per_column - mean * mean;
+        vfloat scale = 1.0f / square_root(at_least(splat(0), variance) + p->args.epsilon);
+        store_f32(means + i, mean);
+        store_f32(variances + i, variance);
+        store_f32(scalings->shifts + i, splat(0));
+        store_f32(scalings->scales + i, scale);
+        store_f32(scalings->offsets + i, -mean * scale);
+    }
+    for (size_t i = 0; i < group.count; i++)
+        if (cancels(means[i], variances[i])) measure_with_care(p, group, i, scalings);
+}
+
+/* ---- The outputs ---- */
+
+struct transform {
+    float shift, scale, offset;
+    const void *gain, *bias;
+    halfk_type weight_type;
+    size_t bytes_to_next_group;
 };
 
-/* Of the row's values, less `shift`. */
-INLINE struct moments moments_about(const struct norm_row *row, size_t columns, float shift) {
-    struct moments total = {0, 0};
-    for (size_t first = 0; first < columns; first += SUMMED_RUN) {
-        vfloat sums[SPAN_VECTORS] = {0}, squares[SPAN_VECTORS] = {0};
-        FOR_SPANS(span, first, smaller(first + SUMMED_RUN, columns),
-                  add_moments(sums, squares, row, shift, span));
-        UNROLLED_FROM (v, 1, SPAN_VECTORS) {
-            sums[0] += sums[v];
-            squares[0] += squares[v];
-        }
-        total.sum += sum_lanes(sums[0]);
-        total.squares += sum_lanes(squares[0]);
-    }
-    return total;
-}
-
-/* The variance is the mean square less the squared mean, which cancels if the mean is large beside the
- * deviation. Such a row is measured again, about its mean so far. By the third time that is the nearest float
- * to the true mean, from which no value is nearer. */
-INLINE struct scaling scaling_of(const struct norm_problem *p, const struct norm_row *row,
-                                 double per_column) {
-    enum { MOST_PASSES = 3 };
-    float shift = 0;
-    for (size_t pass = 1;; pass++) {
-        struct moments moments = moments_about(row, p->args.columns, shift);
-        double mean = p->centres ? moments.sum * per_column : 0;
-        double variance = moments.squares * per_column - mean * mean;
-        if (mean * mean > 4 * variance && pass < MOST_PASSES) {
-            shift = (float)(shift + mean);
-            continue;
-        }
-        float scale = 1 / __builtin_sqrtf((float)(variance < 0 ? 0 : variance) + p->args.epsilon);
-        return (struct scaling){shift, scale, (float)-mean * scale};
-    }
-}
-
-INLINE void write_span(const halfk_norm_args *args, const struct norm_row *row, struct scaling scaling,
-                       const struct span span) {
-    vfloat x[SPAN_VECTORS], weight[SPAN_VECTORS];
+INLINE void write_span(const struct norm_row *row, const struct transform *t, const struct span span) {
+    vfloat x[SPAN_VECTORS], gain[SPAN_VECTORS], bias[SPAN_VECTORS];
     UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE) {
-        prefetch_to_l1(row->input + span.first, row->bytes_to_next_input + byte);
-        if (row->residual) prefetch_to_l1(row->residual + span.first, row->bytes_to_next_residual + byte);
+        prefetch_to_l1(row->input + span.first, t->bytes_to_next_group + byte);
+        if (row->residual) prefetch_to_l1(row->residual + span.first, t->bytes_to_next_group + byte);
     }
     load_values(x, row, span);
     if (row->sum) store_span(x, HALFK_F16, row->sum, span);
-    if (scaling.shift != 0)
-        UNROLLED (v, span.vectors) x[v] -= scaling.shift;
-    UNROLLED (v, span.vectors)
-        x[v] = padded(multiply_add(x[v], splat(scaling.scale), splat(scaling.offset)), span.lanes, 0);
-    if (args->gain) {
-        load_span(weight, args->weight_type, args->gain, span);
-        UNROLLED (v, span.vectors) x[v] *= weight[v];
+    if (t->shift != 0)
+        UNROLLED (v, span.vectors) x[v] -= t->shift;
+    UNROLLED (v, span.vectors) {
+        x[v] = padded(multiply_add(x[v], splat(t->scale), splat(t->offset)), span.lanes, 0);
+        gain[v] = splat(1);
     }
-    if (args->bias) {
-        load_span(weight, args->weight_type, args->bias, span);
-        UNROLLED (v, span.vectors) x[v] += weight[v];
+    if (t->gain) load_span(gain, t->weight_type, t->gain, span);
+    if (t->bias) {
+        load_span(bias, t->weight_type, t->bias, span);
+        UNROLLED (v, span.vectors) x[v] = multiply_add(x[v], gain[v], bias[v]);
+    } else {
+        UNROLLED (v, span.vectors) x[v] *= gain[v];
     }
     store_span(x, HALFK_F16, row->output, span);
 }
 
-INLINE struct norm_row row_of(const halfk_norm_args *args, struct range group, size_t i) {
-    size_t row = group.first + i, group_bytes = group.count * sizeof(halfk_f16);
-    return (struct norm_row){args->input + row * args->input_ld,
-                             args->residual ? args->residual + row * args->residual_ld : NULL,
-                             args->output + row * args->output_ld,
-                             args->sum ? args->sum + row * args->sum_ld : NULL,
-                             group_bytes * args->input_ld,
-                             group_bytes * args->residual_ld};
+/* The usual row has a loop of its own, which is spared most of the tests. */
+INLINE void write_row(struct norm_row row, struct transform t, size_t columns) {
+    size_t done = 0;
+    bool is_usual = SPAN_VECTORS > 1 && t.shift == 0 && t.gain && !row.residual && !row.sum;
+    UNROLLED (type, HALFK_F32 + 1) {
+        if (!is_usual || t.weight_type != (halfk_type)type) continue;
+        struct transform usual = {
+            0, t.scale, t.offset, t.gain, t.bias, (halfk_type)type, t.bytes_to_next_group};
+        for (; done + SPAN_ELEMENTS <= columns; done += SPAN_ELEMENTS)
+            write_span(&(struct norm_row){.input = row.input, .output = row.output}, &usual,
+                       (struct span){done, SPAN_VECTORS, LANES});
+    }
+    FOR_SPANS(span, done, columns, write_span(&row, &t, span));
+}
+
+static const float *widen(const void *halves, size_t count, float *floats) {
+    for (size_t i = 0; i < count; i += LANES) store_f32(floats + i, load_as(HALFK_F16, halves, i, count - i));
+    return floats;
 }
 
 static void norm(const void *norm_problem, struct range rows, float *scratch) {
-    const struct norm_problem p = *(const struct norm_problem *)norm_problem;
-    size_t step = rows_in_group(p.args.columns / 4 + 1); /* rows of halves, with no floats beside them */
-    double per_column = 1 / (double)p.args.columns;
-    (void)scratch;
+    const struct norm_problem *p = norm_problem;
+    size_t columns = p->args.columns, step = rows_in_group(columns / 4 + 1); /* they keep no floats in L1 */
+    struct transform t = {.gain = p->args.gain,
+                          .bias = p->args.bias,
+                          .weight_type = p->args.weight_type,
+                          .bytes_to_next_group = step * p->args.input_ld * sizeof(halfk_f16)};
+    if (widened_weights(&p->args) > 0) {
+        t.gain = widen(t.gain, columns, scratch);
+        if (t.bias) t.bias = widen(t.bias, columns, scratch + widened_weights(&p->args) / 2);
+        t.weight_type = HALFK_F32;
+    }
     for (size_t done = 0; done < rows.count; done += step) {
         struct range group = {rows.first + done, smaller(step, rows.count - done)};
-        struct scaling scalings[GROUP_ROWS];
+        struct scalings scalings;
+        if (columns <= SUMMED_RUN)
+            measure_together(p, group, &scalings);
+        else
+            for (size_t i = 0; i < group.count; i++) measure_with_care(p, group, i, &scalings);
         for (size_t i = 0; i < group.count; i++) {
-            struct norm_row row = row_of(&p.args, group, i);
-            scalings[i] = scaling_of(&p, &row, per_column);
-        }
-        for (size_t i = 0; i < group.count; i++) {
-            struct norm_row row = row_of(&p.args, group, i);
-            struct scaling scaling = scalings[i];
-            FOR_SPANS(span, 0, p.args.columns, write_span(&p.args, &row, scaling, span));
+            t.shift = scalings.shifts[i];
+            t.scale = scalings.scales[i];
+            t.offset = scalings.offsets[i];
+            write_row(row_of(&p->args, group.first + i), t, columns);
         }
     }
 }

@@ -34,7 +34,7 @@ struct span {
 /* Loads `vectors` vectors of `lanes` elements, each `step` elements after the one before. */
 INLINE void load_vectors(vfloat *x, halfk_type type, const void *data, size_t first, size_t step,
                          const size_t vectors, size_t lanes) {
-    if (type == HALFK_F16)
+    if (__builtin_expect(type == HALFK_F16, true))
         UNROLLED (i, vectors) x[i] = load_as(HALFK_F16, data, first + i * step, lanes);
     else
         UNROLLED (i, vectors) x[i] = load_as(HALFK_F32, data, first + i * step, lanes);
@@ -42,7 +42,7 @@ INLINE void load_vectors(vfloat *x, halfk_type type, const void *data, size_t fi
 
 INLINE void store_vectors(const vfloat *x, halfk_type type, void *data, size_t first, size_t step,
                           const size_t vectors, size_t lanes) {
-    if (type == HALFK_F16)
+    if (__builtin_expect(type == HALFK_F16, true))
         UNROLLED (i, vectors) store_as(HALFK_F16, data, first + i * step, x[i], lanes);
     else
         UNROLLED (i, vectors) store_as(HALFK_F32, data, first + i * step, x[i], lanes);

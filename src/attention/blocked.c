@@ -11,8 +11,10 @@
 #include <string.h>
 
 enum {
-    STRIP = 4 * PANEL,
-    STRIDE = STRIP + SUMS_STEP, /* of a strip's matrices; the padding spreads a panel over the cache's sets */
+    /* The stride of a strip's matrices, and its most queries. Unlike a power of two, it spreads a panel's
+     * rows over the cache's sets. */
+    STRIDE = 6 * PANEL,
+    LEAST_STRIP = 4 * PANEL,
     BLOCK_KEYS = 256,
     MOST_TILE_STRIPS = 16,
     MOST_STRIPS_BYTES = 1 << 20
@@ -23,7 +25,7 @@ struct block_plan {
     const struct gemm_method *scorer, *summer; /* of the two products */
     const struct attention_panel_kernels *panels;
     const struct move_kernels *moves;
-    size_t block_keys, team_strips, team_tiles, tile_strips;
+    size_t block_keys, strip_queries, team_strips, team_tiles, tile_strips;
 };
 
 struct strip {
@@ -50,13 +52,13 @@ static size_t packed_a_bytes(const struct gemm_method *method, size_t rows, size
 }
 
 static size_t packed_strip_bytes(const struct gemm_method *method, size_t depth) {
-    return STRIP / PANEL * gemm_panel_bytes(method, depth);
+    return STRIDE / PANEL * gemm_panel_bytes(method, depth);
 }
 
 static void carve_strip(const struct block_plan *plan, struct carver *carver, struct strip *strip) {
     strip->packed_queries = carve(carver, packed_strip_bytes(plan->scorer, plan->problem->head_size));
     strip->sums = carve(carver, plan->problem->value_size * STRIDE * sizeof(float));
-    strip->states = carve(carver, STRIP / PANEL * sizeof(struct panel_state));
+    strip->states = carve(carver, STRIDE / PANEL * sizeof(struct panel_state));
 }
 
 static void carve_block_scratch(const struct block_plan *plan, void *memory, struct block_scratch *s) {
@@ -164,7 +166,7 @@ static void hide_keys(const struct block_plan *plan, const struct block_scratch 
         block->mask = s->mask;
     }
     if (strip->fewest_keys >= keys.first + keys.count) return;
-    for (size_t i = 0; i < STRIP; i++) {
+    for (size_t i = 0; i < columns_in(strip); i++) {
         visible[i] =
             (int32_t)smaller(larger(visible_keys(p, run.first), keys.first) - keys.first, keys.count);
         if (++run.first.row == p->queries) run.first.row = 0;
@@ -178,7 +180,7 @@ static void weigh_strip(const struct block_plan *plan, const struct block_scratc
     const struct attention_problem *p = plan->problem;
     const struct gemm_method *method = plan->summer;
     size_t panel_bytes = gemm_panel_bytes(method, keys.count);
-    int32_t visible[STRIP];
+    int32_t visible[STRIDE];
     struct panel_block block = {p->scoring,
                                 keys.count,
                                 p->value_size,
@@ -246,7 +248,7 @@ static void add_block(const struct block_plan *plan, struct block_scratch *s, si
 static void end_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
                       const struct strip *strip) {
     const struct attention_problem *p = plan->problem;
-    unsigned not_finite[STRIP / PANEL] = {0};
+    unsigned not_finite[STRIDE / PANEL] = {0};
     if (strip->most_keys == 0) memset(s->turned, 0, p->value_size * STRIDE * sizeof(halfk_f16));
     for (size_t i = 0; strip->most_keys > 0 && i < strip->queries.count; i += PANEL)
         not_finite[i / PANEL] = plan->panels->divide(&strip->states[i / PANEL], strip->sums + i,
@@ -277,8 +279,9 @@ static void run_tile(const struct block_plan *plan, struct block_scratch *s, siz
                      struct range strips) {
     size_t most_keys = 0;
     for (size_t i = 0; i < strips.count; i++) {
-        size_t first = (strips.first + i) * STRIP;
-        s->strips[i].queries = (struct range){first, smaller(STRIP, plan->problem->team_queries - first)};
+        size_t first = (strips.first + i) * plan->strip_queries;
+        s->strips[i].queries =
+            (struct range){first, smaller(plan->strip_queries, plan->problem->team_queries - first)};
         begin_strip(plan, s, team, &s->strips[i]);
         most_keys = larger(most_keys, s->strips[i].most_keys);
     }
@@ -305,8 +308,8 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
 
 static const struct gemm_method *method_for(const struct attention_problem *p, size_t m, size_t k,
                                             halfk_precision precision) {
-    return halfk_choose_gemm(p->target,
-                             &(struct gemm_shape){m, smaller(p->team_queries, STRIP), k, precision, B_HALVES})
+    return halfk_choose_gemm(p->target, &(struct gemm_shape){m, smaller(p->team_queries, LEAST_STRIP), k,
+                                                             precision, B_HALVES})
         ->kernel;
 }
 
@@ -320,8 +323,9 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
                               .summer = method_for(p, p->value_size, block_keys, p->precision),
                               .panels = select_kernel(p->target, halfk_attention_panel_choices),
                               .moves = select_kernel(p->target, halfk_move_choices),
-                              .block_keys = block_keys,
-                              .team_strips = divide_up(p->team_queries, STRIP)};
+                              .block_keys = block_keys};
+    plan.strip_queries = smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIDE);
+    plan.team_strips = divide_up(p->team_queries, plan.strip_queries);
     double products =
         (double)(p->teams * p->team_queries) * (double)p->keys * (double)(p->head_size + p->value_size);
     size_t tasks = halfk_tasks_for(threads, products / (double)plan.scorer->products_in_cycle);

@@ -11,7 +11,8 @@ enum {
     DIRECT_ELEMENTS = 16384, /* in a block with no buffer */
     SQUARE_SIDE = 64,        /* of a block that is transposed */
     FEW_ELEMENTS = 256,      /* a block's overhead shows below this */
-    TILES_PER_TASK = 4
+    TILES_PER_TASK = 4,
+    UNCACHED_ELEMENTS = 3 << 20 /* a transpose of more is likely to come from DRAM */
 };
 
 enum staging { IN_PLACE, MOVED, SPREAD };
@@ -22,7 +23,8 @@ struct plan {
     const struct move_kernels *moves;
     size_t row_dimension;
     size_t rows, columns; /* of a whole block */
-    bool only_moves;
+    bool only_moves, transposes;
+    bool prefetches;
     bool joins_rows; /* short rows are computed as one long one */
     enum staging staging[TENSORS];
     size_t buffer_bytes; /* for each tensor */
@@ -84,13 +86,16 @@ static void plan_blocks(struct plan *plan) {
                        p->types[TENSOR_A] == p->types[TENSOR_OUTPUT] && columns_of(p)->strides[TENSOR_A] != 0;
 
     bool stages = plan->staging[TENSOR_A] || plan->staging[TENSOR_B] || plan->staging[TENSOR_OUTPUT];
-    size_t area = stages ? STAGED_ELEMENTS : DIRECT_ELEMENTS;
+    size_t area = stages ? STAGED_ELEMENTS : DIRECT_ELEMENTS,
+           element = larger(size_of(p->types[TENSOR_A]), size_of(p->types[TENSOR_B]));
+    plan->transposes = transposed < p->rank;
+    if (plan->transposes) area = TRANSPOSED_BYTES / element;
     size_t rows = p->dimensions[plan->row_dimension].length, columns = columns_of(p)->length;
     plan->rows = rows;
     plan->columns = columns;
     if (rows * columns > area) {
         size_t widest =
-            transposed < p->rank ? area / smaller(rows, SQUARE_SIDE) / SQUARE_SIDE * SQUARE_SIDE : area;
+            plan->transposes ? area / smaller(rows, area / SQUARE_SIDE) / SQUARE_SIDE * SQUARE_SIDE : area;
         plan->columns = smaller(columns, widest);
         size_t tallest = area / plan->columns;
         plan->rows = smaller(rows, tallest < SQUARE_SIDE ? tallest : tallest / SQUARE_SIDE * SQUARE_SIDE);
@@ -103,6 +108,8 @@ static void plan_blocks(struct plan *plan) {
 
     plan->blocks = 1;
     for (size_t d = 0; d < p->rank; d++) plan->blocks *= divide_up(p->dimensions[d].length, step_of(plan, d));
+    plan->prefetches = plan->transposes && smaller(plan->rows, plan->columns) >= SQUARE_SIDE / 2 &&
+                       plan->blocks > UNCACHED_ELEMENTS / area;
 }
 
 /* ---- Running ---- */
@@ -137,6 +144,19 @@ static void stage_input(const struct plan *plan, struct buffers *buffers, size_t
     *input = buffer;
 }
 
+/* A transpose's next block lies in pieces that are too short for the CPU to foresee. */
+INLINE void prefetch_next_block(const struct plane *plane, size_t rows, size_t columns) {
+    if (!plane->data) return;
+    size_t size = size_of(plane->type);
+    bool is_transposed = plane->row_stride == 1;
+    size_t pieces = is_transposed ? columns : rows, bytes = (is_transposed ? rows : columns) * size;
+    uintptr_t piece = (uintptr_t)plane->data + columns * (size_t)plane->column_stride * size;
+    for (; pieces > 0;
+         pieces--, piece += (size_t)(is_transposed ? plane->column_stride : plane->row_stride) * size)
+        for (size_t i = 0; i < bytes; i += CACHE_LINE)
+            __builtin_prefetch((const void *)(piece + i), 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 static void run_block(const struct plan *plan, struct buffers *buffers, const size_t *corner) {
     const struct elementwise_problem *p = plan->problem;
     const struct dimension *down = &p->dimensions[plan->row_dimension], *across = columns_of(p);
@@ -149,6 +169,7 @@ static void run_block(const struct plan *plan, struct buffers *buffers, const si
         char *data =
             index ? (char *)p->data[t] + index * (ptrdiff_t)size_of(p->types[t]) : (char *)p->data[t];
         planes[t] = (struct plane){data, p->types[t], down->strides[t], across->strides[t]};
+        if (plan->prefetches) prefetch_next_block(&planes[t], rows, columns);
     }
     const struct plane *output = &planes[TENSOR_OUTPUT];
     if (plan->only_moves) {

@@ -34,7 +34,8 @@ static halfk_status normalise(const char *call, const halfk_norm_args *args, boo
         return INVALID(call, "epsilon (%g) is negative or not finite", args->epsilon);
     if (args->epsilon == 0) problem.args.epsilon = 1e-5f;
 
-    struct row_job job = {halfk_norm_choices, &problem, args->rows, 30 + 0.5 * (double)args->columns, 0};
+    struct row_job job = {halfk_norm_choices, &problem, args->rows, 30 + 0.5 * (double)args->columns,
+                          widened_weights(args)};
     return halfk_run_rows(call, &job, threads);
 }
 
