@@ -16,10 +16,7 @@ INLINE vfloat score_of(vfloat product, struct scoring scoring) {
 /* What to subtract from the scores. While all are -infinity, subtracting their top would make NaN. */
 INLINE vfloat shift_for(vfloat top) { return where((vint)(top == -INFINITY), splat(0), top); }
 
-/* A mask may hold -FLT_MAX, which must not be multiplied. */
-INLINE vfloat weight_of(vfloat score, vfloat shift) {
-    return power_of_two(at_least(splat(-64), score - shift) * LOG2_E);
-}
+INLINE vfloat weight_of(vfloat score, vfloat shift) { return exponential(score - shift); }
 
 /* A query that saw no key has a total of 0, and so are its sums. */
 INLINE vfloat inverse_of(vfloat total) { return 1.0f / where((vint)(total == 0.0f), splat(1), total); }

@@ -1,5 +1,5 @@
 /* Attention for a few queries, where the job is to read K and V once. Each value that is loaded serves
- * several queries, and the first of them prefetches the same place in the next block. */
+ * several queries, and their first pass over a block prefetches. */
 #include "scores.h"
 
 enum { MOST_QUERIES = SPAN_VECTORS == 1 ? 1 : REGISTERS / 8, KEYS_AT_ONCE = 4, LINE_HALVES = CACHE_LINE / 2 };
@@ -20,8 +20,10 @@ INLINE const halfk_f16 *row_at(const struct stream_rows *rows, size_t key) {
     return rows->data + (ptrdiff_t)key * rows->stride;
 }
 
-INLINE size_t bytes_to_next_block(const struct stream_rows *rows) {
-    return (size_t)rows->stride * STREAM_KEYS * sizeof(halfk_f16);
+/* To the same place in a later row. */
+INLINE size_t bytes_ahead(const struct stream_rows *rows) {
+    enum { HALVES_IN_FLIGHT = 2048 };
+    return (size_t)rows->stride * divide_up(HALVES_IN_FLIGHT, rows->size) * sizeof(halfk_f16);
 }
 
 /* ---- Q times K ---- */
@@ -35,22 +37,34 @@ INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], const float *queries, siz
     }
 }
 
-/* Past the last key, it repeats that one. */
+INLINE void multiply_four_keys(const float *queries, const size_t count, const halfk_f16 *const *keys,
+                               size_t size, size_t ahead, float *products) {
+    vfloat sums[MOST_QUERIES][KEYS_AT_ONCE] = {0};
+    size_t query_stride = stream_floats(size), i = 0;
+    for (; i + LINE_HALVES <= size; i += LINE_HALVES) {
+        UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(keys[j] + i, ahead);
+        for (size_t v = 0; v < LINE_HALVES; v += LANES)
+            add_products(sums, queries, query_stride, count, keys, i + v, LANES);
+    }
+    for (; i < size; i += LANES) add_products(sums, queries, query_stride, count, keys, i, size - i);
+    UNROLLED (q, count) store_four_sums(products + q * STREAM_KEYS, sums[q]);
+}
+
+/* Past the last key, it repeats that one. A lone query has so little arithmetic that the loop over a row
+ * would show, so the commonest size is unrolled. */
 INLINE void multiply_keys_by(const float *queries, const size_t count, struct stream_rows k, size_t ahead,
                              float *products) {
-    size_t query_stride = stream_floats(k.size);
-    for (size_t first = 0; first < k.count; first += KEYS_AT_ONCE) {
-        const halfk_f16 *keys[KEYS_AT_ONCE];
+    enum { COMMONEST_SIZE = 64 };
+    const halfk_f16 *keys[KEYS_AT_ONCE];
+    size_t first = 0;
+    for (; count == 1 && SPAN_VECTORS > 1 && k.size == COMMONEST_SIZE && first + KEYS_AT_ONCE <= k.count;
+         first += KEYS_AT_ONCE) {
+        UNROLLED (j, KEYS_AT_ONCE) keys[j] = row_at(&k, first + j);
+        multiply_four_keys(queries, count, keys, COMMONEST_SIZE, ahead, products + first);
+    }
+    for (; first < k.count; first += KEYS_AT_ONCE) {
         UNROLLED (j, KEYS_AT_ONCE) keys[j] = row_at(&k, smaller(first + j, k.count - 1));
-        vfloat sums[MOST_QUERIES][KEYS_AT_ONCE] = {0};
-        size_t i = 0;
-        for (; i + LINE_HALVES <= k.size; i += LINE_HALVES) {
-            UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(keys[j] + i, ahead);
-            for (size_t v = 0; v < LINE_HALVES; v += LANES)
-                add_products(sums, queries, query_stride, count, keys, i + v, LANES);
-        }
-        for (; i < k.size; i += LANES) add_products(sums, queries, query_stride, count, keys, i, k.size - i);
-        UNROLLED (q, count) store_four_sums(products + q * STREAM_KEYS + first, sums[q]);
+        multiply_four_keys(queries, count, keys, k.size, ahead, products + first);
     }
 }
 
@@ -59,8 +73,8 @@ static void multiply_keys(const float *queries, size_t query_count, const struct
     for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                multiply_keys_by(queries + q * stream_floats(k->size), count, *k,
-                                 q == 0 ? bytes_to_next_block(k) : 0, products + q * STREAM_KEYS);
+                multiply_keys_by(queries + q * stream_floats(k->size), count, *k, q == 0 ? bytes_ahead(k) : 0,
+                                 products + q * STREAM_KEYS);
     }
 }
 
@@ -102,7 +116,7 @@ static void weigh(struct scoring scoring, const float *mask, size_t visible, siz
 /* A block is summed by itself, so that the error of a long sum grows only with the number of blocks. */
 INLINE void add_columns(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
                         struct stream_state *states, const struct span span) {
-    vfloat sums[MOST_QUERIES][SPAN_VECTORS] = {0}, values[SPAN_VECTORS];
+    vfloat sums[MOST_QUERIES][2 * SPAN_VECTORS] = {0}, values[2 * SPAN_VECTORS];
     ROLLED for (size_t key = 0; key < v.count; key++) {
         UNROLLED_BY (i, span.vectors * LANES, LINE_HALVES)
             prefetch_to_l2(row_at(&v, key) + span.first + i, ahead);
@@ -120,6 +134,8 @@ INLINE void add_columns(const float *weights, const size_t count, struct stream_
 INLINE void add_values_for(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
                            struct stream_state *states) {
     size_t i = 0;
+    for (; 2 * count <= MOST_QUERIES && i + 2 * SPAN_ELEMENTS <= v.size; i += 2 * SPAN_ELEMENTS)
+        add_columns(weights, count, v, ahead, states, (struct span){i, 2 * SPAN_VECTORS, LANES});
     for (; i + SPAN_ELEMENTS <= v.size; i += SPAN_ELEMENTS)
         add_columns(weights, count, v, ahead, states, (struct span){i, SPAN_VECTORS, LANES});
     if (SPAN_VECTORS > 2 && i + 2 * LANES <= v.size) {
@@ -135,7 +151,7 @@ static void add_values(const float *weights, size_t query_count, const struct st
     for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                add_values_for(weights + q * STREAM_KEYS, count, *v, q == 0 ? bytes_to_next_block(v) : 0,
+                add_values_for(weights + q * STREAM_KEYS, count, *v, q == 0 ? bytes_ahead(v) : 0,
                                stream_state_at(states, q, v->size));
     }
 }

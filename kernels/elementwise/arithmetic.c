@@ -30,9 +30,6 @@ INLINE vfloat or_nan_of(vfloat x, vfloat result) {
     return where((vint)(x != x), x, result); // NOLINT(misc-redundant-expression)
 }
 
-/* It is for an fp16 output, which overflows long before the clamp. */
-INLINE vfloat exponential(vfloat x) { return power_of_two(clamp(x, -64, 64) * LOG2_E); }
-
 INLINE void operate(int operation, vfloat *x, const vfloat *y, const size_t count) {
     /* clang-format off */
     switch (operation) {
@@ -42,7 +39,7 @@ INLINE void operate(int operation, vfloat *x, const vfloat *y, const size_t coun
     case HALFK_DIVIDE:      UNROLLED (i, count) x[i] /= y[i]; break;
     case HALFK_MINIMUM:     UNROLLED (i, count) x[i] = or_nan_of(x[i], at_most(x[i], y[i])); break;
     case HALFK_MAXIMUM:     UNROLLED (i, count) x[i] = or_nan_of(x[i], at_least(x[i], y[i])); break;
-    case OPERATION_EXP:     UNROLLED (i, count) x[i] = exponential(x[i]); break;
+    case OPERATION_EXP:     UNROLLED (i, count) x[i] = exponential(at_most(splat(88), x[i])); break;
     case OPERATION_SOFTCAP: UNROLLED (i, count) x[i] = y[i] * hyperbolic_tangent(x[i] / y[i]); break;
     default: break;
     }

@@ -12,8 +12,8 @@
 
 /* factor * sigmoid(x), which is exactly 0 once the sigmoid has settled below zero. */
 INLINE vfloat gated(vfloat factor, vfloat x) {
-    vfloat exponential = power_of_two(clamp(x, -SIGMOID_SETTLES, SIGMOID_SETTLES) * -LOG2_E);
-    return where((vint)(x < -SIGMOID_SETTLES), splat(0), factor) / (1.0f + exponential);
+    vfloat odds = exponential(at_most(splat(SIGMOID_SETTLES), -x));
+    return where((vint)(x < -SIGMOID_SETTLES), splat(0), factor) / (1.0f + odds);
 }
 
 /* Both forms of GELU are max(x, 0) - |x| * p(-|x|), where p is a distribution function. The 16th root of

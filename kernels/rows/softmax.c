@@ -22,7 +22,7 @@ INLINE float row_maximum(const halfk_f16 *row, size_t columns) {
 /* e^(x - top), and 0 in the spare lanes. */
 INLINE void load_exponentials(vfloat *x, const halfk_f16 *row, float top, const struct span span) {
     load_span(x, HALFK_F16, row, span);
-    UNROLLED (v, span.vectors) x[v] = power_of_two((padded(x[v], span.lanes, -INFINITY) - top) * LOG2_E);
+    UNROLLED (v, span.vectors) x[v] = exponential(padded(x[v], span.lanes, -INFINITY) - top);
 }
 
 /* One row's buffers. The arithmetic of the second stage hides the time to fetch the last two. */
@@ -106,7 +106,7 @@ INLINE void run_group(const halfk_softmax_args *args, float sink, struct range g
     for (size_t i = 0; i < group.count; i++) {
         struct softmax_row row = row_of(args, group, i, scratch);
         float sum = row_sum(&row, columns, tops[i]);
-        if (sink != -INFINITY) sum += power_of_two(splat((sink - tops[i]) * LOG2_E))[0];
+        if (sink != -INFINITY) sum += exponential(splat(sink - tops[i]))[0];
         sums[i] = sum == 0 ? 1 : sum; /* only a row that is all -infinity sums to less than 1 */
     }
     for (size_t i = 0; i < group.count; i++) {

@@ -5,8 +5,6 @@
 
 #include "simd/vector.h"
 
-#define LOG2_E 1.44269504f
-
 /* The coefficients start at the highest power. */
 INLINE vfloat polynomial(vfloat x, const float *coefficients, const size_t count) {
     vfloat y = splat(coefficients[0]);
@@ -16,16 +14,17 @@ INLINE vfloat polynomial(vfloat x, const float *coefficients, const size_t count
 
 INLINE vfloat absolute(vfloat x) { return (vfloat)((vint)x & INT32_MAX); }
 
-/* 2^t for t up to 127, within 3e-6 of itself plus 2^-64. It is exactly 1 at 0, and 0 from -64 down. */
-INLINE vfloat power_of_two(vfloat t) {
-    static const float near_zero[] = {0.00958285f, 0.05590642f, 0.24024099f, 0.69312419f, 1};
+/* e^x for x up to 88, within 1e-5 of itself plus 2^-64. It is exactly 1 at 0, and 0 from -45 down. */
+INLINE vfloat exponential(vfloat x) {
+    static const float power_of_two[] = {0.00958285f, 0.05590642f, 0.24024099f, 0.69312419f, 1};
     /* Adding this rounds t to an integer, and leaves its biased exponent in the lowest bits. */
     const float rounder = 0x1.8p23f + 127;
     typedef uint32_t vword __attribute__((vector_size(sizeof(vfloat))));
-    t = at_least(splat(-64), t);
+    const float log2_e = 1.44269504f, least = -44.3614197f; /* their product rounds to -64 */
+    vfloat t = at_least(splat(least), x) * log2_e;
     vfloat shifted = t + rounder, fraction = t - (shifted - rounder);
-    return multiply_add(polynomial(fraction, near_zero, COUNT_OF(near_zero)), (vfloat)((vword)shifted << 23),
-                        splat(-0x1p-64f));
+    return multiply_add(polynomial(fraction, power_of_two, COUNT_OF(power_of_two)),
+                        (vfloat)((vword)shifted << 23), splat(-0x1p-64f));
 }
 
 /* Within 2e-6 of itself. The quotient is a minimax fit, which has passed 1 by the time x reaches 7.5. */

@@ -15,7 +15,7 @@ enum {
      * rows over the cache's sets. */
     STRIDE = 6 * PANEL,
     LEAST_STRIP = 4 * PANEL,
-    BLOCK_KEYS = 256,
+    BLOCK_KEYS = 128,
     MOST_TILE_STRIPS = 16,
     MOST_STRIPS_BYTES = 1 << 20
 };
