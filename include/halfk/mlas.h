@@ -8,6 +8,8 @@
 
 #ifdef __cplusplus
 #define HALFK_ZERO_BY_DEFAULT = {}
+/* Without a namespace, these types' constructors would have the same symbols as the real MLAS's. */
+inline namespace halfk_mlas {
 extern "C" {
 #else
 #define HALFK_ZERO_BY_DEFAULT
@@ -125,7 +127,107 @@ HALFK_API halfk_status MlasNhwcAvgPool(const MLAS_FP16 *const *Input, MLAS_FP16 
 HALFK_API void MlasConvertHalfToFloatBuffer(const MLAS_FP16 *Source, float *Destination, size_t Count);
 HALFK_API void MlasConvertFloatToHalfBuffer(const float *Source, MLAS_FP16 *Destination, size_t Count);
 
+/* ---- Products with transposes, alpha and beta ---- */
+
+/* CBLAS's values. The calls take an int, so that they take CBLAS_TRANSPOSE too. */
+typedef enum { MlasNoTrans = 111, MlasTrans = 112, MlasConjTrans = 113 } MLAS_TRANSPOSE;
+
+/* CBLAS's own names stand for those, unless a CBLAS header has begun by the place where they are used. Such a
+ * header may thus come before this one, after it, or not at all. The choice pastes the headers' include
+ * guards into one name, which is a macro only if none of them is defined. */
+#define HALFK_SECOND(first, second, ...) second
+#define HALFK_SECOND_OF(list) HALFK_SECOND list
+#define HALFK_PASTE(a, b, c, d) HALFK_NO_##a##b##c##d
+#define HALFK_PASTE_GUARDS(a, b, c, d) HALFK_PASTE(a, b, c, d)
+#define HALFK_NO_CBLAS_HCBLAS_ENUM_DEFINED_H__MKL_CBLAS_H____GSL_CBLAS_H__(ours) 0, ours
+#define HALFK_UNLESS_CBLAS(ours, theirs)                                                                     \
+    HALFK_SECOND_OF(                                                                                         \
+        (HALFK_PASTE_GUARDS(CBLAS_H, CBLAS_ENUM_DEFINED_H, __MKL_CBLAS_H__, __GSL_CBLAS_H__)(ours), theirs,  \
+         0))
+#define CBLAS_TRANSPOSE HALFK_UNLESS_CBLAS(MLAS_TRANSPOSE, CBLAS_TRANSPOSE)
+#define CblasNoTrans HALFK_UNLESS_CBLAS(MlasNoTrans, CblasNoTrans)
+#define CblasTrans HALFK_UNLESS_CBLAS(MlasTrans, CblasTrans)
+#define CblasConjTrans HALFK_UNLESS_CBLAS(MlasConjTrans, CblasConjTrans)
+
+/* C = alpha * op(A) * op(B) + beta * C, where op(A) is M x K, and op(B) is K x N. A stride of 0 is
+ * contiguous. */
+typedef struct MLAS_HGEMM_DATA_PARAMS {
+    const MLAS_FP16 *A;
+    size_t lda;
+    const MLAS_FP16 *B;
+    size_t ldb;
+    MLAS_FP16 *C;
+    size_t ldc;
+    uint16_t alpha, beta; /* the bits of halves. With a beta of 0, C is not read. */
+} MLAS_HGEMM_DATA_PARAMS;
+
+/* True on every CPU, for any two of the three values. */
+HALFK_API bool MlasHGemmSupported(int TransA, int TransB);
+
+HALFK_API halfk_status MlasGemmBatch(int TransA, int TransB, size_t M, size_t N, size_t K,
+                                     const MLAS_HGEMM_DATA_PARAMS *Data, size_t BatchSize,
+                                     const MLAS_THREADPOOL *ThreadPool);
+
+HALFK_API halfk_status MlasGemm(int TransA, int TransB, size_t M, size_t N, size_t K, const MLAS_FP16 *A,
+                                size_t lda, const MLAS_FP16 *B, size_t ldb, MLAS_FP16 *C, size_t ldc,
+                                uint16_t alpha, uint16_t beta, const MLAS_THREADPOOL *ThreadPool);
+
+/* ---- Rows and elements. They compute in fp32, and an output may be an input, except in a transpose. ---- */
+
+/* N rows of D. Smooth softmax adds e^Sink to each row's sum. */
+HALFK_API halfk_status MlasComputeSoftmax(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N, size_t D,
+                                          bool LogSoftmax, bool SmoothSoftmax, float Sink,
+                                          const MLAS_THREADPOOL *ThreadPool);
+
+/* One head of `dim` values, as in halfk_rope. Note that the sines come first. */
+HALFK_API halfk_status MlasRotaryEmbedOneRow(const MLAS_FP16 *input, const MLAS_FP16 *sin_data,
+                                             const MLAS_FP16 *cos_data, size_t dim, bool interleaved,
+                                             MLAS_FP16 *output);
+
+/* cap * tanh(Input / cap). */
+HALFK_API halfk_status MlasComputeSoftcap(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N, MLAS_FP16 cap);
+HALFK_API halfk_status MlasComputeExp(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N);
+HALFK_API halfk_status MlasComputeTanh(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N);
+
+typedef enum { MlasGeluErf, MlasGeluTanh } MLAS_GELU_ALGORITHM;
+
+/* `temp` is not used, and may be NULL. */
+HALFK_API halfk_status MlasComputeFP16Gelu(const MLAS_FP16 *input, MLAS_FP16 *output, MLAS_FP16 *temp,
+                                           size_t count, MLAS_GELU_ALGORITHM algo);
+
+HALFK_API halfk_status MlasEltwiseAdd(const MLAS_FP16 *left, const MLAS_FP16 *right, MLAS_FP16 *output,
+                                      size_t N);
+HALFK_API halfk_status MlasEltwiseMul(const MLAS_FP16 *left, const MLAS_FP16 *right, MLAS_FP16 *output,
+                                      size_t N);
+
+/* From M x N to N x M. It keeps every bit. */
+HALFK_API halfk_status MlasTranspose(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t M, size_t N,
+                                     const MLAS_THREADPOOL *ThreadPool);
+
+/* Activates M rows of N in place. An ldc of 0 is N. */
+HALFK_API halfk_status MlasFp16Activation(const MLAS_ACTIVATION *Activation, MLAS_FP16 *Buffer, size_t M,
+                                          size_t N, size_t ldc);
+
 #ifdef __cplusplus
+}
+
+/* These are templates in MLAS, so its callers may write MlasEltwiseAdd<MLAS_FP16>(...). */
+#define HALFK_ALSO_A_TEMPLATE(name)                                                                          \
+    template <typename T, typename... Arguments> halfk_status name(Arguments... arguments) {                 \
+        static_assert(sizeof(T) == sizeof(MLAS_FP16), "halfk has only the fp16 form");                       \
+        return name(arguments...);                                                                           \
+    }
+extern "C++" {
+HALFK_ALSO_A_TEMPLATE(MlasComputeSoftmax)
+HALFK_ALSO_A_TEMPLATE(MlasRotaryEmbedOneRow)
+HALFK_ALSO_A_TEMPLATE(MlasComputeSoftcap)
+HALFK_ALSO_A_TEMPLATE(MlasComputeExp)
+HALFK_ALSO_A_TEMPLATE(MlasComputeTanh)
+HALFK_ALSO_A_TEMPLATE(MlasEltwiseAdd)
+HALFK_ALSO_A_TEMPLATE(MlasEltwiseMul)
+HALFK_ALSO_A_TEMPLATE(MlasTranspose)
+}
+#undef HALFK_ALSO_A_TEMPLATE
 }
 #endif
 #undef HALFK_ZERO_BY_DEFAULT

@@ -1,9 +1,8 @@
 #include "mlas_processors.h"
 
 #include "base/checks.h"
-#include "epilogue/contract.h"
+#include "elementwise/elementwise.h"
 #include "runtime/target.h"
-#include "vector/contract.h"
 
 /* The kinds that both have are numbered alike. */
 _Static_assert((halfk_activation_kind)MlasHardSwishActivation == HALFK_HARD_SWISH &&
@@ -19,41 +18,36 @@ static halfk_activation activation_of(const MLAS_ACTIVATION *activation) {
                               has_two ? values[1] : 0};
 }
 
-/* Runs an epilogue with the values of C as its sums. */
-static void finish_from(struct target target, const MLAS_FP16 *c, size_t ldc, halfk_tile tile,
-                        const struct epilogue *epilogue) {
-    enum { PIECE = 8 * SUMS_STEP };
-    float sums[PIECE] = {0};
-    for (size_t row = tile.row; row < tile.row + tile.rows; row++) {
-        for (size_t done = 0; done < tile.columns; done += PIECE) {
-            halfk_tile piece = {row, tile.column + done, 1, smaller(PIECE, tile.columns - done)};
-            select_vectors(target)->widen(c + row * ldc + piece.column, sums, piece.columns);
-            select_finish(target)(epilogue, sums, 0, piece);
-        }
-    }
+static struct plane tile_of(const void *matrix, halfk_type type, size_t ld, halfk_tile tile) {
+    if (!matrix) return (struct plane){0};
+    return (struct plane){(void *)element_at(matrix, type, tile.row * ld + tile.column), type, (ptrdiff_t)ld,
+                          1};
+}
+
+/* Contiguous rows need no scratch, so this cannot fail. */
+static void activate_tile(struct target target, const MLAS_ACTIVATION *activation,
+                          const struct plane planes[TENSORS], halfk_tile tile) {
+    struct formula formula = {planes[TENSOR_B].data ? HALFK_ADD : HALFK_COPY, activation_of(activation)};
+    if (tile.rows > 0 && tile.columns > 0)
+        halfk_run_on_planes("Process", target, formula, planes, tile.rows, tile.columns, NULL);
 }
 
 static void activate_in_place(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
                               size_t StartN, size_t CountM, size_t CountN, size_t ldc) {
     const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *self = (const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)Self;
-    struct epilogue epilogue = {.c = C,
-                                .residual = self->SumBuf,
-                                .ldc = ldc,
-                                .ldr = ldc,
-                                .alpha = 1,
-                                .activation = activation_of(&self->Activation)};
-    finish_from(halfk_target(), C, ldc, (halfk_tile){StartM, StartN, CountM, CountN}, &epilogue);
+    halfk_tile tile = {StartM, StartN, CountM, CountN};
+    struct plane c = tile_of(C, HALFK_F16, ldc, tile);
+    activate_tile(halfk_target(), &self->Activation,
+                  (struct plane[]){c, tile_of(self->SumBuf, HALFK_F16, ldc, tile), c}, tile);
 }
 
 static void finish_to_float(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR *Self,
                             const MLAS_FP16 *c, size_t ldc, halfk_tile tile) {
     const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *self = (const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *)Self;
-    struct epilogue epilogue = {.c = self->Output,
-                                .ldc = self->RowStride,
-                                .c_type = HALFK_F32,
-                                .alpha = 1,
-                                .activation = activation_of(&self->Activation)};
-    finish_from(target, c, ldc, tile, &epilogue);
+    const struct plane planes[TENSORS] = {[TENSOR_A] = tile_of(c, HALFK_F16, ldc, tile),
+                                          [TENSOR_OUTPUT] =
+                                              tile_of(self->Output, HALFK_F32, self->RowStride, tile)};
+    activate_tile(target, &self->Activation, planes, tile);
 }
 
 static void activate_to_float(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
@@ -105,4 +99,18 @@ struct fused_processor halfk_fuse_processor(const MLAS_HALF_GEMM_POSTPROCESSOR *
         return (struct fused_processor){.remaining = processor};
     const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *self = (const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)processor;
     return (struct fused_processor){activation_of(&self->Activation), self->SumBuf, NULL};
+}
+
+halfk_status MlasFp16Activation(const MLAS_ACTIVATION *Activation, MLAS_FP16 *Buffer, size_t M, size_t N,
+                                size_t ldc) {
+    if (M == 0 || N == 0) return HALFK_OK;
+    TRY(check_pointer(__func__, "Activation", Activation));
+    TRY(check_activation(__func__, Activation));
+    TRY(check_pointer(__func__, "Buffer", Buffer));
+    TRY(check_rows(__func__, (struct named_size){"M", M}, (struct named_size){"N", N},
+                   (struct named_size){"ldc", or_default(ldc, N)}, sizeof *Buffer));
+    halfk_tile all = {0, 0, M, N};
+    struct plane buffer = tile_of(Buffer, HALFK_F16, or_default(ldc, N), all);
+    activate_tile(halfk_target(), Activation, (struct plane[]){buffer, {0}, buffer}, all);
+    return HALFK_OK;
 }

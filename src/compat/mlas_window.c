@@ -1,8 +1,7 @@
 #include "base/checks.h"
 #include "mlas_processors.h"
-#include "platform/float_modes.h"
 #include "runtime/target.h"
-#include "window/contract.h"
+#include "window/tables.h"
 
 static halfk_status check_table(const char *call, const struct window_table *table, const MLAS_FP16 *output,
                                 size_t channels) {
@@ -33,32 +32,29 @@ halfk_status MlasConvDepthwise(const MLAS_FP16 *const *Input, const MLAS_FP16 *F
                               .alpha = 1,
                               .activation = processor.activation};
     struct target target = halfk_target();
-    const struct depthwise_table_kernels *kernels = select_kernel(target, halfk_depthwise_table_choices);
-    kernels->table(&table, &output);
+    run_depthwise_table(target, &table, &output);
     if (processor.remaining)
         halfk_process_tile(target, processor.remaining, Output, Channels,
                            (halfk_tile){0, 0, OutputCount, Channels});
     return HALFK_OK;
 }
 
-static halfk_status pool(const char *call, const struct pool_kernels *kernels, struct window_table table,
-                         MLAS_FP16 *output, size_t channels) {
+static halfk_status pool(const char *call, bool averages, struct window_table table, MLAS_FP16 *output,
+                         size_t channels) {
     if (channels == 0 || table.pixels == 0) return HALFK_OK;
     TRY(check_table(call, &table, output, channels));
-    bool flushed_halves = pause_half_flushing();
-    kernels->table(&table, output, channels);
-    resume_half_flushing(flushed_halves);
+    run_pool_table(halfk_target(), averages, &table, output, channels);
     return HALFK_OK;
 }
 
 halfk_status MlasNhwcMaxPool(const MLAS_FP16 *const *Input, MLAS_FP16 *Output, size_t Channels,
                              size_t OutputCount, size_t KernelSize) {
-    return pool(__func__, select_kernel(halfk_target(), halfk_max_pool_choices),
-                (struct window_table){Input, NULL, OutputCount, KernelSize}, Output, Channels);
+    return pool(__func__, false, (struct window_table){Input, NULL, OutputCount, KernelSize}, Output,
+                Channels);
 }
 
 halfk_status MlasNhwcAvgPool(const MLAS_FP16 *const *Input, MLAS_FP16 *Output, size_t Channels,
                              size_t OutputCount, size_t KernelSize) {
-    return pool(__func__, select_kernel(halfk_target(), halfk_avg_pool_choices),
-                (struct window_table){Input, NULL, OutputCount, KernelSize}, Output, Channels);
+    return pool(__func__, true, (struct window_table){Input, NULL, OutputCount, KernelSize}, Output,
+                Channels);
 }

@@ -2,6 +2,7 @@
 #include "base/strides.h"
 #include "elementwise.h"
 #include "runtime/scheduler.h"
+#include "runtime/target.h"
 
 static const struct {
     const char *data, *type, *strides;
@@ -66,5 +67,6 @@ halfk_status halfk_elementwise(const halfk_elementwise_args *args, const halfk_t
         TRY(add_tensor(call, &problem, shape, TENSOR_B, args->b));
         TRY(check_in_place(call, &problem, TENSOR_B));
     }
+    problem.target = halfk_target();
     return halfk_run_elementwise(call, &problem, threads);
 }

@@ -4,7 +4,6 @@
 #include "base/strides.h"
 #include "elementwise.h"
 #include "runtime/scheduler.h"
-#include "runtime/target.h"
 
 enum {
     STAGED_ELEMENTS = 4096,  /* in a block, so that its buffers stay in L1 */
@@ -218,11 +217,10 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
 
 halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
                                    const halfk_threadpool *threads) {
-    struct target target = halfk_target();
     halfk_merge_dimensions(problem);
     struct plan plan = {.problem = problem,
-                        .arithmetic = select_kernel(target, halfk_arithmetic_choices),
-                        .moves = select_kernel(target, halfk_move_choices)};
+                        .arithmetic = select_kernel(problem->target, halfk_arithmetic_choices),
+                        .moves = select_kernel(problem->target, halfk_move_choices)};
     plan_blocks(&plan);
 
     double cycles_each = problem->formula.activation.kind > HALFK_LEAKY_RELU ? 0.8 : 0.25;
@@ -233,4 +231,18 @@ halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem 
     struct job job = {divide_up(plan.blocks, plan.blocks_per_tile), tasks, TENSORS * plan.buffer_bytes,
                       run_tiles, &plan};
     return halfk_run_job(call, &job, threads);
+}
+
+halfk_status halfk_run_on_planes(const char *call, struct target target, struct formula formula,
+                                 const struct plane planes[TENSORS], size_t rows, size_t columns,
+                                 const halfk_threadpool *threads) {
+    struct elementwise_problem problem = {target, formula, .rank = 2,
+                                          .dimensions = {{.length = rows}, {.length = columns}}};
+    for (size_t t = 0; t < TENSORS; t++) {
+        problem.data[t] = planes[t].data;
+        problem.types[t] = planes[t].type;
+        problem.dimensions[0].strides[t] = planes[t].row_stride;
+        problem.dimensions[1].strides[t] = planes[t].column_stride;
+    }
+    return halfk_run_elementwise(call, &problem, threads);
 }

@@ -1,4 +1,4 @@
-/* An elementwise call once it is checked, which is how the MLAS calls enter too. */
+/* An elementwise call once it is checked. */
 #ifndef HALFK_ELEMENTWISE_H
 #define HALFK_ELEMENTWISE_H
 
@@ -13,6 +13,7 @@ struct dimension {
 
 /* If the formula does not read b, that tensor's strides are 0. */
 struct elementwise_problem {
+    struct target target;
     struct formula formula;
     const void *data[TENSORS];
     halfk_type types[TENSORS];
@@ -27,5 +28,10 @@ void halfk_merge_dimensions(struct elementwise_problem *problem);
 /* It merges the problem's dimensions first. */
 halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
                                    const halfk_threadpool *threads);
+
+/* The same for matrices that are not empty. If the formula does not read b, that plane is all zero. */
+halfk_status halfk_run_on_planes(const char *call, struct target target, struct formula formula,
+                                 const struct plane planes[TENSORS], size_t rows, size_t columns,
+                                 const halfk_threadpool *threads);
 
 #endif

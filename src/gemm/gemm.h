@@ -21,6 +21,7 @@ extern const struct gemm_names halfk_native_names;
 struct gemm_entry {
     halfk_gemm_args args;
     const void *extra;
+    float alpha;
     struct target target; /* the driver sets this */
 };
 

@@ -35,7 +35,19 @@ if(HALFK_TEST_CXX)
     add_test(NAME headers.are_cxx17 COMMAND ${cxx} -fsyntax-only -x c++ ${HEADERS})
     add_test(NAME headers.mlas_params_have_defaults_in_cxx
         COMMAND ${cxx} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/mlas_defaults.cpp)
+    set(CHECKS ${CMAKE_CURRENT_SOURCE_DIR})
+    add_script_test(headers.mlas_shares_no_symbol_with_the_real_one mlas_beside_mlas.cmake cxx CHECKS)
 endif()
+
+# mlas.h has CBLAS's names for the transposes, with a cblas.h before it, after it, or absent.
+foreach(order BEFORE AFTER ABSENT)
+    set(source -fsyntax-only -DCBLAS_${order} ${CMAKE_CURRENT_SOURCE_DIR}/mlas_beside_cblas.c)
+    string(TOLOWER ${order} name)
+    add_test(NAME headers.mlas_with_cblas_${name} COMMAND ${cc} -std=c11 ${strictly} ${source})
+    if(HALFK_TEST_CXX)
+        add_test(NAME headers.mlas_with_cblas_${name}_in_cxx COMMAND ${cxx} -x c++ ${source})
+    endif()
+endforeach()
 
 # ---- The library in a process ----
 

@@ -66,4 +66,10 @@ static inline struct interval around(double value, double error) {
     return isfinite(value) ? (struct interval){value - error, value + error} : exactly(value);
 }
 
+/* What softmax or log-softmax may give, where the second is exactly `logarithm`. */
+static inline struct interval softmax_bound(double logarithm, bool is_log) {
+    if (is_log) return around(logarithm, 0x1p-13 * (1 + fabs(logarithm)));
+    return around(exp(logarithm), 0x1p-13 * exp(logarithm) + 0x1p-26);
+}
+
 #endif

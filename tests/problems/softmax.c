@@ -18,12 +18,9 @@ static void verify_row(const struct softmax_problem *self, size_t row) {
     if (top == -INFINITY) top = 0;
     for (size_t i = 0; i < values->columns; i++) sum += exp(tensor_get(values, row, i) - top);
     double log_sum = sum == 0 ? 0 : log(sum);
-    for (size_t i = 0; i < values->columns; i++) {
-        double logarithm = tensor_get(values, row, i) - top - log_sum, share = exp(logarithm);
+    for (size_t i = 0; i < values->columns; i++)
         expect_element(self->buffers.output, row, i,
-                       self->args.log ? around(logarithm, 0x1p-13 * (1 + fabs(logarithm)))
-                                      : around(share, 0x1p-13 * share + 0x1p-26));
-    }
+                       softmax_bound(tensor_get(values, row, i) - top - log_sum, self->args.log));
 }
 
 static void verify(struct problem *problem) {
