@@ -78,21 +78,20 @@ struct pool_row {
     float scale;
 };
 
-/* From `channel` on, as many slices of `vectors` as fit. Returns where it stopped. */
-INLINE size_t pool_along_channels(slice_function *run, const struct pass pass, const struct pool_row *row,
-                                  struct range pixels, size_t channel, const size_t vectors,
-                                  const size_t lanes) {
-    const size_t end = channel + (row->channels - channel) / (vectors * lanes) * (vectors * lanes);
-    if (end == channel) return end;
+/* The slices of `vectors` from `channel` to `end`. */
+INLINE void pool_along_channels(slice_function *run, const struct pass pass, const struct pool_row *row,
+                                struct range pixels, size_t channel, size_t end, const size_t vectors,
+                                const size_t lanes) {
+    if (channel == end) return;
     ROLLED for (size_t pixel = pixels.first; pixel < pixels.first + pixels.count; pixel++) {
-        ROLLED for (size_t c = channel; c < end; c += vectors * lanes) {
+        ROLLED for (size_t next = channel; next < end; next += vectors * lanes) {
+            size_t c = smaller(next, end - vectors * lanes); /* the last overlaps the one before */
             void *output = output_at(row->output, pass.output_type, pixel * row->across.output_step + c);
             run(pass, &row->taps,
                 (struct slice){vectors, lanes, pixel * row->across.input_step + c, lanes, output, lanes,
                                row->scale});
         }
     }
-    return end;
 }
 
 /* One vector of each pixel, with `count` channels from `channel` on. */
@@ -107,34 +106,52 @@ INLINE void pool_along_pixels(slice_function *run, const struct pass pass, const
     }
 }
 
+/* For fewer channels than a vector has lanes. */
+INLINE void pool_narrow_pixels(slice_function *run, const size_t lanes, const struct pass pass,
+                               const struct pool_row *row, struct range pixels) {
+    const size_t end = pixels.first + pixels.count, channels = row->channels;
+    if (PLAIN_LOOPS || pass.listed || pixels.count < WIDE_SLICE || end > row->whole_reads) {
+        pool_along_pixels(run, pass, row, pixels, 0, channels, 1);
+        return;
+    }
+    /* Whole vectors are stored too, where later pixels will overwrite what they spill. */
+    bool may_spill =
+        row->across.output_step == channels && (row->across.outputs - end + 1) * channels >= lanes;
+    const struct pass reading_whole = {pass.input_type, pass.output_type, .reads_whole = true};
+    pool_along_pixels(run, reading_whole, row, pixels, 0, may_spill ? lanes : channels, WIDE_SLICE);
+}
+
 /* A slice has at most `widest` vectors. */
 INLINE void pool_row(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass,
                      const struct pool_row *row) {
-    const bool is_wide = WIDE_SLICE > 1;
+    const size_t channels = row->channels, wide = WIDE_SLICE * lanes;
     ROLLED for (size_t first = 0; first < row->across.outputs; first += WIDE_SLICE) {
         struct range pixels = {first, smaller(row->across.outputs - first, WIDE_SLICE)};
-        bool together = is_wide && !pass.listed && pixels.count == WIDE_SLICE;
-        if (row->channels < lanes) {
-            const struct pass reading_whole = {pass.input_type, pass.output_type, .reads_whole = true};
-            if (together && first + WIDE_SLICE <= row->whole_reads)
-                pool_along_pixels(run, reading_whole, row, pixels, 0, row->channels, WIDE_SLICE);
-            else
-                pool_along_pixels(run, pass, row, pixels, 0, row->channels, 1);
+        if (channels < lanes) {
+            pool_narrow_pixels(run, lanes, pass, row, pixels);
             continue;
         }
         size_t c = 0;
-        if (is_wide && widest > WIDE_SLICE) c = pool_along_channels(run, pass, row, pixels, c, widest, lanes);
-        if (is_wide) c = pool_along_channels(run, pass, row, pixels, c, WIDE_SLICE, lanes);
-        ROLLED for (; c < row->channels; c += lanes) {
-            size_t channel = smaller(c, row->channels - lanes); /* the last overlaps the one before */
+        const bool together = !PLAIN_LOOPS && !pass.listed && pixels.count == WIDE_SLICE;
+        if (!PLAIN_LOOPS) {
+            /* The last few vectors are taken across the pixels; or if those are too few, by overlapping. */
+            size_t end =
+                together || channels < wide || channels % wide <= lanes ? channels / wide * wide : channels;
+            if (widest > WIDE_SLICE) c = end / (widest * lanes) * (widest * lanes);
+            pool_along_channels(run, pass, row, pixels, 0, c, widest, lanes);
+            pool_along_channels(run, pass, row, pixels, c, end, WIDE_SLICE, lanes);
+            c = end;
+        }
+        ROLLED for (; c < channels; c += lanes) {
             if (together)
-                pool_along_pixels(run, pass, row, pixels, channel, lanes, WIDE_SLICE);
+                pool_along_pixels(run, pass, row, pixels, smaller(c, channels - lanes), lanes, WIDE_SLICE);
             else
-                pool_along_pixels(run, pass, row, pixels, channel, lanes, 1);
+                pool_along_pixels(run, pass, row, pixels, smaller(c, channels - lanes), lanes, 1);
         }
     }
 }
 
+/* How many of a row's pixels can read whole vectors without passing the input's end. */
 INLINE size_t whole_reads(const struct pool_block *block, const struct pass pass, const void *row,
                           size_t lanes) {
     const struct pool_axis *down = &block->down, *across = &block->across;

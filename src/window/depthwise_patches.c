@@ -72,19 +72,16 @@ bool halfk_plan_patches(struct depthwise_plan *plan) {
         larger(TILE_OUTPUTS, 4 * span_of(&g->across, 1) / (size_t)g->across.stride / plan->group);
     for (;;) {
         struct patch_size size = size_of_patch(plan, rows, groups);
-        if (size.input + size.output <= USUAL_ROOM) break;
+        bool can_shrink = rows > TILE_OUTPUTS || groups > fewest_groups; /* at little cost */
+        bool fits = size.input <= INPUT_ROOM && size.output <= OUTPUT_ROOM;
+        if (size.input + size.output <= USUAL_ROOM || (fits && !can_shrink)) break;
+        if (rows * groups == 1) return false;
         if (rows > TILE_OUTPUTS)
             rows = round_up(rows / 2, TILE_OUTPUTS);
-        else if (groups > fewest_groups)
+        else if (groups >= rows)
             groups = (groups + 1) / 2;
-        else if (size.input <= INPUT_ROOM && size.output <= OUTPUT_ROOM)
-            break;
-        else if (rows * groups == 1)
-            return false;
-        else if (rows > groups)
-            rows = (rows + 1) / 2;
         else
-            groups = (groups + 1) / 2;
+            rows = (rows + 1) / 2;
     }
     plan->patch_rows = rows;
     plan->patch_columns = groups * plan->group;

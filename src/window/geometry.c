@@ -14,6 +14,8 @@ static halfk_status check_axis(const char *call, const char *const names[FIELDS]
         return UNSUPPORTED(call, "%s (%zu) at %s (%zu) spans more than the limit of %zu", names[TAPS],
                            fields[TAPS], names[DILATION], dilation, HALFK_MAX_WINDOW_EXTENT);
 
+    if (fields[TAPS] == 1) dilation = 1; /* it means nothing, and is slower */
+
     /* In ceil mode a last window may overhang, but must start before the input's end. */
     size_t room = fields[PAD_BEFORE] + fields[SIZE] + fields[PAD_AFTER] + (ceil_mode ? stride - 1 : 0);
     *outputs = room >= extent ? (uint32_t)(room - extent) / (uint32_t)stride + 1 : 0;

@@ -8,6 +8,7 @@
 enum {
     USUAL_PARTIAL_BYTES = 16 << 10, /* they stay in L1 */
     FEWEST_CHANNELS = 128,          /* in a part of a pixel: a few vectors */
+    FEWEST_COLUMNS = 4,             /* that a kernel takes at once */
     BAND_INPUTS = 64 << 10          /* the edges of a band find its inputs still in L2 */
 };
 
@@ -52,26 +53,27 @@ static struct pool_axis axis_of(const struct axis *axis, struct run run, size_t 
 
 /* ---- Blocks ---- */
 
-/* The rows of a block of one column may as well be its columns. */
-static void turn_column_into_row(struct pool_block *block) {
-    struct pool_axis *down = &block->down, *across = &block->across;
-    if (across->outputs > 1) return;
-    across->outputs = down->outputs;
-    across->input_step = down->input_step;
-    across->output_step = down->output_step;
-    down->outputs = 1;
+/* Exchanges the order of a block's outputs, but not of their taps. */
+static void turn(struct pool_block *block) {
+    const struct pool_axis down = block->down, across = block->across;
+    block->down =
+        (struct pool_axis){across.outputs, across.input_step, across.output_step, down.taps, down.tap_step};
+    block->across =
+        (struct pool_axis){down.outputs, down.input_step, down.output_step, across.taps, across.tap_step};
 }
 
-/* Pixels that lie side by side, in the input and in the output, are one pixel of many channels. */
 static void run_kernel(pool_kernel *kernel, struct pool_block block) {
     struct pool_axis *down = &block.down, *across = &block.across;
-    turn_column_into_row(&block);
-    while (across->outputs > 1 && across->input_step == block.channels &&
-           across->output_step == block.channels) {
+    /* Pixels that lie side by side, in the input and in the output, are one pixel of many channels. */
+    for (;;) {
+        if (across->outputs == 1) turn(&block);
+        if (across->outputs == 1 || across->input_step != block.channels ||
+            across->output_step != block.channels)
+            break;
         block.channels *= across->outputs;
         across->outputs = 1;
-        turn_column_into_row(&block);
     }
+    if (across->outputs < FEWEST_COLUMNS && across->outputs < down->outputs) turn(&block);
     if (across->taps == 1) { /* a kernel's inner loop is across */
         across->taps = down->taps;
         across->tap_step = down->tap_step;
@@ -90,13 +92,19 @@ struct band {
     size_t counted_rows;
 };
 
+/* Wide pixels start on a vector, since the second pass loads each several times. Narrow ones lie side by
+ * side. */
+static size_t partial_step(const struct pool_problem *p, size_t channels) {
+    return channels > FEWEST_CHANNELS / 2 ? round_up_to_power(channels, p->kernels->lanes) : channels;
+}
+
 static struct band pool_down(const struct pool_problem *p, struct band band, struct range columns,
                              size_t channels, void *partials) {
     const struct range inputs = positions_under(&p->geometry.across, columns);
-    const size_t row_step = inputs.count * channels;
+    const size_t step = partial_step(p, channels), row_step = inputs.count * step;
     if (inputs.count == 0 || band.down.taps == 0) return band;
     struct pool_block block = {.down = band.down,
-                               .across = {inputs.count, band.column_step, channels, .taps = 1},
+                               .across = {inputs.count, band.column_step, step, .taps = 1},
                                .input = element_at(band.input, HALFK_F16, inputs.first * band.column_step),
                                .input_end = band.input_end,
                                .output = partials,
@@ -110,7 +118,7 @@ static struct band pool_down(const struct pool_problem *p, struct band band, str
                          end + POOL_SLACK,
                          p->kernels->partial_type,
                          inputs.first,
-                         channels,
+                         step,
                          {band.down.outputs, row_step, band.down.output_step, .taps = 1},
                          band.counted_rows};
 }
@@ -226,9 +234,10 @@ static void plan_two_passes(struct pool_plan *plan) {
     /* Neighbouring parts of a row overlap by a window, so each should be several windows wide. */
     size_t span = smaller(whole_row, 8 * window);
     size_t channels = smaller(g->input.channels, larger(usual / span / FEWEST_CHANNELS, 1) * FEWEST_CHANNELS);
-    span = smaller(smaller(larger(span, usual / channels), whole_row), most / channels);
+    size_t step = partial_step(plan->problem, channels);
+    span = smaller(smaller(larger(span, usual / step), whole_row), most / step);
     if (span < window) return;
-    *plan = (struct pool_plan){plan->problem, TWO_PASSES, larger(usual / (span * channels), 1),
+    *plan = (struct pool_plan){plan->problem, TWO_PASSES, larger(usual / (span * step), 1),
                                outputs_within(&g->across, span), channels};
 }
 
@@ -241,9 +250,11 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
                              g->output.width, g->input.channels};
     struct pool_costs costs = costs_of(problem);
     bool is_long = g->down.taps > 1 && g->across.taps > 1 && g->down.taps * g->across.taps > POOL_RUN;
+    double margin =
+        g->across.stride > 1 ? 1.25 : 1; /* a stride makes for more partial results, and more misses */
     if (suits_three_wide(problem))
         plan.method = THREE_WIDE;
-    else if (costs.two_passes < costs.one_pass || is_long)
+    else if (margin * costs.two_passes < costs.one_pass || is_long)
         plan_two_passes(&plan);
 
     double outputs = (double)(g->output.batch * g->output.height * g->output.width);

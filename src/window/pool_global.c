@@ -26,8 +26,7 @@ struct global_plan {
 };
 
 static bool covers(const struct axis *axis, size_t outputs) {
-    return outputs == 1 && axis->taps == axis->size && axis->pad_before == 0 &&
-           (axis->dilation == 1 || axis->taps == 1);
+    return outputs == 1 && axis->taps == axis->size && axis->pad_before == 0 && axis->dilation == 1;
 }
 
 static struct global_plan plan_of(const struct pool_problem *p) {
