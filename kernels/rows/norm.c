@@ -27,6 +27,7 @@ INLINE void load_values(vfloat *x, const struct norm_row *row, const struct span
 /* For each row of a group, an output is (x - shift) * scale + offset, before the gain and the bias. */
 struct scalings {
     float shifts[GROUP_ROWS], scales[GROUP_ROWS], offsets[GROUP_ROWS];
+    bool has_shifts;
 };
 
 struct moments {
@@ -48,6 +49,7 @@ INLINE void add_moments(struct moments *chains, const struct norm_row *row, floa
 INLINE struct moments moments_of(const struct norm_row *row, size_t first, size_t end, float shift) {
     struct moments chains[SPAN_VECTORS] = {0};
     FOR_SPANS(span, first, end, add_moments(chains, row, shift, span));
+    if (end - first < SPAN_ELEMENTS) return chains[0];
     UNROLLED_FROM (v, 1, SPAN_VECTORS) {
         chains[0].sum += chains[v].sum;
         chains[0].squares += chains[v].squares;
@@ -80,22 +82,32 @@ NOINLINE void measure_with_care(const struct norm_problem *p, struct range group
         variance = (float)(squares / (double)columns - (double)mean * mean);
     }
     scalings->shifts[i] = shift;
+    scalings->has_shifts |= shift != 0;
     scalings->scales[i] = 1 / __builtin_sqrtf((variance < 0 ? 0 : variance) + p->args.epsilon);
     scalings->offsets[i] = -mean * scalings->scales[i];
+}
+
+INLINE void sum_rows(const halfk_norm_args *args, struct range group, const bool has_residual, vfloat *sums,
+                     vfloat *squares) {
+    size_t columns = args->columns;
+    struct norm_row row = row_of(args, group.first);
+    for (size_t i = 0; i < group.count; i++) {
+        struct norm_row next = {row.input + i * args->input_ld,
+                                .residual = has_residual ? row.residual + i * args->residual_ld : NULL};
+        struct moments moments = moments_of(&next, 0, columns, 0);
+        sums[i] = moments.sum;
+        squares[i] = moments.squares;
+    }
 }
 
 /* For rows of at most SUMMED_RUN. They share the vectors in which their sums become scalings. */
 NOINLINE void measure_together(const struct norm_problem *p, struct range group, struct scalings *scalings) {
     vfloat sums[GROUP_ROWS], squares[GROUP_ROWS];
-    for (size_t i = 0; i < round_up_to_power(group.count, 4); i++) {
-        struct moments moments = {splat(0), splat(0)};
-        if (i < group.count) {
-            struct norm_row row = row_of(&p->args, group.first + i);
-            moments = moments_of(&row, 0, p->args.columns, 0);
-        }
-        sums[i] = moments.sum;
-        squares[i] = moments.squares;
-    }
+    if (p->args.residual || SPAN_VECTORS == 1)
+        sum_rows(&p->args, group, p->args.residual, sums, squares);
+    else
+        sum_rows(&p->args, group, false, sums, squares);
+    for (size_t i = group.count; i % 4 != 0; i++) sums[i] = squares[i] = splat(0);
     float means[GROUP_ROWS] = {0}, variances[GROUP_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
     for (size_t i = 0; i < group.count; i += 4) {
         if (p->centres) store_four_sums(means + i, sums + i);
@@ -111,7 +123,7 @@ NOINLINE void measure_together(const struct norm_problem *p, struct range group,
         store_f32(scalings->scales + i, scale);
         store_f32(scalings->offsets + i, -mean * scale);
     }
-    for (size_t i = 0; i < group.count; i++)
+    for (size_t i = 0; p->centres && i < group.count; i++)
         if (cancels(means[i], variances[i])) measure_with_care(p, group, i, scalings);
 }
 
@@ -133,9 +145,9 @@ INLINE void write_span(const struct norm_row *row, const struct transform *t, co
     load_values(x, row, span);
     if (row->sum) store_span(x, HALFK_F16, row->sum, span);
     if (t->shift != 0)
-        UNROLLED (v, span.vectors) x[v] -= t->shift;
+        UNROLLED (v, span.vectors) x[v] = padded(x[v] - t->shift, span.lanes, 0);
     UNROLLED (v, span.vectors) {
-        x[v] = padded(multiply_add(x[v], splat(t->scale), splat(t->offset)), span.lanes, 0);
+        x[v] = multiply_add(x[v], splat(t->scale), splat(t->offset));
         gain[v] = splat(1);
     }
     if (t->gain) load_span(gain, t->weight_type, t->gain, span);
@@ -148,19 +160,38 @@ INLINE void write_span(const struct norm_row *row, const struct transform *t, co
     store_span(x, HALFK_F16, row->output, span);
 }
 
-/* The usual row has a loop of its own, which is spared most of the tests. */
-INLINE void write_row(struct norm_row row, struct transform t, size_t columns) {
-    size_t done = 0;
-    bool is_usual = SPAN_VECTORS > 1 && t.shift == 0 && t.gain && !row.residual && !row.sum;
-    UNROLLED (type, HALFK_F32 + 1) {
-        if (!is_usual || t.weight_type != (halfk_type)type) continue;
-        struct transform usual = {
-            0, t.scale, t.offset, t.gain, t.bias, (halfk_type)type, t.bytes_to_next_group};
-        for (; done + SPAN_ELEMENTS <= columns; done += SPAN_ELEMENTS)
-            write_span(&(struct norm_row){.input = row.input, .output = row.output}, &usual,
-                       (struct span){done, SPAN_VECTORS, LANES});
+/* A usual group has a gain, and no residual, sum or shift. */
+INLINE void write_rows(const halfk_norm_args *args, struct range group, const struct scalings *scalings,
+                       struct transform t, const bool is_usual) {
+    struct norm_row first = row_of(args, group.first);
+    size_t columns = args->columns, input_ld = args->input_ld, output_ld = args->output_ld;
+    ASSUME(!is_usual || t.gain);
+    for (size_t i = 0; i < group.count; i++) {
+        struct norm_row row =
+            is_usual ? (struct norm_row){first.input + i * input_ld, .output = first.output + i * output_ld}
+                     : row_of(args, group.first + i);
+        t.shift = is_usual ? 0 : scalings->shifts[i];
+        t.scale = scalings->scales[i];
+        t.offset = scalings->offsets[i];
+        FOR_SPANS(span, 0, columns, write_span(&row, &t, span));
     }
-    FOR_SPANS(span, done, columns, write_span(&row, &t, span));
+}
+
+/* The branches look alike, but each gets a loop that is spared the tests made here. */
+NOINLINE void write_group(const halfk_norm_args *args, struct range group, const struct scalings *scalings,
+                          const struct transform *weights) {
+    struct transform t = *weights;
+    bool is_usual = SPAN_VECTORS > 1 && t.gain && !args->residual && !args->sum && !scalings->has_shifts;
+    if (is_usual && t.weight_type == HALFK_F32 && t.bias) {
+        write_rows(args, group, scalings, t, true);
+    } else if (is_usual && t.weight_type == HALFK_F32) {
+        t.bias = NULL;
+        write_rows(args, group, scalings, t, true);
+    } else if (is_usual && t.weight_type == HALFK_F16) {
+        write_rows(args, group, scalings, t, true);
+    } else {
+        write_rows(args, group, scalings, t, false);
+    }
 }
 
 static const float *widen(const void *halves, size_t count, float *floats) {
@@ -183,16 +214,12 @@ static void norm(const void *norm_problem, struct range rows, float *scratch) {
     for (size_t done = 0; done < rows.count; done += step) {
         struct range group = {rows.first + done, smaller(step, rows.count - done)};
         struct scalings scalings;
+        scalings.has_shifts = false;
         if (columns <= SUMMED_RUN)
             measure_together(p, group, &scalings);
         else
             for (size_t i = 0; i < group.count; i++) measure_with_care(p, group, i, &scalings);
-        for (size_t i = 0; i < group.count; i++) {
-            t.shift = scalings.shifts[i];
-            t.scale = scalings.scales[i];
-            t.offset = scalings.offsets[i];
-            write_row(row_of(&p->args, group.first + i), t, columns);
-        }
+        write_group(&p->args, group, &scalings, &t);
     }
 }
 

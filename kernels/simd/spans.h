@@ -15,7 +15,7 @@ struct span {
     size_t lanes;   /* that count in each vector */
 };
 
-/* Runs the statement for each span of the elements from `begin` up to `end`. */
+/* Runs the statement for each span of the elements from `begin`, a multiple of LANES, up to `end`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
 #define FOR_SPANS(name, begin, end, statement)                                                               \
     do {                                                                                                     \
@@ -24,8 +24,14 @@ struct span {
             const struct span name = {name##_first, SPAN_VECTORS, LANES};                                    \
             statement;                                                                                       \
         }                                                                                                    \
-        ROLLED for (; name##_first < name##_end; name##_first += LANES) {                                    \
-            const struct span name = {name##_first, 1, smaller(name##_end - name##_first, LANES)};           \
+        if (SPAN_VECTORS > 1) {                                                                              \
+            ROLLED for (; name##_first + LANES <= name##_end; name##_first += LANES) {                       \
+                const struct span name = {name##_first, 1, LANES};                                           \
+                statement;                                                                                   \
+            }                                                                                                \
+        }                                                                                                    \
+        if (name##_first < name##_end) {                                                                     \
+            const struct span name = {name##_first, 1, name##_end % LANES};                                  \
             statement;                                                                                       \
         }                                                                                                    \
     } while (0)

@@ -16,6 +16,7 @@ enum {
     STRIDE = 6 * PANEL,
     LEAST_STRIP = 4 * PANEL,
     BLOCK_KEYS = 128,
+    TURNED_KEYS = 32, /* at once, so that their rows stay in L1 at any stride */
     MOST_TILE_STRIPS = 16,
     MOST_STRIPS_BYTES = 1 << 20
 };
@@ -269,9 +270,11 @@ static void load_block(const struct block_plan *plan, struct block_scratch *s, s
     for (size_t i = 0; i < keys.count; i += together)
         plan->scorer->pack_a(key_row(p, &p->k, team, keys.first + i), HALFK_F16, (size_t)p->k.strides[BY_ROW],
                              together, p->head_size, s->packed_keys + i * a_stride, a_stride);
-    struct plane from = {key_row(p, &p->v, team, keys.first), HALFK_F16, 1, p->v.strides[BY_ROW]};
-    struct plane to = {s->turned_values, HALFK_F16, (ptrdiff_t)s->turned_stride, 1};
-    plan->moves->move(&from, &to, p->value_size, keys.count);
+    for (size_t i = 0; i < keys.count; i += TURNED_KEYS) {
+        struct plane from = {key_row(p, &p->v, team, keys.first + i), HALFK_F16, 1, p->v.strides[BY_ROW]};
+        struct plane to = {s->turned_values + i, HALFK_F16, (ptrdiff_t)s->turned_stride, 1};
+        plan->moves->move(&from, &to, p->value_size, smaller(TURNED_KEYS, keys.count - i));
+    }
     s->packed_depth = 0;
 }
 
