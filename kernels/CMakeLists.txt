@@ -62,6 +62,7 @@ if(halfk_architecture STREQUAL x86-64)
         NEEDS "__m512h x = {0}; _mm512_fmadd_ph(x, x, x)")
     add_kernel_set(amx ABOVE avx512fp16 FOLDER avx512 FLAGS ${avx512} -mamx-tile -mamx-bf16
         NEEDS "_tile_dpbf16ps(0, 1, 2)")
+    add_kernel_set(amx_fp16 ABOVE amx FOLDER avx512 FLAGS ${avx512} -mamx-tile -DHALFK_AMX_FP16 NEEDS "_tile_zero(0)")
 elseif(halfk_architecture STREQUAL arm64)
     set(intrinsics arm_neon.h)
     add_kernel_set(neon ABOVE scalar NEEDS "vcvt_f16_f32(vdupq_n_f32(0))")
@@ -69,9 +70,12 @@ elseif(halfk_architecture STREQUAL arm64)
     halfk_ask_preprocessor(HALFK_TARGETS_FMLAL "defined(__ARM_FEATURE_FP16_FML)")
     if(NOT HALFK_TARGETS_FMLAL)
         set(fp16 -march=armv8.2-a+fp16)
+        set(fmlal -march=armv8.2-a+fp16+fp16fml)
     endif()
     add_kernel_set(neon_fp16 ABOVE neon FLAGS ${fp16}
         NEEDS "float16x8_t x = {0}; vfmaq_laneq_f16(x, x, x, 0)")
+    add_kernel_set(fmlal ABOVE neon_fp16 FOLDER neon FLAGS ${fmlal}
+        NEEDS "float16x8_t x = {0}; vfmlalq_low_f16(vdupq_n_f32(0), x, x)")
 endif()
 
 set(built_sets "")

@@ -1,103 +1,158 @@
-/* GEMM on the matrix unit, as two bf16 products, in squares of 2 x 2 tiles.
+/* GEMM on the matrix unit, in squares of 2 x 2 tiles. A half is one plane of 16-bit values where the unit
+ * multiplies fp16, and two planes of bf16 where it does not.
  *
- * A tile's 32-bit word holds two values of k. Any pairing works if A and B agree, so each chunk of 32 pairs k
- * with k + 16, which needs no shuffle. A row of A is [chunk][plane][16 words], and a panel of B is
- * [chunk][plane][tile]. */
-#include "amx_split.h"
+ * Both operands are packed as [chunk of k][plane], padded with zeros to whole chunks. A chunk of one plane is
+ * a tile's row in A, and a whole tile in a panel of B, where each 32-bit word holds two values of k. */
 #include "amx_tiles.h"
 #include "contract.h"
 #include "simd/vector.h"
 
-enum { SQUARE = 2 * TILE_ROWS, CHUNK = 2 * LANES };
+#if defined(HALFK_AMX_FP16)
+#include "amx_fp16.h"
+#define METHOD tile_gemm
+#else
+#include "amx_split.h"
+#define METHOD split_gemm
+#endif
 
-/* Stores one row of a tile in each plane. */
-INLINE void store_pairs(char *row, size_t plane_bytes, vfloat first, vfloat second) {
-    struct planes low = split(first), high = split(second);
-    UNROLLED (p, PLANES)
-        store_f32(row + p * plane_bytes, (vfloat)(_mm512_srli_epi32(low.plane[p], 16) | high.plane[p]));
-}
+enum { SQUARE = 2 * TILE_ROWS, CHUNK = 2 * LANES };
 
 static size_t a_bytes(size_t depth) { return divide_up(depth, CHUNK) * PLANES * TILE_ROW_BYTES; }
 static size_t b_bytes(size_t depth) { return divide_up(depth, CHUNK) * PLANES * TILE_BYTES; }
 
-INLINE vfloat load_a(const void *row, size_t k, size_t depth) {
-    return k < depth ? load_as(HALFK_F16, row, k, depth - k) : splat(0);
+/* The planes of up to LANES halves, and of zeros after them. */
+INLINE struct planes load_planes(const void *halves, size_t count) {
+    return to_planes(_mm256_maskz_loadu_epi16((__mmask16)first_lanes(smaller(count, LANES)), halves));
+}
+
+INLINE struct planes load_planes_of_a(const halfk_f16 *row, size_t k, size_t depth) {
+    return k < depth ? load_planes(row + k, depth - k) : (struct planes){0};
 }
 
 static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
                    size_t a_stride) {
+    const vshort upper_halves = {1,  3,  5,  7,  9,  11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31,
+                                 33, 35, 37, 39, 41, 43, 45, 47, 49, 51, 53, 55, 57, 59, 61, 63};
     for (size_t r = 0; r < rows; r++) {
-        const void *row = element_at(a, type, r * lda);
-        char *words = packed + r * a_stride;
-        for (size_t k = 0; k < depth; k += CHUNK, words += PLANES * TILE_ROW_BYTES)
-            store_pairs(words, TILE_ROW_BYTES, load_a(row, k, depth), load_a(row, k + LANES, depth));
+        const halfk_f16 *row = element_at(a, type, r * lda);
+        char *chunk = packed + r * a_stride;
+        for (size_t k = 0; k < depth; k += CHUNK, chunk += PLANES * TILE_ROW_BYTES) {
+            struct planes low = load_planes_of_a(row, k, depth),
+                          high = load_planes_of_a(row, k + LANES, depth);
+            UNROLLED (p, PLANES)
+                _mm512_storeu_si512(
+                    chunk + p * TILE_ROW_BYTES,
+                    _mm512_permutex2var_epi16(low.plane[p], (__m512i)upper_halves, high.plane[p]));
+        }
     }
 }
 
-INLINE vfloat load_b(const char *panel, size_t k_stride, size_t k, size_t depth) {
-    return k < depth ? load_f16(panel + k * k_stride) : splat(0);
+INLINE struct planes load_planes_of_b(struct b_block b, size_t k, size_t depth) {
+    return k < depth ? load_planes(b.data + k * b.k_stride, PANEL) : (struct planes){0};
+}
+
+static void pack_panel(struct b_block b, size_t depth, char *packed) {
+    for (size_t chunk = 0; chunk < depth; chunk += CHUNK, packed += PLANES * TILE_BYTES) {
+        for (size_t r = 0, k = chunk; r < TILE_ROWS; r++, k += 2) {
+            struct planes even = load_planes_of_b(b, k, depth), odd = load_planes_of_b(b, k + 1, depth);
+            UNROLLED (p, PLANES)
+                _mm512_storeu_si512(packed + p * TILE_BYTES + r * TILE_ROW_BYTES,
+                                    _mm512_srli_epi32(even.plane[p], 16) | odd.plane[p]);
+        }
+    }
 }
 
 static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
     (void)type;
-    for (size_t p = 0; p < panels; p++) {
-        const char *panel = b.data + p * b.panel_stride;
-        char *tile = packed + p * panel_stride;
-        for (size_t k = 0; k < depth; k += CHUNK, tile += PLANES * TILE_BYTES)
-            for (size_t i = 0; i < TILE_ROWS; i++)
-                store_pairs(tile + i * TILE_ROW_BYTES, TILE_BYTES, load_b(panel, b.k_stride, k + i, depth),
-                            load_b(panel, b.k_stride, k + i + LANES, depth));
-    }
+    for (size_t i = 0; i < panels; i++)
+        pack_panel((struct b_block){b.data + i * b.panel_stride, b.k_stride, 0}, depth,
+                   packed + i * panel_stride);
 }
 
-/* Up to a tile of the block's rows, which are a_stride apart. */
-struct row_tile {
-    const char *a;
+/* The rows of a block that a square's one or two tiles of A hold. A tile's rows are one a_stride apart, so it
+ * also holds whatever lies between a block's rows, such as a convolution's padding. */
+struct row_group {
     size_t first, count;
+    const char *tiles[2];  /* the second is NULL if it is not needed */
+    uint8_t slots[SQUARE]; /* each row's place in the square */
 };
 
-static struct row_tile row_tile_at(const struct gemm_block *block, size_t first) {
-    const size_t *offsets = block->row_offsets, most = smaller(TILE_ROWS, block->tile.rows - first);
-    if (most == 0) return (struct row_tile){NULL, first, 0};
-    if (!offsets) return (struct row_tile){block->a + first * block->a_stride, first, most};
-    size_t count = 1;
-    while (count < most && offsets[first + count] == offsets[first] + count * block->a_stride) count++;
-    return (struct row_tile){block->a + offsets[first], first, count};
+INLINE size_t row_offset(const struct gemm_block *block, size_t row) {
+    return block->row_offsets ? block->row_offsets[row] : row * block->a_stride;
 }
 
-/* The part of the next strip of B that is still to be prefetched, by its offset in each panel. */
-struct prefetch {
-    const char *strip;
-    size_t panel_stride, offset, end, step, steps_in_chunk;
+static struct row_group group_from(const struct gemm_block *block, size_t first) {
+    struct row_group group = {.first = first};
+    size_t row = first;
+    for (size_t t = 0; t < 2 && row < block->tile.rows; t++) {
+        size_t offset = row_offset(block, row);
+        group.tiles[t] = block->a + offset;
+        for (size_t slot = 0; slot < TILE_ROWS && row < block->tile.rows; slot++, offset += block->a_stride)
+            if (row_offset(block, row) == offset)
+                group.slots[row++ - first] = (uint8_t)(t * TILE_ROWS + slot);
+    }
+    group.count = row - first;
+    return group;
+}
+
+/* Fetches the next strip of B into L2, a few lines for each chunk. */
+struct prefetcher {
+    struct b_block b;
+    size_t offset, end, step, lines_per_chunk;
 };
 
-INLINE void prefetch_some(struct prefetch *next) {
-    for (size_t i = 0; i < next->steps_in_chunk && next->offset < next->end;
+static struct prefetcher plan_prefetch(const struct gemm_block *block, size_t next_column) {
+    struct b_block b = block->next_b;
+    size_t chunks = block->segments * divide_up(block->depth, CHUNK), end = chunks * CHUNK * b.k_stride;
+    if (next_column < block->tile.columns) {
+        if (!block->b_is_far) return (struct prefetcher){0};
+        b = block->b;
+        b.data += next_column / PANEL * b.panel_stride;
+        end = chunks * PLANES * TILE_BYTES;
+    }
+    if (!b.data) return (struct prefetcher){0};
+    size_t step = larger(b.k_stride, CACHE_LINE), passes = PLANES * divide_up(block->tile.rows, SQUARE);
+    return (struct prefetcher){b, 0, end, step, divide_up(end / step, chunks * passes)};
+}
+
+INLINE void prefetch_some(struct prefetcher *next) {
+    for (size_t i = 0; i < next->lines_per_chunk && next->offset < next->end;
          i++, next->offset += next->step) {
-        prefetch_to_l2(next->strip, next->offset);
-        prefetch_to_l2(next->strip, next->offset + next->panel_stride);
+        prefetch_to_l2(next->b.data, next->offset);
+        prefetch_to_l2(next->b.data, next->offset + next->b.panel_stride);
     }
 }
 
-static struct prefetch plan_prefetch(const struct gemm_block *block, size_t next_column) {
-    struct b_block b = block->next_b;
-    if (next_column < block->tile.columns) /* split already, and so twice the size of halves */
-        b = (struct b_block){block->b.data + next_column / PANEL * block->b.panel_stride, CACHE_LINE,
-                             block->b.panel_stride};
-    size_t step = larger(b.k_stride, CACHE_LINE), passes = PLANES * divide_up(block->tile.rows, SQUARE);
-    return (struct prefetch){.strip = b.data,
-                             .panel_stride = b.panel_stride,
-                             .end = b.data ? block->segments * block->depth * b.k_stride : 0,
-                             .step = step,
-                             .steps_in_chunk = divide_up(CHUNK * b.k_stride / step, passes)};
+/* A group of rows against one or two panels. */
+struct square {
+    const struct gemm_block *block;
+    struct row_group rows;
+    size_t column, columns;
+};
+
+/* Tiles 0 to 3 hold the sums, 4 and 5 A, and 6 and 7 B. */
+INLINE void add_chunk(const struct square *square, size_t a_offset, const char *b) {
+    const struct gemm_block *block = square->block;
+    bool is_tall = square->rows.tiles[1], is_wide = square->columns > PANEL;
+    LOAD_TILE(4, square->rows.tiles[0] + a_offset, block->a_stride);
+    LOAD_TILE(6, b, TILE_ROW_BYTES);
+    ADD_TILE_PRODUCT(0, 4, 6);
+    if (is_wide) {
+        LOAD_TILE(7, b + block->b.panel_stride, TILE_ROW_BYTES);
+        ADD_TILE_PRODUCT(1, 4, 7);
+    }
+    if (is_tall) {
+        LOAD_TILE(5, square->rows.tiles[1] + a_offset, block->a_stride);
+        ADD_TILE_PRODUCT(2, 5, 6);
+        if (is_wide) ADD_TILE_PRODUCT(3, 5, 7);
+    }
 }
 
-/* Tiles 0 to 3 hold the sums, 4 and 5 A, and 6 and 7 B. A missing second panel repeats the first. */
-static void multiply_plane(const struct gemm_block *block, const struct row_tile *rows, size_t column,
-                           size_t plane, float sums[SQUARE][SQUARE], struct prefetch *next) {
-    const char *b = block->b.data + column / PANEL * block->b.panel_stride + plane * TILE_BYTES;
-    size_t second_panel = block->tile.columns - column > PANEL ? block->b.panel_stride : 0;
+INLINE void multiply_plane(const struct square *square, size_t plane, float sums[SQUARE][SQUARE],
+                           struct prefetcher *next) {
+    const struct gemm_block *block = square->block;
+    size_t b = square->column / PANEL * block->b.panel_stride + plane * TILE_BYTES;
     ZERO_TILE(0);
     ZERO_TILE(1);
     ZERO_TILE(2);
@@ -106,74 +161,64 @@ static void multiply_plane(const struct gemm_block *block, const struct row_tile
         size_t a = (block->segment_offsets ? block->segment_offsets[segment] : 0) + plane * TILE_ROW_BYTES;
         for (size_t k = 0; k < block->depth;
              k += CHUNK, a += PLANES * TILE_ROW_BYTES, b += PLANES * TILE_BYTES) {
-            LOAD_TILE(4, rows[0].a + a, block->a_stride);
-            LOAD_TILE(6, b, TILE_ROW_BYTES);
-            ADD_TILE_PRODUCT(0, 4, 6);
-            LOAD_TILE(7, b + second_panel, TILE_ROW_BYTES);
-            ADD_TILE_PRODUCT(1, 4, 7);
-            if (rows[1].count > 0) {
-                LOAD_TILE(5, rows[1].a + a, block->a_stride);
-                ADD_TILE_PRODUCT(2, 5, 6);
-                ADD_TILE_PRODUCT(3, 5, 7);
-            }
+            add_chunk(square, a, block->b.data + b);
             prefetch_some(next);
         }
     }
-    /* The second tile's rows go over the first's spare ones. */
     STORE_TILE(0, &sums[0][0], sizeof sums[0]);
     STORE_TILE(1, &sums[0][LANES], sizeof sums[0]);
-    STORE_TILE(2, &sums[rows[0].count][0], sizeof sums[0]);
-    STORE_TILE(3, &sums[rows[0].count][LANES], sizeof sums[0]);
+    if (square->rows.tiles[1]) {
+        STORE_TILE(2, &sums[TILE_ROWS][0], sizeof sums[0]);
+        STORE_TILE(3, &sums[TILE_ROWS][LANES], sizeof sums[0]);
+    }
 }
 
-/* Joins the planes' sums, and passes them on to the saved sums or to C. */
-static void deliver_square(const struct gemm_block *block, halfk_tile tile,
-                           float sums[PLANES][SQUARE][SQUARE]) {
-    for (size_t r = 0; r < tile.rows; r++) {
-        size_t saved = (tile.row + r) * block->sums_stride + tile.column;
-        for (size_t c = 0; c < tile.columns; c += LANES) {
-            vfloat sum = join(load_f32(&sums[0][r][c]), load_f32(&sums[1][r][c]));
+/* Joins the planes' sums, and passes them on to the saved sums or to C. No row's slot is above the row, so
+ * the results can close up in the first plane. */
+static void deliver_square(const struct square *square, float sums[PLANES][SQUARE][SQUARE]) {
+    const struct gemm_block *block = square->block;
+    const struct row_group *rows = &square->rows;
+    for (size_t r = 0; r < rows->count; r++) {
+        size_t saved = (rows->first + r) * block->sums_stride + square->column, slot = rows->slots[r];
+        for (size_t c = 0; c < square->columns; c += LANES) {
+            vfloat sum = join(load_f32(&sums[0][slot][c]), load_f32(&sums[PLANES - 1][slot][c]));
             if (block->resumes) sum += load_f32(block->sums + saved + c);
             store_f32(block->epilogue ? &sums[0][r][c] : block->sums + saved + c, sum);
         }
     }
-    tile.row += block->tile.row;
-    tile.column += block->tile.column;
+    halfk_tile tile = {block->tile.row + rows->first, block->tile.column + square->column, rows->count,
+                       square->columns};
     if (block->epilogue) halfk_avx512_finish(block->epilogue, &sums[0][0][0], SQUARE, tile);
-}
-
-/* Returns the rows that it took. */
-static size_t multiply_square(const struct gemm_block *block, size_t row, size_t column,
-                              struct prefetch *next) {
-    _Alignas(CACHE_LINE) float sums[PLANES][SQUARE][SQUARE];
-    struct row_tile rows[2] = {row_tile_at(block, row)};
-    rows[1] = row_tile_at(block, row + rows[0].count);
-    for (size_t p = 0; p < PLANES; p++) multiply_plane(block, rows, column, p, sums[p], next);
-    halfk_tile tile = {row, column, rows[0].count + rows[1].count,
-                       smaller(SQUARE, block->tile.columns - column)};
-    deliver_square(block, tile, sums);
-    return tile.rows;
 }
 
 /* The tiles are configured and released here, since other code may use them between any two blocks. */
 static void multiply(const struct gemm_block *block) {
+    _Alignas(CACHE_LINE) float sums[PLANES][SQUARE][SQUARE];
     configure_tiles();
     for (size_t column = 0; column < block->tile.columns; column += SQUARE) {
-        struct prefetch next = plan_prefetch(block, column + SQUARE);
-        for (size_t row = 0; row < block->tile.rows;) row += multiply_square(block, row, column, &next);
+        struct prefetcher next = plan_prefetch(block, column + SQUARE);
+        for (size_t row = 0; row < block->tile.rows;) {
+            struct square square = {block, group_from(block, row), column,
+                                    smaller(SQUARE, block->tile.columns - column)};
+            for (size_t p = 0; p < PLANES; p++) multiply_plane(&square, p, sums[p], &next);
+            deliver_square(&square, sums);
+            row += square.rows.count;
+        }
     }
     release_tiles();
 }
 
-/* The split needs a square in each dimension to pay for itself, and more outputs if k is long. */
+/* Packing B takes many rows to pay for, and the split lost to FMA on a small output with a long k. A strict
+ * GEMM keeps to FMA, since its rows' bits must not depend on m; a strict convolution has no such promise. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    return smaller(smaller(shape->m, shape->n), shape->k) >= SQUARE &&
-           (shape->m * shape->n > 64 * 64 || shape->k <= 1024);
+    if (shape->precision == HALFK_STRICT && shape->b_form != B_PRIVATE) return false;
+    if (smaller(shape->m, shape->n) < PLANES * TILE_ROWS || shape->k < CHUNK) return false;
+    return PLANES == 1 || shape->m * shape->n > 64 * 64 || shape->k <= 1024;
 }
 
-const struct gemm_method halfk_amx_split_gemm = {
-    .precisions = ANY_PRECISION & ~PRECISION_BIT(HALFK_STRICT),
+const struct gemm_method KERNEL(METHOD) = {
+    .precisions = PLANES == 1 ? ANY_PRECISION : ANY_PRECISION & ~PRECISION_BIT(HALFK_STRICT),
     .b_form = B_PRIVATE,
     .pays = pays,
     .row_step = SQUARE,
@@ -181,8 +226,8 @@ const struct gemm_method halfk_amx_split_gemm = {
     .strip_columns = SQUARE,
     .spare_rows = TILE_ROWS - 1,
     .depth_step = CHUNK,
-    .depth_factor = 2,
-    .products_in_cycle = 96,
+    .depth_factor = 4 / PLANES,
+    .products_in_cycle = 192 / PLANES,
     .a_bytes = a_bytes,
     .pack_a = pack_a,
     .b_bytes = b_bytes,

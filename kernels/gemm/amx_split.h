@@ -5,6 +5,8 @@
 
 #include "simd/avx512/simd.h"
 
+#define ADD_TILE_PRODUCT(sums, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)
+
 enum { PLANES = 2 };
 
 /* Each plane as fp32 bits, whose upper halves are the bf16. Where x is not finite, p0 is x and p1 means
@@ -17,7 +19,8 @@ INLINE __m512i second_plane(vfloat x, __m512i p0) {
     return (__m512i)multiply_add(splat(8), x - (vfloat)p0, (vfloat)p0);
 }
 
-INLINE struct planes split(vfloat x) {
+INLINE struct planes to_planes(__m256i halves) {
+    vfloat x = _mm512_cvtph_ps(halves);
     const __m512i low_bits = _mm512_set1_epi32(0xFFFF), last_place = _mm512_set1_epi32(0x10000);
     const __m512i half_place = _mm512_set1_epi32(0x8000);
     /* A NaN is cut short instead of rounded, which could carry out of its exponent. */

@@ -14,7 +14,6 @@ enum { TILE_ROWS = 16, TILE_ROW_BYTES = 64, TILE_BYTES = TILE_ROWS * TILE_ROW_BY
     __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(source), "r"((size_t)(stride)) : "memory")
 #define STORE_TILE(tile, destination, stride)                                                                \
     __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(destination), "r"(stride) : "memory")
-#define ADD_TILE_PRODUCT(sums, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)
 
 INLINE void configure_tiles(void) {
     static const struct {

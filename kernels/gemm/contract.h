@@ -135,7 +135,8 @@ struct packing_kernels {
 
 extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(dot_gemm), halfk_avx512fp16_half_gemm,
     halfk_neon_fp16_half_gemm, halfk_avx512_vnni_crossed_int16_gemm, halfk_avx512_vnni_int16_gemm,
-    halfk_avx_vnni_int16_gemm, halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm;
+    halfk_avx_vnni_int16_gemm, halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm,
+    halfk_amx_fp16_tile_gemm, halfk_fmlal_widening_gemm;
 extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);
 extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_packing_choices[];

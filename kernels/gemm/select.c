@@ -2,6 +2,7 @@
 
 /* clang-format off */
 const struct kernel_choice halfk_gemm_choices[] = {
+    CHOICE(amx_fp16, tile_gemm)
     CHOICE(amx, split_gemm)
     CHOICE(avx512_vnni, crossed_int16_gemm)
     CHOICE(avx512_vnni, int16_gemm)
@@ -14,6 +15,7 @@ const struct kernel_choice halfk_gemm_choices[] = {
     CHOICE(avx2, fma_gemm)
     CHOICE(neon, dot_gemm)
     CHOICE(neon_fp16, half_gemm)
+    CHOICE(fmlal, widening_gemm)
     CHOICE(neon, fma_gemm)
     CHOICE(scalar, dot_gemm)
     CHOICE(scalar, fma_gemm)
