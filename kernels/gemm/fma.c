@@ -50,7 +50,8 @@ INLINE void add_values(const struct tile_shape shape, vterm *sums, struct tile_c
         if (GEMM_LANES == 1 && shape.rows >= shape.vectors) {
             add_by_rows(shape, sums, at, k);
         } else {
-            UNROLLED (r, k % GEMM_LANES == 0 ? shape.rows : 0) {
+            UNROLLED (r, shape.rows) {
+                if (k % GEMM_LANES != 0) continue;
                 const char *words = at->rows[r] + at->a + k * sizeof(float);
                 factors[r] = GEMM_LANES == 1 || count == 1 ? splat(word_at(words)) : load_f32(words);
             }
