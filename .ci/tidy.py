@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on every C and C++ file. Usage: .ci/tidy.py NATIVE_BUILD OTHER_BUILD...
 
-The builds need only be configured, with Clang. The path analyser takes most of the time, so it sees each file once.
-A file is seen again, by the other checks, for each further kernel set or system that changes its code.
+The builds need only be configured, with Clang. The path analyser takes most of the time, so it sees each file
+once. The other checks see a file again for each further kernel set or system that changes its code.
 """
 
 import json
@@ -36,7 +36,9 @@ class Unit:
         target = next((flag for flag in self.flags if flag.startswith("--target=")), "")
         if self.kernel_set:
             return "linux" in target and self.kernel_set != "scalar"
-        return any(system in target and macro in self.path.read_text() for system, macro in SYSTEM_MACROS.items())
+        return any(
+            system in target and macro in self.path.read_text() for system, macro in SYSTEM_MACROS.items()
+        )
 
 
 def units_of(build: str) -> list[Unit]:
@@ -55,9 +57,15 @@ def tracked_sources() -> set[Path]:
 
 def plan(native: str, others: list[str]) -> list[Unit]:
     sources = tracked_sources()
-    units = units_of(native) + [unit for build in others for unit in units_of(build) if unit.depends_on_system()]
+    units = units_of(native) + [
+        unit for build in others for unit in units_of(build) if unit.depends_on_system()
+    ]
     built = {(unit.path, unit.kernel_set) for unit in units}
-    units = [u for u in units if u.path in sources and (u.path, NEAR_COPIES.get(u.kernel_set or "", "")) not in built]
+    units = [
+        u
+        for u in units
+        if u.path in sources and (u.path, NEAR_COPIES.get(u.kernel_set or "", "")) not in built
+    ]
 
     plain_flags = [f"-I{ROOT / folder}" for folder in ("include", "tests", "bench")]
     units += [Unit(path, plain_flags) for path in sorted(sources - {unit.path for unit in units})]
@@ -74,7 +82,10 @@ def passes(unit: Unit) -> bool:
     command = ["clang-tidy-19", "--quiet", *checks, str(unit.path), "--", *unit.flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        print(f"In {unit.path} ({unit.kernel_set or 'no kernel set'}):\n{result.stdout}{result.stderr}", flush=True)
+        print(
+            f"In {unit.path} ({unit.kernel_set or 'no kernel set'}):\n{result.stdout}{result.stderr}",
+            flush=True,
+        )
     return result.returncode == 0
 
 

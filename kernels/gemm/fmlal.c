@@ -26,9 +26,8 @@ static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size
 
 /* With the intrinsics, GCC copies the factor to every lane first. */
 #define ADD_TO_PAIR(lane)                                                                                    \
-    __asm__("fmlal %0.4s, %2.4h, %3.h[" #lane "]\n\tfmlal2 %1.4s, %2.4h, %3.h[" #lane "]"                    \
-            : "+&w"(pair[0]), "+w"(pair[1])                                                                  \
-            : "w"(b), "x"(factors))
+    __asm__("fmlal %0.4s, %1.4h, %2.h[" #lane "]" : "+w"(pair[0]) : "w"(b), "x"(factors));                   \
+    __asm__("fmlal2 %0.4s, %1.4h, %2.h[" #lane "]" : "+w"(pair[1]) : "w"(b), "x"(factors))
 
 /* Adds eight halves of B, times one of A's, to two vectors of sums. */
 INLINE void add_to_pair(vfloat *pair, vushort b, uint16x4_t factors, const size_t lane) {
