@@ -33,21 +33,22 @@ CORES = [
 
 @dataclass(frozen=True)
 class HotLoop:
-    """Known by its function and its FMAs. Where the compiler made several, the shortest is the usual case."""
+    """The loop of that source file with the most FMAs on those lanes. Of several, the shortest is the usual case."""
 
     title: str
-    function: str
+    source: str
     lanes: str
-    fmas: int
     counts_only_fmas: bool = True
+
+    def fmas_in(self, body: list[str]) -> int:
+        return sum(bool(re.match(rf"fmla\s+v\d+\.{self.lanes}", text)) for text in body)
 
 
 HOT_LOOPS = [
-    HotLoop("GEMM, fp32", "run_reusing_tiles", "4s", 80),
-    HotLoop("GEMM, fp32, the tile that converts B", "run_keeping_tile", "4s", 80),
-    HotLoop("GEMM, fp16", "run_reusing_tiles", "8h", 80),
-    HotLoop("Depthwise 3x3, fp32", "halfk_neon_depthwise", "4s", 42, counts_only_fmas=False),
-    HotLoop("Depthwise 3x3, fp16", "halfk_neon_fp16_depthwise", "8h", 42, counts_only_fmas=False),
+    HotLoop("GEMM, fp32", "fma.c", "4s"),
+    HotLoop("GEMM, fp16", "fma.c", "8h"),
+    HotLoop("Depthwise, fp32", "depthwise.c", "4s", counts_only_fmas=False),
+    HotLoop("Depthwise, fp16", "depthwise.c", "8h", counts_only_fmas=False),
 ]
 
 
@@ -61,28 +62,28 @@ def run(*command: str, text: str = "") -> str:
 
 
 def straight_loops(disassembly: str) -> Iterator[tuple[str, list[str]]]:
-    """Each loop that has no branch but its last, with its function's name."""
-    function = ""
+    """Each loop that has no branch but its last, with its source file's name."""
+    source = ""
     block: dict[int, str] = {}
     for line in disassembly.splitlines():
-        if label := re.fullmatch(r"[0-9a-f]+ <([^.]+).*>:", line):
-            function, block = label[1], {}
+        if member := re.match(r".*\((.+)\.o\):\s+file format", line):
+            source = member[1]
+        elif re.fullmatch(r"[0-9a-f]+ <.*>:", line):
+            block = {}
         elif instruction := re.match(r"\s+([0-9a-f]+):\s+(.*)", line):
             branch = re.match(r"((?:bl?|b\.\w+|[ct]bn?z)\s.*)0x([0-9a-f]+) <", instruction[2])
             block[int(instruction[1], 16)] = f"{branch[1]}loop" if branch else instruction[2]
             if branch:
                 if (start := int(branch[2], 16)) in block:
-                    yield function, [text for address, text in block.items() if address >= start]
+                    yield source, [text for address, text in block.items() if address >= start]
                 block = {}
 
 
 def find(hot: HotLoop, loops: list[tuple[str, list[str]]]) -> list[str]:
-    fma = re.compile(rf"fmla\s+v\d+\.{hot.lanes}")
-    bodies = [body for function, body in loops if function == hot.function]
-    found = [body for body in bodies if sum(bool(fma.match(text)) for text in body) == hot.fmas]
+    found = [body for source, body in loops if source == hot.source and hot.fmas_in(body)]
     if not found:
         sys.exit(f"no loop for '{hot.title}' was found: is this an optimised build for 64-bit Arm?")
-    return min(found, key=len)
+    return min(found, key=lambda body: (-hot.fmas_in(body), len(body)))
 
 
 def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
@@ -91,7 +92,7 @@ def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
     region = report["CodeRegions"][0]
     cycles: float = region["SummaryView"]["TotalCycles"] / ITERATIONS
     if hot.counts_only_fmas:
-        return hot.fmas / core.pipes / cycles
+        return hot.fmas_in(body) / core.pipes / cycles
     resources = report["TargetInfo"]["Resources"]
     units = [i for i, name in enumerate(resources) if re.match(core.units, name)]
     usage: list[float] = [

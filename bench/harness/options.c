@@ -97,6 +97,7 @@ static void refuse_detached_value(const flag *f, const char *next) {
 }
 
 static void read_flags(const flag *flags, int argc, char **argv) {
+    static const flag help_flag = {.name = "help", .value = &help};
     struct option known[MOST_FLAGS] = {{0}};
     for (int i = 0; flags[i].name; i++)
         known[i] = (struct option){flags[i].name, argument_kind(&flags[i]), NULL, FIRST_FLAG_CODE + i};
@@ -106,8 +107,9 @@ static void read_flags(const flag *flags, int argc, char **argv) {
         if (code == '?' && optopt > 0 && optopt < FIRST_FLAG_CODE)
             fail("bad flag or negative size '-%c': see --help", optopt);
         if (code == '?') fail("bad flag '%s': see --help", argv[optind - 1]);
-        if (code != 'h' && !optarg) refuse_detached_value(&flags[code - FIRST_FLAG_CODE], argv[optind]);
-        *(code == 'h' ? &help : flags[code - FIRST_FLAG_CODE].value) = optarg ? optarg : "";
+        const flag *given = code == 'h' ? &help_flag : &flags[code - FIRST_FLAG_CODE];
+        if (!optarg) refuse_detached_value(given, argv[optind]);
+        if (given->value) *given->value = optarg ? optarg : "";
     }
 }
 

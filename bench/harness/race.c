@@ -90,15 +90,22 @@ static double seconds_per_call(const contender *c, size_t calls) {
 static void check_and_calibrate(lane *l) {
     const contender *c = &l->entrant;
     begin_turn(c);
-    c->run(c->context);
+    l->seconds = seconds_per_call(c, 1);
     if (c->fetch) c->fetch(c->context);
     if (c->expected)
         l->error =
             relative_error(c->expected, c->result, c->result_type, lanes->entrant.result_type == HALFK_F16);
 
-    size_t calls = 1;
-    while ((double)calls * seconds_per_call(c, calls) < options.turn_seconds / 4) calls *= 2;
-    for (int i = 0; i < 2; i++) l->seconds = fmin(l->seconds, seconds_per_call(c, calls));
+    /* A long call needs no second try to show that it is hopeless, and no third. */
+    bool is_hopeless = l->seconds > long_call_seconds && l->seconds > 8 * best_form(c->name)->seconds;
+    for (size_t calls = 1, tries = is_hopeless ? 0 : 3; tries > 0;) {
+        double seconds = seconds_per_call(c, calls);
+        l->seconds = fmin(l->seconds, seconds);
+        if ((double)calls * seconds < options.turn_seconds / 4)
+            calls *= 2;
+        else
+            tries = seconds > long_call_seconds / 4 ? 0 : tries - 1;
+    }
     l->calls = (size_t)ceil(options.turn_seconds / l->seconds);
 }
 

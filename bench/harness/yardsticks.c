@@ -129,7 +129,8 @@ typedef struct {
 static peak peak_for(halfk_precision precision) {
     const level *in_use = level_in_use();
     if (precision == HALFK_FAST && in_use->fp16) return (peak){"fp16 FMA peak", in_use->fp16};
-    if (precision == HALFK_NORMWISE && int16_loops()) return (peak){"int16 peak", int16_loops()};
+    const loop_set *int16 = precision == HALFK_NORMWISE ? int16_loops() : NULL;
+    if (int16) return (peak){"int16 peak", int16};
     return (peak){"fp32 FMA peak", in_use->fp32};
 }
 

@@ -14,12 +14,13 @@ struct sparse_blocks {
     bool scattered; /* over so long an x that it is read as the caller gave it, and never copied */
 };
 
-/* The shapes that have loops of their own. A large one is a multiple of 16 weights. */
+/* The shapes that have loops of their own. A large one is a multiple of 16 weights. Of two that would serve a
+ * matrix equally well, the later is taken. */
 enum block_shape {
     BLOCK_8X4,
-    BLOCK_4X4,
     BLOCK_1X16,
     BLOCK_16X1,
+    BLOCK_4X4,
     BLOCK_8X1,
     BLOCK_4X1,
     BLOCK_1X4,
@@ -33,8 +34,8 @@ enum { LONGEST_SIDE = 16 }; /* of those shapes */
 
 static const struct {
     uint8_t height, width;
-} block_shapes[BLOCK_OF_ANY_SHAPE] = {{8, 4}, {4, 4}, {1, 16}, {16, 1}, {8, 1},
-                                      {4, 1}, {1, 4}, {2, 2},  {1, 1}};
+} block_shapes[BLOCK_OF_ANY_SHAPE] = {{8, 4}, {1, 16}, {16, 1}, {4, 4}, {8, 1},
+                                      {4, 1}, {1, 4},  {2, 2},  {1, 1}};
 
 static inline enum block_shape shape_of(const struct sparse_blocks *blocks) {
     UNROLLED (i, BLOCK_OF_ANY_SHAPE)

@@ -29,6 +29,7 @@ INLINE void sum_block_row(const struct block_form form, const struct sparse_bloc
                           size_t end, const struct sparse_x *x, void *row_sums) {
     const size_t size = form.height * form.width, groups = groups_in(form),
                  chains = smaller(divide_up(CHAINS, groups), form.step);
+    ASSUME(chains > 0 && groups > 0 && form.width > 0);
     group_sums sums[CHAINS][MOST_GROUPS];
     UNROLLED (i, chains * groups) sums[i / groups][i % groups] = no_products();
     ROLLED for (; block + form.step <= end; block += form.step) {
