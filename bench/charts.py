@@ -213,9 +213,9 @@ def charts_for(runs: list[Run]) -> dict[str, Callable[[], Figure]]:
     charts: dict[str, Callable[[], Figure]] = {}
     if suites(raced):
         charts["headline.png"] = partial(headline_chart, suites(runs))
-    if surveys := [run for run in raced if run.survey]:
+    if surveys := [run for run in raced if run.is_survey]:
         charts["surveys.png"] = partial(surveys_chart, surveys)
-    for stem in {run.stem for run in raced if not run.survey}:
+    for stem in {run.stem for run in raced if not run.is_survey}:
         precisions = [run for run in raced if run.stem == stem]
         charts[f"{stem}-speed.png"] = partial(speed_chart, precisions)
         charts[f"{stem}-error.png"] = partial(error_chart, precisions)

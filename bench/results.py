@@ -50,6 +50,11 @@ class Row:
             if c.role == "peer" and c.ratio and not c.is_generic and not c.alarm
         ]
 
+    def over_fastest_peer(self) -> float | None:
+        """Generic code counts here, since a loss to it is a loss."""
+        peers = (c for c in self.others.values() if c.role == "peer" and not c.alarm)
+        return min((c.ratio for c in peers if c.ratio), default=None)
+
     def fastest_fair_peer(self) -> Contender | None:
         return min(self.fair_peers(), key=lambda c: c.ratio or 0, default=None)
 
@@ -60,14 +65,6 @@ class Ratio:
     cases: int
     geometric_mean: float
     worst: float
-    worst_row: str
-
-
-@dataclass(frozen=True)
-class Survey:
-    cases: int
-    losses: int
-    percentiles: dict[int, float]
     worst_row: str
 
 
@@ -87,12 +84,15 @@ class Run:
     versions: dict[str, str]
     rows: list[Row]
     summary: list[Ratio]
-    survey: Survey | None
+
+    @property
+    def is_survey(self) -> bool:
+        return self.mode == "survey"
 
     @property
     def title(self) -> str:
         family = FAMILIES.get(self.family, self.family.capitalize())
-        parts = [f"{family} {self.mode}" if self.mode and not self.survey else family]
+        parts = [f"{family} {self.mode}" if self.mode and not self.is_survey else family]
         parts += [self.precision] if self.precision != "accurate" else []
         parts += [f"{self.threads} threads"] if self.threads > 1 else []
         return ", ".join(parts + (["weights from DRAM"] if self.is_cold else []))
@@ -143,10 +143,8 @@ def read_run(path: Path) -> Run:
         subject, *others = map(read_contender, row["contenders"])
         rows.append(Row(row["name"], subject, {c.name: c for c in others}))
     family, _, mode = data["benchmark"].partition(" ")
-    survey = None
-    if found := data.get("survey"):
-        percentiles = {int(percent): ratio for percent, ratio in found["percentiles"].items()}
-        survey = Survey(found["cases"], found["losses"], percentiles, found["worst"][0]["name"])
+    # Other shapes may be a flag of their own, as in pool-odd.json.
+    mode = mode or ("odd" if path.stem.endswith("-odd") else "")
     return Run(
         stem=path.stem,
         family=family,
@@ -160,7 +158,6 @@ def read_run(path: Path) -> Run:
         versions={"halfk": data["halfk"], **data["peers"]},
         rows=rows,
         summary=[Ratio(**ratio) for ratio in data["summary"]],
-        survey=survey,
     )
 
 

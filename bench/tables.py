@@ -39,7 +39,7 @@ def duration(seconds: float) -> str:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.{2 if ratio < 10 else 1}f}{TIMES}"
+    return f"{ratio:.{(ratio < 10) + (ratio < 100)}f}{TIMES}"
 
 
 def markdown(headings: list[str], lines: list[list[str]]) -> str:
@@ -94,10 +94,12 @@ def summary_table(runs: list[Run]) -> str:
 def surveys_table(runs: list[Run]) -> str:
     lines = []
     for run in runs:
-        if survey := run.survey:
+        found = sorted((ratio, row.name) for row in run.rows if (ratio := row.over_fastest_peer()))
+        if run.is_survey and found:
             title = run.title + ("" if run.over_fastest_fair_peer() else GENERIC)
-            spread = [times(survey.percentiles[percent]) for percent in PERCENTILES]
-            lines.append([title, str(survey.cases), str(survey.losses), *spread, survey.worst_row])
+            losses = sum(ratio < 0.9 for ratio, _ in found)
+            spread = [times(found[(len(found) - 1) * percent // 100][0]) for percent in PERCENTILES]
+            lines.append([title, str(len(found)), str(losses), *spread, found[0][1]])
     return markdown(
         ["Survey", "Shapes", f"Below 0.9{TIMES}", *PERCENTILES.values(), "The worst shape"], lines
     )
@@ -147,10 +149,10 @@ def print_tables(runs: list[Run]) -> None:
     print(f"Above 1, halfk is the faster. {GENERIC} marks code that is not tuned for this CPU.\n")
     if suites(runs):
         print(f"### Summary\n\n{summary_table(runs)}")
-    if any(run.survey for run in runs):
+    if any(run.is_survey for run in runs):
         print(f"### Surveys\n\n{surveys_table(runs)}")
     for run in runs:
-        if not run.survey:
+        if not run.is_survey:
             table = ratios_table([run]) if run.names("step") else run_table(run)
             print(f"### {run.title} ({run.isa})\n\n{table}")
 
