@@ -54,7 +54,7 @@ struct small_group_kernels {
 
 enum winograd_tile { TILE_1X2, TILE_1X4, TILE_2X2, TILE_4X2, WINOGRAD_TILES };
 
-enum { MOST_POSITIONS = 24, LEAST_WINOGRAD_CHANNELS = 16 };
+enum { LONGEST_PATCH = 6, MOST_POSITIONS = 24, LEAST_WINOGRAD_CHANNELS = 16 };
 
 /* One output means an axis with one tap. */
 INLINE size_t patch_size(size_t outputs) { return outputs == 1 ? 1 : outputs + 2; }

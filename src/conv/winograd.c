@@ -45,20 +45,26 @@ static struct tile_line tiles_from(const struct schedule *s, size_t tile, size_t
 
 /* ---- The input ---- */
 
-static void point_at_patch(const struct schedule *s, struct tile_line tile, size_t first_channel,
+/* The lines of input under a tile_line's patches, with NULL for one in the padding. */
+static void point_at_lines(const struct conv_call *call, struct tile_line tiles, size_t first_channel,
+                           const halfk_f16 **lines) {
+    const struct geometry *g = &call->geometry;
+    ptrdiff_t y = window_start(&g->down, tiles.y);
+    for (size_t i = 0; i < patch_size(call->conv->winograd.transforms->height); i++, y += g->down.dilation)
+        lines[i] = is_inside(&g->down, y) && g->across.size > 0
+                       ? input_pixel(call, tiles.image, y, 0) + first_channel
+                       : NULL;
+}
+
+static void point_at_patch(const struct conv_call *call, const halfk_f16 *const *lines, size_t first_output,
                            const halfk_f16 *zeros, const halfk_f16 **patch) {
-    const struct conv_call *call = s->call;
-    const struct winograd_transforms *size = call->conv->winograd.transforms;
-    const struct axis down = call->geometry.down, across = call->geometry.across;
-    ptrdiff_t y = window_start(&down, tile.y), left = window_start(&across, tile.x);
-    size_t lines = patch_size(size->height), columns = patch_size(size->width);
-    for (size_t line = 0; line < lines; line++, y += down.dilation) {
-        bool has_line = is_inside(&down, y) && across.size > 0;
-        const halfk_f16 *pixels = has_line ? input_pixel(call, tile.image, y, 0) + first_channel : NULL;
-        ptrdiff_t x = left;
-        for (size_t column = 0; column < columns; column++, x += across.dilation)
-            *patch++ = has_line && is_inside(&across, x) ? pixels + (size_t)x * call->input_ld : zeros;
-    }
+    const struct winograd_transforms *tile = call->conv->winograd.transforms;
+    const struct axis across = call->geometry.across;
+    const size_t height = patch_size(tile->height), width = patch_size(tile->width), ld = call->input_ld;
+    ptrdiff_t x = window_start(&across, first_output);
+    for (size_t column = 0; column < width; column++, x += across.dilation)
+        for (size_t i = 0; i < height; i++)
+            patch[i * width + column] = lines[i] && is_inside(&across, x) ? lines[i] + (size_t)x * ld : zeros;
 }
 
 static void pack_block(const struct schedule *s, struct range block, size_t group, char *scratch) {
@@ -67,9 +73,10 @@ static void pack_block(const struct schedule *s, struct range block, size_t grou
     float *positions = (void *)(scratch + s->patch);
     for (size_t done = 0; done < block.count;) {
         struct tile_line line = tiles_from(s, block.first + done, block.count - done);
+        const halfk_f16 *lines[LONGEST_PATCH], *patch[MOST_POSITIONS];
+        point_at_lines(s->call, line, group * conv->inputs, lines);
         for (size_t i = 0; i < line.count; i++, done++, line.x += p->transforms->width * s->across.phases) {
-            const halfk_f16 *patch[MOST_POSITIONS];
-            point_at_patch(s, line, group * conv->inputs, (void *)(scratch + s->zeros), patch);
+            point_at_patch(s->call, lines, line.x, (void *)(scratch + s->zeros), patch);
             p->transforms->from_patch(patch, conv->inputs, positions, s->patch_stride);
             for (size_t segment = 0; segment < p->segments; segment++)
                 p->method->pack_a(
@@ -220,6 +227,7 @@ static size_t staggered(size_t bytes) { return (divide_up(bytes, CACHE_LINE) | 1
 static size_t lay_out_scratch(struct schedule *s) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
+    ASSUME(s->blocks > 0);
     size_t bytes = 0, tiles = even_part(s->tiles, s->tile_step, s->blocks, 0).count;
     size_t tile_pixels = p->transforms->height * p->transforms->width;
     s->segment_bytes = tiles * s->a_stride;

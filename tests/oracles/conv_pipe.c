@@ -19,19 +19,20 @@ static void require(bool condition, const char *message) {
     if (!condition) fail(message);
 }
 
-static halfk_f16 *read_halves(size_t count) {
-    if (count > 1 << 26) fail("a tensor is too large");
-    halfk_f16 *values = calloc(count + 1, sizeof *values);
-    require(values && fread(values, sizeof *values, count, stdin) == count, "cannot read a tensor");
-    return values;
+enum { MOST_ELEMENTS = 1 << 21 };
+
+static void read_halves(halfk_f16 values[MOST_ELEMENTS], size_t count) {
+    if (count > MOST_ELEMENTS) fail("a tensor is too large");
+    require(fread(values, sizeof *values, count, stdin) == count, "cannot read a tensor");
 }
 
 static void serve(const struct request *r) {
+    static halfk_f16 input[MOST_ELEMENTS], filter[MOST_ELEMENTS], bias[MOST_ELEMENTS], output[MOST_ELEMENTS];
     if (r->groups == 0) fail("there are no groups");
-    halfk_f16 *input = read_halves((size_t)r->batch * r->height * r->width * r->in_channels);
-    halfk_f16 *filter =
-        read_halves((size_t)r->out_channels * r->in_channels / r->groups * r->window[0] * r->window[1]);
-    halfk_f16 *bias = read_halves(r->out_channels), *output = read_halves(r->outputs);
+    read_halves(input, (size_t)r->batch * r->height * r->width * r->in_channels);
+    read_halves(filter, (size_t)r->out_channels * r->in_channels / r->groups * r->window[0] * r->window[1]);
+    read_halves(bias, r->out_channels);
+    read_halves(output, r->outputs);
     const halfk_conv_source source = {.in_channels = r->in_channels,
                                       .out_channels = r->out_channels,
                                       .groups = r->groups,
@@ -53,10 +54,6 @@ static void serve(const struct request *r) {
     require(fwrite(output, sizeof *output, r->outputs, stdout) == r->outputs && fflush(stdout) == 0,
             "cannot write");
     halfk_conv_destroy(conv);
-    free(input);
-    free(filter);
-    free(bias);
-    free(output);
 }
 
 int main(void) {
