@@ -4,9 +4,9 @@
 #include <float.h>
 
 /* One of each method: the first streams, and the second works in blocks. */
-static const size_t query_counts[] = {2, 40};
+static const size_t query_counts[] = {2, 44};
 
-enum { MOST_QUERIES = 40, KEYS = 300, SIZE = 32 };
+enum { MOST_QUERIES = 44, KEYS = 300, SIZE = 32 };
 
 struct buffers {
     halfk_f16 q[MOST_QUERIES][SIZE], k[KEYS][SIZE], v[KEYS][SIZE], output[MOST_QUERIES][SIZE];
@@ -101,8 +101,8 @@ TEST(attention_has_its_typical_error_on_normal_data) {
 }
 
 TEST(heads_of_any_size_are_right) {
-    check(attention_problem((struct attention_case){1, 1, 0, 17, 40, 640, 640, .causal = true}));
-    check(attention_problem((struct attention_case){1, 1, 0, 17, 40, 300, 600, .precision = HALFK_NORMWISE}));
+    check(attention_problem((struct attention_case){1, 1, 0, 33, 40, 640, 640, .causal = true}));
+    check(attention_problem((struct attention_case){1, 1, 0, 33, 40, 300, 600, .precision = HALFK_NORMWISE}));
     check(attention_problem((struct attention_case){1, 1, 0, 35, 9, 641, 1500, .causal = true}));
 }
 

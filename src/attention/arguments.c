@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_STREAMED_QUERIES = 12 }; /* of a team; more pay for packing K and V */
+enum { MOST_STREAMED_QUERIES = 31 }; /* of a team; more fill two panels, and pay for packing K and V */
 
 struct tensor_names {
     const char *data, *type, *strides;

@@ -74,9 +74,13 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
 halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
                                        const halfk_threadpool *threads);
 
-/* Computes one query by itself, in fp32, and without multiplying any value that it does not see. Both methods
- * come here with a result that is not finite, since a hidden NaN or infinity may have spoiled it. */
-size_t halfk_careful_attention_bytes(const struct attention_problem *p);
+/* For the blocked method, whose tasks stream a few queries too. They need this much scratch. */
+size_t halfk_stream_scratch_bytes(const struct attention_problem *p, size_t queries);
+void halfk_stream_queries(const struct attention_problem *p, size_t team, struct range queries,
+                          void *scratch);
+
+/* Computes one query by itself, without multiplying any value that it does not see. Both methods come here
+ * with a result that is not finite, since a hidden NaN or infinity may have spoiled it. */
 void halfk_attend_carefully(const struct attention_problem *p, size_t team, size_t number, void *scratch);
 
 #endif

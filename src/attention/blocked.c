@@ -16,7 +16,8 @@ enum {
     STRIDE = 6 * PANEL,
     LEAST_STRIP = 4 * PANEL,
     BLOCK_KEYS = 128,
-    TURNED_KEYS = 32, /* at once, so that their rows stay in L1 at any stride */
+    TURNED_KEYS = 32,            /* at once, so that their rows stay in L1 at any stride */
+    MOST_STRAGGLERS = PANEL / 2, /* a team's last queries are streamed, if they would leave a panel emptier */
     MOST_TILE_STRIPS = 16,
     MOST_STRIPS_BYTES = 1 << 20
 };
@@ -26,6 +27,7 @@ struct block_plan {
     const struct gemm_method *scorer, *summer; /* of the two products */
     const struct attention_panel_kernels *panels;
     const struct move_kernels *moves;
+    size_t blocked_queries; /* of a team */
     size_t block_keys, strip_queries, team_strips, team_tiles, tile_strips;
 };
 
@@ -44,7 +46,7 @@ struct block_scratch {
     halfk_f16 *turned;        /* a strip's Q^T, or its results */
     float *products, *weights;
     halfk_f16 *halves;
-    void *mask, *workspace, *careful;
+    void *mask, *workspace, *streaming;
     size_t turned_stride, packed_depth, bytes;
 };
 
@@ -79,7 +81,7 @@ static void carve_block_scratch(const struct block_plan *plan, void *memory, str
     s->mask = carve(&carver, p->mask.data ? keys * STRIDE * sizeof(float) : 0);
     s->workspace = carve(&carver, larger(gemm_workspace_bytes(plan->scorer, 1, p->head_size),
                                          gemm_workspace_bytes(plan->summer, 1, keys)));
-    s->careful = carve(&carver, halfk_careful_attention_bytes(p));
+    s->streaming = carve(&carver, halfk_stream_scratch_bytes(p, MOST_STRAGGLERS));
     s->bytes = carver.used;
 }
 
@@ -257,7 +259,7 @@ static void end_strip(const struct block_plan *plan, const struct block_scratch 
     write_columns(plan, team, strip, s->turned);
     for (size_t i = 0; i < strip->queries.count; i++)
         if (not_finite[i / PANEL] >> i % PANEL & 1)
-            halfk_attend_carefully(p, team, strip->queries.first + i, s->careful);
+            halfk_attend_carefully(p, team, strip->queries.first + i, s->streaming);
 }
 
 /* ---- A tile ---- */
@@ -284,7 +286,7 @@ static void run_tile(const struct block_plan *plan, struct block_scratch *s, siz
     for (size_t i = 0; i < strips.count; i++) {
         size_t first = (strips.first + i) * plan->strip_queries;
         s->strips[i].queries =
-            (struct range){first, smaller(plan->strip_queries, plan->problem->team_queries - first)};
+            (struct range){first, smaller(plan->strip_queries, plan->blocked_queries - first)};
         begin_strip(plan, s, team, &s->strips[i]);
         most_keys = larger(most_keys, s->strips[i].most_keys);
     }
@@ -296,6 +298,9 @@ static void run_tile(const struct block_plan *plan, struct block_scratch *s, siz
                           (struct range){first, smaller(plan->block_keys, strip->most_keys - first)});
     }
     for (size_t i = 0; i < strips.count; i++) end_strip(plan, s, team, &s->strips[i]);
+    struct range stragglers = {plan->blocked_queries, plan->problem->team_queries - plan->blocked_queries};
+    if (stragglers.count > 0 && strips.first + strips.count == plan->team_strips)
+        halfk_stream_queries(plan->problem, team, stragglers, s->streaming);
 }
 
 /* Causality makes the last queries the dearest, so they go first. */
@@ -328,7 +333,9 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
                               .moves = select_kernel(p->target, halfk_move_choices),
                               .block_keys = block_keys};
     plan.strip_queries = smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIDE);
-    plan.team_strips = divide_up(p->team_queries, plan.strip_queries);
+    size_t stragglers = p->team_queries % PANEL;
+    plan.blocked_queries = p->team_queries - (stragglers <= MOST_STRAGGLERS ? stragglers : 0);
+    plan.team_strips = divide_up(plan.blocked_queries, plan.strip_queries);
     double products =
         (double)(p->teams * p->team_queries) * (double)p->keys * (double)(p->head_size + p->value_size);
     size_t tasks = halfk_tasks_for(threads, products / (double)plan.scorer->products_in_cycle);

@@ -95,14 +95,32 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
     }
 }
 
-size_t halfk_careful_attention_bytes(const struct attention_problem *p) {
-    return carve_stream_scratch(p, 1, NULL).bytes;
+size_t halfk_stream_scratch_bytes(const struct attention_problem *p, size_t queries) {
+    return carve_stream_scratch(p, queries, NULL).bytes;
 }
 
 void halfk_attend_carefully(const struct attention_problem *p, size_t team, size_t number, void *scratch) {
     struct stream_scratch s = carve_stream_scratch(p, 1, scratch);
     stream(p, (struct unit){team, {number, 1}}, (struct range){0, p->keys}, true, &s, s.states);
     stream_kernels(p)->divide(s.states, p->value_size, row_in(&p->output, query_of(p, team, number), 0));
+}
+
+static void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
+                       void *scratch) {
+    bool is_finite[MOST_UNIT_QUERIES];
+    for (size_t i = 0; i < unit.queries.count; i++)
+        is_finite[i] =
+            stream_kernels(p)->divide(stream_state_at(states, i, p->value_size), p->value_size,
+                                      row_in(&p->output, query_of(p, unit.team, unit.queries.first + i), 0));
+    for (size_t i = 0; i < unit.queries.count; i++)
+        if (!is_finite[i]) halfk_attend_carefully(p, unit.team, unit.queries.first + i, scratch);
+}
+
+void halfk_stream_queries(const struct attention_problem *p, size_t team, struct range queries,
+                          void *scratch) {
+    struct stream_scratch s = carve_stream_scratch(p, queries.count, scratch);
+    stream(p, (struct unit){team, queries}, (struct range){0, p->keys}, false, &s, s.states);
+    write_unit(p, (struct unit){team, queries}, s.states, scratch);
 }
 
 struct stream_plan {
@@ -133,17 +151,6 @@ static void merge_spell(const struct attention_problem *p, struct unit unit, str
     for (size_t i = 0; i < unit.queries.count; i++)
         stream_kernels(p)->merge(stream_state_at(states, i, p->value_size),
                                  stream_state_at(spell_states, i, p->value_size), p->value_size);
-}
-
-static void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
-                       void *scratch) {
-    bool is_finite[MOST_UNIT_QUERIES];
-    for (size_t i = 0; i < unit.queries.count; i++)
-        is_finite[i] =
-            stream_kernels(p)->divide(stream_state_at(states, i, p->value_size), p->value_size,
-                                      row_in(&p->output, query_of(p, unit.team, unit.queries.first + i), 0));
-    for (size_t i = 0; i < unit.queries.count; i++)
-        if (!is_finite[i]) halfk_attend_carefully(p, unit.team, unit.queries.first + i, scratch);
 }
 
 static void run_units(const void *context, struct claims *claims, void *scratch) {
@@ -207,7 +214,7 @@ halfk_status halfk_attend_by_streaming(const char *call, const struct attention_
     double cycles = (double)units * (double)p->keys *
                     (double)((p->head_size + p->value_size) * (plan.unit_queries + 1)) / 16;
     struct job job = {units, halfk_tasks_for(threads, cycles),
-                      carve_stream_scratch(p, plan.unit_queries, NULL).bytes, run_units, &plan};
+                      halfk_stream_scratch_bytes(p, plan.unit_queries), run_units, &plan};
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */
     if (plan.spells > 1 && job.tasks > 1 && threads->parallel_for)
         return share_spells(call, &plan, job, threads);
