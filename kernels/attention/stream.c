@@ -22,7 +22,7 @@ INLINE const halfk_f16 *row_at(const struct stream_rows *rows, size_t key) {
 
 /* To the same place in a later row. */
 INLINE size_t bytes_ahead(const struct stream_rows *rows) {
-    enum { HALVES_IN_FLIGHT = 2048 };
+    enum { HALVES_IN_FLIGHT = 4096 };
     return (size_t)rows->stride * divide_up(HALVES_IN_FLIGHT, rows->size) * sizeof(halfk_f16);
 }
 

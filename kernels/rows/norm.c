@@ -103,11 +103,12 @@ INLINE void sum_rows(const halfk_norm_args *args, struct range group, const bool
 /* For rows of at most SUMMED_RUN. They share the vectors in which their sums become scalings. */
 NOINLINE void measure_together(const struct norm_problem *p, struct range group, struct scalings *scalings) {
     vfloat sums[GROUP_ROWS], squares[GROUP_ROWS];
+    size_t last_four = (group.count - 1) / 4 * 4;
+    UNROLLED (i, 4) sums[last_four + i] = squares[last_four + i] = splat(0);
     if (p->args.residual || SPAN_VECTORS == 1)
         sum_rows(&p->args, group, p->args.residual, sums, squares);
     else
         sum_rows(&p->args, group, false, sums, squares);
-    for (size_t i = group.count; i % 4 != 0; i++) sums[i] = squares[i] = splat(0);
     float means[GROUP_ROWS] = {0}, variances[GROUP_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
     for (size_t i = 0; i < group.count; i += 4) {
         if (p->centres) store_four_sums(means + i, sums + i);

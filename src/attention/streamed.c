@@ -61,6 +61,7 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
     const struct attention_stream_kernels *kernels = stream_kernels(p);
     struct query queries[MOST_UNIT_QUERIES];
     size_t count = unit.queries.count, end = 0;
+    ASSUME(states);
     memset(states, 0, count * stream_state_bytes(p->value_size));
     for (size_t i = 0; i < count; i++) {
         queries[i] = query_of(p, unit.team, unit.queries.first + i);
@@ -187,18 +188,18 @@ static void run_spells(const void *context, struct claims *claims, void *scratch
     }
 }
 
-static halfk_status share_spells(const char *call, struct stream_plan *plan, struct job job,
+static halfk_status share_spells(const char *call, struct stream_plan plan, struct job job,
                                  const halfk_threadpool *threads) {
     atomic_size_t spells_done[ENOUGH_TILES];
     for (size_t unit = 0; unit < job.tiles; unit++) atomic_init(&spells_done[unit], 0);
-    job.tiles *= plan->spells;
+    job.tiles *= plan.spells;
     job.run = run_spells;
-    plan->spells_done = spells_done;
-    plan->shared_states = halfk_allocate_aligned(job.tiles * plan->unit_bytes);
-    if (!plan->shared_states) return OUT_OF_MEMORY(call, job.tiles * plan->unit_bytes);
+    job.context = &plan;
+    plan.spells_done = spells_done;
+    plan.shared_states = halfk_allocate_aligned(job.tiles * plan.unit_bytes);
+    if (!plan.shared_states) return OUT_OF_MEMORY(call, job.tiles * plan.unit_bytes);
     halfk_status status = halfk_run_job(call, &job, threads);
-    halfk_free_aligned(plan->shared_states);
-    plan->spells_done = NULL;
+    halfk_free_aligned(plan.shared_states);
     return status;
 }
 
@@ -217,6 +218,6 @@ halfk_status halfk_attend_by_streaming(const char *call, const struct attention_
                       halfk_stream_scratch_bytes(p, plan.unit_queries), run_units, &plan};
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */
     if (plan.spells > 1 && job.tasks > 1 && threads->parallel_for)
-        return share_spells(call, &plan, job, threads);
+        return share_spells(call, plan, job, threads);
     return halfk_run_job(call, &job, threads);
 }

@@ -189,6 +189,7 @@ static void run_block(const struct plan *plan, struct buffers *buffers, const si
 static void find_corner(const struct plan *plan, size_t block, size_t *corner) {
     for (size_t d = plan->problem->rank; d-- > 0 && block > 0;) {
         size_t step = step_of(plan, d), steps = divide_up(plan->problem->dimensions[d].length, step);
+        ASSUME(steps > 0);
         corner[d] = block % steps * step;
         block /= steps;
     }

@@ -27,7 +27,7 @@ struct layout {
 size_t elements_of(const struct shape *shape);
 
 /* A dimension of length 1 gets an absurd stride, which must have no effect. */
-struct layout lay_out(struct shape shape, struct arrangement arrangement);
+struct layout lay_out(struct shape shape, struct arrangement how);
 
 /* Only the first `free_dimensions` depart, and only those of an input broadcast. */
 struct arrangement draw_arrangement(struct source *source, size_t rank, size_t free_dimensions,

@@ -52,7 +52,7 @@ static void offer_flaws(struct norm_problem *self) {
     offer_wrong_matrix(problem, "output", &args->output, "output_ld", &args->output_ld, self->buffers.output);
     offer_wrong_strides(problem, "residual_ld", &args->residual_ld, self->residual);
     if (self->sum) offer_wrong_strides(problem, "sum_ld", &args->sum_ld, self->sum);
-    if (args->sum && args->sum == args->residual && args->rows > 1)
+    if (self->sum && args->sum == args->residual && args->rows > 1)
         offer_size(problem, "sum_ld", &args->sum_ld, self->sum->stride + 1);
     if (args->gain || args->bias) offer_non_float_type(problem, "weight_type", &args->weight_type);
     offer_float(problem, "epsilon", &args->epsilon, one_in(&problem->random, 2) ? -1 : NAN);
