@@ -178,21 +178,19 @@ INLINE void write_rows(const halfk_norm_args *args, struct range group, const st
     }
 }
 
-/* The branches look alike, but each gets a loop that is spared the tests made here. */
+/* The usual groups get loops of their own, in which the weights' type and the bias need no test. */
 NOINLINE void write_group(const halfk_norm_args *args, struct range group, const struct scalings *scalings,
                           const struct transform *weights) {
     struct transform t = *weights;
     bool is_usual = SPAN_VECTORS > 1 && t.gain && !args->residual && !args->sum && !scalings->has_shifts;
-    if (is_usual && t.weight_type == HALFK_F32 && t.bias) {
-        write_rows(args, group, scalings, t, true);
-    } else if (is_usual && t.weight_type == HALFK_F32) {
-        t.bias = NULL;
-        write_rows(args, group, scalings, t, true);
-    } else if (is_usual && t.weight_type == HALFK_F16) {
-        write_rows(args, group, scalings, t, true);
-    } else {
-        write_rows(args, group, scalings, t, false);
+    UNROLLED (type, HALFK_F32 + 1) {
+        UNROLLED (has_bias, 2) {
+            if (!is_usual || t.weight_type != (halfk_type)type || (t.bias != NULL) != has_bias) continue;
+            write_rows(args, group, scalings, t, true);
+            return;
+        }
     }
+    write_rows(args, group, scalings, t, false);
 }
 
 static const float *widen(const void *halves, size_t count, float *floats) {

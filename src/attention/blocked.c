@@ -336,9 +336,9 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
     size_t stragglers = p->team_queries % PANEL;
     plan.blocked_queries = p->team_queries - (stragglers <= MOST_STRAGGLERS ? stragglers : 0);
     plan.team_strips = divide_up(plan.blocked_queries, plan.strip_queries);
-    double products =
-        (double)(p->teams * p->team_queries) * (double)p->keys * (double)(p->head_size + p->value_size);
-    size_t tasks = halfk_tasks_for(threads, products / (double)plan.scorer->products_in_cycle);
+    double scores = (double)(p->teams * p->team_queries) * (double)p->keys;
+    double product_cycles = (double)(p->head_size + p->value_size) / (double)plan.scorer->products_in_cycle;
+    size_t tasks = halfk_tasks_for(threads, scores * (product_cycles + 1.25)); /* with softmax */
 
     struct carver one_strip = {0};
     carve_strip(&plan, &one_strip, &(struct strip){0});

@@ -16,7 +16,7 @@ static struct problem *small_sample(size_t *index, struct setting setting) {
 static struct problem *large_sample(size_t *index) {
     static const struct attention_case cases[] = {
         {1, 2, 1, 101, 290, 32, 0, .causal = true},
-        {1, 1, 0, 200, 70, 48, 0, .precision = HALFK_NORMWISE},
+        {1, 1, 0, 200, 170, 48, 0, .precision = HALFK_NORMWISE},
         {1, 4, 1, 1, 2100, 64, 0, .causal = true},
     };
     return among(index, COUNT_OF(cases)) ? attention_problem(cases[*index]) : NULL;
