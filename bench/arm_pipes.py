@@ -22,18 +22,20 @@ class Core:
     mcpu: str
     pipes: int  # the vector instructions, FMAs too, that the model starts in a cycle
     units: str  # a pattern for llvm-mca's names of the vector units
+    has_fmlal: bool = False
 
 
 CORES = [
     Core("Neoverse N1", "neoverse-n1", 2, r"N1UnitV\d"),
-    Core("Neoverse V2", "neoverse-v2", 4, r"V2UnitV\d"),
+    Core("Neoverse V2", "neoverse-v2", 4, r"V2UnitV\d", has_fmlal=True),
+    Core("Neoverse N2", "neoverse-n2", 2, r"N2UnitV\d", has_fmlal=True),
     Core("Cortex-A55", "cortex-a55", 2, r"CortexA55UnitFP(ALU|MAC)"),
 ]
 
 
 @dataclass(frozen=True)
 class HotLoop:
-    """The loop of that source file with the most FMAs on those lanes. Of several, the shortest is the usual case."""
+    """The loop of that file with the most FMAs on those lanes. Of several, the shortest is the usual one."""
 
     title: str
     source: str
@@ -41,11 +43,12 @@ class HotLoop:
     counts_only_fmas: bool = True
 
     def fmas_in(self, body: list[str]) -> int:
-        return sum(bool(re.match(rf"fmla\s+v\d+\.{self.lanes}", text)) for text in body)
+        return sum(bool(re.match(rf"fmla(l2?)?\s+v\d+\.{self.lanes}", text)) for text in body)
 
 
 HOT_LOOPS = [
     HotLoop("GEMM, fp32", "fma.c", "4s"),
+    HotLoop("GEMM, FMLAL", "fmlal.c", "4s"),
     HotLoop("GEMM, fp16", "fma.c", "8h"),
     HotLoop("Depthwise, fp32", "depthwise.c", "4s", counts_only_fmas=False),
     HotLoop("Depthwise, fp16", "depthwise.c", "8h", counts_only_fmas=False),
@@ -103,6 +106,12 @@ def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
     return sum(usage) / core.pipes / cycles
 
 
+def table_cell(hot: HotLoop, body: list[str], core: Core) -> str:
+    if hot.source == "fmlal.c" and not core.has_fmlal:
+        return "no FMLAL"
+    return f"{busy_share(hot, body, core):.1%}"
+
+
 def vector_spills(body: list[str]) -> int:
     return sum(bool(re.match(r"(ld|st)\w+\s+[qd]\d+.*\[(sp|x29)", text)) for text in body)
 
@@ -118,7 +127,7 @@ def main() -> None:
     print("| Loop (simulated) | Pipes | Spills | " + " | ".join(core.name for core in CORES) + " |")
     print("| --- | --- |" + " --: |" * (1 + len(CORES)))
     for hot, body in zip(HOT_LOOPS, bodies, strict=True):
-        shares = " | ".join(f"{busy_share(hot, body, core):.1%}" for core in CORES)
+        shares = " | ".join(table_cell(hot, body, core) for core in CORES)
         pipes = "FMA" if hot.counts_only_fmas else "vector"
         print(f"| {hot.title} | {pipes} | {vector_spills(body)} | {shares} |")
 

@@ -23,13 +23,13 @@ INLINE bool is_like_matrix(halfk_matrix x, halfk_matrix model) {
 
 /* Whether the two differ in nothing that a check or a plan depends on. `model` has passed its check. */
 INLINE bool is_like(const halfk_gemm_args *x, const halfk_gemm_args *model) {
-    bool has_same_operands = (x->m == model->m) & (x->n == model->n) & (x->k == model->k) &
-                             is_like_matrix(x->a, model->a) & is_like_matrix(x->b, model->b) &
-                             (x->precision == model->precision);
+    bool has_same_operands =
+        ((x->m == model->m) & (x->n == model->n) & (x->k == model->k) & (x->precision == model->precision)) &&
+        is_like_matrix(x->a, model->a) && is_like_matrix(x->b, model->b);
     bool has_same_epilogue =
         (x->c != NULL) & (x->ldc == model->ldc) & (x->c_type == model->c_type) & (!x->bias == !model->bias) &
         (x->bias_type == model->bias_type) & (!x->residual == !model->residual) &
-        (memcmp((const char *)&x->activation, &model->activation, sizeof x->activation) == 0);
+        (memcmp((const char *)&x->activation, (const char *)&model->activation, sizeof x->activation) == 0);
     if (!has_same_operands || !has_same_epilogue) return false;
     if (x->residual && (x->ldr != model->ldr || x->residual_type != model->residual_type ||
                         (x->residual == x->c) != (model->residual == model->c)))
