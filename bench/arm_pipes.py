@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Simulates the hot loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
+"""Simulates the GEMM loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
 
 The model has no caches, so the figures say how well a loop is scheduled, and not how fast a layer runs.
 """
@@ -20,16 +20,15 @@ ITERATIONS = 200
 class Core:
     name: str
     mcpu: str
-    pipes: int  # the vector instructions, FMAs too, that the model starts in a cycle
-    units: str  # a pattern for llvm-mca's names of the vector units
+    pipes: int  # the FMAs that the model starts in a cycle
     has_fmlal: bool = False
 
 
 CORES = [
-    Core("Neoverse N1", "neoverse-n1", 2, r"N1UnitV\d"),
-    Core("Neoverse V2", "neoverse-v2", 4, r"V2UnitV\d", has_fmlal=True),
-    Core("Neoverse N2", "neoverse-n2", 2, r"N2UnitV\d", has_fmlal=True),
-    Core("Cortex-A55", "cortex-a55", 2, r"CortexA55UnitFP(ALU|MAC)"),
+    Core("Neoverse N1", "neoverse-n1", 2),
+    Core("Neoverse V2", "neoverse-v2", 4, has_fmlal=True),
+    Core("Neoverse N2", "neoverse-n2", 2, has_fmlal=True),
+    Core("Cortex-A55", "cortex-a55", 2),
 ]
 
 
@@ -40,7 +39,6 @@ class HotLoop:
     title: str
     source: str
     lanes: str
-    counts_only_fmas: bool = True
 
     def fmas_in(self, body: list[str]) -> int:
         return sum(bool(re.match(rf"fmla(l2?)?\s+v\d+\.{self.lanes}", text)) for text in body)
@@ -50,8 +48,6 @@ HOT_LOOPS = [
     HotLoop("GEMM, fp32", "fma.c", "4s"),
     HotLoop("GEMM, FMLAL", "fmlal.c", "4s"),
     HotLoop("GEMM, fp16", "fma.c", "8h"),
-    HotLoop("Depthwise, fp32", "depthwise.c", "4s", counts_only_fmas=False),
-    HotLoop("Depthwise, fp16", "depthwise.c", "8h", counts_only_fmas=False),
 ]
 
 
@@ -94,16 +90,7 @@ def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
     report = json.loads(run("llvm-mca-19", *flags, text="\n".join(["loop:", *body])))
     region = report["CodeRegions"][0]
     cycles: float = region["SummaryView"]["TotalCycles"] / ITERATIONS
-    if hot.counts_only_fmas:
-        return hot.fmas_in(body) / core.pipes / cycles
-    resources = report["TargetInfo"]["Resources"]
-    units = [i for i, name in enumerate(resources) if re.match(core.units, name)]
-    usage: list[float] = [
-        cell["ResourceUsage"]
-        for cell in region["ResourcePressureView"]["ResourcePressureInfo"]
-        if cell["InstructionIndex"] == len(body) and cell["ResourceIndex"] in units  # the row of totals
-    ]
-    return sum(usage) / core.pipes / cycles
+    return hot.fmas_in(body) / core.pipes / cycles
 
 
 def table_cell(hot: HotLoop, body: list[str], core: Core) -> str:
@@ -124,12 +111,11 @@ def main() -> None:
     loops = list(straight_loops(disassembly))
     bodies = [find(hot, loops) for hot in HOT_LOOPS]
 
-    print("| Loop (simulated) | Pipes | Spills | " + " | ".join(core.name for core in CORES) + " |")
-    print("| --- | --- |" + " --: |" * (1 + len(CORES)))
+    print("| Loop (FMA pipes busy, simulated) | Spills | " + " | ".join(core.name for core in CORES) + " |")
+    print("| --- |" + " --: |" * (1 + len(CORES)))
     for hot, body in zip(HOT_LOOPS, bodies, strict=True):
         shares = " | ".join(table_cell(hot, body, core) for core in CORES)
-        pipes = "FMA" if hot.counts_only_fmas else "vector"
-        print(f"| {hot.title} | {pipes} | {vector_spills(body)} | {shares} |")
+        print(f"| {hot.title} | {vector_spills(body)} | {shares} |")
 
 
 if __name__ == "__main__":
