@@ -1,0 +1,37 @@
+# Builds the provider, which needs ONNX Runtime's headers but not its library: the calls arrive in a table.
+cmake_minimum_required(VERSION 3.21)
+project(halfk_onnxruntime LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+    HINTS ENV ONNXRUNTIME_INCLUDE_DIR ENV CONDA_PREFIX
+    PATH_SUFFIXES onnxruntime onnxruntime/core/session include include/onnxruntime include/onnxruntime/core/session)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+    message(FATAL_ERROR "ONNX Runtime's headers were not found. Set the environment variable "
+        "ONNXRUNTIME_INCLUDE_DIR to a folder that holds onnxruntime_ep_c_api.h, from version 1.24 or later, "
+        "or use build-wheel, which fetches them.")
+endif()
+
+# The threads are ONNX Runtime's, so keep a second runtime out of the process.
+set(CMAKE_DISABLE_FIND_PACKAGE_OpenMP ON)
+set(BUILD_SHARED_LIBS OFF)
+add_subdirectory(../.. halfk EXCLUDE_FROM_ALL)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+add_library(halfk_provider MODULE ${sources})
+set_target_properties(halfk_provider PROPERTIES
+    C_STANDARD 11 C_EXTENSIONS OFF C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON SUFFIX .so)
+target_compile_definitions(halfk_provider PRIVATE _DEFAULT_SOURCE)
+target_compile_options(halfk_provider PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -fno-fast-math -fno-math-errno)
+target_include_directories(halfk_provider PRIVATE src)
+target_include_directories(halfk_provider SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+# halfk frees a thread's scratch memory when the thread exits, which may be after ONNX Runtime unloads the library.
+target_link_options(halfk_provider PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete,--exclude-libs,ALL>)
+target_link_libraries(halfk_provider PRIVATE halfk::halfk Threads::Threads m)
+
+install(TARGETS halfk_provider LIBRARY DESTINATION halfk_onnxruntime)

@@ -1,0 +1,3 @@
+from .race import main
+
+main()

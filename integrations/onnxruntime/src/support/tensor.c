@@ -1,0 +1,217 @@
+#include "support/tensor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum type from_onnx(ONNXTensorElementDataType type) {
+    switch (type) {
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16: return TYPE_F16;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return TYPE_F32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: return TYPE_I32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return TYPE_I64;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL: return TYPE_BOOL;
+    default: return TYPE_NONE;
+    }
+}
+
+size_t element_size(enum type type) {
+    static const size_t sizes[] = {
+        [TYPE_F16] = 2, [TYPE_F32] = 4, [TYPE_I32] = 4, [TYPE_I64] = 8, [TYPE_BOOL] = 1};
+    return sizes[type];
+}
+
+/* ---- Shapes ---- */
+
+size_t count_between(const struct shape *shape, size_t first_axis, size_t end_axis) {
+    size_t count = 1;
+    for (size_t axis = first_axis; axis < end_axis; axis++)
+        if (__builtin_mul_overflow(count, shape->dims[axis], &count) || count > PTRDIFF_MAX / sizeof(int64_t))
+            fail("a tensor has too many elements");
+    return count;
+}
+
+bool same_shape(const struct shape *a, const struct shape *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
+}
+
+void append_dim(struct shape *shape, size_t size) {
+    if (shape->rank == MAX_RANK) fail("a tensor has more than %d dimensions", MAX_RANK);
+    shape->dims[shape->rank++] = size;
+}
+
+size_t resolve_axis(int64_t axis, size_t rank) {
+    if (axis < -(int64_t)rank || axis >= (int64_t)rank)
+        fail("axis %" PRId64 " is outside rank %zu", axis, rank);
+    return (size_t)(axis < 0 ? axis + (int64_t)rank : axis);
+}
+
+bool broadcasts_to(const struct shape *from, const struct shape *to) {
+    if (from->rank > to->rank) return false;
+    for (size_t axis = 0; axis < from->rank; axis++)
+        if (from->dims[axis] != 1 && from->dims[axis] != to->dims[axis + to->rank - from->rank]) return false;
+    return true;
+}
+
+struct shape common_shape(const struct shape *a, const struct shape *b) {
+    const struct shape *shorter = a->rank < b->rank ? a : b;
+    struct shape common = a->rank < b->rank ? *b : *a;
+    for (size_t axis = 0; axis < shorter->rank; axis++) {
+        size_t size = shorter->dims[axis], *other = &common.dims[axis + common.rank - shorter->rank];
+        if (*other == 1) *other = size;
+        if (size != 1 && size != *other) fail("dimensions of %zu and %zu do not broadcast", size, *other);
+    }
+    return common;
+}
+
+/* ---- Views ---- */
+
+struct tensor contiguous(void *data, enum type type, struct shape shape) {
+    struct tensor t = {.data = data, .type = type, .shape = shape};
+    size_t stride = 1;
+    for (size_t axis = shape.rank; axis-- > 0; stride *= shape.dims[axis])
+        t.strides[axis] = (ptrdiff_t)stride;
+    return t;
+}
+
+struct tensor from_ort(const OrtValue *value) {
+    ONNXTensorElementDataType type;
+    const int64_t *dims;
+    const void *data;
+    size_t rank;
+    check_ort(ort->GetTensorElementTypeAndShapeDataReference(value, &type, &dims, &rank));
+    check_ort(ort->GetTensorData(value, &data));
+    struct shape shape = {0};
+    for (size_t axis = 0; axis < rank; axis++) append_dim(&shape, (size_t)dims[axis]);
+    return contiguous((void *)data, from_onnx(type), shape);
+}
+
+bool is_contiguous(const struct tensor *t) {
+    size_t stride = 1;
+    for (size_t axis = t->shape.rank; axis-- > 0; stride *= t->shape.dims[axis])
+        if (t->shape.dims[axis] != 1 && t->strides[axis] != (ptrdiff_t)stride) return false;
+    return true;
+}
+
+void lay_out_like(struct tensor *t, const struct tensor *model) {
+    size_t rank = t->shape.rank;
+    for (size_t axis = 0; axis < rank; axis++)
+        if (model->strides[axis] == 0 && t->shape.dims[axis] > 1) return; /* a broadcast has no order */
+    for (size_t axis = 0; axis < rank; axis++) {
+        t->strides[axis] = 1;
+        for (size_t other = 0; other < rank; other++) {
+            long long gap = llabs(model->strides[axis]) - llabs(model->strides[other]);
+            if (gap > 0 || (gap == 0 && other > axis)) t->strides[axis] *= (ptrdiff_t)t->shape.dims[other];
+        }
+    }
+}
+
+struct tensor permuted(const struct tensor *t, const size_t *order) {
+    struct tensor view = *t;
+    for (size_t axis = 0; axis < t->shape.rank; axis++) {
+        view.shape.dims[axis] = t->shape.dims[order[axis]];
+        view.strides[axis] = t->strides[order[axis]];
+    }
+    return view;
+}
+
+struct tensor with_axis_moved(const struct tensor *t, size_t from, size_t to) {
+    size_t order[MAX_RANK] = {0};
+    for (size_t axis = 0; axis < t->shape.rank; axis++) {
+        size_t among_others = axis - (axis > to);
+        order[axis] = axis == to ? from : among_others + (among_others >= from);
+    }
+    return permuted(t, order);
+}
+
+struct tensor sliced(const struct tensor *t, size_t axis, size_t start, size_t count) {
+    struct tensor view = *t;
+    view.shape.dims[axis] = count;
+    if (count_of(&view.shape))
+        view.data = (char *)t->data + (ptrdiff_t)(start * element_size(t->type)) * t->strides[axis];
+    return view;
+}
+
+struct tensor broadcast(const struct tensor *t, const struct shape *shape) {
+    if (!broadcasts_to(&t->shape, shape)) fail("an input does not broadcast to the shape that is needed");
+    struct tensor view = *t;
+    view.shape = *shape;
+    size_t added = shape->rank - t->shape.rank;
+    for (size_t axis = 0; axis < shape->rank; axis++) {
+        bool kept = axis >= added && t->shape.dims[axis - added] == shape->dims[axis];
+        view.strides[axis] = kept ? t->strides[axis - added] : 0;
+    }
+    return view;
+}
+
+/* From the innermost axis outward, each new axis is cut from a run of old ones that are evenly spaced. */
+bool view_as(const struct tensor *t, const struct shape *shape, struct tensor *view) {
+    size_t count = count_of(shape);
+    if (count != count_of(&t->shape))
+        fail("%zu elements cannot be reshaped to %zu", count_of(&t->shape), count);
+    struct tensor result = contiguous(t->data, t->type, *shape);
+    result.buffer = t->buffer;
+    result.fits_f16 = t->fits_f16;
+    size_t old = t->shape.rank, left = 1;
+    ptrdiff_t stride = 1;
+    for (size_t axis = shape->rank; count && axis-- > 0;) {
+        size_t size = shape->dims[axis];
+        while (left % size) {
+            if (t->shape.dims[--old] == 1) continue;
+            if (left == 1) stride = t->strides[old];
+            if (t->strides[old] != stride * (ptrdiff_t)left) return false;
+            left *= t->shape.dims[old];
+        }
+        result.strides[axis] = stride;
+        stride *= (ptrdiff_t)size;
+        left /= size;
+    }
+    *view = result;
+    return true;
+}
+
+/* ---- Elements ---- */
+
+void *element_at(const struct tensor *t, size_t index) {
+    ptrdiff_t offset = 0;
+    for (size_t axis = t->shape.rank; index && axis-- > 1; index /= t->shape.dims[axis])
+        offset += (ptrdiff_t)(index % t->shape.dims[axis]) * t->strides[axis];
+    offset += (ptrdiff_t)index * t->strides[0];
+    return (char *)t->data + offset * (ptrdiff_t)element_size(t->type);
+}
+
+int64_t integer_at(const struct tensor *t, size_t index) {
+    const void *element = element_at(t, index);
+    if (t->type == TYPE_I64) return *(const int64_t *)element;
+    return t->type == TYPE_I32 ? *(const int32_t *)element : *(const uint8_t *)element != 0;
+}
+
+float float_at(const struct tensor *t, size_t index) {
+    if (!is_float(t->type)) return (float)integer_at(t, index);
+    const void *element = element_at(t, index);
+    return t->type == TYPE_F16 ? halfk_to_f32(*(const halfk_f16 *)element) : *(const float *)element;
+}
+
+void set_integer(const struct tensor *t, size_t index, int64_t value) {
+    void *element = element_at(t, index);
+    switch (t->type) {
+    case TYPE_F16: *(halfk_f16 *)element = halfk_to_f16((float)value); break;
+    case TYPE_F32: *(float *)element = (float)value; break;
+    case TYPE_I32: *(int32_t *)element = (int32_t)value; break;
+    case TYPE_I64: *(int64_t *)element = value; break;
+    default: *(uint8_t *)element = value != 0;
+    }
+}
+
+bool is_in_f16_range(const struct tensor *t) {
+    if (t->type != TYPE_F32) return t->type == TYPE_F16;
+    const float *values = t->data;
+    int large = 0, normal = 0, nonzero = 0;
+    for (size_t i = 0, count = count_of(&t->shape); i < count; i++) {
+        float magnitude = __builtin_fabsf(values[i]);
+        large |= magnitude > 65504;
+        normal |= magnitude >= 0x1p-14F;
+        nonzero |= magnitude > 0;
+    }
+    return !large && (normal || !nonzero);
+}
