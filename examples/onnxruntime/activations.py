@@ -7,6 +7,7 @@ from onnx import NodeProto
 
 from graph import Graph, Pattern, attributes, operator
 
+FP32_MAX = 3.4028234663852886e38  # a bound that Clip is not given is the end of the finite range
 ONE_PLUS_ERF: Pattern = ("Add", 1, ("Erf", ("Div", "x", math.sqrt(2))))
 SPELLED_OUT: list[tuple[str, Pattern]] = [
     ("Gelu", ("Mul", 0.5, ("Mul", "x", ONE_PLUS_ERF))),
@@ -30,8 +31,8 @@ def parameters(graph: Graph, node: NodeProto) -> tuple[float, float] | None:
             return given.get("alpha", 0.2), given.get("beta", 0.5)
         case "Clip":  # its bounds are attributes before opset 11, and optional inputs from then on
             low_input, high_input = [*node.input[1:], "", ""][:2]
-            low = graph.scalar(low_input) if low_input else given.get("min", -math.inf)
-            high = graph.scalar(high_input) if high_input else given.get("max", math.inf)
+            low = graph.scalar(low_input) if low_input else given.get("min", -FP32_MAX)
+            high = graph.scalar(high_input) if high_input else given.get("max", FP32_MAX)
             if low is not None and high is not None and low <= high:
                 return low, high
     return None

@@ -52,6 +52,8 @@ CASES = {
     "p = MatMul(a, w)  y = Add(p, p)": "Add",
     "y = MatMul(a, at)  y2 = MatMul(a, w)": "MatMul",
     "y = MatMul(a, huge)  y2 = MatMul(a, w)": "MatMul",
+    "y = MatMul(a, tiny)  y2 = MatMul(a, w)": "MatMul",
+    "y = MatMul(a, tiny_column)  y2 = Gemm<transB = 1>(r, tiny_column)": "MatMul",
     # Residuals
     f"{BIASED}  late = Neg(r)  s = Add(late, x)  y = Relu(s)": "Neg",
     f"{BIASED}  q = Gemm<transB = 1>(a, wt)  s = Add(x, q)  y = Tanh(s)": "",
@@ -80,10 +82,14 @@ CONSTANTS = random_values(SHAPES["weights"], seed=2) | {
     k: np.array(v, np.float32) for k, v in SCALARS.items()
 }
 CONSTANTS["huge"] = CONSTANTS["w"] * 2**17
+CONSTANTS["tiny"] = CONSTANTS["w"] * np.float32(1e-8)
+CONSTANTS["tiny_column"] = np.hstack([CONSTANTS["w"][:, 1:], CONSTANTS["tiny"][:, :1]])
 
 
-def make_model(nodes: str) -> ModelProto:
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> test() => () {{ {nodes} }}')
+def make_model(nodes: str, opset: int = 20) -> ModelProto:
+    model = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["": {opset}]> test() => () {{ {nodes} }}'
+    )
     graph = model.graph
     for name, value in INPUTS.items():
         graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, value.shape))
@@ -112,6 +118,27 @@ def check_broadcast_residual(operators: Path) -> None:
         load(rewrite(model, fuse_residuals=True), 2, operators)(INPUTS)
 
 
+def check_ir_3(operators: Path) -> None:
+    model = make_model(f"{BIASED}  y = Relu(x)", opset=8)
+    model.ir_version = 3
+    for tensor in model.graph.initializer:
+        model.graph.input.append(helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+    rewritten = rewrite(model)
+    np.testing.assert_equal([operator(node) for node in rewritten.graph.node], ["halfk.Gemm"])
+    actual, expected = load(rewritten, 2, operators)(INPUTS)[0], load(model, 2)(INPUTS)[0]
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def check_clip_defaults(operators: Path) -> None:
+    """A missing bound is fp32's largest number, so an infinity does not pass it."""
+    inputs = INPUTS | {"r": np.where(INPUTS["r"] > 0, np.inf, -np.inf).astype(np.float32)}
+    for opset, clip in (10, "Clip<min = 0.5>(x)"), (10, "Clip<max = 0.5>(x)"), (13, "Clip(x, half)"):
+        model = make_model(f"p = MatMul(a, w)  x = Add(p, r)  y = {clip}", opset)
+        rewritten = rewrite(model, fuse_residuals=True)
+        np.testing.assert_equal(len(rewritten.graph.node), 1)
+        np.testing.assert_equal(load(rewritten, 2, operators)(inputs), load(model, 2)(inputs))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("operators", type=Path, help="libhalfk_ops.so")
@@ -122,7 +149,9 @@ def main() -> None:
         except AssertionError as error:
             sys.exit(f"FAILED: {nodes}\n{error}")
     check_broadcast_residual(operators)
-    print(f"All {len(CASES) + 1} small models agree with stock ONNX Runtime.")
+    check_ir_3(operators)
+    check_clip_defaults(operators)
+    print(f"All {len(CASES) + 3} checks on small models agree with stock ONNX Runtime.")
 
 
 if __name__ == "__main__":

@@ -15,14 +15,16 @@ from activations import find_activation
 from graph import Graph, attributes, operator, values_read
 
 DOMAIN = "halfk"
-FP16_MAX = 65504
+FP16_MAX, FP16_SMALLEST_NORMAL = 65504, 2**-14
 
 
 def has_suitable_weights(graph: Graph, node: NodeProto) -> bool:
     weights = graph.constant(node.input[1]) if operator(node) in ("MatMul", "Gemm") else None
     if weights is None or weights.dtype != np.float32 or weights.ndim != 2:
         return False
-    return bool(np.all(np.abs(weights) <= FP16_MAX))
+    # Small weights lose their digits in fp16, which matters unless the same output has larger ones.
+    largest = np.abs(weights).max(axis=1 if attributes(node).get("transB") else 0, initial=0)
+    return bool(np.all((largest == 0) | ((largest >= FP16_SMALLEST_NORMAL) & (largest <= FP16_MAX))))
 
 
 def add_constant(proto: GraphProto, name: str, array: NDArray[Any]) -> str:
@@ -105,10 +107,21 @@ def drop_unused(proto: GraphProto) -> None:
                 del entries[index]
 
 
+def leave_ir_3(model: ModelProto) -> None:
+    """Before IR version 4, every constant had to be listed as an input too, and could not be replaced."""
+    if model.ir_version < 4:
+        model.ir_version = 4
+        constants = {tensor.name for tensor in model.graph.initializer}
+        inputs = [value for value in model.graph.input if value.name not in constants]
+        model.graph.ClearField("input")
+        model.graph.input.extend(inputs)
+
+
 def rewrite(original: ModelProto, fuse_residuals: bool = False) -> ModelProto:
     """A rewritten copy. Raises ValueError if there is nothing to rewrite."""
     model = ModelProto()
     model.CopyFrom(original)
+    leave_ir_3(model)
     split_gemms(model.graph)
     # ONNX Runtime cannot infer shapes through the new nodes, and its own fusions need them.
     model = onnx.shape_inference.infer_shapes(model)
