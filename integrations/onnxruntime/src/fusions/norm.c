@@ -32,9 +32,7 @@ static struct node *mean_of(const struct value *value, int64_t *axis) {
 static struct value *root_of(const struct value *value, float power, struct parts *parts) {
     struct node *node = maker(value);
     struct value *base = NULL;
-    if (is(node, "Pow") && is_number(node->inputs[1], power, value))
-        base = node->inputs[0];
-    else if (is(node, "Sqrt") && power > 0)
+    if (is(node, "Pow") ? is_number(node->inputs[1], power, value) : is(node, "Sqrt") && power > 0)
         base = node->inputs[0];
     else if (is(node, "Reciprocal") && power < 0)
         base = root_of(node->inputs[0], -power, parts);

@@ -4,10 +4,6 @@
 
 #include "operators/operators.h"
 
-bool is(const struct node *node, const char *type) {
-    return node && node->op && strcmp(node->type, type) == 0;
-}
-
 struct value *other_input(const struct node *node, const struct value *value) {
     return node->inputs[node->inputs[0] == value];
 }

@@ -5,6 +5,8 @@
 #ifndef PROVIDER_GRAPH_H
 #define PROVIDER_GRAPH_H
 
+#include <string.h>
+
 #include "support/arena.h"
 #include "support/tensor.h"
 
@@ -94,7 +96,9 @@ static inline struct value *output_of(const struct node *node, size_t i) {
 static inline bool is_constant(const struct value *value) { return value && exists(&value->constant); }
 
 /* Whether the node exists, can be run, and has that type. */
-bool is(const struct node *node, const char *type);
+static inline bool is(const struct node *node, const char *type) {
+    return node && node->op && strcmp(node->type, type) == 0;
+}
 /* Of a node with two inputs, the one that is not `value`. */
 struct value *other_input(const struct node *node, const struct value *value);
 
