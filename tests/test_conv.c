@@ -93,6 +93,24 @@ TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
     }
 }
 
+TEST(skipping_the_padding_loses_no_term) {
+    struct source random = seeded(4);
+    for (size_t i = 0; i < full_or_light(60, 6); i++) {
+        halfk_window w = {.height = draw_between(&random, 1, 5), .width = draw_between(&random, 1, 5)};
+        w.stride_h = draw_between(&random, 1, 3);
+        w.stride_w = draw_between(&random, 1, 2);
+        w.dilation_h = draw_between(&random, 1, 12);
+        w.dilation_w = draw_between(&random, 1, 12);
+        w.pad_top = draw_between(&random, 0, (w.height - 1) * w.dilation_h);
+        w.pad_left = draw_between(&random, 0, (w.width - 1) * w.dilation_w);
+        w.pad_bottom = (w.height - 1) * w.dilation_h - w.pad_top + draw_below(&random, 3);
+        w.pad_right = (w.width - 1) * w.dilation_w - w.pad_left + draw_below(&random, 3);
+        halfk_shape shape = {draw_between(&random, 1, 2), draw_between(&random, 1, 14),
+                             draw_between(&random, 1, 14), draw_between(&random, 30, 40)};
+        check_layer(&random, shape, draw_size(&random, 20), 1, w);
+    }
+}
+
 TEST(large_layers_are_cut_without_losing_a_term) {
     const struct conv_case layers[] = {
         {.shape = {1, 3, 3, 601}, .out_channels = 70, .window = square_window(3, 1)}, /* slices of channels */
@@ -117,6 +135,9 @@ TEST(large_layers_are_cut_without_losing_a_term) {
         {.shape = {1, 40, 40, 33},
          .out_channels = 3,
          .window = {2, 3, 1, 2, 31, 17, .pad_top = 1}}, /* a run for each tap */
+        {.shape = {1, 6, 9, 270},
+         .out_channels = 4,
+         .window = {2, 70, 1, 1, 5, 1, 5, 40, 5, 40}}, /* padding skipped in every pass */
     };
     for (size_t i = 0; i < COUNT_OF(layers); i += full_or_light(1, 3)) check_exactly(layers[i]);
 }

@@ -13,21 +13,44 @@ struct slot_run halfk_clear_padding(const struct geometry *geometry, struct slot
     return run;
 }
 
-static void locate(struct box box, size_t image_bytes, size_t line_bytes, size_t column_bytes,
-                   size_t *offsets) {
-    for (size_t image = 0; image < box.images.count; image++)
-        for (size_t line = 0; line < box.lines.count; line++)
-            for (size_t column = 0; column < box.columns.count; column++)
-                *offsets++ = image * image_bytes + line * line_bytes + column * column_bytes;
+void halfk_fill_band(const struct geometry *geometry, const struct band *band, char *slots, size_t slot_bytes,
+                     void (*fill)(const void *context, struct slot_run run), const void *context) {
+    const struct band_axis down = band->down, across = band->across;
+    const struct range images = band->outputs.images;
+    struct slot_run run = {.step = geometry->across.stride, .count = across.length, .slots = slots};
+    for (size_t plane = 0; plane < down.runs * across.runs; plane++) {
+        ptrdiff_t top = down.start + (ptrdiff_t)(plane / across.runs) * geometry->down.dilation;
+        run.x = across.start + (ptrdiff_t)(plane % across.runs) * geometry->across.dilation;
+        for (run.image = images.first; run.image < end_of(images); run.image++) {
+            for (size_t line = 0; line < down.length; line++, run.slots += run.count * slot_bytes) {
+                run.y = top + (ptrdiff_t)line * geometry->down.stride;
+                fill(context, run);
+            }
+        }
+    }
 }
 
 void halfk_locate_outputs(const struct band *band, size_t slot_bytes, size_t *offsets) {
-    size_t line_bytes = axis_slots(band->across) * slot_bytes;
-    locate(band->outputs, axis_slots(band->down) * line_bytes, band->down.output_slots * line_bytes,
-           band->across.output_slots * slot_bytes, offsets);
+    const struct box outputs = band->outputs;
+    for (size_t image = 0; image < outputs.images.count; image++) {
+        for (size_t line = 0; line < outputs.lines.count; line++) {
+            size_t offset = (image * band->down.length + line) * band->across.length * slot_bytes;
+            for (size_t i = 0; i < outputs.columns.count; i++, offset += slot_bytes) *offsets++ = offset;
+        }
+    }
+}
+
+/* In slots, where the axis's runs are `run_slots` apart, and a run's slots `step` apart. */
+static size_t tap_slot(struct band_axis axis, size_t tap, size_t run_slots, size_t step) {
+    if (axis.runs == 1) return tap * axis.shift * step; /* spares a small layer the division */
+    return tap % axis.runs * run_slots + tap / axis.runs * axis.shift * step;
 }
 
 void halfk_locate_taps(const struct band *band, size_t slot_bytes, size_t *offsets) {
-    size_t line_bytes = axis_slots(band->across) * slot_bytes;
-    locate(band->taps, 0, band->down.tap_slots * line_bytes, band->across.tap_slots * slot_bytes, offsets);
+    size_t plane = plane_slots(*band);
+    for (size_t line = 0; line < band->taps.lines.count; line++) {
+        size_t first = tap_slot(band->down, line, band->across.runs * plane, band->across.length);
+        for (size_t column = 0; column < band->taps.columns.count; column++)
+            *offsets++ = (first + tap_slot(band->across, column, plane, 1)) * slot_bytes;
+    }
 }

@@ -4,6 +4,7 @@
 #define HALFK_CONV_BAND_H
 
 #include "conv.h"
+#include "padding.h"
 
 /* Part of a batch of images, or of a window. */
 struct box {
@@ -12,9 +13,7 @@ struct box {
 
 INLINE size_t box_size(struct box box) { return box.images.count * box.lines.count * box.columns.count; }
 
-/* A cut into even boxes that are each contiguous: whole images, whole lines of one image, or part of one
- * line.
- */
+/* A cut into even boxes that are each contiguous: whole images, whole lines, or part of one line. */
 struct cut {
     size_t images, lines, columns;
     size_t image_parts, line_parts, column_parts;
@@ -54,25 +53,24 @@ INLINE size_t box_start(const struct cut *cut, struct box box) {
 }
 
 /* A band's slots along one axis: `runs` runs of `length`. Slot i of run r holds the input's position
- * start + r * dilation + i * step. */
+ * start + r * dilation + i * stride, so neighbouring outputs read neighbouring slots, whatever the stride.
+ * Tap t reads run t % runs, from slot t / runs * shift on. */
 struct band_axis {
-    ptrdiff_t start, step;
-    size_t runs, length;
-    size_t output_slots, tap_slots; /* from one output to the next, and from one tap to the next */
+    ptrdiff_t start;
+    size_t runs, length, shift;
 };
 
-/* One run of every position, or a run for each tap if that is less, as with long strides and dilations. */
+/* Taps that are whole strides apart share a run, unless they are too far apart to share a pixel. */
 INLINE struct band_axis band_axis_of(const struct axis *axis, struct range outputs, struct range taps) {
-    ptrdiff_t start = window_start(axis, outputs.first) + (ptrdiff_t)taps.first * axis->dilation;
-    size_t stride = (size_t)axis->stride, dilation = (size_t)axis->dilation;
-    size_t extent = (outputs.count - 1) * stride + (taps.count - 1) * dilation + 1;
-    if (extent <= outputs.count * taps.count)
-        return (struct band_axis){start, 1, 1, extent, outputs.count > 1 ? stride : 1, dilation};
-    return (struct band_axis){start, axis->stride, taps.count, outputs.count, 1, outputs.count};
+    ptrdiff_t start = tap_position(axis, outputs.first, taps.first);
+    size_t stride = (size_t)axis->stride, dilation = (size_t)axis->dilation, runs = 1;
+    while (runs < taps.count && runs * dilation % stride != 0) runs++;
+    size_t shift = runs * dilation / stride;
+    if (shift >= outputs.count) return (struct band_axis){start, taps.count, outputs.count, 0};
+    return (struct band_axis){start, runs, outputs.count + (taps.count - 1) / runs * shift, shift};
 }
 
-INLINE size_t axis_slots(struct band_axis axis) { return axis.runs * axis.length; }
-
+/* Its slots are [run down][run across][image][line][column]. */
 struct band {
     struct box outputs, taps;
     struct band_axis down, across;
@@ -83,9 +81,12 @@ INLINE struct band band_of(const struct geometry *geometry, struct box outputs, 
                          band_axis_of(&geometry->across, outputs.columns, taps.columns)};
 }
 
-INLINE size_t band_slots(struct band band) {
-    return band.outputs.images.count * axis_slots(band.down) * axis_slots(band.across);
+/* The slots of one pair of runs. */
+INLINE size_t plane_slots(struct band band) {
+    return band.outputs.images.count * band.down.length * band.across.length;
 }
+
+INLINE size_t band_slots(struct band band) { return band.down.runs * band.across.runs * plane_slots(band); }
 
 /* `count` slots that lie side by side, for the pixels from (y, x) on, `step` apart. */
 struct slot_run {
@@ -95,42 +96,13 @@ struct slot_run {
     char *slots;
 };
 
-/* Calls `fill` for each run of the band. Its pixels may lie in the padding. */
-INLINE void fill_band(const struct geometry *geometry, const struct band *band, char *slots,
-                      size_t slot_bytes, void (*fill)(const void *context, struct slot_run run),
-                      const void *context) {
-    const struct band_axis down = band->down, across = band->across;
-    struct slot_run run = {.step = across.step, .count = across.length, .slots = slots};
-    for (size_t i = 0; i < band->outputs.images.count; i++) {
-        run.image = band->outputs.images.first + i;
-        for (size_t tap = 0; tap < down.runs; tap++) {
-            run.y = down.start + (ptrdiff_t)tap * geometry->down.dilation;
-            for (size_t line = 0; line < down.length; line++, run.y += down.step) {
-                run.x = across.start;
-                for (size_t r = 0; r < across.runs; r++, run.x += geometry->across.dilation) {
-                    fill(context, run);
-                    run.slots += run.count * slot_bytes;
-                }
-            }
-        }
-    }
-}
-
-/* How many of the run's pixels lie left of column x. */
-INLINE size_t pixels_before(struct slot_run run, ptrdiff_t x) {
-    if (x <= run.x) return 0;
-    if (x > run.x + (ptrdiff_t)(run.count - 1) * run.step) return run.count;
-    return (uint32_t)(x - run.x - 1) / (uint32_t)run.step + 1;
-}
-
-/* The run's pixels that lie in the first `width` columns of the image. */
-INLINE struct range pixels_within(struct slot_run run, ptrdiff_t width) {
-    size_t first = pixels_before(run, 0);
-    return (struct range){first, pixels_before(run, width) - first};
-}
+/* Calls `fill` for each line of the band's slots. Its pixels may lie in the padding. */
+void halfk_fill_band(const struct geometry *geometry, const struct band *band, char *slots, size_t slot_bytes,
+                     void (*fill)(const void *context, struct slot_run run), const void *context);
 
 INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_run run) {
-    return pixels_within(run, is_inside(&geometry->down, run.y) ? geometry->across.size : 0);
+    ptrdiff_t width = is_inside(&geometry->down, run.y) ? geometry->across.size : 0;
+    return positions_within((struct positions){run.x, run.step, run.count}, width);
 }
 
 /* Zeroes the run's slots that lie in the padding, and returns the others. */

@@ -11,8 +11,7 @@
 
 struct implicit_plan {
     const struct gemm_method *method;
-    /* The taps that a packed row of A gathers, when one pixel has too few channels: 1 or all, on each axis.
-     */
+    /* Where a pixel has too few channels, a packed row of A gathers several taps: 1 or all, on each axis. */
     size_t folded_lines, folded_columns;
     size_t tap_lines, tap_columns; /* those that are left */
     size_t depth, slice_depth;     /* of a packed row: in all, and in each slice but the last */
@@ -72,10 +71,6 @@ INLINE double direct_products(const struct conv_call *call) {
     const halfk_conv *conv = call->conv;
     return (double)output_pixels(call) *
            (double)(conv->groups * conv->outputs * conv->inputs * conv_taps(conv));
-}
-
-INLINE bool is_inside(const struct axis *axis, ptrdiff_t position) {
-    return position >= 0 && position < axis->size;
 }
 
 /* The pixel must be inside the image. */

@@ -1,5 +1,4 @@
-/* Runs an implicit GEMM. To bound the band, a tile takes its sums in passes, each with a slice of the
- * channels and a box of the taps. */
+/* Cuts an implicit GEMM into tiles, and shares them among the tasks. */
 #include "implicit_gemm.h"
 #include "runtime/scheduler.h"
 
@@ -10,71 +9,19 @@ enum {
     MOST_BAND_BYTES = 1 << 20
 };
 
-/* A tile is a box of output pixels, by some columns of one group. */
-struct schedule {
-    struct conv_call call;
-    struct cut pixels, taps;
-    size_t column_parts, sums_stride, slot_bytes;
-    size_t row_offsets, segment_offsets, staging, workspace, sums, band; /* in the scratch */
-};
-
-/* Packs the band, and adds its products to the block, whose B then moves on past them. */
-static void run_pass(const struct schedule *s, const struct band *band, size_t first_channel,
-                     struct gemm_block *block, char *scratch) {
-    const struct implicit_plan *p = &s->call.conv->implicit;
-    size_t *row_offsets = (void *)(scratch + s->row_offsets);
-    const struct row_source source = {&s->call, first_channel, block->depth, s->slot_bytes,
-                                      (void *)(scratch + s->staging)};
-    halfk_pack_band(&source, band, scratch + s->band);
-    halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
-    if (block->tile.rows > band->outputs.columns.count) {
-        halfk_locate_outputs(band, s->slot_bytes, row_offsets);
-        block->row_offsets = row_offsets;
-    }
-    block->a_stride = band->across.output_slots * s->slot_bytes;
-    block->segments = box_size(band->taps);
-    const char *rest = block->b.data + block->segments * gemm_panel_bytes(p->method, block->depth);
-    block->next_b = panels_at(block->epilogue ? NULL : rest, p->panel_stride);
-    halfk_multiply_segments(p->method, block);
-    block->b.data = rest;
-    block->resumes = true;
-}
-
-static void run_tile(const struct schedule *s, struct box outputs, size_t group, struct range columns,
-                     char *scratch) {
-    const halfk_conv *conv = s->call.conv;
-    const struct implicit_plan *p = &conv->implicit;
-    struct gemm_block block = {.a = scratch + s->band,
-                               .segment_offsets = (void *)(scratch + s->segment_offsets),
-                               .b = panels_at(column_weights(conv, group, columns.first), p->panel_stride),
-                               .tile = {box_start(&s->pixels, outputs), group * conv->outputs + columns.first,
-                                        box_size(outputs), columns.count},
-                               .sums = (void *)(scratch + s->sums),
-                               .sums_stride = s->sums_stride,
-                               .workspace = scratch + s->workspace,
-                               .tuning = conv->target.tuning};
-    for (size_t first = 0; first < p->depth; first += block.depth) {
-        block.depth = smaller(p->slice_depth, p->depth - first);
-        for (size_t pass = 0, passes = box_count(&s->taps); pass < passes; pass++) {
-            const struct band band = band_of(&s->call.geometry, outputs, box_at(&s->taps, pass));
-            if (first + block.depth == p->depth && pass + 1 == passes) block.epilogue = &s->call.output;
-            run_pass(s, &band, group * conv->inputs + first, &block, scratch);
-        }
-    }
-}
-
-static struct range column_part(const struct schedule *s, size_t part) {
+static struct range column_part(const struct implicit_schedule *s, size_t part) {
     const halfk_conv *conv = s->call.conv;
     return even_part(conv->outputs, conv->implicit.method->column_step, s->column_parts, part);
 }
 
 static void run_tiles(const void *context, struct claims *claims, void *scratch) {
-    const struct schedule *s = context;
+    const struct implicit_schedule *s = context;
     const halfk_conv *conv = s->call.conv;
     for (size_t tile; claim_tile(claims, &tile);) {
         size_t product = tile / s->column_parts;
-        run_tile(s, box_at(&s->pixels, product / conv->groups), product % conv->groups,
-                 column_part(s, tile % s->column_parts), scratch);
+        const struct implicit_tile part = {box_at(&s->pixels, product / conv->groups), product % conv->groups,
+                                           column_part(s, tile % s->column_parts)};
+        halfk_run_implicit_tile(s, part, scratch);
     }
 }
 
@@ -88,17 +35,58 @@ static void flatten_if_pointwise(struct geometry *g) {
     g->across.size = (ptrdiff_t)pixels;
 }
 
-static struct band largest_band(const struct schedule *s) {
+/* In the time of one tap for one row. A block also streams its weights, and loads and stores its sums, which
+ * count for more the faster the method multiplies. */
+static double block_time(const struct implicit_plan *p, size_t rows, size_t taps) {
+    if (rows == 0) return 0;
+    double speed = (double)p->method->products_in_cycle;
+    double rows_for_weights = speed / 16, taps_for_sums = speed / 4 / (double)p->slice_depth;
+    return ((double)round_up(rows, p->method->row_step) + rows_for_weights) * ((double)taps + taps_for_sums);
+}
+
+/* For one image. Clearing and finishing the sums takes about as long as a block of no taps. */
+static double time_when_skipping(const struct conv_call *call, enum skipping skipping) {
+    const struct implicit_plan *p = &call->conv->implicit;
+    const struct geometry *g = &call->geometry;
+    const struct range lines = {0, g->output.height};
+    double time = block_time(p, lines.count * g->output.width, 0);
+    for (struct range left = {0, g->output.width}; left.count > 0;) {
+        struct stretch stretch = next_stretch(call, skipping, left);
+        for (size_t tap = 0; tap < p->tap_lines; tap++)
+            time += block_time(p, outputs_reaching(&g->down, lines, tap).count * stretch.outputs.count,
+                               stretch.taps.count);
+        left = after(left, stretch.outputs.count);
+    }
+    return time;
+}
+
+static bool is_much_padded(const struct axis *axis) {
+    return axis->pad_before + axis->pad_after > axis->size / 8;
+}
+
+/* Taps that are folded into one row cannot be told apart. */
+static enum skipping fastest_skipping(const struct conv_call *call) {
+    const struct implicit_plan *p = &call->conv->implicit;
+    const struct geometry *g = &call->geometry;
+    if (p->folded_lines > 1 || !(is_much_padded(&g->down) || is_much_padded(&g->across))) return SKIP_NOTHING;
+    double plain = 0.95 * block_time(p, g->output.height * g->output.width, p->tap_lines * p->tap_columns);
+    double by_lines = time_when_skipping(call, SKIP_LINES);
+    double by_both = p->folded_columns > 1 ? by_lines : time_when_skipping(call, SKIP_LINES_AND_COLUMNS);
+    if (by_both < 0.95 * by_lines && by_both < plain) return SKIP_LINES_AND_COLUMNS;
+    return by_lines < plain ? SKIP_LINES : SKIP_NOTHING;
+}
+
+static struct band largest_band(const struct implicit_schedule *s) {
     return band_of(&s->call.geometry, box_at(&s->pixels, 0), box_at(&s->taps, 0));
 }
 
-static size_t tile_count(const struct schedule *s) {
+static size_t tile_count(const struct implicit_schedule *s) {
     return box_count(&s->pixels) * s->call.conv->groups * s->column_parts;
 }
 
 /* Cuts the boxes smaller until a band suits the cache, and then boxes or columns until the tasks share
  * evenly. */
-static void cut_tiles(struct schedule *s, size_t tasks) {
+static void cut_tiles(struct implicit_schedule *s, size_t tasks) {
     const halfk_conv *conv = s->call.conv;
     const halfk_shape output = s->call.geometry.output;
     const struct gemm_method *method = conv->implicit.method;
@@ -123,13 +111,11 @@ static void cut_tiles(struct schedule *s, size_t tasks) {
     }
 }
 
-static size_t lay_out_scratch(struct schedule *s) {
+static size_t lay_out_scratch(struct implicit_schedule *s) {
     const halfk_conv *conv = s->call.conv;
     const struct implicit_plan *p = &conv->implicit;
     struct band band = largest_band(s);
     size_t bytes = 0, rows = box_size(band.outputs), taps = box_size(band.taps);
-    /* A smaller box of taps may be laid out with a longer stride between outputs. */
-    size_t spare_slots = p->method->spare_rows * smaller((size_t)s->call.geometry.across.stride, taps);
     s->sums_stride = round_up(column_part(s, 0).count, SUMS_STEP) + PANEL;
     s->row_offsets = reserve(&bytes, rows * sizeof(size_t));
     s->segment_offsets = reserve(&bytes, taps * sizeof(size_t));
@@ -137,17 +123,18 @@ static size_t lay_out_scratch(struct schedule *s) {
     s->workspace =
         reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, taps, p->slice_depth));
     s->sums = reserve(&bytes, rows * s->sums_stride * sizeof(float));
-    s->band = reserve(&bytes, (band_slots(band) + spare_slots) * s->slot_bytes);
+    s->band = reserve(&bytes, (band_slots(band) + p->method->spare_rows) * s->slot_bytes);
     return bytes;
 }
 
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
     const struct implicit_plan *p = &call->conv->implicit;
-    struct schedule s = {.call = *call,
-                         .taps = cut_into_boxes(1, p->tap_lines, p->tap_columns, MOST_TAPS, 1),
-                         .slot_bytes = gemm_a_stride(p->method, p->slice_depth)};
+    struct implicit_schedule s = {.call = *call,
+                                  .taps = cut_into_boxes(1, p->tap_lines, p->tap_columns, MOST_TAPS, 1),
+                                  .slot_bytes = gemm_a_stride(p->method, p->slice_depth)};
     size_t tasks = halfk_tasks_for(threads, direct_products(call) / (double)p->method->products_in_cycle);
     flatten_if_pointwise(&s.call.geometry);
+    s.skipping = fastest_skipping(&s.call);
     cut_tiles(&s, tasks);
     size_t scratch_bytes = lay_out_scratch(&s);
     return halfk_run_job(call->name, &(struct job){tile_count(&s), tasks, scratch_bytes, run_tiles, &s},

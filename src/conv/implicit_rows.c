@@ -104,6 +104,6 @@ static void pack_folded(const void *context, struct slot_run run) {
 
 void halfk_pack_band(const struct row_source *source, const struct band *band, char *slots) {
     const halfk_conv *conv = source->call->conv;
-    fill_band(&source->call->geometry, band, slots, source->slot_bytes,
-              conv->implicit.depth > conv->inputs ? pack_folded : pack_pixels, source);
+    halfk_fill_band(&source->call->geometry, band, slots, source->slot_bytes,
+                    conv->implicit.depth > conv->inputs ? pack_folded : pack_pixels, source);
 }

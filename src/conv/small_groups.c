@@ -126,8 +126,8 @@ static void run_tile(const struct schedule *s, struct box outputs, struct range 
     halfk_locate_taps(&band, s->slot_bytes, tap_offsets);
     for (size_t i = pixels; i < block.pixels; i++) window_starts[i] = 0;
 
-    fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_run,
-              &(struct tile_source){s, groups});
+    halfk_fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_run,
+                    &(struct tile_source){s, groups});
     for (size_t done = 0; done < groups.count; done += p->groups_in_vector) {
         p->kernels->multiply(&block);
         block.band += p->kernels->lanes * sizeof(float);

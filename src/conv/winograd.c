@@ -3,6 +3,7 @@
  *
  * A dilated window reads only the pixels of one phase, so each phase is an image of its own. */
 #include "winograd.h"
+#include "padding.h"
 #include "runtime/scheduler.h"
 
 #include <string.h>

@@ -1,0 +1,132 @@
+/* Computes one tile of an implicit GEMM. To bound the band, it takes its sums in passes, each with a slice of
+ * the channels and a box of the taps. */
+#include "implicit_gemm.h"
+
+#include <string.h>
+
+struct pass {
+    struct band band;
+    size_t first_channel; /* of a packed row */
+    const char *weights;  /* of the slice's first tap */
+};
+
+static struct b_block weights_from(const struct implicit_plan *p, const struct pass *pass, size_t depth,
+                                   size_t line, size_t column) {
+    size_t tap = line * p->tap_columns + column;
+    return panels_at(pass->weights + tap * gemm_panel_bytes(p->method, depth), p->panel_stride);
+}
+
+/* Its taps are whole lines or part of one, so their weights follow one another, and the next pass's follow
+ * them. */
+static void multiply_every_tap(const struct implicit_plan *p, const struct pass *pass,
+                               struct gemm_block *block) {
+    const struct box taps = pass->band.taps;
+    block->segments = box_size(taps);
+    block->b = weights_from(p, pass, block->depth, taps.lines.first, taps.columns.first);
+    block->next_b = weights_from(p, pass, block->depth, end_of(taps.lines) - 1, end_of(taps.columns));
+    if (block->epilogue) block->next_b.data = NULL;
+    halfk_multiply_segments(p->method, block);
+}
+
+/* Each line of taps goes only to the lines of outputs that have it inside the image. */
+static void multiply_lines_inside(const struct conv_call *call, const struct pass *pass,
+                                  const struct gemm_block *whole) {
+    const struct implicit_plan *p = &call->conv->implicit;
+    const struct box outputs = pass->band.outputs, taps = pass->band.taps;
+    struct gemm_block block = *whole;
+    block.segments = taps.columns.count;
+    for (size_t tap = taps.lines.first; tap < end_of(taps.lines); tap++) {
+        struct range lines = outputs_reaching(&call->geometry.down, outputs.lines, tap);
+        block.b = weights_from(p, pass, block.depth, tap, taps.columns.first);
+        block.next_b = weights_from(p, pass, block.depth, tap, taps.columns.first + p->tap_columns);
+        block.tile.rows = lines.count * outputs.columns.count;
+        for (size_t image = 0; lines.count > 0 && image < outputs.images.count; image++) {
+            size_t row = (image * outputs.lines.count + lines.first) * outputs.columns.count;
+            block.row_offsets = whole->row_offsets + row;
+            block.sums = whole->sums + row * whole->sums_stride;
+            halfk_multiply_segments(p->method, &block);
+        }
+        block.segment_offsets += block.segments;
+    }
+}
+
+static void run_pass(const struct implicit_schedule *s, const struct pass *pass, struct gemm_block *block,
+                     char *scratch) {
+    const struct band *band = &pass->band;
+    const struct row_source source = {&s->call, pass->first_channel, block->depth, s->slot_bytes,
+                                      (void *)(scratch + s->staging)};
+    halfk_pack_band(&source, band, scratch + s->band);
+    halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
+    bool has_gaps =
+        band->across.length > band->outputs.columns.count || band->down.length > band->outputs.lines.count;
+    block->row_offsets = NULL;
+    if (has_gaps || s->skipping != SKIP_NOTHING) {
+        halfk_locate_outputs(band, s->slot_bytes, (void *)(scratch + s->row_offsets));
+        block->row_offsets = (void *)(scratch + s->row_offsets);
+    }
+    if (s->skipping == SKIP_NOTHING)
+        multiply_every_tap(&s->call.conv->implicit, pass, block);
+    else
+        multiply_lines_inside(&s->call, pass, block);
+}
+
+/* With nothing skipped, the last pass writes the outputs. Otherwise the passes only add to the sums. */
+static void run_passes(const struct implicit_schedule *s, struct implicit_tile tile, struct range tap_columns,
+                       char *scratch) {
+    const halfk_conv *conv = s->call.conv;
+    const struct implicit_plan *p = &conv->implicit;
+    struct gemm_block block = {.a = scratch + s->band,
+                               .a_stride = s->slot_bytes,
+                               .segment_offsets = (void *)(scratch + s->segment_offsets),
+                               .tile = {box_start(&s->pixels, tile.outputs),
+                                        tile.group * conv->outputs + tile.columns.first,
+                                        box_size(tile.outputs), tile.columns.count},
+                               .sums = (void *)(scratch + s->sums),
+                               .sums_stride = s->sums_stride,
+                               .resumes = s->skipping != SKIP_NOTHING,
+                               .workspace = scratch + s->workspace,
+                               .tuning = conv->target.tuning};
+    const char *weights = column_weights(conv, tile.group, tile.columns.first);
+    for (size_t first = 0; first < p->depth; first += block.depth) {
+        block.depth = smaller(p->slice_depth, p->depth - first);
+        for (size_t i = 0, boxes = box_count(&s->taps); i < boxes; i++) {
+            struct box taps = box_at(&s->taps, i);
+            taps.columns = overlap(taps.columns, tap_columns);
+            if (taps.columns.count == 0) continue;
+            bool is_last = first + block.depth == p->depth && i + 1 == boxes;
+            if (is_last && s->skipping == SKIP_NOTHING) block.epilogue = &s->call.output;
+            const struct pass pass = {band_of(&s->call.geometry, tile.outputs, taps),
+                                      tile.group * conv->inputs + first, weights};
+            run_pass(s, &pass, &block, scratch);
+            block.resumes = true;
+        }
+        weights += p->tap_lines * p->tap_columns * gemm_panel_bytes(p->method, block.depth);
+    }
+}
+
+/* The tile may be narrower than the image, so it goes line by line. */
+static void finish_lines(const struct implicit_schedule *s, struct implicit_tile tile, const float *sums) {
+    const halfk_conv *conv = s->call.conv;
+    finish_kernel *finish = select_finish(conv->target);
+    halfk_tile line = {box_start(&s->pixels, tile.outputs), tile.group * conv->outputs + tile.columns.first,
+                       tile.outputs.columns.count, tile.columns.count};
+    for (size_t i = 0; i < tile.outputs.images.count * tile.outputs.lines.count; i++) {
+        finish(&s->call.output, sums + i * line.rows * s->sums_stride, s->sums_stride, line);
+        line.row += s->call.geometry.output.width;
+    }
+}
+
+void halfk_run_implicit_tile(const struct implicit_schedule *s, struct implicit_tile tile, char *scratch) {
+    if (s->skipping == SKIP_NOTHING) {
+        run_passes(s, tile, (struct range){0, s->call.conv->implicit.tap_columns}, scratch);
+        return;
+    }
+    for (struct range left = tile.outputs.columns; left.count > 0;
+         left = after(left, tile.outputs.columns.count)) {
+        struct stretch stretch = next_stretch(&s->call, s->skipping, left);
+        tile.outputs.columns = stretch.outputs;
+        memset(scratch + s->sums, 0, box_size(tile.outputs) * s->sums_stride * sizeof(float));
+        run_passes(s, tile, stretch.taps, scratch);
+        finish_lines(s, tile, (void *)(scratch + s->sums));
+    }
+}
