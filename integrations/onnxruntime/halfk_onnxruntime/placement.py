@@ -1,4 +1,4 @@
-"""Reads what the provider took, and why it left the rest, from ONNX Runtime's log."""
+"""Reads what the provider took, why it left the rest, and where its time went, from ONNX Runtime's log."""
 
 import os
 import re
@@ -50,3 +50,11 @@ def read_placement(log: list[str]) -> Placement:
             placement.taken[took[1]] += 1
     placement.left = sum(left_in.values(), Counter())
     return placement
+
+
+def read_times(log: list[str]) -> dict[str, float]:
+    """The microseconds spent on each operator or fusion, with the most first."""
+    times: dict[str, float] = {}
+    for spent, step in re.findall(r"halfk spent (\S+) us on (\S+)", "\n".join(log)):
+        times[step] = times.get(step, 0) + float(spent)
+    return dict(sorted(times.items(), key=lambda item: -item[1]))

@@ -14,10 +14,10 @@ import onnxruntime
 
 from . import session
 from .inputs import Inputs, make_inputs
-from .placement import Placement, captured_log, read_placement
+from .placement import Placement, captured_log, read_placement, read_times
 
 Session: TypeAlias = onnxruntime.InferenceSession
-INFO = 1
+VERBOSE, INFO = 0, 1
 
 
 @dataclass
@@ -106,6 +106,17 @@ def print_placement(placement: Placement) -> None:
         print(f"    {count} {operator}: {reason}")
 
 
+def print_profile(halfk: Session, inputs: Inputs) -> None:
+    verbose = onnxruntime.RunOptions()
+    verbose.log_severity_level = VERBOSE
+    with captured_log() as log:
+        halfk.run(None, make_inputs(halfk, {}, inputs), verbose)
+    times = read_times(log)
+    total = sum(times.values())
+    shares = [f"{spent / total:.0%} {step}" for step, spent in times.items() if spent > total / 100]
+    print(f"halfk's steps took {total / 1000:.3f} ms in one run:\n   ", ", ".join(shares) or "nothing")
+
+
 def write_json(results: list[Result], path: Path) -> None:
     rows = [asdict(result) | ({} if np.isfinite(result.error) else {"error": None}) for result in results]
     with path.open("x") as file:
@@ -149,6 +160,7 @@ def race_model(args: argparse.Namespace) -> None:
         results.append(race(args.model.stem, stock, halfk, placement.kernels, inputs, args.seconds))
         print(describe(results[-1]), flush=True)
     print_placement(placement)
+    print_profile(halfk, inputs)
     if args.json:
         write_json(results, args.json)
 

@@ -27,7 +27,8 @@ MODULES = {
 LEFT = re.compile(
     "_3d_(default|dilations)|argmax|training_mode|test_(min|max|sum)_(example|one_input)|"
     "qk_matmul|nonpad|padded_kv|local_window(?!_default)|bidirectional_window|ext_cache|"
-    "_ceil_.*same|same_.*_ceil"
+    "_ceil_.*same|same_.*_ceil|convtranspose_(3d|autopad|dilations|kernel_shape|output_shape)|"
+    "resize.*(cubic|antialias|tf_crop|_symmetric|not_larger|not_smaller)"
 )
 # These give booleans or integers, so are taken only beside fp16 work. test_operators.py runs them there.
 BOOKKEEPING = {"Equal", "IsNaN", "Shape"}
@@ -70,6 +71,10 @@ def loadable(case):
     opset, operator = model.opset_import[0], model.graph.node[0].op_type
     if operator == "LayerNormalization":  # every case asks for statistics, which no model does
         del model.graph.node[0].output[1:], model.graph.output[1:]
+    if operator == "ConvTranspose":  # and every model's weights are constant
+        for declared, weights in zip(model.graph.input[1:], case.data_sets[0][0][1:], strict=True):
+            model.graph.initializer.append(numpy_helper.from_array(plain(weights), declared.name))
+        del model.graph.input[1:]
     while onnx.defs.has(operator, opset.version):
         opset.version = onnx.defs.get_schema(operator, opset.version).since_version
         try:
@@ -91,7 +96,7 @@ def test_operator(operator):
             continue
         print(case.name)
         inputs, expected = ([plain(value) for value in values] for values in case.data_sets[0])
-        feed = {declared.name: value for declared, value in zip(model.graph.input, inputs, strict=True)}
+        feed = {declared.name: value for declared, value in zip(model.graph.input, inputs, strict=False)}
         if LEFT.search(case.name):
             assert operator not in placement_of(model, fp32_as_fp16=1).taken
             continue

@@ -49,6 +49,40 @@ def test_convolution(x, w, attributes, floats):
     check(f"y = Conv<{attributes}>(x, w, b)", {"x": normal(*x)}, weights, floats=floats).assert_steps("Conv")
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "groups", "attributes"),
+    [
+        ((2, 6, 19), (6, 4, 16), 1, "strides = [8], pads = [4, 4]"),
+        ((1, 6, 9), (6, 1, 3), 6, "strides = [2], pads = [1, 1], output_padding = [1]"),
+        ((1, 5, 1), (5, 3, 4), 1, "strides = [2], output_padding = [1]"),
+        ((2, 4, 5, 7), (4, 3, 2, 2), 1, "strides = [2, 2]"),
+        ((1, 6, 5, 4), (6, 2, 5, 3), 2, "strides = [3, 1], pads = [2, 0, 1, 1], output_padding = [2, 0]"),
+    ],
+)
+def test_transposed_convolution(x, w, groups, attributes, floats):
+    nodes = f"c = ConvTranspose<group = {groups}, {attributes}>(x, w, b)  y = Relu(c)"
+    weights = {"w": normal(*w), "b": normal(w[1] * groups)}
+    check(nodes, {"x": normal(*x)}, weights, floats=floats).assert_steps("ConvTranspose+Relu")
+
+
+@pytest.mark.parametrize("mapping", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
+@pytest.mark.parametrize(
+    "mode", ['mode = "linear"', *(f'nearest_mode = "{m}"' for m in ("floor", "ceil", "round_prefer_ceil")), ""]
+)
+def test_resize(mode, mapping):
+    attributes = ", ".join(filter(None, [mode, f'coordinate_transformation_mode = "{mapping}"']))
+    nodes = f'y = Resize<{attributes}>(x, "", scales)  y2 = Resize<{attributes}>(x, "", "", sizes)'
+    constants = {"scales": [1, 1, 2, 0.6], "sizes": [2, 3, 1, 23]}
+    check(nodes, {"x": normal(2, 3, 5, 9)}, constants).assert_steps("Resize Resize")
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])
+@pytest.mark.parametrize("pads", [[0, 2, 1, 0, 0, 3], [1, -1, 2, 0, 2, -2], [0] * 6])
+def test_pad(mode, pads, floats):
+    nodes = f'y = Pad<mode = "{mode}">(x, pads, value)'
+    check(nodes, {"x": normal(2, 5, 6)}, {"pads": pads, "value": 1.5}, floats=floats).assert_steps("Pad")
+
+
 def test_same_padding_counts_the_dilation():
     inputs = {"x": np.float32([[[1, 2, 3, 4, 5]]])}
     model = make_model(
@@ -77,6 +111,8 @@ def test_same_padding_counts_the_dilation():
         "y = MaxPool<kernel_shape = [2, 2]>(v)", "y = Conv(v, filter)", "y = MatMul(v, w)", "y = Flatten(v)",
         "y = Concat<axis = 1>(v, v)", "y = Gather<axis = 2>(v, axes)", "y = LayerNormalization(v, g, g)",
         "y = InstanceNormalization(v, g, g)", "y = BatchNormalization(v, g, g, g, positive)",
+        "y = Pad(v, pads)", 'y = Pad<mode = "edge">(v, pads)', "y = ConvTranspose(v, square)",
+        'y = Resize<mode = "linear", axes = [2, 3]>(v, "", "", sizes)',
         "y = Where(flags, v, g)", "y = Abs(v)", "t = Transpose<perm = [0, 1, 3, 2]>(v)  y = MatMul(t, v)",
     ],
     ids=lambda nodes: nodes.split("y = ")[1].split("(")[0],
@@ -86,6 +122,7 @@ def test_operator_reads_any_view(view, nodes, floats):
     x = normal(2, 8, 4, 8) if "steps" in view else normal(2, 4, 4, 4)
     constants = {"starts": [-1, 1], "ends": [-99, 99], "axes": [1, 3], "steps": [-2, 2], "full": [2, 4, 4, 4]}
     constants |= {"zero": [0], "filter": normal(3, 4, 2, 2), "w": normal(4, 5), "g": normal(4)}
+    constants |= {"pads": [0, 1, 0, 2, 0, 0, 1, 1], "square": normal(4, 4, 2, 2), "sizes": [3, 7]}
     constants |= {"positive": abs(normal(4)) + 0.5, "flags": [True, False, False, True]}
     outcome = check(f"v = {view}  {nodes}", {"x": x, "column": normal(2, 4, 4, 1)}, constants, floats=floats)
     assert not outcome.placement.left

@@ -1,6 +1,7 @@
 """Options, partitions, subgraphs, changing shapes, threads and errors."""
 
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -184,7 +185,9 @@ def test_race_command(block, tmp_path):
     ]
     assert "give --size 'x1=N'" in run_python(*race).stderr
     race += ["--size", "x1=3", "x2=8", "x3=8", "--threads", 1, 2]
-    assert "1 Sin: halfk has no such operator" in run_python(*race).stdout
+    report = run_python(*race).stdout
+    assert "1 Sin: halfk has no such operator" in report
+    assert re.search(r"steps took [\d.]+ ms in one run:\n +\d+% \w", report)
     results = json.loads((tmp_path / "out.json").read_text())
     assert [(row["name"], row["threads"], 0 < row["error"] < 2e-3) for row in results] == [
         ("block", 1, True),

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "operators/operators.h"
@@ -49,6 +50,14 @@ struct node *sole_reader(const struct value *value) {
     for (const struct reader *reader = value->readers; reader; reader = reader->next)
         if (step_of(reader->node) != first) return NULL;
     return first;
+}
+
+struct label label_of(const struct node *step) {
+    struct label label;
+    size_t room = sizeof label.text, used = (size_t)snprintf(label.text, room, "%s", step->type);
+    for (size_t i = 1; i < step->part_count && step->op->takes && used < room; i++)
+        used += (size_t)snprintf(label.text + used, room - used, "+%s", step->parts[i]->type);
+    return label;
 }
 
 bool has_part(const struct parts *parts, const struct node *node) {

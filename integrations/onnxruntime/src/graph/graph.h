@@ -117,6 +117,12 @@ struct node *maker(const struct value *value);
 /* The step that reads a value, if nothing else needs it. */
 struct node *sole_reader(const struct value *value);
 
+/* A step's type. A group that extends an operator, such as "Conv+Add+Relu", is named for its parts. */
+struct label {
+    char text[160];
+};
+struct label label_of(const struct node *step);
+
 struct parts {
     size_t count;
     struct node *nodes[MAX_PARTS];

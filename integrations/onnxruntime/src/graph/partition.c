@@ -1,7 +1,5 @@
 #include "graph/partition.h"
 
-#include <stdio.h>
-
 #include "operators/operators.h"
 
 struct placement {
@@ -80,16 +78,13 @@ static void claim_depth(const struct graph *graph, struct placement *placements,
         if (placements[i].depth == depth) placements[i].why_left = "it has no fp16 work beside it";
 }
 
-/* A group that extends an operator, such as "Conv+Add+Relu", is named for its parts. */
 static void log_step(const OrtLogger *logger, const struct node *step, const char *reason) {
-    char label[160];
-    size_t used = (size_t)snprintf(label, sizeof label, "%s", step->type);
-    for (size_t i = 1; i < step->part_count && step->op->takes && used < sizeof label; i++)
-        used += (size_t)snprintf(label + used, sizeof label - used, "+%s", step->parts[i]->type);
+    struct label label = label_of(step);
     if (reason)
-        log_line(logger, ORT_LOGGING_LEVEL_INFO, "halfk left %s \"%.200s\": %s", label, step->name, reason);
+        log_line(logger, ORT_LOGGING_LEVEL_INFO, "halfk left %s \"%.200s\": %s", label.text, step->name,
+                 reason);
     else
-        log_line(logger, ORT_LOGGING_LEVEL_INFO, "halfk took %s \"%.200s\"", label, step->name);
+        log_line(logger, ORT_LOGGING_LEVEL_INFO, "halfk took %s \"%.200s\"", label.text, step->name);
 }
 
 void claim_partitions(struct graph *graph, const struct options *options, const OrtLogger *logger,

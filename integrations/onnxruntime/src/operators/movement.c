@@ -99,20 +99,11 @@ static bool run_gather(struct run *run, const struct node *node) {
     for (size_t i = 0; i < indices->shape.rank; i++) append_dim(&shape, indices->shape.dims[i]);
     for (size_t i = axis + 1; i < x.shape.rank; i++) append_dim(&shape, x.shape.dims[i]);
 
-    if (count == 1) {
-        struct tensor part = sliced(&x, axis, checked_index(integer_at(indices, 0), size), 1);
-        part = reshaped(run, &part, shape);
-        set_value(run, node->outputs[0], &part);
-        return true;
-    }
-    x = dense(run, &x, x.type);
-    char *to = new_result(run, node->outputs[0], x.type, shape, NULL).data;
-    size_t bytes = count_between(&x.shape, axis + 1, x.shape.rank) * element_size(x.type);
     size_t *rows = scratch(run, count, sizeof *rows);
     for (size_t i = 0; i < count; i++) rows[i] = checked_index(integer_at(indices, i), size);
-    for (size_t outer = 0, end = bytes ? count_between(&x.shape, 0, axis) : 0; outer < end; outer++)
-        for (size_t i = 0; i < count; i++, to += bytes)
-            memcpy(to, (char *)x.data + (outer * size + rows[i]) * bytes, bytes);
+    struct tensor y = count == 1 ? sliced(&x, axis, rows[0], 1) : gathered(run, &x, axis, rows, count);
+    y = reshaped(run, &y, shape);
+    set_value(run, node->outputs[0], &y);
     return true;
 }
 

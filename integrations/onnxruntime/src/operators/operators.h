@@ -28,8 +28,9 @@ struct op {
 };
 
 /* Each ends with an entry whose type is NULL. */
-extern const struct op activation_ops[], arithmetic_ops[], attention_ops[], movement_ops[], norm_ops[],
-    product_ops[], reduction_ops[], rotary_ops[], view_ops[], window_ops[];
+extern const struct op activation_ops[], arithmetic_ops[], attention_ops[], conv_transpose_ops[],
+    movement_ops[], norm_ops[], product_ops[], reduction_ops[], resample_ops[], rotary_ops[], view_ops[],
+    window_ops[];
 
 /* The operators of groups. Each one's definition lists its inputs. */
 extern const struct op fused_activation, fused_attention, fused_layer_norm, fused_rms_norm, fused_rotary,

@@ -6,9 +6,9 @@
 enum { NEWEST_OPSET = 28 };
 
 const struct op *find_operator(const char *type) {
-    static const struct op *const tables[] = {view_ops,       arithmetic_ops, movement_ops,  product_ops,
-                                              activation_ops, window_ops,     reduction_ops, norm_ops,
-                                              attention_ops,  rotary_ops};
+    static const struct op *const tables[] = {
+        view_ops,      arithmetic_ops, movement_ops,  product_ops, activation_ops, window_ops,
+        reduction_ops, norm_ops,       attention_ops, rotary_ops,  resample_ops,   conv_transpose_ops};
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const struct op *op = tables[i]; op->type; op++)
             if (strcmp(op->type, type) == 0) return op;

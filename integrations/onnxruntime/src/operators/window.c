@@ -1,16 +1,15 @@
 /* Convolution and pooling. Their results have the channels innermost in memory, which later steps keep. */
-#include "operators/operators.h"
+#include "operators/window.h"
 
-/* ---- Images: [batch][channel][width], or [batch][channel][height][width] ---- */
+/* ---- Images ---- */
 
-/* The image as halfk reads it: [batch][height][width][channel]. */
-static struct tensor pixels_of(struct run *run, const struct tensor *image) {
+struct tensor pixels_of(struct run *run, const struct tensor *image) {
     struct tensor pixels = with_axis_moved(image, 1, image->shape.rank - 1);
     const size_t *dims = pixels.shape.dims;
     return pixels.shape.rank == 3 ? reshaped(run, &pixels, SHAPE(dims[0], 1, dims[1], dims[2])) : pixels;
 }
 
-static halfk_shape halfk_shape_of(const struct tensor *pixels) {
+halfk_shape halfk_shape_of(const struct tensor *pixels) {
     return (halfk_shape){pixels->shape.dims[0], pixels->shape.dims[1], pixels->shape.dims[2],
                          pixels->shape.dims[3]};
 }
@@ -20,26 +19,29 @@ static struct shape image_shape(halfk_shape shape, size_t rank) {
                      : SHAPE(shape.batch, shape.channels, shape.height, shape.width);
 }
 
-static halfk_f16 *new_image(struct run *run, const struct value *value, halfk_shape shape, size_t rank) {
-    struct shape channels_last = rank == 3 ? SHAPE(shape.batch, shape.width, shape.channels)
-                                           : SHAPE(shape.batch, shape.height, shape.width, shape.channels);
-    struct tensor pixels = temporary(run, TYPE_F16, channels_last),
-                  image = with_axis_moved(&pixels, rank - 1, 1);
+void set_image(struct run *run, const struct value *value, const struct tensor *pixels, size_t rank) {
+    struct tensor image = with_axis_moved(pixels, 3, 1);
+    image = reshaped(run, &image, image_shape(halfk_shape_of(pixels), rank));
     set_value(run, value, &image);
-    return image.data;
+}
+
+static halfk_f16 *new_image(struct run *run, const struct value *value, halfk_shape shape, size_t rank) {
+    struct tensor pixels =
+        temporary(run, TYPE_F16, SHAPE(shape.batch, shape.height, shape.width, shape.channels));
+    set_image(run, value, &pixels, rank);
+    return pixels.data;
 }
 
 /* ---- Windows ---- */
 
-/* An attribute's value along the height (0) or the width (1), from the list's `half`th group of `axes`. */
-static size_t along(const struct node *node, const char *name, size_t axes, size_t axis, size_t half,
-                    size_t otherwise) {
+size_t along(const struct node *node, const char *name, size_t axes, size_t axis, size_t half,
+             size_t otherwise) {
     const struct attribute *list = find_attribute(node, name);
     return list && list->count && axis + axes >= 2 ? (size_t)list->integers[half * axes + axis + axes - 2]
                                                    : otherwise;
 }
 
-static bool pads_to_same(const struct node *node) {
+bool pads_to_same(const struct node *node) {
     return text_attribute_is(node, "auto_pad", "SAME_UPPER") ||
            text_attribute_is(node, "auto_pad", "SAME_LOWER");
 }
@@ -52,7 +54,6 @@ static void pad_to_same(const struct node *node, size_t size, size_t stride, siz
     *after = total - *before;
 }
 
-/* The image's size matters only to auto_pad, and a size of 0 gives its least padding. */
 static halfk_window window_of(const struct node *node, size_t axes, size_t height, size_t width,
                               halfk_shape image) {
     halfk_window w = {
@@ -85,23 +86,24 @@ static bool list_fits(const struct node *node, const char *name, size_t length, 
     return true;
 }
 
-static const char *accept_window(const struct node *node, int axes) {
+const char *accept_window(const struct node *node, int axes) {
     if (axes != 1 && axes != 2) return "it is not known to be 1-D or 2-D";
     size_t length = (size_t)axes;
     if (!list_fits(node, "kernel_shape", length, 1) || !list_fits(node, "strides", length, 1) ||
-        !list_fits(node, "dilations", length, 1) || !list_fits(node, "pads", 2 * length, 0))
+        !list_fits(node, "dilations", length, 1) || !list_fits(node, "pads", 2 * length, 0) ||
+        !list_fits(node, "output_padding", length, 0))
         return "its window is outside halfk's limits";
     return NULL;
 }
 
 /* ---- Convolution ---- */
 
-static halfk_window filter_window(const struct node *node, const struct shape *filter, halfk_shape image) {
+halfk_window filter_window(const struct node *node, const struct shape *filter, halfk_shape image) {
     return window_of(node, filter->rank - 2, filter->rank == 4 ? filter->dims[2] : 1, last_dim(filter),
                      image);
 }
 
-static bool has_constant_weights(const struct node *node) {
+bool has_constant_weights(const struct node *node) {
     return is_constant(node->inputs[1]) && (!input_of(node, 2) || is_constant(node->inputs[2]));
 }
 
@@ -144,7 +146,7 @@ static void prepare_conv(struct node *node, struct arena *arena, const struct op
     node->packed_inputs = 1 << 1 | 1 << 2;
 }
 
-static void release_conv(void *state) { halfk_conv_destroy(state); }
+void release_conv(void *state) { halfk_conv_destroy(state); }
 
 /* A convolution is made once, with auto_pad's least padding. This adds what an image's size needs beyond it.
  */

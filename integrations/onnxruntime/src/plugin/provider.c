@@ -58,7 +58,7 @@ static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (
 static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *context) {
     (void)state;
     struct partition *partition = (struct partition *)info;
-    return run_plan(&partition->plan, &partition->provider->workspaces, partition->provider->logger, context);
+    return run_plan(&partition->plan, &partition->provider->workspaces, context);
 }
 
 static void release_partitions(OrtEp *ep, OrtNodeComputeInfo **infos, size_t count) {

@@ -1,5 +1,7 @@
 #include "runtime/compute.h"
 
+#include <string.h>
+
 void combine(struct run *run, const struct tensor *output, const struct tensor *a, halfk_operation operation,
              const struct tensor *b, halfk_activation activation) {
     struct tensor left = broadcast(a, &output->shape), right = b ? broadcast(b, &output->shape) : left;
@@ -66,6 +68,44 @@ struct tensor as_rows(struct run *run, const struct tensor *t, size_t first_colu
     view = contiguous(copied.data, TYPE_F16, SHAPE(rows, columns));
     view.buffer = copied.buffer;
     return view;
+}
+
+static inline void pick_slices(char *to, const char *from, const size_t *indices, size_t count,
+                               size_t bytes) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * bytes, from + indices[i] * bytes, bytes);
+}
+
+static bool has_strides_of(const struct tensor *t, const struct tensor *other) {
+    for (size_t axis = 0; axis < t->shape.rank; axis++)
+        if (t->shape.dims[axis] > 1 && t->strides[axis] != other->strides[axis]) return false;
+    return true;
+}
+
+struct tensor gathered(struct run *run, const struct tensor *t, size_t axis, const size_t *indices,
+                       size_t count) {
+    struct shape shape = t->shape;
+    shape.dims[axis] = count;
+    struct tensor result = temporary(run, t->type, shape), source = contiguous(t->data, t->type, t->shape);
+    if (count_of(&shape) == 0) return result;
+    lay_out_like(&result, t);
+    lay_out_like(&source, t);
+    if (!has_strides_of(t, &source)) {
+        source.data = scratch(run, count_of(&t->shape), element_size(t->type));
+        copy(run, &source, t);
+    }
+    size_t slice = (size_t)result.strides[axis], bytes = slice * element_size(t->type);
+    for (size_t outer = 0, end = count_of(&shape) / (count * slice); outer < end; outer++) {
+        char *to = (char *)result.data + outer * count * bytes;
+        const char *from = (char *)source.data + outer * t->shape.dims[axis] * bytes;
+        /* A constant size makes each copy one move. */
+        if (bytes == 2)
+            pick_slices(to, from, indices, count, 2);
+        else if (bytes == 4)
+            pick_slices(to, from, indices, count, 4);
+        else
+            pick_slices(to, from, indices, count, bytes);
+    }
+    return result;
 }
 
 enum type storage_for(const struct run *run, const struct node *node, const struct value *value) {

@@ -20,6 +20,10 @@ struct tensor reshaped(struct run *run, const struct tensor *t, struct shape sha
 /* t as an fp16 matrix with contiguous rows, each made of the axes from `first_column_axis` on. */
 struct tensor as_rows(struct run *run, const struct tensor *t, size_t first_column_axis);
 
+/* A new tensor of t's slices at those indices of an axis. Its axes lie in memory as t's do. */
+struct tensor gathered(struct run *run, const struct tensor *t, size_t axis, const size_t *indices,
+                       size_t count);
+
 static inline struct tensor scalar(const float *number) {
     return (struct tensor){.data = (void *)number, .type = TYPE_F32};
 }

@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "operators/operators.h"
 
@@ -67,17 +68,49 @@ static void run_node(struct run *run, const struct node *node) {
     for (size_t i = 0; i < node->part_count; i++) run_node(run, node->parts[i]);
 }
 
-static void *table_by_value(struct run *run, size_t size) {
-    struct buffer *buffer = take_buffer(run->workspace, run->plan->graph.value_count * size);
+/* Memory that lasts for the run. */
+static void *lasting(struct run *run, size_t count, size_t size) {
+    struct buffer *buffer = take_buffer(run->workspace, count * size);
     hold_buffer(buffer);
     return buffer_data(buffer);
 }
 
-static void run_steps(void *argument) {
+static double microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+/* After the run, so that writing the log does not disturb it. */
+static void log_times(const struct run *run, const double *starts) {
+    for (size_t i = 0; i < run->plan->step_count; i++) {
+        const struct node *node = run->plan->steps[i].node;
+        log_line(run->logger, ORT_LOGGING_LEVEL_VERBOSE, "halfk spent %.2f us on %s \"%.200s\"",
+                 starts[i + 1] - starts[i], label_of(node).text, node->name);
+    }
+}
+
+static void run_steps(struct run *run) {
+    const struct plan *plan = run->plan;
+    bool is_timed = is_logged(run->logger, ORT_LOGGING_LEVEL_VERBOSE);
+    double *starts = is_timed ? lasting(run, plan->step_count + 1, sizeof *starts) : NULL;
+    if (is_timed) starts[0] = microseconds();
+    for (size_t i = 0; i < plan->step_count; i++) {
+        run_node(run, plan->steps[i].node);
+        end_step(run->workspace);
+        for (const struct expiry *expiry = plan->steps[i].expiries; expiry; expiry = expiry->next)
+            release_buffer(run->workspace, run->held[expiry->value]);
+        if (is_timed) starts[i + 1] = microseconds();
+    }
+    if (is_timed) log_times(run, starts);
+}
+
+static void run_partition(void *argument) {
     struct run *run = argument;
     const struct plan *plan = run->plan;
-    run->tensors = table_by_value(run, sizeof(struct tensor));
-    run->held = table_by_value(run, sizeof(struct buffer *));
+    check_ort(ort->KernelContext_GetLogger(run->context, &run->logger));
+    run->tensors = lasting(run, plan->graph.value_count, sizeof(struct tensor));
+    run->held = lasting(run, plan->graph.value_count, sizeof(struct buffer *));
     memset(run->held, 0, plan->graph.value_count * sizeof(struct buffer *));
 
     for (size_t i = 0; i < plan->inputs.count; i++) {
@@ -85,12 +118,7 @@ static void run_steps(void *argument) {
         check_ort(ort->KernelContext_GetInput(run->context, i, &value));
         run->tensors[plan->inputs.values[i]->id] = from_ort(value);
     }
-    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        run_node(run, step->node);
-        end_step(run->workspace);
-        for (const struct expiry *expiry = step->expiries; expiry; expiry = expiry->next)
-            release_buffer(run->workspace, run->held[expiry->value]);
-    }
+    run_steps(run);
     for (size_t i = 0; i < plan->outputs.count; i++) {
         const struct tensor *result = tensor_of(run, plan->outputs.values[i]);
         struct tensor output = ort_output(run, plan->outputs.values[i], result->shape);
@@ -104,17 +132,15 @@ static void parallel_for(const halfk_threadpool *pool, size_t count, void (*task
     ort->ReleaseStatus(ort->KernelContext_ParallelFor(pool->context, task, count, 0, argument));
 }
 
-OrtStatus *run_plan(const struct plan *plan, struct workspaces *workspaces, const OrtLogger *logger,
-                    OrtKernelContext *context) {
+OrtStatus *run_plan(const struct plan *plan, struct workspaces *workspaces, OrtKernelContext *context) {
     struct run run = {
         .plan = plan,
         .context = context,
-        .logger = logger,
         .pool = {.threads = plan->options.threads, .parallel_for = parallel_for, .context = context},
         .workspace = borrow_workspace(workspaces),
     };
     if (!run.workspace) return ort->CreateStatus(ORT_FAIL, "halfk: out of memory");
-    OrtStatus *status = guard(run_steps, &run);
+    OrtStatus *status = guard(run_partition, &run);
     return_workspace(workspaces, run.workspace);
     return status;
 }

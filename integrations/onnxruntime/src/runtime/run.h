@@ -16,8 +16,7 @@ struct run {
     struct buffer **held;   /* by value */
 };
 
-OrtStatus *run_plan(const struct plan *plan, struct workspaces *workspaces, const OrtLogger *logger,
-                    OrtKernelContext *context);
+OrtStatus *run_plan(const struct plan *plan, struct workspaces *workspaces, OrtKernelContext *context);
 
 /* ---- For operators ---- */
 

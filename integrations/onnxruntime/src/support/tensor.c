@@ -96,7 +96,7 @@ bool is_contiguous(const struct tensor *t) {
 void lay_out_like(struct tensor *t, const struct tensor *model) {
     size_t rank = t->shape.rank;
     for (size_t axis = 0; axis < rank; axis++)
-        if (model->strides[axis] == 0 && t->shape.dims[axis] > 1) return; /* a broadcast has no order */
+        if (model->strides[axis] == 0 && model->shape.dims[axis] > 1) return; /* a broadcast has no order */
     for (size_t axis = 0; axis < rank; axis++) {
         t->strides[axis] = 1;
         for (size_t other = 0; other < rank; other++) {
