@@ -20,8 +20,8 @@ struct group_pixels {
     const halfk_f16 *input;
     size_t input_ld, count;
     size_t channels, channels_in_vector;
-    const int32_t
-        *channel_of; /* for each lane, counted from the vector's first; those past its last give 0 */
+    /* For each lane, counted from the vector's first channel. Those past its last give 0. */
+    const int32_t *channel_of;
 };
 
 struct group_block {
@@ -47,14 +47,14 @@ struct small_group_kernels {
  * A tile of outputs comes from a patch of the input that is two pixels longer on each such axis. Transformed,
  * the patch has as many `positions` as pixels, and each needs one product for a pair of channels. */
 
-/* Four outputs interpolate at 0, these, their negatives and infinity, which errs far less than 1 and 2 do.
- * Two outputs interpolate at 0, 1, -1 and infinity. */
-#define INNER_POINT 0.625f
-#define OUTER_POINT 1.5f
+/* Two outputs interpolate at 0, 1, -1 and infinity. Three take these two points, their negatives and
+ * infinity, and four take 0 as well. Of all eighths, they magnify rounding the least. */
+INLINE float inner_point(size_t outputs) { return outputs == 3 ? 0.375f : 0.625f; }
+INLINE float outer_point(size_t outputs) { return outputs == 3 ? 1.25f : 1.5f; }
 
-enum winograd_tile { TILE_1X2, TILE_1X4, TILE_2X2, TILE_4X2, WINOGRAD_TILES };
+enum winograd_tile { TILE_1X2, TILE_1X4, TILE_2X2, TILE_4X3, WINOGRAD_TILES };
 
-enum { LONGEST_PATCH = 6, MOST_POSITIONS = 24, LEAST_WINOGRAD_CHANNELS = 16 };
+enum { LONGEST_PATCH = 6, MOST_POSITIONS = 30, LEAST_WINOGRAD_CHANNELS = 16 };
 
 /* One output means an axis with one tap. */
 INLINE size_t patch_size(size_t outputs) { return outputs == 1 ? 1 : outputs + 2; }

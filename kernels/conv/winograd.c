@@ -2,9 +2,7 @@
 #include "contract.h"
 #include "simd/vector.h"
 
-#define INNER_SQUARED (INNER_POINT * INNER_POINT)
-#define OUTER_SQUARED (OUTER_POINT * OUTER_POINT)
-
+INLINE float squared(float x) { return x * x; }
 INLINE vfloat plus_times(vfloat sum, float factor, vfloat x) { return multiply_add(splat(factor), x, sum); }
 
 /* ---- Along one axis, in place, on vectors that are `step` apart ---- */
@@ -17,17 +15,29 @@ INLINE void spread_for_two(vfloat *x, const size_t step) {
     x[3 * step] = d3 - d1;
 }
 
-INLINE void spread_for_four(vfloat *x, const size_t step) {
-    const float both = INNER_SQUARED * OUTER_SQUARED, either = INNER_SQUARED + OUTER_SQUARED;
-    vfloat d1 = x[step], d2 = x[2 * step], d3 = x[3 * step], d4 = x[4 * step];
-    vfloat inner_even = plus_times(d4, -OUTER_SQUARED, d2), inner_odd = plus_times(d3, -OUTER_SQUARED, d1);
-    vfloat outer_even = plus_times(d4, -INNER_SQUARED, d2), outer_odd = plus_times(d3, -INNER_SQUARED, d1);
-    x[0] = plus_times(plus_times(d4, -either, d2), both, x[0]);
-    x[step] = plus_times(inner_even, INNER_POINT, inner_odd);
-    x[2 * step] = plus_times(inner_even, -INNER_POINT, inner_odd);
-    x[3 * step] = plus_times(outer_even, OUTER_POINT, outer_odd);
-    x[4 * step] = plus_times(outer_even, -OUTER_POINT, outer_odd);
-    x[5 * step] = plus_times(plus_times(x[5 * step], -either, d3), both, d1);
+/* The product of t - p over both pairs of points, whose coefficients weigh five neighbours. */
+INLINE vfloat across_five(const size_t outputs, const vfloat *x, const size_t step) {
+    const float inner = squared(inner_point(outputs)), outer = squared(outer_point(outputs));
+    return plus_times(plus_times(x[4 * step], -(inner + outer), x[2 * step]), inner * outer, x[0]);
+}
+
+/* The last five positions of three outputs or four: those of the two pairs of points, and of infinity. */
+INLINE void spread_to_pairs(const size_t outputs, vfloat *x, const size_t step) {
+    const float points[] = {inner_point(outputs), outer_point(outputs)};
+    vfloat d0 = x[0], d1 = x[step], d2 = x[2 * step], d3 = x[3 * step];
+    x[4 * step] = across_five(outputs, x, step);
+    UNROLLED (pair, 2) {
+        const float other = squared(points[1 - pair]);
+        vfloat even = plus_times(d3, -other, d1), odd = plus_times(d2, -other, d0);
+        x[2 * pair * step] = plus_times(even, points[pair], odd);
+        x[(2 * pair + 1) * step] = plus_times(even, -points[pair], odd);
+    }
+}
+
+INLINE void spread(const size_t outputs, vfloat *x, const size_t step) {
+    if (outputs == 2) spread_for_two(x, step);
+    if (outputs == 4) x[0] = across_five(outputs, x, step);
+    if (outputs >= 3) spread_to_pairs(outputs, x + (outputs - 3) * step, step);
 }
 
 INLINE void collect_two(vfloat *x, const size_t step) {
@@ -36,23 +46,26 @@ INLINE void collect_two(vfloat *x, const size_t step) {
     x[step] = odd + x[3 * step];
 }
 
-INLINE void collect_four(vfloat *x, const size_t step) {
-    vfloat inner_even = x[step] + x[2 * step], inner_odd = (x[step] - x[2 * step]) * INNER_POINT;
-    vfloat outer_even = x[3 * step] + x[4 * step], outer_odd = (x[3 * step] - x[4 * step]) * OUTER_POINT;
-    x[0] += inner_even + outer_even;
-    x[step] = inner_odd + outer_odd;
-    x[2 * step] = plus_times(inner_even * INNER_SQUARED, OUTER_SQUARED, outer_even);
-    x[3 * step] = plus_times(plus_times(x[5 * step], INNER_SQUARED, inner_odd), OUTER_SQUARED, outer_odd);
-}
-
-INLINE void spread(const size_t outputs, vfloat *x, const size_t step) {
-    if (outputs == 2) spread_for_two(x, step);
-    if (outputs == 4) spread_for_four(x, step);
+/* Output i sums the positions times their points to the power i, and the last adds infinity's. */
+INLINE void collect_pairs(const size_t outputs, vfloat *x, const size_t step) {
+    const float inner = inner_point(outputs), outer = outer_point(outputs);
+    const vfloat *pairs = x + (outputs - 3) * step;
+    vfloat inner_even = pairs[0] + pairs[step], outer_even = pairs[2 * step] + pairs[3 * step];
+    vfloat inner_odd = pairs[0] - pairs[step], outer_odd = pairs[2 * step] - pairs[3 * step];
+    vfloat at_infinity = pairs[4 * step];
+    x[0] = outputs == 4 ? x[0] + (inner_even + outer_even) : inner_even + outer_even;
+    x[step] = plus_times(inner_odd * inner, outer, outer_odd);
+    x[2 * step] = plus_times(outputs == 4 ? inner_even * squared(inner)
+                                          : plus_times(at_infinity, squared(inner), inner_even),
+                             squared(outer), outer_even);
+    if (outputs == 4)
+        x[3 * step] = plus_times(plus_times(at_infinity, squared(inner) * inner, inner_odd),
+                                 squared(outer) * outer, outer_odd);
 }
 
 INLINE void collect(const size_t outputs, vfloat *x, const size_t step) {
     if (outputs == 2) collect_two(x, step);
-    if (outputs == 4) collect_four(x, step);
+    if (outputs >= 3) collect_pairs(outputs, x, step);
 }
 
 /* ---- Whole tiles ---- */
@@ -109,11 +122,11 @@ INLINE void to_pixels(const size_t height, const size_t width, const struct tile
 DEFINE_TILE(1, 2)
 DEFINE_TILE(1, 4)
 DEFINE_TILE(2, 2)
-DEFINE_TILE(4, 2)
+DEFINE_TILE(4, 3)
 
 const struct winograd_kernels KERNEL(winograd) = {{
     [TILE_1X2] = {1, 2, from_patch_1x2, to_pixels_1x2},
     [TILE_1X4] = {1, 4, from_patch_1x4, to_pixels_1x4},
     [TILE_2X2] = {2, 2, from_patch_2x2, to_pixels_2x2},
-    [TILE_4X2] = {4, 2, from_patch_4x2, to_pixels_4x2},
+    [TILE_4X3] = {4, 3, from_patch_4x3, to_pixels_4x3},
 }};

@@ -24,7 +24,8 @@ static bool has_winograds_window(const halfk_conv *conv) {
 static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method *method) {
     if (method->b_form != B_INT16) return false;
     if (conv->window.height == 1) return conv->window.dilation_w == 1;
-    return conv->window.dilation_h == 1 && conv->inputs * conv->outputs <= 256 * 256;
+    return conv->window.dilation_h == 1 && conv->window.dilation_w == 1 &&
+           conv->inputs * conv->outputs <= 256 * 512;
 }
 
 /* Returns false if the weights would take too much room, as they may with a ragged last panel. */
@@ -60,7 +61,7 @@ bool halfk_plan_winograd(halfk_conv *conv) {
 
     bool is_line = conv->window.height == 1;
     if (suits_four_outputs(conv, method) &&
-        plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X2]))
+        plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X3]))
         return true;
     return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]);
 }
@@ -68,11 +69,10 @@ bool halfk_plan_winograd(halfk_conv *conv) {
 /* A tap's share of a position along one axis: the filter as a polynomial, at that position's point, over the
  * product of that point's distances to the others. */
 static double tap_share(size_t outputs, size_t position, size_t tap) {
-    static const double two[] = {0, 1, -1},
-                        four[] = {0, INNER_POINT, -INNER_POINT, OUTER_POINT, -OUTER_POINT};
     if (outputs == 1) return 1;
     if (position == outputs + 1) return tap == 2; /* at infinity */
-    const double *points = outputs == 2 ? two : four;
+    const double inner = outputs == 2 ? 1 : inner_point(outputs), outer = outer_point(outputs);
+    const double from_zero[] = {0, inner, -inner, outer, -outer}, *points = from_zero + (outputs == 3);
     double share = 1;
     for (size_t i = 0; i < tap; i++) share *= points[position];
     for (size_t i = 0; i <= outputs; i++)
