@@ -15,6 +15,10 @@ struct scoring {
 
 /* ---- Many queries: each is a column, and the GEMM's kernels multiply ---- */
 
+/* The stride of the matrices below, and the most queries in them. Unlike a power of two, it spreads a panel's
+ * rows over the cache's sets. */
+enum { STRIP_STRIDE = 6 * PANEL };
+
 struct panel_state {
     float tops[PANEL], totals[PANEL];
 };
@@ -23,24 +27,21 @@ struct panel_state {
 struct panel_block {
     struct scoring scoring;
     size_t keys, value_size;
-    const float *products; /* [keys][stride] */
-    float *sums;           /* [value_size][stride]; not touched in the first block */
-    size_t stride;
+    float *products; /* [keys][STRIP_STRIDE], which may be overwritten */
+    float *sums;     /* [value_size][STRIP_STRIDE]; not touched in the first block */
     bool is_first;
-    const float *key_mask; /* [keys], the same for every query; or NULL */
-    const void *mask;      /* [keys][stride], or NULL */
-    halfk_type mask_type;
+    const float *key_mask;  /* [keys], the same for every query; or NULL */
+    const void *mask;       /* [keys][STRIP_STRIDE], or NULL */
     const int32_t *visible; /* how many of these keys each query sees; NULL: all */
-    float *weights;         /* [keys][PANEL] */
-    halfk_f16 *halves; /* the same shape. If it is set, the weights go here, and those are overwritten. */
+    void *weights;          /* [keys][PANEL] */
+    halfk_type mask_type, weight_type;
 };
 
 struct attention_panel_kernels {
     void (*weigh)(const struct panel_block *block, struct panel_state *state);
-    /* Divides the sums by their totals, into halves of the same stride. Returns a bit for each query that has
-     * a sum or a total that is not finite. */
-    unsigned (*divide)(const struct panel_state *state, const float *sums, size_t value_size, size_t stride,
-                       halfk_f16 *results);
+    /* Divides the sums by their totals, into halves of the same stride. It leaves each total finite only if
+     * all that query's quotients are. */
+    void (*divide)(struct panel_state *state, const float *sums, size_t value_size, halfk_f16 *results);
 };
 
 /* ---- Few queries: K and V are read where they lie ---- */
@@ -67,6 +68,7 @@ struct stream_rows {
     const halfk_f16 *data;
     ptrdiff_t stride;
     size_t count, size;
+    size_t bytes_ahead; /* from each element, to one that is worth prefetching */
 };
 
 /* Each query has a row of STREAM_KEYS in `products`, `scores` and `weights`. */

@@ -8,9 +8,13 @@
 
 #include <math.h>
 
-INLINE vfloat score_of(vfloat product, struct scoring scoring) {
-    if (scoring.softcap == 0) return product * scoring.scale;
-    return hyperbolic_tangent(product * (scoring.scale / scoring.softcap)) * scoring.softcap;
+/* Turns `count` vectors of products into scores, before the mask. */
+INLINE void to_scores(vfloat *x, const size_t count, struct scoring scoring) {
+    if (scoring.softcap == 0)
+        UNROLLED (i, count) x[i] *= scoring.scale;
+    else
+        UNROLLED (i, count)
+            x[i] = hyperbolic_tangent(x[i] * (scoring.scale / scoring.softcap)) * scoring.softcap;
 }
 
 /* What to subtract from the scores. While all are -infinity, subtracting their top would make NaN. */
@@ -20,7 +24,5 @@ INLINE vfloat weight_of(vfloat score, vfloat shift) { return exponential(score -
 
 /* A query that saw no key has a total of 0, and so are its sums. */
 INLINE vfloat inverse_of(vfloat total) { return 1.0f / where((vint)(total == 0.0f), splat(1), total); }
-
-INLINE vint is_not_finite(vfloat x) { return (vint)((vint)absolute(x) >= (vint)splat(INFINITY)); }
 
 #endif

@@ -1,80 +1,81 @@
 /* Attention for a few queries, where the job is to read K and V once. Each value that is loaded serves
  * several queries, and their first pass over a block prefetches. */
 #include "scores.h"
+#include "simd/effort.h"
 
 enum { MOST_QUERIES = SPAN_VECTORS == 1 ? 1 : REGISTERS / 8, KEYS_AT_ONCE = 4, LINE_HALVES = CACHE_LINE / 2 };
 
 static void widen(const void *source, halfk_type type, ptrdiff_t stride, size_t count, float *row) {
-    for (size_t i = 0; i < stream_floats(count); i += LANES) {
-        size_t lanes = i < count ? smaller(count - i, LANES) : 0;
-        vfloat x = stride == 1 && lanes > 0 ? load_as(type, source, i, lanes) : splat(0);
-        for (size_t lane = 0; stride != 1 && lane < lanes; lane++) {
-            ptrdiff_t offset = (ptrdiff_t)(i + lane) * stride * (ptrdiff_t)size_of(type);
-            x[lane] = load_as(type, (const char *)source + offset, 0, 1)[0];
-        }
-        store_f32(row + i, x);
+    size_t i = 0;
+    for (; stride == 1 && i + LANES <= count; i += LANES) store_f32(row + i, load_as(type, source, i, LANES));
+    for (size_t zero = i; zero < stream_floats(count); zero += LANES) {
+        HIDE(zero); /* or it becomes a call of memset */
+        store_f32(row + zero, splat(0));
     }
+    if (stride == 1 && i < count) store_f32(row + i, load_as(type, source, i, count - i));
+    for (; stride != 1 && i < count; i++)
+        row[i] =
+            load_as(type, (const char *)source + (ptrdiff_t)i * stride * (ptrdiff_t)size_of(type), 0, 1)[0];
 }
 
 INLINE const halfk_f16 *row_at(const struct stream_rows *rows, size_t key) {
     return rows->data + (ptrdiff_t)key * rows->stride;
 }
 
-/* To the same place in a later row. */
-INLINE size_t bytes_ahead(const struct stream_rows *rows) {
-    enum { HALVES_IN_FLIGHT = 4096 };
-    return (size_t)rows->stride * divide_up(HALVES_IN_FLIGHT, rows->size) * sizeof(halfk_f16);
-}
-
 /* ---- Q times K ---- */
 
 INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], const float *queries, size_t query_stride,
-                         const size_t count, const halfk_f16 *const *keys, size_t i, size_t lanes) {
+                         const size_t count, const struct stream_rows *k, size_t lanes) {
     UNROLLED (j, KEYS_AT_ONCE) {
-        vfloat key = load_as(HALFK_F16, keys[j], i, lanes);
-        UNROLLED (q, count)
-            sums[q][j] = accumulate(sums[q][j], load_f32(queries + q * query_stride + i), key);
+        vfloat key = load_as(HALFK_F16, row_at(k, j), 0, lanes);
+        UNROLLED (q, count) sums[q][j] = accumulate(sums[q][j], load_f32(queries + q * query_stride), key);
     }
 }
 
-INLINE void multiply_four_keys(const float *queries, const size_t count, const halfk_f16 *const *keys,
-                               size_t size, size_t ahead, float *products) {
+/* The first rows of `k`. */
+INLINE void multiply_four_keys(const float *queries, const size_t count, struct stream_rows k,
+                               float *products) {
     vfloat sums[MOST_QUERIES][KEYS_AT_ONCE] = {0};
-    size_t query_stride = stream_floats(size), i = 0;
-    for (; i + LINE_HALVES <= size; i += LINE_HALVES) {
-        UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(keys[j] + i, ahead);
-        for (size_t v = 0; v < LINE_HALVES; v += LANES)
-            add_products(sums, queries, query_stride, count, keys, i + v, LANES);
+    size_t query_stride = stream_floats(k.size), left = k.size;
+    for (; left >= LINE_HALVES; left -= LINE_HALVES) {
+        uintptr_t later = (uintptr_t)k.data + k.bytes_ahead;
+        HIDE(later);
+        UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(NULL, later + j * (size_t)k.stride * sizeof(halfk_f16));
+        for (size_t i = 0; i < LINE_HALVES; i += LANES, queries += LANES, k.data += LANES)
+            add_products(sums, queries, query_stride, count, &k, LANES);
+        HIDE(queries);
+        HIDE(k.data);
     }
-    for (; i < size; i += LANES) add_products(sums, queries, query_stride, count, keys, i, size - i);
+    for (; left > 0; left -= smaller(left, LANES), queries += LANES, k.data += LANES)
+        add_products(sums, queries, query_stride, count, &k, left);
     UNROLLED (q, count) store_four_sums(products + q * STREAM_KEYS, sums[q]);
 }
 
-/* Past the last key, it repeats that one. A lone query has so little arithmetic that the loop over a row
- * would show, so the commonest size is unrolled. */
-INLINE void multiply_keys_by(const float *queries, const size_t count, struct stream_rows k, size_t ahead,
+/* The last four keys overlap the ones before. If there are fewer in all, each stands for four. A lone query
+ * has so little arithmetic that the loop over a row would show, so the commonest size is unrolled. */
+INLINE void multiply_keys_by(const float *queries, const size_t count, struct stream_rows k,
                              float *products) {
     enum { COMMONEST_SIZE = 64 };
-    const halfk_f16 *keys[KEYS_AT_ONCE];
-    size_t first = 0;
-    for (; count == 1 && SPAN_VECTORS > 1 && k.size == COMMONEST_SIZE && first + KEYS_AT_ONCE <= k.count;
-         first += KEYS_AT_ONCE) {
-        UNROLLED (j, KEYS_AT_ONCE) keys[j] = row_at(&k, first + j);
-        multiply_four_keys(queries, count, keys, COMMONEST_SIZE, ahead, products + first);
-    }
-    for (; first < k.count; first += KEYS_AT_ONCE) {
-        UNROLLED (j, KEYS_AT_ONCE) keys[j] = row_at(&k, smaller(first + j, k.count - 1));
-        multiply_four_keys(queries, count, keys, k.size, ahead, products + first);
+    size_t step = k.count < KEYS_AT_ONCE ? 1 : KEYS_AT_ONCE;
+    for (size_t next = 0; next < k.count; next += step) {
+        size_t first = smaller(next, k.count - step);
+        struct stream_rows four = {row_at(&k, first), step == 1 ? 0 : k.stride, step, k.size, k.bytes_ahead};
+        if (count == 1 && SPAN_VECTORS > 1 && k.size == COMMONEST_SIZE) {
+            four.size = COMMONEST_SIZE;
+            multiply_four_keys(queries, count, four, products + first);
+        } else {
+            multiply_four_keys(queries, count, four, products + first);
+        }
     }
 }
 
-static void multiply_keys(const float *queries, size_t query_count, const struct stream_rows *k,
+static void multiply_keys(const float *queries, size_t query_count, const struct stream_rows *keys,
                           float *products) {
-    for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
+    struct stream_rows k = *keys;
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES, k.bytes_ahead = 0) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                multiply_keys_by(queries + q * stream_floats(k->size), count, *k, q == 0 ? bytes_ahead(k) : 0,
-                                 products + q * STREAM_KEYS);
+                multiply_keys_by(queries + q * stream_floats(k.size), count, k, products + q * STREAM_KEYS);
     }
 }
 
@@ -85,7 +86,8 @@ static void weigh(struct scoring scoring, const float *mask, size_t visible, siz
     vfloat tops = splat(state->top), totals = splat(0);
     for (size_t i = 0; i < keys; i += LANES) {
         vint is_seen = (vint)(lane_numbers() < (int32_t)visible - (int32_t)i);
-        vfloat score = score_of(where(is_seen, load_f32(products + i), splat(0)), scoring);
+        vfloat score = where(is_seen, load_f32(products + i), splat(0));
+        to_scores(&score, 1, scoring);
         if (mask) {
             is_seen &= (vint)(load_f32(mask + i) != -INFINITY);
             score += load_f32(mask + i);
@@ -101,25 +103,22 @@ static void weigh(struct scoring scoring, const float *mask, size_t visible, siz
         store_f32(weights + i, weight);
         totals += weight;
     }
-    if (top != state->top) {
-        vfloat decay = weight_of(splat(state->top), shift);
-        for (size_t i = 0; i < value_size; i += LANES)
-            store_f32(state->sums + i, load_f32(state->sums + i) * decay);
-        state->total *= decay[0];
-    }
+    vfloat decay = weight_of(splat(state->top), shift);
+    for (size_t i = 0; i < value_size; i += LANES)
+        store_f32(state->sums + i, load_f32(state->sums + i) * decay);
     state->top = top;
-    state->total += sum_lanes(totals);
+    state->total = state->total * decay[0] + sum_lanes(totals);
 }
 
 /* ---- The weights times V ---- */
 
 /* A block is summed by itself, so that the error of a long sum grows only with the number of blocks. */
-INLINE void add_columns(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
+INLINE void add_columns(const float *weights, const size_t count, struct stream_rows v,
                         struct stream_state *states, const struct span span) {
     vfloat sums[MOST_QUERIES][2 * SPAN_VECTORS] = {0}, values[2 * SPAN_VECTORS];
     ROLLED for (size_t key = 0; key < v.count; key++) {
         UNROLLED_BY (i, span.vectors * LANES, LINE_HALVES)
-            prefetch_to_l2(row_at(&v, key) + span.first + i, ahead);
+            prefetch_to_l2(row_at(&v, key) + span.first + i, v.bytes_ahead);
         load_span(values, HALFK_F16, row_at(&v, key), span);
         UNROLLED (q, count)
             UNROLLED (i, span.vectors)
@@ -131,28 +130,27 @@ INLINE void add_columns(const float *weights, const size_t count, struct stream_
     }
 }
 
-INLINE void add_values_for(const float *weights, const size_t count, struct stream_rows v, size_t ahead,
+INLINE void add_values_for(const float *weights, const size_t count, struct stream_rows v,
                            struct stream_state *states) {
     size_t i = 0;
     for (; 2 * count <= MOST_QUERIES && i + 2 * SPAN_ELEMENTS <= v.size; i += 2 * SPAN_ELEMENTS)
-        add_columns(weights, count, v, ahead, states, (struct span){i, 2 * SPAN_VECTORS, LANES});
+        add_columns(weights, count, v, states, (struct span){i, 2 * SPAN_VECTORS, LANES});
     for (; i + SPAN_ELEMENTS <= v.size; i += SPAN_ELEMENTS)
-        add_columns(weights, count, v, ahead, states, (struct span){i, SPAN_VECTORS, LANES});
+        add_columns(weights, count, v, states, (struct span){i, SPAN_VECTORS, LANES});
     if (SPAN_VECTORS > 2 && i + 2 * LANES <= v.size) {
-        add_columns(weights, count, v, ahead, states, (struct span){i, 2, LANES});
+        add_columns(weights, count, v, states, (struct span){i, 2, LANES});
         i += 2 * LANES;
     }
-    for (; i < v.size; i += LANES)
-        add_columns(weights, count, v, ahead, states, (struct span){i, 1, v.size - i});
+    for (; i < v.size; i += LANES) add_columns(weights, count, v, states, (struct span){i, 1, v.size - i});
 }
 
-static void add_values(const float *weights, size_t query_count, const struct stream_rows *v,
+static void add_values(const float *weights, size_t query_count, const struct stream_rows *values,
                        struct stream_state *states) {
-    for (size_t q = 0; q < query_count; q += MOST_QUERIES) {
+    struct stream_rows v = *values;
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES, v.bytes_ahead = 0) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                add_values_for(weights + q * STREAM_KEYS, count, *v, q == 0 ? bytes_ahead(v) : 0,
-                               stream_state_at(states, q, v->size));
+                add_values_for(weights + q * STREAM_KEYS, count, v, stream_state_at(states, q, v.size));
     }
 }
 
@@ -168,13 +166,13 @@ static void merge(struct stream_state *state, const struct stream_state *other, 
 }
 
 static bool divide(const struct stream_state *state, size_t value_size, halfk_f16 *results) {
-    vfloat inverse = inverse_of(splat(state->total)), flags = splat(0);
+    vfloat inverse = inverse_of(splat(state->total)), all_means = splat(0);
     for (size_t i = 0; i < value_size; i += LANES) {
         vfloat mean = load_f32(state->sums + i) * inverse;
-        flags = where(is_not_finite(mean), splat(1), flags);
+        all_means += mean;
         store_as(HALFK_F16, results, i, mean, value_size - i);
     }
-    return largest_lane(flags) == 0;
+    return isfinite(sum_lanes(all_means));
 }
 
 const struct attention_stream_kernels KERNEL(attention_stream) = {widen,      multiply_keys, weigh,

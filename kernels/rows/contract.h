@@ -21,22 +21,18 @@ struct row_kernel {
 };
 
 enum {
-    /* Rows go through each stage a group at a time, so that one row's reductions overlap the next one's. */
-    GROUP_ROWS = 16,
-    GROUP_ELEMENTS = 1024,
-    SUMMED_RUN = 2048,          /* the most terms that are summed in fp32, before going into a double */
-    KEPT_ROW_STEP = 16,         /* floats */
+    SUMMED_RUN = 2048,  /* the most terms that are summed in fp32, before going into a double */
+    KEPT_ROW_STEP = 16, /* floats */
+    ROWS_ABREAST = 4,
+    MOST_COLUMNS_ABREAST = 256,
     MOST_KEPT_COLUMNS = 1 << 18 /* a longer row's exponentials are computed twice */
 };
 
-INLINE size_t rows_in_group(size_t columns) {
-    return columns > GROUP_ELEMENTS / 2 ? 1 : smaller(GROUP_ELEMENTS / (uint32_t)columns, GROUP_ROWS);
-}
-
-/* The floats that softmax keeps for each row of a group, in its scratch. */
-INLINE size_t kept_columns(const halfk_softmax_args *args) {
-    return args->log || args->columns > MOST_KEPT_COLUMNS ? 0
-                                                          : round_up_to_power(args->columns, KEPT_ROW_STEP);
+/* Softmax keeps the exponentials of one long row, or of the short ones that it takes abreast. */
+INLINE size_t softmax_scratch_floats(const halfk_softmax_args *args) {
+    if (args->log || args->columns > MOST_KEPT_COLUMNS) return 0;
+    size_t rows = args->columns <= MOST_COLUMNS_ABREAST ? ROWS_ABREAST : 1;
+    return rows * round_up_to_power(args->columns, KEPT_ROW_STEP);
 }
 
 /* The floats in a norm's scratch. fp16 weights are widened there, if they serve enough rows and fit in L1. */

@@ -3,6 +3,13 @@
 #include "contract.h"
 #include "simd/spans.h"
 
+/* Rows go through each stage a group at a time, so that one row's reductions overlap the next one's. */
+enum { GROUP_ROWS = 16, GROUP_ELEMENTS = 4096 };
+
+INLINE size_t rows_in_group(size_t columns) {
+    return columns > GROUP_ELEMENTS / 2 ? 1 : smaller(GROUP_ELEMENTS / (uint32_t)columns, GROUP_ROWS);
+}
+
 struct norm_row {
     const halfk_f16 *input, *residual;
     halfk_f16 *output, *sum;
@@ -200,7 +207,7 @@ static const float *widen(const void *halves, size_t count, float *floats) {
 
 static void norm(const void *norm_problem, struct range rows, float *scratch) {
     const struct norm_problem *p = norm_problem;
-    size_t columns = p->args.columns, step = rows_in_group(columns / 4 + 1); /* they keep no floats in L1 */
+    size_t columns = p->args.columns, step = rows_in_group(columns);
     struct transform t = {.gain = p->args.gain,
                           .bias = p->args.bias,
                           .weight_type = p->args.weight_type,

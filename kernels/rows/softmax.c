@@ -1,4 +1,7 @@
-/* Softmax in three stages: a row's maximum, the sum of its exponentials, and the outputs. */
+/* Softmax in three stages: a row's maximum, the sum of its exponentials, and the outputs.
+ *
+ * A band is the rows that are computed together: one long row, or a few short ones abreast. There each vector
+ * of a span comes from a row of its own, so that the rows share their loops, and their reductions overlap. */
 #include "contract.h"
 #include "simd/functions.h"
 #include "simd/spans.h"
@@ -6,58 +9,105 @@
 #include <math.h>
 #include <string.h>
 
-/* It may miss a NaN, which shows in the sum all the same. */
-INLINE float row_maximum(const halfk_f16 *row, size_t columns) {
-    if (columns < LANES) return largest_lane(padded(load_f16_part(row, columns), columns, -INFINITY));
-    vfloat largest[SPAN_VECTORS];
-    UNROLLED (v, SPAN_VECTORS) largest[v] = load_f16(row + columns - LANES);
-    size_t i = 0;
-    for (; i + SPAN_ELEMENTS <= columns; i += SPAN_ELEMENTS)
-        UNROLLED (v, SPAN_VECTORS) largest[v] = at_least(load_f16(row + i + v * LANES), largest[v]);
-    for (; i + LANES <= columns; i += LANES) largest[0] = at_least(load_f16(row + i), largest[0]);
-    UNROLLED_FROM (v, 1, SPAN_VECTORS) largest[0] = at_least(largest[v], largest[0]);
-    return largest_lane(largest[0]);
-}
-
-/* e^(x - top), and 0 in the spare lanes. */
-INLINE void load_exponentials(vfloat *x, const halfk_f16 *row, float top, const struct span span) {
-    load_span(x, HALFK_F16, row, span);
-    UNROLLED (v, span.vectors) x[v] = exponential(padded(x[v], span.lanes, -INFINITY) - top);
-}
-
-/* One row's buffers. The arithmetic of the second stage hides the time to fetch the last two. */
-struct softmax_row {
+struct band {
+    size_t rows; /* a constant */
+    size_t columns;
     const halfk_f16 *input;
-    float *kept; /* or NULL */
     halfk_f16 *output;
+    float *kept;                    /* the exponentials, or NULL */
+    size_t input_step, output_step; /* from each vector of a span to the next */
     size_t bytes_to_next_input;
 };
 
-INLINE vfloat sum_span(const struct softmax_row *row, float top, const struct span span) {
-    vfloat x[SPAN_VECTORS];
-    UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE) {
-        prefetch_to_l2(row->input + span.first, row->bytes_to_next_input + byte);
-        prefetch_to_l2(row->output + span.first, byte);
-    }
-    load_exponentials(x, row->input, top, span);
-    if (row->kept)
-        UNROLLED (v, span.vectors) store_f32(row->kept + span.first + v * LANES, x[v]);
-    UNROLLED_FROM (v, 1, span.vectors) x[0] += x[v];
-    return x[0];
+/* As FOR_SPANS, for either kind of band. */
+#define FOR_BAND(band, name, begin, end, statement)                                                          \
+    do {                                                                                                     \
+        if ((band).rows == 1)                                                                                \
+            FOR_SPANS(name, begin, end, statement);                                                          \
+        else                                                                                                 \
+            FOR_VECTORS(name, ROWS_ABREAST, begin, end, statement);                                          \
+    } while (0)
+
+INLINE void load_inputs(vfloat *x, const struct band b, const struct span span) {
+    load_vectors(x, HALFK_F16, b.input, span.first, b.input_step, span.vectors, span.lanes);
 }
 
-INLINE float row_sum(const struct softmax_row *row, size_t columns, float top) {
-    double total = 0;
-    for (size_t first = 0; first < columns; first += SUMMED_RUN) {
-        vfloat sums = splat(0);
-        FOR_SPANS(span, first, smaller(first + SUMMED_RUN, columns), sums += sum_span(row, top, span));
-        total += sum_lanes(sums);
-    }
-    return (float)total;
+INLINE void store_outputs(const vfloat *x, const struct band b, const struct span span) {
+    store_vectors(x, HALFK_F16, b.output, span.first, b.output_step, span.vectors, span.lanes);
 }
+
+INLINE float *kept_at(const struct band b, const struct span span, const size_t v) {
+    return b.kept + span.first * b.rows + v * LANES;
+}
+
+/* ---- The maxima. They may miss a NaN, which shows in the sum all the same. ---- */
+
+INLINE void raise_maxima(vfloat *largest, const struct band b, const struct span span) {
+    vfloat x[ROWS_ABREAST];
+    load_inputs(x, b, span);
+    UNROLLED (v, span.vectors) largest[v] = at_least(padded(x[v], span.lanes, -INFINITY), largest[v]);
+}
+
+INLINE void find_tops(float *tops, const struct band b, float sink) {
+    vfloat largest[ROWS_ABREAST];
+    UNROLLED (v, ROWS_ABREAST) largest[v] = splat(sink);
+    /* A whole vector that ends with the row is cheaper than a partial one. */
+    if (b.columns < LANES)
+        raise_maxima(largest, b, (struct span){0, b.rows, b.columns});
+    else
+        raise_maxima(largest, b, (struct span){b.columns - LANES, b.rows, LANES});
+    FOR_BAND(b, span, 0, (b.columns - 1) / LANES * LANES, raise_maxima(largest, b, span));
+    UNROLLED_FROM (v, b.rows, SPAN_VECTORS) largest[0] = at_least(largest[v], largest[0]);
+    UNROLLED (r, b.rows) {
+        float top = largest_lane(largest[r]);
+        tops[r] = top == -INFINITY ? 0 : top;
+    }
+}
+
+/* ---- The sums ---- */
+
+/* e^(x - top), and 0 in the spare lanes. */
+INLINE void load_exponentials(vfloat *x, const struct band b, const float *tops, const struct span span) {
+    load_inputs(x, b, span);
+    UNROLLED (v, span.vectors) x[v] = exponential(padded(x[v], span.lanes, -INFINITY) - tops[v % b.rows]);
+}
+
+/* The arithmetic hides the time to fetch this band's output and the next one's input. */
+INLINE void add_exponentials(vfloat *sums, const struct band b, const float *tops, const struct span span) {
+    UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE) {
+        size_t done = span.first * b.rows * sizeof(halfk_f16) + byte;
+        prefetch_to_l2(b.input, b.bytes_to_next_input + done);
+        prefetch_to_l2(b.output, done);
+    }
+    vfloat x[ROWS_ABREAST];
+    load_exponentials(x, b, tops, span);
+    if (b.kept)
+        UNROLLED (v, span.vectors) store_f32(kept_at(b, span, v), x[v]);
+    UNROLLED (v, span.vectors) sums[v % b.rows] += x[v];
+}
+
+INLINE void find_sums(float *sums, const struct band b, const float *tops, float sink) {
+    double total = 0;
+    for (size_t first = 0; first < b.columns; first += SUMMED_RUN) {
+        vfloat run[ROWS_ABREAST] = {0};
+        FOR_BAND(b, span, first, smaller(first + SUMMED_RUN, b.columns),
+                 add_exponentials(run, b, tops, span));
+        if (b.rows > 1) {
+            store_four_sums(sums, run);
+            break;
+        }
+        total += sum_lanes(run[0]);
+    }
+    if (b.rows == 1) sums[0] = (float)total;
+    if (sink != -INFINITY)
+        for (size_t r = 0; r < b.rows; r++) sums[r] += exponential(splat(sink - tops[r]))[0];
+    UNROLLED (r, b.rows) sums[r] = sums[r] < 1 ? 1 : sums[r]; /* as in a row that is all -infinity */
+}
+
+/* ---- The outputs ---- */
 
 /* For x of at least 1, or NaN. With x = 2^n * m, it sums the series of atanh((m - 1) / (m + 1)). */
-static float logarithm(float x) {
+INLINE float logarithm(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);
     uint32_t exponent = (bits >> 23 & 0xFF) - 127;
@@ -69,64 +119,63 @@ static float logarithm(float x) {
     return isnan(x) ? x : (float)exponent * 0.693147181f + z * series;
 }
 
-INLINE void write_shares(const struct softmax_row *row, float top, float scale, const struct span span) {
-    vfloat x[SPAN_VECTORS];
-    if (row->kept)
-        UNROLLED (v, span.vectors) x[v] = load_f32(row->kept + span.first + v * LANES);
-    else
-        load_exponentials(x, row->input, top, span);
-    UNROLLED (v, span.vectors) x[v] *= scale;
-    store_span(x, HALFK_F16, row->output, span);
-}
-
-INLINE void write_logarithms(const struct softmax_row *row, float top, float log_sum,
+INLINE void write_logarithms(const struct band b, const float *tops, const float *log_sums,
                              const struct span span) {
-    vfloat x[SPAN_VECTORS];
-    load_span(x, HALFK_F16, row->input, span);
-    UNROLLED (v, span.vectors) x[v] = padded(x[v], span.lanes, top) - top - log_sum;
-    store_span(x, HALFK_F16, row->output, span);
+    vfloat x[ROWS_ABREAST];
+    load_inputs(x, b, span);
+    UNROLLED (v, span.vectors)
+        x[v] = padded(x[v], span.lanes, tops[v % b.rows]) - tops[v % b.rows] - log_sums[v % b.rows];
+    store_outputs(x, b, span);
 }
 
-INLINE struct softmax_row row_of(const halfk_softmax_args *args, struct range group, size_t i,
-                                 float *scratch) {
-    size_t row = group.first + i, kept = kept_columns(args);
-    return (struct softmax_row){args->input + row * args->input_ld, kept ? scratch + i * kept : NULL,
-                                args->output + row * args->output_ld,
-                                group.count * args->input_ld * sizeof(halfk_f16)};
+INLINE void write_shares(const struct band b, const float *tops, const float *scales,
+                         const struct span span) {
+    vfloat x[ROWS_ABREAST];
+    if (b.rows > 1 || b.kept)
+        UNROLLED (v, span.vectors) x[v] = load_f32(kept_at(b, span, v));
+    else
+        load_exponentials(x, b, tops, span);
+    UNROLLED (v, span.vectors) x[v] *= scales[v % b.rows];
+    store_outputs(x, b, span);
 }
 
-INLINE void run_group(const halfk_softmax_args *args, float sink, struct range group, float *scratch) {
-    size_t columns = args->columns;
-    float tops[GROUP_ROWS], sums[GROUP_ROWS];
-    for (size_t i = 0; i < group.count; i++) {
-        float top = row_maximum(row_of(args, group, i, scratch).input, columns);
-        if (top < sink) top = sink;
-        tops[i] = top == -INFINITY ? 0 : top;
+INLINE void run_band(const struct band b, bool log, float sink) {
+    float tops[ROWS_ABREAST], sums[ROWS_ABREAST], factors[ROWS_ABREAST];
+    find_tops(tops, b, sink);
+    find_sums(sums, b, tops, sink);
+    if (log) {
+        UNROLLED (r, b.rows) factors[r] = logarithm(sums[r]);
+        FOR_BAND(b, span, 0, b.columns, write_logarithms(b, tops, factors, span));
+    } else {
+        UNROLLED (r, b.rows) factors[r] = 1 / sums[r];
+        FOR_BAND(b, span, 0, b.columns, write_shares(b, tops, factors, span));
     }
-    for (size_t i = 0; i < group.count; i++) {
-        struct softmax_row row = row_of(args, group, i, scratch);
-        float sum = row_sum(&row, columns, tops[i]);
-        if (sink != -INFINITY) sum += exponential(splat(sink - tops[i]))[0];
-        sums[i] = sum == 0 ? 1 : sum; /* only a row that is all -infinity sums to less than 1 */
-    }
-    for (size_t i = 0; i < group.count; i++) {
-        struct softmax_row row = row_of(args, group, i, scratch);
-        if (args->log) {
-            float log_sum = logarithm(sums[i]);
-            FOR_SPANS(span, 0, columns, write_logarithms(&row, tops[i], log_sum, span));
-        } else {
-            float top = tops[i], scale = 1 / sums[i];
-            FOR_SPANS(span, 0, columns, write_shares(&row, top, scale, span));
-        }
+}
+
+/* A short row that is left over stands for all the rows of its band, and so gets the bits it would in any. */
+INLINE void run_bands(const struct softmax_problem p, struct range rows, float *scratch,
+                      const size_t height) {
+    for (size_t row = rows.first, end = row + rows.count; row < end;) {
+        bool is_full = row + height <= end;
+        struct band band = {.rows = height,
+                            .columns = p.args.columns,
+                            .input = p.args.input + row * p.args.input_ld,
+                            .output = p.args.output + row * p.args.output_ld,
+                            .kept = softmax_scratch_floats(&p.args) > 0 ? scratch : NULL,
+                            .input_step = height == 1 ? LANES : is_full * p.args.input_ld,
+                            .output_step = height == 1 ? LANES : is_full * p.args.output_ld,
+                            .bytes_to_next_input = height * p.args.input_ld * sizeof(halfk_f16)};
+        run_band(band, p.args.log, p.sink);
+        row += is_full ? height : 1;
     }
 }
 
 static void softmax(const void *softmax_problem, struct range rows, float *scratch) {
-    const struct softmax_problem p = *(const struct softmax_problem *)softmax_problem;
-    size_t step = rows_in_group(p.args.columns);
-    for (size_t done = 0; done < rows.count; done += step)
-        run_group(&p.args, p.sink, (struct range){rows.first + done, smaller(step, rows.count - done)},
-                  scratch);
+    const struct softmax_problem *p = softmax_problem;
+    if (SPAN_VECTORS > 1 && p->args.columns <= MOST_COLUMNS_ABREAST)
+        run_bands(*p, rows, scratch, ROWS_ABREAST);
+    else
+        run_bands(*p, rows, scratch, 1);
 }
 
 const struct row_kernel KERNEL(softmax) = {softmax};

@@ -35,6 +35,20 @@ struct span {
             statement;                                                                                       \
         }                                                                                                    \
     } while (0)
+
+/* The same for several rows abreast, in spans that take one vector from each of the `rows`. */
+#define FOR_VECTORS(name, rows, begin, end, statement)                                                       \
+    do {                                                                                                     \
+        size_t name##_first = (begin), name##_end = (end);                                                   \
+        ROLLED for (; name##_first + LANES <= name##_end; name##_first += LANES) {                           \
+            const struct span name = {name##_first, rows, LANES};                                            \
+            statement;                                                                                       \
+        }                                                                                                    \
+        if (name##_first < name##_end) {                                                                     \
+            const struct span name = {name##_first, rows, name##_end % LANES};                               \
+            statement;                                                                                       \
+        }                                                                                                    \
+    } while (0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Loads `vectors` vectors of `lanes` elements, each `step` elements after the one before. */

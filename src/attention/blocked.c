@@ -8,12 +8,10 @@
 #include "gemm/operands.h"
 #include "runtime/scheduler.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
-    /* The stride of a strip's matrices, and its most queries. Unlike a power of two, it spreads a panel's
-     * rows over the cache's sets. */
-    STRIDE = 6 * PANEL,
     LEAST_STRIP = 4 * PANEL,
     BLOCK_KEYS = 128,
     TURNED_KEYS = 32,            /* at once, so that their rows stay in L1 at any stride */
@@ -44,9 +42,8 @@ struct block_scratch {
     char *packed_keys, *packed_values, *packed_weights;
     halfk_f16 *turned_values; /* V^T */
     halfk_f16 *turned;        /* a strip's Q^T, or its results */
-    float *products, *weights;
-    halfk_f16 *halves;
-    void *mask, *workspace, *streaming;
+    float *products;
+    void *weights, *mask, *workspace, *streaming;
     size_t turned_stride, packed_depth, bytes;
 };
 
@@ -55,13 +52,13 @@ static size_t packed_a_bytes(const struct gemm_method *method, size_t rows, size
 }
 
 static size_t packed_strip_bytes(const struct gemm_method *method, size_t depth) {
-    return STRIDE / PANEL * gemm_panel_bytes(method, depth);
+    return STRIP_STRIDE / PANEL * gemm_panel_bytes(method, depth);
 }
 
 static void carve_strip(const struct block_plan *plan, struct carver *carver, struct strip *strip) {
     strip->packed_queries = carve(carver, packed_strip_bytes(plan->scorer, plan->problem->head_size));
-    strip->sums = carve(carver, plan->problem->value_size * STRIDE * sizeof(float));
-    strip->states = carve(carver, STRIDE / PANEL * sizeof(struct panel_state));
+    strip->sums = carve(carver, plan->problem->value_size * STRIP_STRIDE * sizeof(float));
+    strip->states = carve(carver, STRIP_STRIDE / PANEL * sizeof(struct panel_state));
 }
 
 static void carve_block_scratch(const struct block_plan *plan, void *memory, struct block_scratch *s) {
@@ -74,11 +71,10 @@ static void carve_block_scratch(const struct block_plan *plan, void *memory, str
     s->packed_weights = carve(&carver, packed_strip_bytes(plan->summer, keys));
     s->turned_stride = round_up_to_power(keys, CACHE_LINE) + CACHE_LINE / sizeof(halfk_f16);
     s->turned_values = carve(&carver, p->value_size * s->turned_stride * sizeof(halfk_f16));
-    s->turned = carve(&carver, larger(p->head_size, p->value_size) * STRIDE * sizeof(halfk_f16));
-    s->products = carve(&carver, keys * STRIDE * sizeof(float));
+    s->turned = carve(&carver, larger(p->head_size, p->value_size) * STRIP_STRIDE * sizeof(halfk_f16));
+    s->products = carve(&carver, keys * STRIP_STRIDE * sizeof(float));
     s->weights = carve(&carver, keys * PANEL * sizeof(float));
-    s->halves = carve(&carver, keys * PANEL_ROW_BYTES);
-    s->mask = carve(&carver, p->mask.data ? keys * STRIDE * sizeof(float) : 0);
+    s->mask = carve(&carver, p->mask.data ? keys * STRIP_STRIDE * sizeof(float) : 0);
     s->workspace = carve(&carver, larger(gemm_workspace_bytes(plan->scorer, 1, p->head_size),
                                          gemm_workspace_bytes(plan->summer, 1, keys)));
     s->streaming = carve(&carver, halfk_stream_scratch_bytes(p, MOST_STRAGGLERS));
@@ -105,13 +101,13 @@ static size_t columns_in(const struct strip *strip) { return round_up_to_power(s
 static void turn_rows(const struct block_plan *plan, size_t team, const struct strip *strip,
                       const struct attention_tensor *tensor, struct range elements, void *columns) {
     for (size_t r = 0; r < elements.count && strip->queries.count % PANEL != 0; r++)
-        memset(output_at(columns, tensor->type, r * STRIDE + columns_in(strip) - PANEL), 0,
+        memset(output_at(columns, tensor->type, r * STRIP_STRIDE + columns_in(strip) - PANEL), 0,
                PANEL * size_of(tensor->type));
     for (size_t i = 0; i < strip->queries.count;) {
         struct run run = run_at(plan->problem, team, strip, i);
         struct plane from = {row_in(tensor, run.first, elements.first), tensor->type,
                              tensor->strides[BY_ELEMENT], tensor->strides[BY_ROW]};
-        struct plane to = {output_at(columns, tensor->type, i), tensor->type, STRIDE, 1};
+        struct plane to = {output_at(columns, tensor->type, i), tensor->type, STRIP_STRIDE, 1};
         plan->moves->move(&from, &to, elements.count, run.count);
         i += run.count;
     }
@@ -122,7 +118,7 @@ static void write_columns(const struct block_plan *plan, size_t team, const stru
     const struct attention_problem *p = plan->problem;
     for (size_t i = 0; i < strip->queries.count;) {
         struct run run = run_at(p, team, strip, i);
-        struct plane from = {columns + i, HALFK_F16, 1, STRIDE};
+        struct plane from = {columns + i, HALFK_F16, 1, STRIP_STRIDE};
         struct plane to = {row_in(&p->output, run.first, 0), HALFK_F16, p->output.strides[BY_ROW], 1};
         plan->moves->move(&from, &to, run.count, p->value_size);
         i += run.count;
@@ -144,7 +140,8 @@ static void begin_strip(const struct block_plan *plan, const struct block_scratc
         i += run.count;
     }
     turn_rows(plan, team, strip, &p->q, (struct range){0, p->head_size}, s->turned);
-    halfk_pack_b_part(p->target, plan->scorer, (halfk_matrix){s->turned, STRIDE, HALFK_F16, HALFK_ROW_MAJOR},
+    halfk_pack_b_part(p->target, plan->scorer,
+                      (halfk_matrix){s->turned, STRIP_STRIDE, HALFK_F16, HALFK_ROW_MAJOR},
                       (halfk_tile){0, 0, p->head_size, columns_in(strip)}, strip->packed_queries,
                       gemm_panel_bytes(plan->scorer, p->head_size));
 }
@@ -183,27 +180,24 @@ static void weigh_strip(const struct block_plan *plan, const struct block_scratc
     const struct attention_problem *p = plan->problem;
     const struct gemm_method *method = plan->summer;
     size_t panel_bytes = gemm_panel_bytes(method, keys.count);
-    int32_t visible[STRIDE];
-    struct panel_block block = {p->scoring,
-                                keys.count,
-                                p->value_size,
-                                s->products,
-                                strip->sums,
-                                STRIDE,
+    int32_t visible[STRIP_STRIDE];
+    struct panel_block block = {.scoring = p->scoring,
+                                .keys = keys.count,
+                                .value_size = p->value_size,
+                                .products = s->products,
+                                .sums = strip->sums,
                                 .is_first = keys.first == 0,
                                 .mask_type = p->mask.type,
-                                .weights = s->weights};
+                                .weight_type =
+                                    method->pack_b && method->takes_floats ? HALFK_F32 : HALFK_F16};
     hide_keys(plan, s, team, strip, keys, visible, &block);
     for (size_t panel = 0; panel < columns_in(strip) / PANEL; panel++) {
         char *packed = s->packed_weights + panel * panel_bytes;
-        block.halves = !method->pack_b ? (halfk_f16 *)packed : method->takes_floats ? NULL : s->halves;
+        block.weights = method->pack_b ? s->weights : packed;
         plan->panels->weigh(&block, &strip->states[panel]);
-        if (method->pack_b) {
-            halfk_type type = block.halves ? HALFK_F16 : HALFK_F32;
-            struct b_block weights = {block.halves ? (char *)block.halves : (char *)block.weights,
-                                      PANEL * size_of(type), 0};
-            method->pack_b(weights, type, keys.count, 1, packed, panel_bytes);
-        }
+        if (method->pack_b)
+            method->pack_b((struct b_block){s->weights, PANEL * size_of(block.weight_type), 0},
+                           block.weight_type, keys.count, 1, packed, panel_bytes);
         block.products += PANEL;
         block.sums += PANEL;
         if (block.mask) block.mask = element_at(block.mask, block.mask_type, PANEL);
@@ -217,7 +211,7 @@ static void multiply(const struct block_plan *plan, const struct block_scratch *
     block.b.k_stride = PANEL_ROW_BYTES;
     block.b.panel_stride = gemm_panel_bytes(method, block.depth);
     block.segments = 1;
-    block.sums_stride = STRIDE;
+    block.sums_stride = STRIP_STRIDE;
     block.workspace = s->workspace;
     block.tuning = plan->problem->target.tuning;
     method->multiply(&block);
@@ -251,14 +245,13 @@ static void add_block(const struct block_plan *plan, struct block_scratch *s, si
 static void end_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
                       const struct strip *strip) {
     const struct attention_problem *p = plan->problem;
-    unsigned not_finite[STRIDE / PANEL] = {0};
-    if (strip->most_keys == 0) memset(s->turned, 0, p->value_size * STRIDE * sizeof(halfk_f16));
-    for (size_t i = 0; strip->most_keys > 0 && i < strip->queries.count; i += PANEL)
-        not_finite[i / PANEL] = plan->panels->divide(&strip->states[i / PANEL], strip->sums + i,
-                                                     p->value_size, STRIDE, s->turned + i);
+    bool has_keys = strip->most_keys > 0;
+    if (!has_keys) memset(s->turned, 0, p->value_size * STRIP_STRIDE * sizeof(halfk_f16));
+    for (size_t i = 0; has_keys && i < strip->queries.count; i += PANEL)
+        plan->panels->divide(&strip->states[i / PANEL], strip->sums + i, p->value_size, s->turned + i);
     write_columns(plan, team, strip, s->turned);
-    for (size_t i = 0; i < strip->queries.count; i++)
-        if (not_finite[i / PANEL] >> i % PANEL & 1)
+    for (size_t i = 0; has_keys && i < strip->queries.count; i++)
+        if (!isfinite(strip->states[i / PANEL].totals[i % PANEL]))
             halfk_attend_carefully(p, team, strip->queries.first + i, s->streaming);
 }
 
@@ -332,7 +325,8 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
                               .panels = select_kernel(p->target, halfk_attention_panel_choices),
                               .moves = select_kernel(p->target, halfk_move_choices),
                               .block_keys = block_keys};
-    plan.strip_queries = smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIDE);
+    plan.strip_queries =
+        smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIP_STRIDE);
     size_t stragglers = p->team_queries % PANEL;
     plan.blocked_queries = p->team_queries - (stragglers <= MOST_STRAGGLERS ? stragglers : 0);
     plan.team_strips = divide_up(plan.blocked_queries, plan.strip_queries);

@@ -50,9 +50,23 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
                             struct stream_rows v, struct stream_state *state) {
     for (size_t first = 0, end = 0; first < v.count; first = ++end) {
         while (end < v.count && s->products[end] != -INFINITY) end++;
-        struct stream_rows seen = {v.data + (ptrdiff_t)first * v.stride, v.stride, end - first, v.size};
+        struct stream_rows seen = {v.data + (ptrdiff_t)first * v.stride, v.stride, end - first, v.size, 0};
         if (seen.count > 0) kernels->add_values(s->weights + first, 1, &seen, state);
     }
+}
+
+/* To the same place in a later row. */
+static size_t bytes_to_later_row(struct stream_rows rows) {
+    enum { HALVES_IN_FLIGHT = 4096 };
+    return (size_t)rows.stride * divide_up(HALVES_IN_FLIGHT, rows.size) * sizeof(halfk_f16);
+}
+
+/* If K and V have one layout, a block of either fetches the next block of the other. Even a short cache is
+ * then one unbroken stream. */
+static void plan_prefetch(struct stream_rows *k, struct stream_rows *v, const halfk_f16 *next_keys) {
+    bool alike = k->stride == v->stride && k->size == v->size;
+    k->bytes_ahead = alike ? (uintptr_t)v->data - (uintptr_t)k->data : bytes_to_later_row(*k);
+    v->bytes_ahead = alike ? (uintptr_t)next_keys - (uintptr_t)v->data : bytes_to_later_row(*v);
 }
 
 /* Computes the states of a unit's queries over a range of keys. */
@@ -60,14 +74,15 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
                    const struct stream_scratch *s, struct stream_state *states) {
     const struct attention_stream_kernels *kernels = stream_kernels(p);
     struct query queries[MOST_UNIT_QUERIES];
-    size_t count = unit.queries.count, end = 0;
+    size_t count = unit.queries.count, most_visible = 0;
     ASSUME(states);
     memset(states, 0, count * stream_state_bytes(p->value_size));
     for (size_t i = 0; i < count; i++) {
         queries[i] = query_of(p, unit.team, unit.queries.first + i);
-        end = larger(end, smaller(visible_keys(p, queries[i]), keys.first + keys.count));
+        most_visible = larger(most_visible, visible_keys(p, queries[i]));
         stream_state_at(states, i, p->value_size)->top = -INFINITY;
     }
+    size_t end = smaller(most_visible, keys.first + keys.count);
     if (end <= keys.first) return;
     for (size_t i = 0; i < count; i++)
         kernels->widen(row_in(&p->q, queries[i], 0), HALFK_F16, 1, p->head_size,
@@ -76,9 +91,13 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
         size_t block = smaller(STREAM_KEYS, end - first);
         struct stream_rows k = {key_row(p, &p->k, unit.team, first), p->k.strides[BY_ROW], block,
-                                p->head_size};
+                                p->head_size, 0};
         struct stream_rows v = {key_row(p, &p->v, unit.team, first), p->v.strides[BY_ROW], block,
-                                p->value_size};
+                                p->value_size, 0};
+        bool ends_team = first + block >= most_visible;
+        plan_prefetch(&k, &v,
+                      ends_team ? key_row(p, &p->k, smaller(unit.team + 1, p->teams - 1), 0)
+                                : key_row(p, &p->k, unit.team, first + block));
         kernels->multiply_keys(s->queries, count, &k, s->products);
         for (size_t i = 0; i < count; i++) {
             size_t visible = smaller(larger(visible_keys(p, queries[i]), first) - first, block);

@@ -7,7 +7,7 @@ halfk_status halfk_run_softmax(const char *call, const struct softmax_problem *p
                                const halfk_threadpool *threads) {
     const halfk_softmax_args *args = &problem->args;
     struct row_job job = {halfk_softmax_choices, problem, args->rows, 30 + 0.7 * (double)args->columns,
-                          rows_in_group(args->columns) * kept_columns(args)};
+                          softmax_scratch_floats(args)};
     return halfk_run_rows(call, &job, threads);
 }
 
