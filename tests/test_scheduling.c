@@ -23,7 +23,7 @@ static void run_in_turn(const halfk_threadpool *self, size_t count, void (*task)
 /* One thread's time for the whole product, over that of all the threads, up to when the last one ends. */
 static double efficiency(struct target target, const halfk_gemm_args *args) {
     struct gemm_plan plan;
-    halfk_plan_gemm(&plan, target, args);
+    halfk_plan_gemm(&plan, &target, args);
     size_t tasks = halfk_tasks_for(&(halfk_threadpool){.threads = THREADS, .parallel_for = run_in_turn},
                                    halfk_planned_cycles(&plan));
     halfk_share_gemm(&plan, tasks);

@@ -114,13 +114,18 @@ INLINE size_t gemm_best_depth(const struct gemm_method *method, const struct tun
  * gemm_method. That reads B_COLUMNS only if the shape has them, and always reads B_INT16 if it has that. */
 const struct kernel_choice *halfk_choose_gemm(struct target target, const struct gemm_shape *shape);
 
-/* Products in which n and k are both at most `extent`, with several rows in each vector. Both operands are
- * row-major halves. The sums have the same bits as the FMA method's. They are stored with no gaps, and
- * `extent` floats past them may be overwritten. */
+/* A product of row-major halves. Its sums go to `c` with no gaps, as either type. */
+struct small_product {
+    size_t m, n, k, lda, ldb;
+    const void *a, *b;
+    void *c;
+    halfk_type c_type;
+};
+
+/* For an n and a k that are both at most `extent`. The sums have the same bits as the FMA method's. */
 struct small_gemm_kernel {
     size_t extent;
-    void (*multiply)(const void *a, size_t lda, const void *b, size_t ldb, size_t m, size_t n, size_t k,
-                     float *sums);
+    void (*multiply)(const struct small_product *product);
 };
 
 /* These move halves as bytes, so either side may be at an odd address. */

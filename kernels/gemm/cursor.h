@@ -52,10 +52,11 @@ struct saved_sums {
  * run out of registers. */
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 
-INLINE float word_at(const char *address) {
-    float word;
+/* A word of A in every lane. On Zen 4, broadcasting it as a float would take an arithmetic pipe. */
+INLINE vint broadcast_word(const char *address) {
+    int32_t word;
     __builtin_memcpy(&word, address, sizeof word);
-    return word;
+    return (vint){0} + word;
 }
 
 INLINE float *saved_at(struct saved_sums sums, size_t row, size_t vector) {

@@ -27,7 +27,7 @@ INLINE void add_by_rows(const struct tile_shape shape, vterm *sums, const struct
     vterm b[MOST_VECTORS];
     UNROLLED (v, shape.vectors) b[v] = fetch_b(shape, at, v);
     UNROLLED (r, shape.rows) {
-        vterm a = (vterm)splat(word_at(at->rows[r] + at->a + k * sizeof(float)));
+        vterm a = (vterm)broadcast_word(at->rows[r] + at->a + k * sizeof(float));
         UNROLLED (v, shape.vectors)
             sums[r * shape.vectors + v] = add_product(sums[r * shape.vectors + v], a, b[v]);
     }
@@ -53,7 +53,7 @@ INLINE void add_values(const struct tile_shape shape, vterm *sums, struct tile_c
             UNROLLED (r, shape.rows) {
                 if (k % GEMM_LANES != 0) continue;
                 const char *words = at->rows[r] + at->a + k * sizeof(float);
-                factors[r] = GEMM_LANES == 1 || count == 1 ? splat(word_at(words)) : load_f32(words);
+                factors[r] = GEMM_LANES == 1 || count == 1 ? (vfloat)broadcast_word(words) : load_f32(words);
             }
             add_by_columns(shape, sums, at, factors, k % GEMM_LANES);
         }

@@ -37,7 +37,7 @@ INLINE const char *b_vector(const char *panel, const struct tile_cursor *at, con
 }
 
 INLINE vpairs a_word(const struct tile_cursor *at, const size_t r, size_t offset) {
-    return (vpairs)splat(word_at(at->rows[r] + offset));
+    return (vpairs)broadcast_word(at->rows[r] + offset);
 }
 
 /* Both operands are two words: four values of k. */

@@ -3,26 +3,45 @@
 #include "contract.h"
 #include "simd/vector.h"
 
-static void multiply(const void *a, size_t lda, const void *b, size_t ldb, size_t m, size_t n, size_t k,
-                     float *sums) {
-    static const int32_t counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const int32_t reciprocals[] = {0,  256, 128, 86, 64, 52, 43, 37, 32,
-                                          29, 26,  24,  22, 20, 19, 18, 16};
-    const size_t together = lda == k ? (size_t)(LANES * reciprocals[larger(n, k)]) >> 8 : 1;
-
-    /* Each lane is one output of those rows. */
-    vint lane = (vint)load_f32(counting), row = lane * reciprocals[n] >> 8;
-    vint is_used = row < (int32_t)together, column = lane - row * (int32_t)n,
-         start = row * (int32_t)k & is_used;
+/* Each lane is one output of the rows that share a vector. */
+struct lanes {
+    size_t rows;
+    vint start; /* of the lane's row, among those rows' values of A */
     vfloat factors[LANES];
-    for (size_t i = 0; i < k; i++)
-        factors[i] = (vfloat)((vint)permute(load_as(HALFK_F16, b, i * ldb, n), column) & is_used);
+};
 
-    for (size_t r = 0; r < m; r += together) {
-        vfloat values = load_as(HALFK_F16, a, r * lda, lda == k ? (m - r) * k : k), sum = splat(0);
-        ROLLED for (size_t i = 0; i < k; i++) sum =
-            multiply_add(permute(values, start + (int32_t)i), factors[i], sum);
-        store_f32(sums + r * n, sum);
+INLINE vfloat sum_rows(const struct lanes *lanes, const void *a, size_t values, size_t k) {
+    vfloat row = load_as(HALFK_F16, a, 0, values), sum = splat(0);
+    vint index = lanes->start;
+    ROLLED for (size_t i = 0; i < k; i++, index += 1) sum =
+        multiply_add(permute(row, index), lanes->factors[i], sum);
+    return sum;
+}
+
+static void multiply(const struct small_product *product) {
+    static const int32_t counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    /* 256 / i, rounded up: up to 16, a product and a shift then divide exactly. */
+    static const int32_t inverses[] = {0, 256, 128, 86, 64, 52, 43, 37, 32, 29, 26, 24, 22, 20, 19, 18, 16};
+    const size_t m = product->m, n = product->n, k = product->k, lda = product->lda;
+    struct lanes lanes;
+    lanes.rows = lda == k ? (size_t)(LANES * inverses[larger(n, k)]) >> 8 : 1;
+    vint lane = (vint)load_f32(counting), row = lane * inverses[n] >> 8, is_used = row < (int32_t)lanes.rows;
+    vint column = lane - row * (int32_t)n;
+    lanes.start = row * (int32_t)k & is_used;
+    ROLLED for (size_t i = 0; i < k; i++) lanes.factors[i] =
+        (vfloat)((vint)permute(load_as(HALFK_F16, product->b, i * product->ldb, n), column) & is_used);
+
+    /* Whole vectors are the fastest to move, even if they reach into later rows, as long as those exist. */
+    const void *a = product->a;
+    void *c = product->c;
+    const halfk_type type = product->c_type;
+    size_t r = 0;
+    for (; (m - r) * smaller(n, k) >= LANES; r += lanes.rows)
+        store_as(type, c, r * n, sum_rows(&lanes, element_at(a, HALFK_F16, r * lda), lda == k ? LANES : k, k),
+                 LANES);
+    for (; r < m; r += lanes.rows) {
+        size_t rows = smaller(lanes.rows, m - r);
+        store_as(type, c, r * n, sum_rows(&lanes, element_at(a, HALFK_F16, r * lda), rows * k, k), rows * n);
     }
 }
 

@@ -7,8 +7,8 @@
 
 enum { VECTOR_COLUMNS = LANES * TERM_PARTS };
 
-/* The tiles of a strip share the fetching of a later one into L2. At each step a tile asks for two cache
- * lines in each of as many streams as it has panels, and moves on. */
+/* The tiles of a strip share the fetching of a later one into L2. At each step a tile asks for a cache line
+ * in each of as many streams as it has panels, and moves on. A short tile may be alone, and asks for two. */
 struct prefetcher {
     uintptr_t start;                    /* an address, which need not be a valid one */
     size_t offset, step, stream_stride; /* with a step of 0, a short tile fetches nothing */
@@ -29,7 +29,7 @@ INLINE void prefetch_step(const struct tile_shape shape, uintptr_t *address, con
     if (IS_PORTABLE || (shape.rows <= 2 && ahead->step == 0)) return;
     UNROLLED (stream, divide_up(shape.vectors * VECTOR_COLUMNS, PANEL)) {
         prefetch_to_l2(NULL, *address + stream * ahead->stream_stride);
-        if (shape.b_use != USE_KEPT_B)
+        if (shape.rows < TILE_ROWS)
             prefetch_to_l2(NULL, *address + stream * ahead->stream_stride + CACHE_LINE);
     }
     *address += ahead->step;

@@ -26,10 +26,13 @@ static bool is_empty(const halfk_gemm_args *args) { return args->m == 0 || args-
 
 INLINE void visit(struct entry_walk *walk, size_t i) {
     const struct gemm_batch *batch = walk->job->batch;
+    if (!batch->entry) {
+        walk->args = (const halfk_gemm_args *)batch->source + i;
+        return;
+    }
     struct gemm_entry *room = &walk->rooms[i % 2];
     room->target = walk->job->target;
-    walk->args =
-        batch->entry ? batch->entry(batch->source, i, room) : (const halfk_gemm_args *)batch->source + i;
+    walk->args = batch->entry(batch->source, i, room);
 }
 
 /* Moves on to entry i, the next one, and says whether the last one's check and plan hold for it. */
@@ -39,7 +42,7 @@ INLINE bool visit_like(struct entry_walk *walk, size_t i) {
     return i > 0 && (is_empty(before) ? is_empty(walk->args) : is_like(walk->args, before));
 }
 
-static void plan_alone(struct gemm_plan *plan, struct target target, const halfk_gemm_args *args) {
+static void plan_alone(struct gemm_plan *plan, const struct target *target, const halfk_gemm_args *args) {
     if (is_empty(args))
         *plan = (struct gemm_plan){0};
     else
@@ -67,7 +70,7 @@ static halfk_status check_and_weigh(struct batch_job *job, bool weighs) {
             TRY(status);
             job->is_uniform = i == 0;
             struct gemm_plan later, *plan = i == 0 ? &job->first : &later;
-            if (i == 0 || weighs) plan_alone(plan, job->target, walk.args);
+            if (i == 0 || weighs) plan_alone(plan, &job->target, walk.args);
             if (weighs) cycles = is_empty(walk.args) ? 0 : halfk_planned_cycles(plan);
             if (cycles > job->longest_entry) job->longest_entry = cycles;
         }
@@ -83,7 +86,7 @@ static size_t count_tiles(struct batch_job *job) {
     size_t scratch_bytes = 0;
     for (size_t i = 0; i < job->batch->count; i++) {
         if (!visit_like(&walk, i)) {
-            plan_alone(&plan, job->target, walk.args);
+            plan_alone(&plan, &job->target, walk.args);
             share_entry(&plan, job);
             scratch_bytes = larger(scratch_bytes, plan.scratch_bytes);
         }
@@ -121,7 +124,7 @@ static void run_mixed_tiles(const void *batch_job, struct claims *claims, void *
             while (tile - entrys_first_tile >= tiles_in(&plan)) {
                 entrys_first_tile += tiles_in(&plan);
                 if (visit_like(&walk, ++entry)) continue;
-                plan_alone(&plan, job->target, walk.args);
+                plan_alone(&plan, &job->target, walk.args);
                 share_entry(&plan, job);
             }
             halfk_compute_tile(&plan, walk.args, tile - entrys_first_tile, scratch);
@@ -175,6 +178,7 @@ const char *halfk_gemm_kernel(const halfk_gemm_args *args) {
     if (is_empty(args)) return "none";
     if (halfk_check_gemm(__func__, &halfk_native_names, args) != HALFK_OK) return NULL;
     struct gemm_plan plan;
-    halfk_plan_gemm(&plan, halfk_target(), args);
+    const struct target target = halfk_target();
+    halfk_plan_gemm(&plan, &target, args);
     return plan.route == BY_ZEROS ? "none" : plan.choice->name;
 }

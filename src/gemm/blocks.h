@@ -4,8 +4,9 @@
 
 #include "plan.h"
 
-/* `problem` is like the plan's. With no epilogue, the tile's sums are left at plan->sums in the scratch. */
-void halfk_multiply_blocks(const struct gemm_plan *plan, const struct gemm_problem *problem, halfk_tile tile,
+/* `a` and `b` are the data of the plan's problem. With no epilogue, the tile's sums are left at plan->sums in
+ * the scratch. */
+void halfk_multiply_blocks(const struct gemm_plan *plan, const void *a, const void *b, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch);
 
 #endif

@@ -13,9 +13,9 @@ void halfk_copy_as_rows(struct target target, halfk_matrix matrix, halfk_tile pa
 void halfk_pack_b_part(struct target target, const struct gemm_method *method, halfk_matrix b,
                        halfk_tile part, char *panels, size_t panel_stride);
 
-INLINE halfk_matrix transposed(halfk_matrix matrix) {
-    matrix.layout = matrix.layout == HALFK_TRANSPOSED ? HALFK_ROW_MAJOR : HALFK_TRANSPOSED;
-    return matrix;
+/* The layout that makes the same memory the transpose. */
+INLINE halfk_layout other_layout(halfk_layout layout) {
+    return layout == HALFK_TRANSPOSED ? HALFK_ROW_MAJOR : HALFK_TRANSPOSED;
 }
 
 INLINE halfk_tile transposed_tile(halfk_tile tile) {

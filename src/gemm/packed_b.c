@@ -33,7 +33,8 @@ static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b
     halfk_tile whole = {0, 0, k, n};
     if (is_narrow(n, k) && k > PANEL) {
         *form = HALF_COLUMNS;
-        halfk_copy_as_rows(target, transposed(b), transposed_tile(whole), values, k);
+        b.layout = other_layout(b.layout);
+        halfk_copy_as_rows(target, b, transposed_tile(whole), values, k);
         return n * k * sizeof(halfk_f16);
     }
     const struct gemm_method *method = NULL;

@@ -10,7 +10,7 @@ enum {
 
 /* ---- The route ---- */
 
-INLINE bool is_halves(halfk_matrix matrix, halfk_layout layout) {
+INLINE bool is_halves(struct operand matrix, halfk_layout layout) {
     return matrix.type == HALFK_F16 && matrix.layout == layout;
 }
 
@@ -39,7 +39,7 @@ static const struct kernel_choice *choose_method(struct target target, const str
 }
 
 static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
-    struct target target = plan->target;
+    const struct target target = *plan->target;
     struct gemm_problem *p = &plan->problem;
     bool method_is_forced = target.forced && target.forced == choose_method(target, p, args->precision);
     plan->route = p->k == 0 ? BY_ZEROS : BY_SMALL_ROWS;
@@ -53,7 +53,7 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
 
     plan->route = BY_BLOCKS;
     bool is_already_dots = p->m <= p->n && is_halves(p->b, HALFK_TRANSPOSED) && !must_ignore_m(args);
-    if (is_narrow(p->n, p->k) && !p->b_is_int16 && !is_already_dots) *p = swapped(*p);
+    if (is_narrow(p->n, p->k) && !p->b_is_int16 && !is_already_dots) swap_problem(p);
     plan->choice = choose_method(target, p, args->precision);
 }
 
@@ -62,7 +62,7 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
 INLINE const struct gemm_method *method_of(const struct gemm_plan *plan) { return plan->choice->kernel; }
 
 static size_t cache_bytes(const struct gemm_plan *plan) {
-    return smaller(plan->target.tuning->l2_bytes, MOST_CACHE_BYTES);
+    return smaller(plan->target->tuning->l2_bytes, MOST_CACHE_BYTES);
 }
 
 static enum b_source choose_b_source(const struct gemm_method *method, const struct gemm_problem *p) {
@@ -75,7 +75,7 @@ static size_t choose_depth(const struct gemm_plan *plan) {
     const struct gemm_method *method = method_of(plan);
     const struct gemm_problem *p = &plan->problem;
     bool streams = plan->b_source == B_IN_PLACE && p->m <= method->row_step;
-    size_t most = gemm_best_depth(method, plan->target.tuning);
+    size_t most = gemm_best_depth(method, plan->target->tuning);
     if (plan->b_source == B_IN_PLACE && p->b.layout == HALFK_ROW_MAJOR && p->b.ld > 256)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
         most = streams ? smaller(16 * p->m, 64) : most / 4;
@@ -159,10 +159,9 @@ static void plan_blocks(struct gemm_plan *plan) {
     lay_out_scratch(plan);
 }
 
-void halfk_plan_gemm(struct gemm_plan *plan, struct target target, const halfk_gemm_args *args) {
+void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const halfk_gemm_args *args) {
     plan->target = target;
-    plan->problem = problem_of(args);
-    plan->finish = select_finish(target);
+    describe_problem(&plan->problem, args);
     plan->row_step = plan->row_parts = plan->column_parts = 1;
     plan->column_step = args->n;
     plan->scratch_bytes = 0;

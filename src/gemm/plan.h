@@ -22,11 +22,10 @@ enum b_source {
 enum { STAGED_ROWS = 32 };
 
 struct gemm_plan {
-    struct target target;
-    struct gemm_problem problem; /* its addresses are those of the product that was planned */
+    const struct target *target;
+    struct gemm_problem problem;
     enum gemm_route route;
     const struct kernel_choice *choice; /* the route's kernel */
-    finish_kernel *finish;
     /* The problem's C has row_parts x column_parts tiles, of whole steps, and as even as those allow. */
     size_t row_step, column_step, row_parts, column_parts;
 
@@ -39,7 +38,7 @@ struct gemm_plan {
 };
 
 /* Plans a product that is not empty, for one task. */
-void halfk_plan_gemm(struct gemm_plan *plan, struct target target, const halfk_gemm_args *args);
+void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const halfk_gemm_args *args);
 
 /* About how long the whole product takes. */
 double halfk_planned_cycles(const struct gemm_plan *plan);

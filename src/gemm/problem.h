@@ -6,9 +6,16 @@
 #include "operands.h"
 #include "packed_b.h"
 
+/* A matrix but for its address. One that is still HALFK_PACKED is panels. */
+struct operand {
+    size_t ld;
+    halfk_type type;
+    halfk_layout layout;
+};
+
 struct gemm_problem {
     size_t m, n, k;
-    halfk_matrix a, b; /* a B that is still HALFK_PACKED is panels, and `data` is the first */
+    struct operand a, b;
     bool b_is_int16;
     /* It is the caller's product transposed: Cᵀ = Bᵀ Aᵀ. The methods fill their vectors along n or k, so this
      * is how a narrow product fills them along m. */
@@ -16,34 +23,36 @@ struct gemm_problem {
 };
 
 /* A single row or column without gaps has both layouts, and the one along k is the faster. */
-INLINE halfk_matrix resolved(halfk_matrix matrix, size_t rows, size_t columns, size_t k,
-                             halfk_layout along_k) {
-    matrix.ld = stride_of(matrix, rows, columns);
-    if (matrix.ld == 1 && rows * columns == k) return (halfk_matrix){matrix.data, k, matrix.type, along_k};
-    return matrix;
+INLINE void describe_operand(struct operand *operand, const halfk_matrix *matrix, size_t rows, size_t columns,
+                             size_t k, halfk_layout along_k) {
+    size_t ld = stride_of(*matrix, rows, columns);
+    bool has_both = ld == 1 && rows * columns == k;
+    operand->ld = has_both ? k : ld;
+    operand->type = matrix->type;
+    operand->layout = has_both ? along_k : matrix->layout;
 }
 
-INLINE struct gemm_problem problem_of(const halfk_gemm_args *args) {
-    size_t m = args->m, n = args->n, k = args->k;
-    struct gemm_problem problem = {m,       n,     k,    resolved(args->a, m, k, k, HALFK_ROW_MAJOR),
-                                   args->b, false, false};
-    if (k == 0) return (struct gemm_problem){.m = m, .n = n};
-    if (args->b.layout != HALFK_PACKED) {
-        problem.b = resolved(args->b, k, n, k, HALFK_TRANSPOSED);
-        return problem;
+INLINE void describe_problem(struct gemm_problem *p, const halfk_gemm_args *args) {
+    p->m = args->m;
+    p->n = args->n;
+    p->k = args->k;
+    p->b_is_int16 = p->is_swapped = false;
+    describe_operand(&p->a, &args->a, p->m, p->k, p->k, HALFK_ROW_MAJOR);
+    if (args->b.layout != HALFK_PACKED || p->k == 0) {
+        describe_operand(&p->b, &args->b, p->k, p->n, p->k, HALFK_TRANSPOSED);
+        return;
     }
-    const char *values = (const char *)args->b.data + PACKED_HEADER_BYTES;
     enum packed_form form = form_of(args->b.data);
-    problem.b = form == HALF_COLUMNS ? (halfk_matrix){values, k, HALFK_F16, HALFK_TRANSPOSED}
-                                     : (halfk_matrix){values, PANEL, HALFK_F16, HALFK_PACKED};
-    problem.b_is_int16 = form == INT16_PANELS;
-    return problem;
+    p->b = form == HALF_COLUMNS ? (struct operand){p->k, HALFK_F16, HALFK_TRANSPOSED}
+                                : (struct operand){PANEL, HALFK_F16, HALFK_PACKED};
+    p->b_is_int16 = form == INT16_PANELS;
 }
 
 /* For a narrow product. Its B, if packed, is one panel of halves, and so a row-major matrix. */
-INLINE struct gemm_problem swapped(struct gemm_problem problem) {
-    return (struct gemm_problem){
-        problem.n, problem.m, problem.k, transposed(problem.b), transposed(problem.a), false, true};
+INLINE void swap_problem(struct gemm_problem *p) {
+    struct operand a = {p->b.ld, p->b.type, other_layout(p->b.layout)},
+                   b = {p->a.ld, p->a.type, other_layout(p->a.layout)};
+    *p = (struct gemm_problem){p->n, p->m, p->k, a, b, .is_swapped = true};
 }
 
 INLINE struct epilogue epilogue_of(const halfk_gemm_args *args) {

@@ -25,7 +25,8 @@ INLINE vpairs low_halves(vfloat a, vfloat b) {
 }
 
 INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {
-    return (vfloat)_mm512_max_epi32((__m512i)largest, (__m512i)((vpairs)x & 0x7FFFFFFF));
+    enum { LARGER_MAGNITUDE = 3, WITHOUT_SIGN = 8 };
+    return _mm512_range_ps(largest, x, LARGER_MAGNITUDE | WITHOUT_SIGN);
 }
 
 #endif

@@ -24,7 +24,13 @@ INLINE vfloat load_f16(const void *source) { return _mm512_cvtph_ps(_mm256_loadu
 INLINE void store_f16(void *destination, vfloat x) { _mm256_storeu_si256(destination, to_halves(x)); }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
-INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return _mm512_fmadd_ps(a, b, sum); }
+
+/* Left to choose among the three forms of FMA, GCC moves the sums from register to register. */
+INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 INLINE vfloat at_least(vfloat limit, vfloat x) { return _mm512_max_ps(limit, x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return _mm512_min_ps(limit, x); }
 INLINE vfloat square_root(vfloat x) { return _mm512_sqrt_ps(x); }
