@@ -4,3 +4,7 @@ add_kernels(SETS scalar avx_vnni avx512_vnni SOURCES int16.c)
 add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)
 add_kernels(SETS amx amx_fp16 SOURCES amx.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
+
+# With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
+set_source_files_properties(fma.c int16.c crossed_int16.c DIRECTORY ..
+    PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre>")

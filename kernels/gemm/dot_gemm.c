@@ -5,7 +5,7 @@
 
 enum {
     COLUMNS = 4,
-    ROWS = LANES == 4 && REGISTERS == 16 ? 1 : (REGISTERS - 1 - COLUMNS) / COLUMNS,
+    ROWS = IS_PORTABLE ? 1 : (REGISTERS - 1 - COLUMNS) / COLUMNS,
     STRIP = 16, /* columns that are finished together */
     LINE_DEPTH = CACHE_LINE / sizeof(halfk_f16)
 };
@@ -25,7 +25,7 @@ INLINE void run_tile(const size_t rows, const char *a, size_t a_stride, const ch
                      size_t depth, float *results) {
     vfloat sums[ROWS * COLUMNS] = {0};
     size_t k = 0;
-    for (; ROWS > 1 && k + LINE_DEPTH <= depth; k += LINE_DEPTH) {
+    for (; !IS_PORTABLE && k + LINE_DEPTH <= depth; k += LINE_DEPTH) {
         UNROLLED (c, COLUMNS) prefetch_to_l2(b[c], ahead + k * sizeof(halfk_f16));
         UNROLLED_BY (i, LINE_DEPTH, LANES) add_dots(rows, sums, a, a_stride, b, k + i, LANES);
     }
@@ -60,7 +60,7 @@ static void deliver_strip(const struct gemm_block *block, halfk_tile tile, float
     }
     tile.row += block->tile.row;
     tile.column += block->tile.column;
-    if (block->epilogue) FINISH(block->epilogue, results, STRIP, tile);
+    if (block->epilogue) finish_tile(block->epilogue, results, STRIP, tile);
 }
 
 static void multiply(const struct gemm_block *block) {

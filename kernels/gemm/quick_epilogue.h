@@ -3,10 +3,7 @@
 #ifndef HALFK_QUICK_EPILOGUE_H
 #define HALFK_QUICK_EPILOGUE_H
 
-#include "contract.h"
-#include "simd/vector.h"
-
-#define FINISH KERNEL_OF(BASE_SET, finish)
+#include "cursor.h"
 
 INLINE bool is_quick(const struct epilogue *e) {
     halfk_activation_kind kind = e->activation.kind;
@@ -14,12 +11,14 @@ INLINE bool is_quick(const struct epilogue *e) {
            e->alpha == 1 && e->beta == 0 && (!e->residual || e->residual_type == HALFK_F16);
 }
 
-/* `sums` is `rows` rows of `vectors`, of each of which `lanes` count. */
+/* `sums` is `rows` rows of `vectors`. Of each row's last vector, only `last_lanes` count. */
 INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t rows, const size_t vectors,
-                           size_t lanes, size_t row, size_t column) {
+                           size_t last_lanes, size_t row, size_t column) {
+    size_t lanes[MOST_VECTORS];
+    UNROLLED (v, vectors) lanes[v] = v + 1 < vectors ? LANES : last_lanes;
     if (e->bias) {
         UNROLLED (v, vectors) {
-            vfloat bias = load_as(e->bias_type, e->bias, column + v * LANES, lanes);
+            vfloat bias = load_as(e->bias_type, e->bias, column + v * LANES, lanes[v]);
             UNROLLED (r, rows) sums[r * vectors + v] += bias;
         }
     }
@@ -27,7 +26,7 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
         const halfk_f16 *residual = (const halfk_f16 *)e->residual + row * e->ldr + column;
         UNROLLED (r, rows)
             UNROLLED (v, vectors)
-                sums[r * vectors + v] += load_as(HALFK_F16, residual + r * e->ldr, v * LANES, lanes);
+                sums[r * vectors + v] += load_as(HALFK_F16, residual + r * e->ldr, v * LANES, lanes[v]);
     }
     if (e->activation.kind != HALFK_IDENTITY) {
         bool clips = e->activation.kind == HALFK_CLIP;
@@ -39,7 +38,21 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
     const size_t ldc = e->ldc;
     halfk_f16 *c = (halfk_f16 *)e->c + row * ldc + column;
     UNROLLED (r, rows)
-        UNROLLED (v, vectors) store_as(HALFK_F16, c + r * ldc, v * LANES, sums[r * vectors + v], lanes);
+        UNROLLED (v, vectors) store_as(HALFK_F16, c + r * ldc, v * LANES, sums[r * vectors + v], lanes[v]);
+}
+
+/* Any epilogue, from sums in memory. The full one takes a while to start, which a few vectors would feel. */
+INLINE void finish_tile(const struct epilogue *e, const float *sums, size_t stride, halfk_tile tile) {
+    if (IS_PORTABLE || tile.rows * tile.columns > 12 * LANES || !is_quick(e)) {
+        KERNEL_OF(BASE_SET, finish)(e, sums, stride, tile);
+        return;
+    }
+    for (size_t r = 0; r < tile.rows; r++) {
+        for (size_t c = 0; c < tile.columns; c += LANES) {
+            vfloat sum = load_f32(sums + r * stride + c);
+            finish_quickly(e, &sum, 1, 1, tile.columns - c, tile.row + r, tile.column + c);
+        }
+    }
 }
 
 #endif

@@ -20,8 +20,10 @@ INLINE size_t widest(const size_t rows) {
 
 INLINE void run_tiles(const struct tile_shape shape, size_t count, struct strip *strip) {
     vfloat room[REGISTERS * TERM_PARTS];
-    do run_tile(shape, strip, (float *)room);
-    while (shape.rows == TILE_ROWS && --count > 0);
+    do {
+        OPAQUE(strip); /* or what is hoisted out of this loop crowds the one inside */
+        run_tile(shape, strip, (float *)room);
+    } while (shape.rows == TILE_ROWS && --count > 0);
 }
 
 /* Turns a width that is known only now into a constant. */

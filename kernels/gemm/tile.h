@@ -72,7 +72,9 @@ INLINE void add_block(const struct tile_shape shape, vfloat *sums, struct tile_c
     for (size_t segment = 0, k = 0;; before = own) {
         vterm run[REGISTERS];
         if (k == 0) at->a = segment_offset(block, segment);
+        const char *header = at->b;
         start_run(shape, run, at, block->depth - k, k / RUN);
+        if (at->b != header) strip->ahead.offset += strip->ahead.step; /* it is as long as a step */
         add_terms(shape, run, at, smaller(RUN, block->depth - k), &strip->ahead);
         end_run(shape, run, at, before, sums);
         k = k + RUN < block->depth ? k + RUN : 0;
@@ -98,14 +100,15 @@ INLINE void add_block(const struct tile_shape shape, vfloat *sums, struct tile_c
 
 #endif
 
-/* Only the tiles that repeat are worth an epilogue of their own. With masks, one vector may be ragged. */
+/* Only the tiles that repeat are worth an epilogue of their own. With masks, the last vector may be ragged. */
 INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, const struct strip *strip) {
     if (IS_PORTABLE || TERM_PARTS > 1 || shape.rows < TILE_ROWS || shape.b_use == READ_AND_KEEP_B)
         return false;
     const struct gemm_block *block = strip->block;
-    size_t columns = block->tile.columns - strip->column;
-    size_t lanes = shape.vectors == 1 ? smaller(columns, LANES) : LANES;
-    if (!strip->finishes_quickly || columns < shape.vectors * lanes) return false;
+    const size_t but_last = (shape.vectors - 1) * LANES, left = block->tile.columns - strip->column;
+    const bool has_masks = LANES == 16;
+    if (!strip->finishes_quickly || left < but_last + (has_masks ? 1 : LANES)) return false;
+    size_t lanes = has_masks ? left - but_last : LANES;
     finish_quickly(block->epilogue, sums, shape.rows, shape.vectors, lanes, block->tile.row + strip->row,
                    block->tile.column + strip->column);
     return true;
@@ -113,7 +116,7 @@ INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, cons
 
 NOINLINE void finish_saved(const struct strip *strip, struct saved_sums sums, size_t rows, size_t columns) {
     halfk_tile whole = strip->block->tile;
-    FINISH(strip->block->epilogue, sums.data, sums.stride,
+    finish_tile(strip->block->epilogue, sums.data, sums.stride,
            (halfk_tile){whole.row + strip->row, whole.column + strip->column, rows,
                         smaller(columns, whole.columns - strip->column)});
 }

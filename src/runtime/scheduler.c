@@ -26,9 +26,9 @@ size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles) {
     return paid >= (double)most ? most : larger((size_t)paid, 1);
 }
 
-static void run_tiles(const struct job *job, struct claims claims, void *scratch) {
+static void run_tiles(const struct job *job, struct claims *claims, void *scratch) {
     bool flushed_halves = pause_half_flushing();
-    job->run(job->context, &claims, scratch);
+    job->run(job->context, claims, scratch);
     resume_half_flushing(flushed_halves);
 }
 
@@ -45,7 +45,7 @@ static void run_task(void *running_job, size_t task) {
     struct running_job *running = running_job;
     struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = &running->unclaimed};
     uint64_t own_control = adopt_flush_modes(running->callers_control);
-    run_tiles(running->job, claims,
+    run_tiles(running->job, &claims,
               running->scratch ? running->scratch + task * running->scratch_stride : NULL);
     adopt_flush_modes(own_control);
 }
@@ -64,7 +64,7 @@ static halfk_status run_on_pool(const char *call, const struct job *job, size_t 
     return HALFK_OK;
 }
 
-static halfk_status run_here(const char *call, const struct job *job, struct claims claims) {
+static halfk_status run_here(const char *call, const struct job *job, struct claims *claims) {
     if (job->scratch_bytes <= STACK_SCRATCH) {
         _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
         run_tiles(job, claims, scratch);
@@ -81,5 +81,5 @@ halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_
     size_t tasks = smaller(job->tasks, job->tiles), part = runs_one_share(pool) ? pool->part : 0;
     if (part >= tasks) return HALFK_OK;
     if (tasks > 1 && !runs_one_share(pool)) return run_on_pool(call, job, tasks, pool);
-    return run_here(call, job, (struct claims){.next = part, .tiles = job->tiles, .tasks = tasks});
+    return run_here(call, job, &(struct claims){.next = part, .tiles = job->tiles, .tasks = tasks});
 }
