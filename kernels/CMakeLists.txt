@@ -62,6 +62,8 @@ if(halfk_architecture STREQUAL x86-64)
         NEEDS "__m512h x = {0}; _mm512_fmadd_ph(x, x, x)")
     add_kernel_set(amx ABOVE avx512fp16 FOLDER avx512 FLAGS ${avx512} -mamx-tile -mamx-bf16
         NEEDS "_tile_dpbf16ps(0, 1, 2)")
+    add_kernel_set(amx_int8 ABOVE amx FOLDER avx512 FLAGS ${avx512} -mavx512vnni -mamx-tile -mamx-int8
+        NEEDS "_tile_dpbssd(0, 1, 2)")
     add_kernel_set(amx_fp16 ABOVE amx FOLDER avx512 FLAGS ${avx512} -mamx-tile -DHALFK_AMX_FP16 NEEDS "_tile_zero(0)")
 elseif(halfk_architecture STREQUAL arm64)
     set(intrinsics arm_neon.h)
@@ -80,7 +82,7 @@ endif()
 
 set(built_sets "")
 set(built_features "")
-foreach(set scalar avx2 avx_vnni avx512 avx512_vnni avx512fp16 amx amx_fp16 neon neon_fp16 fmlal)
+foreach(set scalar avx2 avx_vnni avx512 avx512_vnni avx512fp16 amx amx_int8 amx_fp16 neon neon_fp16 fmlal)
     string(APPEND built_sets "#define IF_BUILT_${set}(...) $<$<TARGET_EXISTS:halfk_${set}>:__VA_ARGS__>\n")
     string(APPEND built_features "$<$<TARGET_EXISTS:halfk_${set}>: | NEEDS_${set}>")
 endforeach()

@@ -14,6 +14,7 @@ enum {
     NEEDS_avx512_vnni = NEEDS_avx512 | FEATURE_AVX512_VNNI,
     NEEDS_avx512fp16 = NEEDS_avx512 | FEATURE_AVX512FP16,
     NEEDS_amx = NEEDS_avx512fp16 | FEATURE_AMX,
+    NEEDS_amx_int8 = NEEDS_amx | NEEDS_avx512_vnni | FEATURE_AMX_INT8,
     NEEDS_amx_fp16 = NEEDS_amx | FEATURE_AMX_FP16,
     NEEDS_neon = FEATURE_NEON,
     NEEDS_neon_fp16 = NEEDS_neon | FEATURE_NEON_FP16,

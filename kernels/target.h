@@ -13,10 +13,11 @@ enum {
     FEATURE_AVX512_VNNI = 1 << 3,
     FEATURE_AVX512FP16 = 1 << 4,
     FEATURE_AMX = 1 << 5, /* the tiles, and their bf16 product */
-    FEATURE_AMX_FP16 = 1 << 6,
-    FEATURE_NEON = 1 << 7,
-    FEATURE_NEON_FP16 = 1 << 8,
-    FEATURE_FMLAL = 1 << 9
+    FEATURE_AMX_INT8 = 1 << 6,
+    FEATURE_AMX_FP16 = 1 << 7,
+    FEATURE_NEON = 1 << 8,
+    FEATURE_NEON_FP16 = 1 << 9,
+    FEATURE_FMLAL = 1 << 10
 };
 
 /* The choices that differ between CPUs with the same features. src/platform/tuning.c has the table. */

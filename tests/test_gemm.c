@@ -36,7 +36,7 @@ TEST(every_remainder_of_k) {
 TEST(every_type_layout_and_precision_together) {
     struct source random = seeded(4);
     for (size_t i = 0; i < COUNT_OF(heights); i++) {
-        for (unsigned bits = 0; bits < 64 * 3; bits++) {
+        for (unsigned bits = 0; bits < 64 * 4; bits++) {
             if (!sweep_takes(&random, 10)) continue;
             check(gemm_problem((struct gemm_case){.m = heights[i],
                                                   .n = 37,
@@ -189,6 +189,31 @@ TEST(a_long_sum_is_rounded_once) {
         spec.setting = (struct setting){.data = BETWEEN_BF16, .weights = SMALL_INTEGERS};
         spec.exact = true; /* multiples of 2^-8, below 2^15 */
         check(gemm_problem(spec));
+    }
+}
+
+/* With few columns, vectors are filled along m or k. */
+TEST(narrow_and_tiny_products) {
+    static const size_t lengths[] = {1, 2, 3, 4, 5, 8, 9, 16, 17, 70, 300};
+    struct source random = seeded(13);
+    for (size_t n = 1; n <= 17; n++)
+        for (size_t m = 0; m < COUNT_OF(lengths); m++)
+            for (size_t k = 0; k < COUNT_OF(lengths); k++)
+                if (one_in(&random, 3)) check_shape(&random, lengths[m], n, lengths[k], 10);
+}
+
+/* Entries that differ only in their addresses share one check and one plan. */
+TEST(a_batch_of_like_entries_may_have_an_odd_one_among_them) {
+    struct source random = seeded(14);
+    struct gemm_case specs[40];
+    for (size_t round = 0; round < full_or_light(24, 4); round++) {
+        size_t side = round % 2 ? 3 : 18;
+        specs[0] = round < 2 ? (struct gemm_case){.m = side, .n = side, .k = side}
+                             : draw_gemm_options(&random, side, side, side);
+        specs[0].setting = EXACT_SETTING;
+        for (size_t i = 1; i < COUNT_OF(specs); i++) specs[i] = specs[0];
+        specs[draw_between(&random, 1, COUNT_OF(specs) - 1)] = draw_gemm_options(&random, side, side, side);
+        check_on(gemm_batch_problem(specs, COUNT_OF(specs)), draw_pool(&random));
     }
 }
 

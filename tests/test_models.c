@@ -39,6 +39,21 @@ TEST(accurate_is_within_5_percent_of_strict_on_a_real_layer) {
            accurate);
 }
 
+static void load_linear_layer_and_its_input(const struct tensor *a, const struct tensor *b) {
+    load_linear_layer(a, b);
+    read_file(required_variable("HALFK_TEST_ACTIVATIONS"), a->data, a->rows * tensor_row_bytes(a));
+}
+
+/* HALFK_TEST_ACTIVATIONS is a raw fp16 128 x 384 input to that layer. */
+TEST(normwise_keeps_its_typical_error_on_a_real_layer) {
+    required_variable("HALFK_TEST_WEIGHTS");
+    required_variable("HALFK_TEST_ACTIVATIONS");
+    double error = gemm_rms_error((struct gemm_case){128, 1536, 384, .b_layout = HALFK_TRANSPOSED,
+                                                     .packed = true, .precision = HALFK_NORMWISE,
+                                                     .edit_operands = load_linear_layer_and_its_input});
+    expect(error <= 2.7e-4, "the RMS error is %g", error);
+}
+
 static float *read_lyra_file(const char *part, size_t count) {
     char path[4096];
     snprintf(path, sizeof path, "%s/lyra_16khz_proj_%s.raw", required_variable("HALFK_TEST_LYRA"), part);

@@ -1,6 +1,9 @@
-/* The three precisions on data chosen to hurt them, at sizes where the matrix unit's split is used. */
+/* The precisions on data chosen to hurt floating point, at sizes where the matrix unit's split is used. */
 #include "problems/gemm.h"
 #include "suite.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static void check_precisions(struct gemm_case spec, halfk_precision last) {
     struct source random = seeded(spec.setting.seed);
@@ -100,6 +103,38 @@ TEST(rows_with_infinity_do_not_make_results_depend_on_the_pool) {
     for (size_t threads = full_or_light(2, 8); threads <= 8; threads++)
         expect(digest_on(problem, POOL(SHARES, threads)) == alone, "the bits changed");
     problem_destroy(problem);
+}
+
+TEST(a_strict_row_has_the_same_bits_alone_as_among_others_if_b_is_packed) {
+    enum { M = 64, MOST_N = 70, MOST_K = 1100 };
+    static const size_t shapes[][2] = {{MOST_N, 37}, {35, MOST_K}, {3, 3}, {1, 300}, {5, MOST_K}, {12, 8}};
+    static halfk_f16 values[MOST_N * MOST_K];
+    static float together[M * MOST_N], alone[MOST_N];
+    struct tensor all = vector_of("values", HALFK_F16, COUNT_OF(values));
+    struct source random = seeded(1);
+    all.data = values;
+    tensor_fill(&all, GAUSSIAN, &random);
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        size_t n = shapes[i][0], k = shapes[i][1];
+        void *packed = allocate(halfk_packed_b_size(n, k), 1);
+        expect_ok(halfk_pack_b(n, k, (halfk_matrix){.data = values + 1}, packed));
+        halfk_gemm_args args = {M,
+                                n,
+                                k,
+                                .a.data = values,
+                                .b = {packed, .layout = HALFK_PACKED},
+                                .c = together,
+                                .c_type = HALFK_F32,
+                                .precision = HALFK_STRICT};
+        expect_ok(halfk_gemm(&args, NULL));
+        for (size_t row = 0; row < M; row += 9) {
+            args.m = 1, args.a.data = values + row * k, args.c = alone;
+            expect_ok(halfk_gemm(&args, NULL));
+            expect(memcmp((char *)alone, (char *)&together[row * n], n * sizeof(float)) == 0,
+                   "row %zu differs, with n %zu and k %zu", row, n, k);
+        }
+        free(packed);
+    }
 }
 
 TEST(an_fp32_operand_is_rounded_to_fp16_first) {

@@ -2,7 +2,8 @@ add_kernels(SETS ${base_sets} SOURCES dot_gemm.c fma.c packing.c small_gemm.c)
 add_kernels(SETS avx512fp16 neon_fp16 SOURCES fma.c)
 add_kernels(SETS scalar avx_vnni avx512_vnni SOURCES int16.c)
 add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)
-add_kernels(SETS amx amx_fp16 SOURCES amx.c)
+add_kernels(SETS amx amx_fp16 SOURCES amx_planes.c)
+add_kernels(SETS amx_int8 SOURCES amx_digits.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
 
 # With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.

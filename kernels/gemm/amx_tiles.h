@@ -9,9 +9,11 @@
 enum { TILE_ROWS = 16, TILE_ROW_BYTES = 64, TILE_BYTES = TILE_ROWS * TILE_ROW_BYTES };
 
 /* A tile's number is part of the instruction, so these take literals. */
-#define ZERO_TILE(tile) __asm__ volatile("tilezero %%tmm" #tile ::)
 #define LOAD_TILE(tile, source, stride)                                                                      \
     __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(source), "r"((size_t)(stride)) : "memory")
+/* For a tile that should not push others out of L1. */
+#define STREAM_TILE(tile, source, stride)                                                                    \
+    __asm__ volatile("tileloaddt1 (%0,%1,1), %%tmm" #tile ::"r"(source), "r"((size_t)(stride)) : "memory")
 #define STORE_TILE(tile, destination, stride)                                                                \
     __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(destination), "r"(stride) : "memory")
 
@@ -24,6 +26,10 @@ INLINE void configure_tiles(void) {
                        .row_bytes = {64, 64, 64, 64, 64, 64, 64, 64},
                        .rows = {16, 16, 16, 16, 16, 16, 16, 16}};
     __asm__ volatile("ldtilecfg %0" ::"m"(configuration));
+}
+
+INLINE void zero_first_four_tiles(void) {
+    __asm__ volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
 }
 
 INLINE void release_tiles(void) { __asm__ volatile("tilerelease"); }

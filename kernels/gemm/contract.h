@@ -69,7 +69,7 @@ struct gemm_method {
     bool (*pays)(const struct gemm_shape *shape, const struct tuning *tuning);
     bool takes_floats; /* the packers take F32 too, and use it as it is, beyond the range of fp16 too */
 
-    size_t row_step, column_step; /* a tile of C is best cut in these; the column step is whole panels */
+    size_t row_step, column_step; /* a tile of C is best cut in these; the column step is one or two panels */
     size_t strip_columns;         /* that it multiplies at once */
     size_t spare_rows;            /* `multiply` may read this many a_strides past a row, and ignore them */
     size_t depth_step;            /* a range of k may start at any multiple of this, which divides 256 */
@@ -87,6 +87,8 @@ struct gemm_method {
     size_t (*b_bytes)(size_t depth);
     void (*pack_b)(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride);
+    /* Packs from B_INT16 panels, as pack_b would from halves. NULL if the method cannot, or need not. */
+    void (*recode_b)(struct b_block b, size_t depth, size_t panels, char *packed, size_t panel_stride);
     void (*multiply)(const struct gemm_block *block);
 };
 
@@ -111,7 +113,8 @@ INLINE size_t gemm_best_depth(const struct gemm_method *method, const struct tun
 }
 
 /* The forced method if it can take the shape, or else the first that can and pays. Its `kernel` is a
- * gemm_method. That reads B_COLUMNS only if the shape has them, and always reads B_INT16 if it has that. */
+ * gemm_method. That reads B_COLUMNS only if the shape has them, and always reads or recodes B_INT16 if it has
+ * that. */
 const struct kernel_choice *halfk_choose_gemm(struct target target, const struct gemm_shape *shape);
 
 /* A product of row-major halves. Its sums go to `c` with no gaps, as either type. */
@@ -141,7 +144,7 @@ struct packing_kernels {
 extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(dot_gemm), halfk_avx512fp16_half_gemm,
     halfk_neon_fp16_half_gemm, halfk_avx512_vnni_crossed_int16_gemm, halfk_avx512_vnni_int16_gemm,
     halfk_avx_vnni_int16_gemm, halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm,
-    halfk_amx_fp16_tile_gemm, halfk_fmlal_widening_gemm;
+    halfk_amx_fp16_tile_gemm, halfk_amx_int8_digit_gemm, halfk_fmlal_widening_gemm;
 extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);
 extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_packing_choices[];

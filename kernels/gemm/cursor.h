@@ -59,6 +59,10 @@ INLINE vint broadcast_word(const char *address) {
     return (vint){0} + word;
 }
 
+INLINE size_t segment_offset(const struct gemm_block *block, size_t segment) {
+    return block->segment_offsets ? block->segment_offsets[segment] : 0;
+}
+
 INLINE float *saved_at(struct saved_sums sums, size_t row, size_t vector) {
     return sums.data + row * sums.stride + vector * LANES;
 }

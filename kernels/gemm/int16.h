@@ -103,6 +103,24 @@ INLINE void end_run(const struct tile_shape shape, const vpairs *run, const stru
 
 #include "strips.h"
 
+static size_t a_bytes(size_t depth) {
+    return int16_word_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
+}
+
+static size_t b_bytes(size_t depth) { return int16_panel_bytes(depth); }
+
+static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
+                   size_t a_stride) {
+    for (size_t r = 0; r < rows; r += LANES, packed += LANES * a_stride)
+        scale_a((struct limits){INT16_NORM, INT16_LARGEST}, element_at(a, type, r * lda), type, lda,
+                smaller(LANES, rows - r), depth, packed, packed + int16_word_bytes(depth), a_stride);
+}
+
+static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+                   size_t panel_stride) {
+    scale_b((struct limits){INT16_NORM, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
+}
+
 /* Scaling an operand must be paid for by the products that each of its values is in. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)

@@ -3,7 +3,7 @@
  * Each row of A and each column of B is cut into runs of RUN values of k. A run x becomes q = round(s * x),
  * where the scale s is the largest for which
  *   ‖q‖ <= 46,340, the root of 2^31. By Cauchy and Schwarz, no dot product of two runs then overflows int32.
- *   |q| <= 16,383, so that the sum of a value of A and one of B fits int16.
+ *   |q| <= 16,319, so that the sum of two values fits int16, and also two signed digits of base 256.
  * Beside it go 1 / s, and its `twist`: -(q0 q2 + q1 q3), summed over every four values of k.
  *
  * A word holds two neighbouring values of k, and k is padded with zeros.
@@ -16,6 +16,8 @@
 
 enum {
     INT16_RUN = 256,
+    INT16_NORM = 46300, /* before rounding, which can add 8 */
+    INT16_LARGEST = 16319,
     WORD_ROW_BYTES = PANEL * sizeof(uint32_t), /* of a panel */
     B_TWISTS = WORD_ROW_BYTES,
     B_HEADER_BYTES = 2 * WORD_ROW_BYTES

@@ -5,19 +5,24 @@
 #include "int16_layout.h"
 #include "pairs.h"
 
+#include <math.h>
 #include <string.h>
+
+/* What a scaled run may reach. */
+struct limits {
+    float norm, largest;
+};
 
 struct scales {
     vfloat forward, inverse;
 };
 
-/* Each lane is a run, of which these are the sum of the squares and the largest magnitude. Rounding can add 8
- * to the norm. An infinity or a NaN makes the inverse NaN, and so every sum that the run is in. */
-INLINE struct scales scales_for(vfloat squares, vfloat largest) {
-    const float norm = 46300, squares_of_largest = 8; /* 46,300 / sqrt(8) is 16,370 */
-    vfloat least = at_least(splat(0x1p-100f), largest * largest * squares_of_largest);
-    vfloat root = square_root(at_least(least, squares));
-    return (struct scales){norm / root, multiply_add(root, splat(1 / norm), root * 0.0f)};
+/* Each lane is a run, of which these are the sum of the squares and the largest magnitude. An infinity or a
+ * NaN makes the inverse NaN, and so every sum that the run is in. */
+INLINE struct scales scales_for(const struct limits limits, vfloat squares, vfloat largest) {
+    vfloat inverse = at_least(splat(0x1p-60f), largest * (1 / limits.largest));
+    if (limits.norm < INFINITY) inverse = at_least(inverse, square_root(squares) * (1 / limits.norm));
+    return (struct scales){1 / inverse, multiply_add(squares, splat(0), inverse)};
 }
 
 /* Leaves round(x * scale) in the low 16 bits of each lane. */
@@ -79,13 +84,14 @@ INLINE vfloat scale_run(const halfk_type type, const void *run, size_t depth, fl
 }
 
 /* One run of up to LANES rows. Its words and its header are at these offsets in the first packed row. */
-INLINE void scale_rows(const halfk_type type, const void *a, size_t lda, size_t rows, size_t depth,
-                       char *words, char *headers, size_t a_stride) {
+INLINE void scale_rows(const struct limits limits, const halfk_type type, const void *a, size_t lda,
+                       size_t rows, size_t depth, char *words, char *headers, size_t a_stride) {
     vfloat squares[LANES], largest[LANES], twists[LANES];
     for (size_t r = 0; r < rows; r++)
         measure_run(type, element_at(a, type, r * lda), depth, &squares[r], &largest[r]);
     for (size_t r = rows; r < LANES; r++) squares[r] = largest[r] = twists[r] = splat(0);
-    struct scales scales = scales_for(fold_each(ADD_FLOATS, squares), fold_each(LARGEST_FLOAT, largest));
+    struct scales scales =
+        scales_for(limits, fold_each(ADD_FLOATS, squares), fold_each(LARGEST_FLOAT, largest));
     for (size_t r = 0; r < rows; r++)
         twists[r] =
             scale_run(type, element_at(a, type, r * lda), depth, scales.forward[r], words + r * a_stride);
@@ -95,23 +101,17 @@ INLINE void scale_rows(const halfk_type type, const void *a, size_t lda, size_t 
                sizeof(struct run_header));
 }
 
-static size_t a_bytes(size_t depth) {
-    return int16_word_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
-}
-
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    for (size_t r = 0; r < rows; r += LANES, packed += LANES * a_stride) {
-        char *headers = packed + int16_word_bytes(depth);
-        for (size_t k = 0; k < depth; k += INT16_RUN, headers += sizeof(struct run_header)) {
-            const void *corner = element_at(a, type, r * lda + k);
-            size_t height = smaller(LANES, rows - r), length = smaller(INT16_RUN, depth - k);
-            char *words = packed + k * sizeof(int16_t);
-            if (type == HALFK_F16)
-                scale_rows(HALFK_F16, corner, lda, height, length, words, headers, a_stride);
-            else
-                scale_rows(HALFK_F32, corner, lda, height, length, words, headers, a_stride);
-        }
+/* Every run of up to LANES rows. */
+INLINE void scale_a(const struct limits limits, const void *a, halfk_type type, size_t lda, size_t rows,
+                    size_t depth, char *packed, char *headers, size_t a_stride) {
+    for (size_t k = 0; k < depth; k += INT16_RUN, headers += sizeof(struct run_header)) {
+        const void *run = element_at(a, type, k);
+        size_t length = smaller(INT16_RUN, depth - k);
+        char *words = packed + k * sizeof(int16_t);
+        if (type == HALFK_F16)
+            scale_rows(limits, HALFK_F16, run, lda, rows, length, words, headers, a_stride);
+        else
+            scale_rows(limits, HALFK_F32, run, lda, rows, length, words, headers, a_stride);
     }
 }
 
@@ -128,15 +128,16 @@ INLINE void load_four(const halfk_type type, const char *b, size_t k_stride, siz
 
 INLINE vpairs as_words(vfloat low, vfloat high) { return ((vpairs)low & 0xFFFF) | (vpairs)high << 16; }
 
-INLINE void scale_columns(const halfk_type type, const char *b, size_t k_stride, size_t depth, char *run) {
+INLINE void scale_columns(const struct limits limits, const halfk_type type, const char *b, size_t k_stride,
+                          size_t depth, char *run) {
     vfloat squares[4] = {0}, largest[2] = {0}, x[4];
     for (size_t k = 0; k < depth; k += 4) {
         load_four(type, b, k_stride, k, depth, x);
         UNROLLED (i, 4) squares[i] = multiply_add(x[i], x[i], squares[i]);
         UNROLLED (i, 4) largest[i % 2] = larger_magnitude(largest[i % 2], x[i]);
     }
-    struct scales scales =
-        scales_for((squares[0] + squares[1]) + (squares[2] + squares[3]), at_least(largest[0], largest[1]));
+    struct scales scales = scales_for(limits, (squares[0] + squares[1]) + (squares[2] + squares[3]),
+                                      at_least(largest[0], largest[1]));
     vpairs twist = {0};
     char *words = run + B_HEADER_BYTES;
     for (size_t k = 0; k < depth; k += 4, words += 2 * WORD_ROW_BYTES) {
@@ -151,19 +152,17 @@ INLINE void scale_columns(const halfk_type type, const char *b, size_t k_stride,
     store_f32(run + B_TWISTS, (vfloat)-twist);
 }
 
-static size_t b_bytes(size_t depth) { return int16_panel_bytes(depth); }
-
-static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
-                   size_t panel_stride) {
+INLINE void scale_b(const struct limits limits, struct b_block b, halfk_type type, size_t depth,
+                    size_t panels, char *packed, size_t panel_stride) {
     for (size_t k = 0; k < depth; k += INT16_RUN, packed += int16_panel_bytes(INT16_RUN)) {
         for (size_t column = 0; column < panels * PANEL; column += LANES) {
             const char *source =
                 element_at(b.data + k * b.k_stride + column / PANEL * b.panel_stride, type, column % PANEL);
             char *run = packed + column / PANEL * panel_stride + column % PANEL * sizeof(uint32_t);
             if (type == HALFK_F16)
-                scale_columns(HALFK_F16, source, b.k_stride, smaller(INT16_RUN, depth - k), run);
+                scale_columns(limits, HALFK_F16, source, b.k_stride, smaller(INT16_RUN, depth - k), run);
             else
-                scale_columns(HALFK_F32, source, b.k_stride, smaller(INT16_RUN, depth - k), run);
+                scale_columns(limits, HALFK_F32, source, b.k_stride, smaller(INT16_RUN, depth - k), run);
         }
     }
 }

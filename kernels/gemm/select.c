@@ -3,6 +3,7 @@
 /* clang-format off */
 const struct kernel_choice halfk_gemm_choices[] = {
     CHOICE(amx_fp16, tile_gemm)
+    CHOICE(amx_int8, digit_gemm)
     CHOICE(amx, split_gemm)
     CHOICE(avx512_vnni, crossed_int16_gemm)
     CHOICE(avx512_vnni, int16_gemm)
@@ -28,6 +29,7 @@ const struct kernel_choice halfk_packing_choices[] = {BASE_CHOICES(packing){0}};
 
 static bool can_take(const struct gemm_method *method, const struct gemm_shape *shape) {
     if (!(method->precisions & PRECISION_BIT(shape->precision))) return false;
+    if (shape->b_form == B_INT16 && method->recode_b) return true;
     if (shape->b_form == B_INT16 || method->b_form == B_COLUMNS) return method->b_form == shape->b_form;
     return true;
 }

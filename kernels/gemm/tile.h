@@ -59,10 +59,6 @@ INLINE void save_sums(const struct tile_shape shape, const vfloat *sums, struct 
     UNROLLED (i, shape.rows * width) store_f32(saved_at(saved, i / width, i % width), sums[i]);
 }
 
-INLINE size_t segment_offset(const struct gemm_block *block, size_t segment) {
-    return block->segment_offsets ? block->segment_offsets[segment] : 0;
-}
-
 #if defined(RUN)
 
 /* A run has the registers to itself, so the sums of the runs before it wait in `own`. */
@@ -100,7 +96,8 @@ INLINE void add_block(const struct tile_shape shape, vfloat *sums, struct tile_c
 
 #endif
 
-/* Only the tiles that repeat are worth an epilogue of their own. With masks, the last vector may be ragged. */
+/* Only the tiles that repeat are worth an epilogue of their own. With masks, the last vector may be ragged.
+ */
 INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, const struct strip *strip) {
     if (IS_PORTABLE || TERM_PARTS > 1 || shape.rows < TILE_ROWS || shape.b_use == READ_AND_KEEP_B)
         return false;
@@ -117,8 +114,8 @@ INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, cons
 NOINLINE void finish_saved(const struct strip *strip, struct saved_sums sums, size_t rows, size_t columns) {
     halfk_tile whole = strip->block->tile;
     finish_tile(strip->block->epilogue, sums.data, sums.stride,
-           (halfk_tile){whole.row + strip->row, whole.column + strip->column, rows,
-                        smaller(columns, whole.columns - strip->column)});
+                (halfk_tile){whole.row + strip->row, whole.column + strip->column, rows,
+                             smaller(columns, whole.columns - strip->column)});
 }
 
 /* Computes the strip's next rows, and moves on past them. `room` holds a tile's sums. */

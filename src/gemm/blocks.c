@@ -1,5 +1,7 @@
 #include "blocks.h"
 
+#include "gemm/int16_layout.h"
+
 enum { MOST_CACHED_WEIGHTS = 4 << 20, HALF = sizeof(halfk_f16) };
 
 struct product {
@@ -41,8 +43,8 @@ INLINE struct b_block b_at(const struct product *p, size_t k, size_t column) {
     if (b.layout == HALFK_TRANSPOSED)
         return (struct b_block){data + (column * b.ld + k) * HALF, HALF, b.ld * HALF};
     bool is_int16 = p->problem->b_is_int16;
-    size_t panel_bytes = is_int16 ? p->method->b_bytes(p->problem->k) : p->problem->k * PANEL_ROW_BYTES;
-    size_t start = is_int16 ? p->method->b_bytes(k) : k * PANEL_ROW_BYTES;
+    size_t panel_bytes = is_int16 ? int16_panel_bytes(p->problem->k) : p->problem->k * PANEL_ROW_BYTES;
+    size_t start = is_int16 ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
     return (struct b_block){data + column / PANEL * panel_bytes + start, PANEL_ROW_BYTES, panel_bytes};
 }
 
@@ -68,7 +70,10 @@ static void multiply_staged(const struct product *p, struct gemm_block block, si
         width = whole.columns - done;
         if (width > method->strip_columns + PANEL) width = method->strip_columns;
         size_t column = whole.column + done;
-        if (p->problem->b.layout == HALFK_PACKED)
+        if (p->problem->b_is_int16)
+            method->recode_b(b_at(p, k, column), block.depth, divide_up(width, PANEL), panels,
+                             block.b.panel_stride);
+        else if (p->problem->b.layout == HALFK_PACKED)
             method->pack_b(b_at(p, k, column), HALFK_F16, block.depth, divide_up(width, PANEL), panels,
                            block.b.panel_stride);
         else
@@ -83,7 +88,8 @@ static void multiply_staged(const struct product *p, struct gemm_block block, si
 
 static void multiply(const struct product *p, struct gemm_block *block, size_t k) {
     size_t columns = block->tile.columns, in_place = p->plan->b_source == B_STAGED ? 0 : columns;
-    if (p->problem->b.layout == HALFK_ROW_MAJOR) in_place -= in_place % PANEL;
+    /* Whole steps, or the last vector's sums would run over those of the staged columns. */
+    if (p->problem->b.layout == HALFK_ROW_MAJOR) in_place &= -p->method->column_step;
     if (in_place > 0) {
         size_t next_k = k + block->depth < p->problem->k ? k + block->depth : 0;
         block->tile.columns = in_place;

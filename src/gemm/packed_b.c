@@ -26,7 +26,19 @@ size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
 
 size_t halfk_packed_b_size(size_t n, size_t k) { return halfk_packed_b_size_for(HALFK_ACCURATE, n, k); }
 
-/* Writes the form that suits a product of many rows, and returns the bytes that it took. */
+/* A method that writes int16 panels, if a product of many rows is fastest from those; or else NULL. */
+static const struct gemm_method *int16_packer(struct target target, halfk_precision precision, size_t n,
+                                              size_t k) {
+    if (!has_room_for_int16(precision, k)) return NULL;
+    const struct gemm_method *method =
+        halfk_choose_gemm(target, &(struct gemm_shape){1024, n, k, precision, B_PRIVATE})->kernel;
+    if (!method->recode_b) return method->b_form == B_INT16 ? method : NULL;
+    target.features &= ~(feature_set)FEATURE_AMX;
+    target.forced = NULL;
+    return halfk_choose_gemm(target, &(struct gemm_shape){1, n, k, precision, B_INT16})->kernel;
+}
+
+/* Writes the form that suits the product, and returns the bytes that it took. */
 static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b, char *values,
                    enum packed_form *form) {
     struct target target = halfk_target();
@@ -37,12 +49,10 @@ static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b
         halfk_copy_as_rows(target, b, transposed_tile(whole), values, k);
         return n * k * sizeof(halfk_f16);
     }
-    const struct gemm_method *method = NULL;
-    if (has_room_for_int16(precision, k))
-        method = halfk_choose_gemm(target, &(struct gemm_shape){1024, n, k, precision, B_PRIVATE})->kernel;
-    *form = method && method->b_form == B_INT16 ? INT16_PANELS : HALF_PANELS;
-    size_t panel_bytes = *form == INT16_PANELS ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
-    halfk_pack_b_part(target, *form == INT16_PANELS ? method : NULL, b, whole, values, panel_bytes);
+    const struct gemm_method *method = int16_packer(target, precision, n, k);
+    *form = method ? INT16_PANELS : HALF_PANELS;
+    size_t panel_bytes = method ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
+    halfk_pack_b_part(target, method, b, whole, values, panel_bytes);
     return divide_up(n, PANEL) * panel_bytes;
 }
 

@@ -68,7 +68,7 @@ static size_t cache_bytes(const struct gemm_plan *plan) {
 static enum b_source choose_b_source(const struct gemm_method *method, const struct gemm_problem *p) {
     if (method->b_form == B_HALVES)
         return p->b.type == HALFK_F16 && p->b.layout != HALFK_TRANSPOSED ? B_IN_PLACE : B_STAGED;
-    return method->b_form == B_COLUMNS || p->b_is_int16 ? B_IN_PLACE : B_STAGED;
+    return method->b_form == (p->b_is_int16 ? B_INT16 : B_COLUMNS) ? B_IN_PLACE : B_STAGED;
 }
 
 static size_t choose_depth(const struct gemm_plan *plan) {
@@ -131,8 +131,8 @@ static void lay_out_scratch(struct gemm_plan *plan) {
     size_t staged_rows = is_halves(p->a, HALFK_ROW_MAJOR) ? 0 : smaller(rows, STAGED_ROWS), staged_panels = 0;
     if (plan->b_source == B_STAGED)
         staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
-    else if (p->b.layout == HALFK_ROW_MAJOR && p->n % PANEL)
-        staged_panels = 1;
+    else if (p->b.layout == HALFK_ROW_MAJOR && p->n & (method->column_step - 1))
+        staged_panels = method->column_step / PANEL;
     bool has_workspace = rows > method->row_step;
 
     plan->staged_a = (rows + method->spare_rows) * plan->a_stride;

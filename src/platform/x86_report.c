@@ -5,11 +5,14 @@
 
 static bool has_all(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
 
+static bool is_intel(const struct x86_report *r) { return strcmp(r->vendor, "GenuineIntel") == 0; }
+
 static feature_set features_of(const struct x86_report *r) {
     const uint32_t fma = 1 << 12, avx = 1 << 28, f16c = 1 << 29;                          /* leaf 1, ECX */
     const uint32_t avx2 = 1 << 5, f = 1 << 16, dq = 1 << 17, bw = 1 << 30, vl = 1u << 31; /* leaf 7, EBX */
     const uint32_t avx512_vnni = 1 << 11;                                                 /* leaf 7, ECX */
     const uint32_t amx_bf16 = 1 << 22, fp16 = 1 << 23, amx_tile = 1 << 24;                /* leaf 7, EDX */
+    const uint32_t amx_int8 = 1 << 25;                                                    /* leaf 7, EDX */
     const uint32_t avx_vnni = 1 << 4, amx_fp16 = 1 << 21;                                 /* leaf 7.1, EAX */
     const uint64_t saves_ymm = 0x6, saves_zmm = 0xE0, saves_tiles = 0x60000;              /* XCR0 */
 
@@ -19,6 +22,9 @@ static feature_set features_of(const struct x86_report *r) {
     if (has_all(r->leaf7_ebx, f | dq | bw | vl) && has_all(r->xcr0, saves_zmm)) features |= FEATURE_AVX512;
     if (has_all(r->leaf7_edx, fp16)) features |= FEATURE_AVX512FP16;
     if (has_all(r->leaf7_edx, amx_bf16 | amx_tile) && has_all(r->xcr0, saves_tiles)) features |= FEATURE_AMX;
+    /* An emulator may list AMX-INT8 and not run it. Every CPU that has it is Intel's, and has AVX-VNNI. */
+    if (has_all(r->leaf7_edx, amx_int8) && has_all(r->leaf7_1_eax, avx_vnni) && is_intel(r))
+        features |= FEATURE_AMX_INT8;
     if (has_all(r->leaf7_1_eax, amx_fp16)) features |= FEATURE_AMX_FP16;
     if (has_all(r->leaf7_1_eax, avx_vnni)) features |= FEATURE_AVX_VNNI;
     if (has_all(r->leaf7_ecx, avx512_vnni)) features |= FEATURE_AVX512_VNNI;
@@ -26,7 +32,7 @@ static feature_set features_of(const struct x86_report *r) {
 }
 
 static enum core core_of(const struct x86_report *r) {
-    if (strcmp(r->vendor, "GenuineIntel") == 0) return CORE_INTEL;
+    if (is_intel(r)) return CORE_INTEL;
     if (strcmp(r->vendor, "AuthenticAMD") != 0 && strcmp(r->vendor, "HygonGenuine") != 0) return CORE_UNKNOWN;
 
     uint32_t family = (r->leaf1_eax >> 8 & 0xF) + (r->leaf1_eax >> 20 & 0xFF);

@@ -18,7 +18,7 @@ static const struct level {
     {"avx2", NEEDS_avx2, FEATURE_AVX_VNNI},
     {"avx512", NEEDS_avx512, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI},
     {"avx512fp16", NEEDS_avx512fp16, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI},
-    {"amx", NEEDS_amx, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI | FEATURE_AMX_FP16},
+    {"amx", NEEDS_amx, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI | FEATURE_AMX_INT8 | FEATURE_AMX_FP16},
     {"neon", NEEDS_neon, 0},
     {"neon-fp16", NEEDS_neon_fp16, FEATURE_FMLAL},
 };

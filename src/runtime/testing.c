@@ -17,6 +17,7 @@ static const struct {
     {"avx512_vnni", FEATURE_AVX512_VNNI},
     {"avx512fp16", FEATURE_AVX512FP16},
     {"amx", FEATURE_AMX},
+    {"amx_int8", FEATURE_AMX_INT8},
     {"amx_fp16", FEATURE_AMX_FP16},
     {"neon", FEATURE_NEON},
     {"neon_fp16", FEATURE_NEON_FP16},

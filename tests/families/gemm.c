@@ -14,6 +14,12 @@ static const struct gemm_case small_gemms[] = {
      .precision = HALFK_STRICT,
      .reports_tiles = true},
     {.m = 15, .n = 35, .k = 70, .precision = HALFK_FAST, .activation = {HALFK_HARD_SIGMOID, 0.2f, 0.5f}},
+    {.m = 2, .n = 71, .k = 37, .packed = true, .precision = HALFK_NORMWISE, .bias = ADDEND_F16},
+    {.m = 35, .n = 41, .k = 381, .packed = true, .precision = HALFK_NORMWISE, .residual = ADDEND_F16},
+    {.m = 51, .n = 37, .k = 59, .precision = HALFK_NORMWISE, .activation = {.kind = HALFK_SILU}},
+    {.m = 45, .n = 3, .k = 35, .bias = ADDEND_F16},
+    {.m = 21, .n = 3, .k = 3, .beta = 1},
+    {.m = 2, .n = 1, .k = 77},
 };
 
 static struct gemm_case small_gemm(size_t index, struct setting setting) {
@@ -44,6 +50,13 @@ static struct problem *large_sample(size_t *index) {
         {.m = 75 * scale, .n = 300, .k = 230, .precision = HALFK_FAST, .beta = 1},
         {.m = 1, .n = 1100, .k = 515 * scale, .b_layout = HALFK_TRANSPOSED, .c_type = HALFK_F32},
         {.m = 7, .n = 700 * scale, .k = 600, .c_type = HALFK_F32},
+        {.m = 70 * scale,
+         .n = 150,
+         .k = 1100,
+         .packed = true,
+         .precision = HALFK_NORMWISE,
+         .c_type = HALFK_F32},
+        {.m = 1500 * scale, .n = 3, .k = 300, .c_type = HALFK_F32},
     };
     const struct gemm_case batch[] = {
         {.m = 64 * scale, .n = 90, .k = 300, .c_type = HALFK_F32, .processor = CALLERS_OWN},

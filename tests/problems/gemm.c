@@ -37,7 +37,8 @@ struct gemm_case draw_gemm_options(struct source *source, size_t m, size_t n, si
     spec.residual = one_in(source, 2) ? (enum addend)draw_below(source, 3) : ABSENT;
     spec.residual_is_c = one_in(source, 8);
     spec.activation = draw_activation(source);
-    spec.precision = draw_precision(source);
+    spec.precision = one_in(source, 3) ? HALFK_NORMWISE : draw_precision(source);
+    spec.packed_as_halves = one_in(source, 4);
     spec.reports_tiles = one_in(source, 4);
     spec.processor = (enum processor_kind)draw_below(source, PROCESSOR_KINDS);
     spec.setting = draw_setting(source, spec.precision == HALFK_FAST);
@@ -121,6 +122,7 @@ static void verify_entry(struct problem *problem, struct entry *entry) {
     for (size_t i = 0; i < outputs; i += step) {
         size_t row = i / spec->n, column = i % spec->n;
         struct sum sum = product_at(problem, &entry->operands, row, column);
+        if (may_be_nan(spec, sum) && isnan(tensor_get(entry->c, row, column))) continue;
         if (spec->scaled) scale_sum(&sum, spec->alpha);
         if (spec->beta != 0) add_term(&sum, spec->beta * tensor_get(entry->former_c, row, column));
         if (entry->bias->data) add_term(&sum, tensor_get(entry->bias, 0, column));

@@ -8,8 +8,9 @@ struct gemm_case {
     size_t m, n, k;
     halfk_type a_type, b_type, c_type;
     halfk_layout a_layout, b_layout;
-    bool packed; /* B is packed beforehand, from b_type and b_layout */
-    bool scaled; /* alpha is passed */
+    bool packed;           /* B is packed beforehand, from b_type and b_layout */
+    bool packed_as_halves; /* by halfk_pack_b, whatever the precision */
+    bool scaled;           /* alpha is passed */
     float alpha, beta;
     enum addend bias, residual;
     bool residual_is_c;
@@ -39,7 +40,7 @@ struct problem *gemm_batch_problem(const struct gemm_case *specs, size_t count);
 /* Leaves out what MLAS lacks: transposes, alpha, beta, the residual, and an fp32 C or bias. */
 struct problem *mlas_gemm_problem(struct gemm_case spec, size_t count);
 
-/* Packs the case's B, with halfk_pack_b or with the MLAS call for its type. */
+/* Packs the case's B, with halfk's call for its precision or with the MLAS call for its type. */
 struct problem *pack_problem(struct gemm_case spec, bool through_mlas);
 
 /* The RMS error of a plain product, relative to the RMS of its result. */

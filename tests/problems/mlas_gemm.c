@@ -55,6 +55,7 @@ static void verify(struct problem *problem) {
         for (size_t i = 0; i < outputs; i += step) {
             size_t row = i / self->n, column = i % self->n;
             struct sum sum = product_at(problem, &entry->operands, row, column);
+            if (may_be_nan(&entry->operands.spec, sum)) continue;
             if (entry->bias->data) add_term(&sum, tensor_get(entry->bias, 0, column));
             expect_processed(&entry->processor, row, column,
                              allowed_sum(problem, sum, entry->operands.spec.precision));

@@ -16,10 +16,12 @@ static halfk_matrix as_argument(const struct tensor *stored, halfk_layout layout
 }
 
 static void describe_product(struct problem *problem, const struct gemm_case *spec) {
-    problem_describe(problem,
-                     "; m %zu, n %zu, k %zu, precision %d, A type %d layout %d, B type %d layout %d%s",
-                     spec->m, spec->n, spec->k, spec->precision, spec->a_type, spec->a_layout, spec->b_type,
-                     spec->b_layout, spec->packed ? " packed" : "");
+    problem_describe(
+        problem, "; m %zu, n %zu, k %zu, precision %d, A type %d layout %d, B type %d layout %d%s", spec->m,
+        spec->n, spec->k, spec->precision, spec->a_type, spec->a_layout, spec->b_type, spec->b_layout,
+        !spec->packed            ? ""
+        : spec->packed_as_halves ? " packed as halves"
+                                 : " packed");
 }
 
 struct operands add_operands(struct problem *problem, struct gemm_case spec) {
@@ -34,9 +36,9 @@ struct operands add_operands(struct problem *problem, struct gemm_case spec) {
     operands.a = as_argument(operands.stored_a, spec.a_layout);
     operands.b = as_argument(operands.stored_b, spec.b_layout);
     if (spec.packed) {
-        void *packed =
-            add_blank(problem, raw_array_of("packed B", 1, halfk_packed_b_size(spec.n, spec.k)))->data;
-        expect_ok(halfk_pack_b(spec.n, spec.k, operands.b, packed));
+        size_t bytes = halfk_packed_b_size_for(packing_precision(&spec), spec.n, spec.k);
+        void *packed = add_blank(problem, raw_array_of("packed B", 1, bytes))->data;
+        expect_ok(halfk_pack_b_for(packing_precision(&spec), spec.n, spec.k, operands.b, packed));
         operands.b = (halfk_matrix){.data = packed, .layout = HALFK_PACKED};
     }
     return operands;
@@ -67,7 +69,13 @@ struct sum product_at(struct problem *problem, struct operands *operands, size_t
             add_runs_of_k(problem, operands->stored_b, spec->b_layout == HALFK_ROW_MAJOR, spec->n, spec->k);
     }
     const float *a = tensor_row(operands->a_rows, row), *b = tensor_row(operands->b_columns, column);
+    double a_squares = 0, b_squares = 0;
     for (size_t i = 0; i < spec->k; i++) add_term(&sum, (double)a[i] * b[i]);
+    for (size_t i = 0; spec->precision == HALFK_NORMWISE && i < spec->k; i++) {
+        a_squares += (double)a[i] * a[i];
+        b_squares += (double)b[i] * b[i];
+    }
+    sum.norms = sqrt(a_squares * b_squares);
     return sum;
 }
 

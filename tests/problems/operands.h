@@ -14,6 +14,15 @@ struct operands {
 
 struct operands add_operands(struct problem *problem, struct gemm_case spec);
 
+static inline halfk_precision packing_precision(const struct gemm_case *spec) {
+    return spec->packed_as_halves ? HALFK_ACCURATE : spec->precision;
+}
+
+/* Normwise precision may give NaN for an infinite product. */
+static inline bool may_be_nan(const struct gemm_case *spec, struct sum product) {
+    return spec->precision == HALFK_NORMWISE && isinf(product.value);
+}
+
 /* One element of A * B. */
 struct sum product_at(struct problem *problem, struct operands *operands, size_t row, size_t column);
 

@@ -209,7 +209,8 @@ void check_on(struct problem *problem, struct pool pool) {
 void check(struct problem *problem) { check_on(problem, ALONE); }
 
 struct interval allowed_sum(const struct problem *problem, struct sum sum, halfk_precision precision) {
-    return problem->exact ? exactly(sum.value) : within_bound(sum, precision);
+    bool may_be_scaled = precision == HALFK_NORMWISE && sum.norms > 0;
+    return problem->exact && !may_be_scaled ? exactly(sum.value) : within_bound(sum, precision);
 }
 
 size_t verifying_step(size_t outputs, size_t terms_each) {

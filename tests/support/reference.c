@@ -15,12 +15,14 @@ void scale_sum(struct sum *sum, double factor) {
     sum->value *= factor;
     sum->magnitude *= fabs(factor);
     sum->underflow *= fabs(factor);
+    sum->norms *= fabs(factor);
 }
 
 struct interval within_bound(struct sum sum, halfk_precision precision) {
     if (!isfinite(sum.value)) return exactly(sum.value);
     double bound = (double)(sum.terms + 4) * 0x1p-23 * sum.magnitude;
     if (precision == HALFK_ACCURATE) bound += 0x1p-13 * sum.magnitude;
+    if (precision == HALFK_NORMWISE) bound += 0x1p-13 * sum.magnitude + 0x1p-10 * sum.norms;
     if (precision == HALFK_FAST) bound += 0x1p-5 * sum.magnitude + sum.underflow;
     return (struct interval){sum.value - bound, sum.value + bound};
 }

@@ -25,6 +25,7 @@ struct sum {
     double magnitude; /* the sum of the terms' magnitudes */
     size_t terms;
     double underflow; /* what fp16 FMA may lose below the smallest subnormal */
+    double norms;     /* of a product: its row's norm times its column's */
 };
 
 static inline void add_term(struct sum *sum, double term) {
