@@ -158,22 +158,31 @@ TEST(a_convolutions_scratch_is_bounded_at_any_size) {
     }
 }
 
+enum { MOST_WINOGRAD_CHANNELS = 65 };
+
+static size_t bytes_held_by_3x3(size_t inputs, size_t outputs, halfk_precision precision) {
+    static const halfk_f16 filter[9 * MOST_WINOGRAD_CHANNELS * MOST_WINOGRAD_CHANNELS];
+    halfk_conv_source source = {inputs, outputs, 1, square_window(3, 1), filter, .precision = precision};
+    halfk_conv *conv = NULL;
+    start_watching_allocations(0);
+    halfk_status status = halfk_conv_create(&source, &conv);
+    size_t held = stop_watching_allocations().live_bytes;
+    halfk_conv_destroy(conv);
+    expect_ok(status);
+    return held;
+}
+
+/* A layer that Winograd's algorithm turns down is packed as in accurate precision, which AMX may pad to more.
+ */
 TEST(winograds_weights_take_at_most_four_times_the_filter) {
-    enum { MOST = 65, STRUCT_AND_FACTORS = 1024 };
-    static const halfk_f16 filter[9 * MOST * MOST];
-    for (size_t inputs = 17; inputs <= MOST; inputs += 8) {
-        for (size_t outputs = 17; outputs <= MOST; outputs += full_or_light(8, 48)) {
-            halfk_conv_source source = {
-                inputs, outputs, 1, square_window(3, 1), filter, .precision = HALFK_NORMWISE};
-            halfk_conv *conv = NULL;
-            start_watching_allocations(0);
-            halfk_status status = halfk_conv_create(&source, &conv);
-            size_t held = stop_watching_allocations().live_bytes,
-                   plain = 9 * inputs * outputs * sizeof *filter;
-            halfk_conv_destroy(conv);
-            expect_ok(status);
-            expect(held <= 4 * plain + STRUCT_AND_FACTORS, "%zu by %zu channels hold %zu bytes", inputs,
-                   outputs, held);
+    enum { STRUCT_AND_FACTORS = 1024 };
+    for (size_t inputs = 17; inputs <= MOST_WINOGRAD_CHANNELS; inputs += 8) {
+        for (size_t outputs = 17; outputs <= MOST_WINOGRAD_CHANNELS; outputs += full_or_light(8, 48)) {
+            size_t held = bytes_held_by_3x3(inputs, outputs, HALFK_NORMWISE);
+            size_t plain = 9 * inputs * outputs * sizeof(halfk_f16);
+            expect(held <= 4 * plain + STRUCT_AND_FACTORS ||
+                       held == bytes_held_by_3x3(inputs, outputs, HALFK_ACCURATE),
+                   "%zu by %zu channels hold %zu bytes", inputs, outputs, held);
         }
     }
 }

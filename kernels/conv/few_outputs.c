@@ -53,13 +53,13 @@ INLINE void run_tile(const struct gemm_block *block, const char *const *rows, si
         }
         while ((offset += sizeof(vfloat)) < end);
     }
-    UNROLLED (r, ROWS) {
-        if (r >= height) break;
-        float four[FEW_OUTPUTS_STEP], *row = saved + r * block->sums_stride + column;
-        store_four_sums(four, sums[r]);
+    float totals[ROWS][FEW_OUTPUTS_STEP];
+    UNROLLED (r, ROWS) store_four_sums(totals[r], sums[r]);
+    for (size_t r = 0; r < height; r++) {
+        float *row = saved + r * block->sums_stride + column;
         if (block->resumes)
-            UNROLLED (n, FEW_OUTPUTS_STEP) four[n] += row[n];
-        memcpy(row, four, sizeof four);
+            UNROLLED (n, FEW_OUTPUTS_STEP) totals[r][n] += row[n];
+        memcpy(row, totals[r], sizeof totals[r]);
     }
 }
 

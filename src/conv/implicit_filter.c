@@ -7,7 +7,7 @@
 
 enum {
     SHALLOW = 8, /* values of k: a segment with fewer costs FMA more in its loop than in its products */
-    DEEP = 32,   /* other methods pad a segment or scale its sums, and need this many */
+    DEEP = 32,   /* and one that int16 scales needs this many */
     SLICE_STEP = 64
 };
 
@@ -28,28 +28,59 @@ static struct implicit_plan folded(const halfk_conv *conv, const struct gemm_met
                                   .depth = conv->inputs * lines * columns};
 }
 
-static struct implicit_plan plan_in_precision(const halfk_conv *conv, halfk_precision precision) {
-    const struct gemm_method *method =
-        method_for_filter(conv->target, precision, conv->outputs, conv->inputs * conv_taps(conv));
-    if (method->b_form == B_HALVES)
-        return folded(conv, method, conv->inputs < SHALLOW ? FOLD_LINE : FOLD_NOTHING);
+/* The values of k that are multiplied, where each segment is padded to whole steps. */
+static size_t padded_depth(const struct implicit_plan *p) {
+    return segment_count(p) * round_up(p->depth, p->method->depth_step);
+}
+
+/* Folding packs each pixel several times, so it must save a good part of the padded depth. */
+static struct implicit_plan folded_to_fill(const halfk_conv *conv, const struct gemm_method *method) {
+    struct implicit_plan apart = folded(conv, method, FOLD_NOTHING),
+                         by_line = folded(conv, method, FOLD_LINE);
+    return padded_depth(&by_line) < padded_depth(&apart) - padded_depth(&apart) / 10 ? by_line : apart;
+}
+
+static const struct gemm_method *method_in(halfk_precision precision, const halfk_conv *conv, size_t depth) {
+    return method_for_filter(conv->target, precision, conv->outputs, depth);
+}
+
+static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
+    return folded(conv, method, conv->inputs < SHALLOW ? FOLD_LINE : FOLD_NOTHING);
+}
+
+/* The sums are scaled after each segment, so short ones are folded. */
+static struct implicit_plan plan_for_int16(const halfk_conv *conv, const struct gemm_method *method) {
     if (conv->inputs * conv->window.width < DEEP) return folded(conv, method, FOLD_WINDOW);
     return folded(conv, method, conv->inputs <= DEEP ? FOLD_LINE : FOLD_NOTHING);
 }
 
-/* Folding scales each pixel several times, which takes deep segments and many outputs to pay for. */
-static struct implicit_plan plan_for_panels(const halfk_conv *conv) {
-    struct implicit_plan plan = plan_in_precision(conv, conv->precision);
-    bool scaling_pays =
-        conv_taps(conv) == 1 || conv->inputs >= DEEP || (plan.depth >= DEEP && conv->outputs > PANEL);
-    return plan.method->b_form == B_INT16 && !scaling_pays ? plan_in_precision(conv, HALFK_ACCURATE) : plan;
+static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct gemm_method *method) {
+    struct implicit_plan plan = folded_to_fill(conv, method), whole = folded(conv, method, FOLD_WINDOW);
+    return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
 }
 
-/* Each row is padded to whole vectors, so a line is folded where that saves much of the padding. */
-static struct implicit_plan plan_for_few_outputs(const halfk_conv *conv, const struct gemm_method *method) {
-    size_t apart = conv->window.width * round_up(conv->inputs, method->depth_step);
-    size_t together = round_up(conv->window.width * conv->inputs, method->depth_step);
-    return folded(conv, method, together < apart - apart / 8 ? FOLD_LINE : FOLD_NOTHING);
+/* For a precision whose methods take the operands as they are. */
+static struct implicit_plan plan_unscaled(const halfk_conv *conv, halfk_precision precision) {
+    const struct gemm_method *method = method_in(precision, conv, conv->inputs * conv_taps(conv));
+    return uses_amx(method) ? plan_for_amx(conv, method) : plan_for_fma(conv, method);
+}
+
+/* Scaling each pixel, and each segment's sums, takes many outputs and deep segments to pay for. It takes more
+ * of both on AMX, whose products are cheaper. */
+static struct implicit_plan plan_normwise(const halfk_conv *conv) {
+    const struct gemm_method *method = method_for_filter(
+        conv->target, HALFK_NORMWISE, round_up(conv->outputs, PANEL), conv->inputs * conv_taps(conv));
+    struct implicit_plan plan = plan_unscaled(conv, HALFK_ACCURATE);
+    if (is_forced(conv->target, method) || !uses_amx(plan.method)) {
+        if (method->b_form == B_HALVES) return plan_for_fma(conv, method);
+        struct implicit_plan scaled = plan_for_int16(conv, method);
+        bool pays =
+            conv_taps(conv) == 1 || conv->inputs >= DEEP || (scaled.depth >= DEEP && conv->outputs > PANEL);
+        return pays ? scaled : plan;
+    }
+    method = method_in(HALFK_NORMWISE, conv, plan.depth);
+    if (uses_amx(method) && plan.depth >= 4 * DEEP && conv->outputs >= 4 * PANEL) plan.method = method;
+    return plan;
 }
 
 /* Compares the time for a pixel. A ragged panel loses some more in its epilogue. */
@@ -57,17 +88,15 @@ static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few
                          const struct gemm_method *by_panels) {
     if (conv->outputs % PANEL == 0 || conv->outputs > 4 * PANEL) return false;
     const double steps_to_add_lanes = 3.5, ragged_loss = by_panels->b_form == B_HALVES ? 1.15 : 1.3;
-    size_t lanes = few->method->depth_step;
-    double steps =
-        (double)(few->tap_lines * few->tap_columns * divide_up(few->depth, lanes)) + steps_to_add_lanes;
-    double few_products = steps * (double)(lanes * round_up(conv->outputs, FEW_OUTPUTS_STEP));
+    double few_products = ((double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step) *
+                          (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
     double panel_products = (double)(conv->inputs * conv_taps(conv)) * (double)round_up(conv->outputs, PANEL);
     return few_products * (double)by_panels->products_in_cycle <
            ragged_loss * panel_products * (double)few->method->products_in_cycle;
 }
 
 static void slice_channels(struct implicit_plan *p, const struct tuning *tuning) {
-    size_t taps = p->tap_lines * p->tap_columns;
+    size_t taps = segment_count(p);
     size_t longest =
         taps > 1 ? MOST_FOLDED_DEPTH : larger(gemm_best_depth(p->method, tuning), MOST_FOLDED_DEPTH);
     size_t even_depth = divide_up(p->depth, divide_up(p->depth, longest));
@@ -80,7 +109,9 @@ static void slice_channels(struct implicit_plan *p, const struct tuning *tuning)
 
 bool halfk_plan_implicit_gemm(halfk_conv *conv) {
     const struct kernel_choice *choice = choose_kernel(conv->target, halfk_few_outputs_choices);
-    struct implicit_plan panels = plan_for_panels(conv), few = plan_for_few_outputs(conv, choice->kernel);
+    struct implicit_plan few = folded_to_fill(conv, choice->kernel);
+    struct implicit_plan panels =
+        conv->precision == HALFK_NORMWISE ? plan_normwise(conv) : plan_unscaled(conv, conv->precision);
     conv->implicit = choice == conv->target.forced || beats_panels(conv, &few, panels.method) ? few : panels;
     slice_channels(&conv->implicit, conv->target.tuning);
     return true;
@@ -96,7 +127,7 @@ static halfk_status pack_panels(const char *call, halfk_conv *conv, const halfk_
         char *piece = column_weights(conv, group, 0);
         for (size_t first = 0; first < p->depth; first += p->slice_depth) {
             size_t depth = smaller(p->slice_depth, p->depth - first);
-            for (size_t tap = 0; tap < p->tap_lines * p->tap_columns; tap++) {
+            for (size_t tap = 0; tap < segment_count(p); tap++) {
                 halfk_tile part = {tap * p->depth + first, group * conv->outputs, depth, conv->outputs};
                 halfk_pack_b_part(conv->target, p->method, b, part, piece, p->panel_stride);
                 piece += gemm_panel_bytes(p->method, depth);

@@ -69,7 +69,7 @@ static enum skipping fastest_skipping(const struct conv_call *call) {
     const struct implicit_plan *p = &call->conv->implicit;
     const struct geometry *g = &call->geometry;
     if (p->folded_lines > 1 || !(is_much_padded(&g->down) || is_much_padded(&g->across))) return SKIP_NOTHING;
-    double plain = 0.95 * block_time(p, g->output.height * g->output.width, p->tap_lines * p->tap_columns);
+    double plain = 0.95 * block_time(p, g->output.height * g->output.width, segment_count(p));
     double by_lines = time_when_skipping(call, SKIP_LINES);
     double by_both = p->folded_columns > 1 ? by_lines : time_when_skipping(call, SKIP_LINES_AND_COLUMNS);
     if (by_both < 0.95 * by_lines && by_both < plain) return SKIP_LINES_AND_COLUMNS;

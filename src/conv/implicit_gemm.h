@@ -12,6 +12,8 @@ enum {
     STAGING_BYTES = STAGED_ROWS * MOST_FOLDED_DEPTH * sizeof(halfk_f16)
 };
 
+INLINE size_t segment_count(const struct implicit_plan *p) { return p->tap_lines * p->tap_columns; }
+
 /* The weights are [group][panel][slice][tap]. */
 INLINE char *column_weights(const halfk_conv *conv, size_t group, size_t column) {
     size_t panel = group * divide_up(conv->outputs, PANEL) + column / PANEL;

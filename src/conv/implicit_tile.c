@@ -100,7 +100,7 @@ static void run_passes(const struct implicit_schedule *s, struct implicit_tile t
             run_pass(s, &pass, &block, scratch);
             block.resumes = true;
         }
-        weights += p->tap_lines * p->tap_columns * gemm_panel_bytes(p->method, block.depth);
+        weights += segment_count(p) * gemm_panel_bytes(p->method, block.depth);
     }
 }
 

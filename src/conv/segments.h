@@ -8,7 +8,15 @@
 INLINE const struct gemm_method *method_for_filter(struct target target, halfk_precision precision, size_t n,
                                                    size_t k) {
     enum { USUAL_PIXELS = 196 };
-    return halfk_choose_gemm(target, &(struct gemm_shape){USUAL_PIXELS, n, k, precision, B_PRIVATE})->kernel;
+    const struct gemm_shape shape = {USUAL_PIXELS, n, k, precision, B_PRIVATE};
+    return halfk_choose_gemm(target, &shape)->kernel;
+}
+
+/* Only AMX's methods have weights of their own form. */
+INLINE bool uses_amx(const struct gemm_method *method) { return method->b_form == B_PRIVATE; }
+
+INLINE bool is_forced(struct target target, const void *kernel) {
+    return target.forced && target.forced->kernel == kernel;
 }
 
 INLINE struct b_block panels_at(const char *data, size_t panel_stride) {

@@ -2,6 +2,7 @@
  * says how several share a vector. */
 #include "band.h"
 #include "runtime/scheduler.h"
+#include "segments.h"
 
 enum {
     MOST_TAPS = 128,
@@ -11,6 +12,16 @@ enum {
     MOST_BAND_BYTES = 1 << 20
 };
 
+/* Compares the time for a pixel of one vector's groups, in lanes of FMA. A matrix product packs and finishes
+ * each group by itself, and the faster it multiplies, the more it wastes on padding. */
+static bool beats_products(const halfk_conv *conv) {
+    const struct small_group_plan *p = &conv->small_groups;
+    size_t depth = conv->inputs * conv_taps(conv);
+    bool on_amx = uses_amx(method_for_filter(conv->target, conv->precision, conv->outputs, depth));
+    size_t shared = round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * conv_taps(conv);
+    return shared < p->groups_in_vector * (on_amx ? depth / 3 + 60 : depth + 16) * PANEL * 5 / 4;
+}
+
 static bool plan(halfk_conv *conv) {
     const struct kernel_choice *choice = choose_kernel(conv->target, halfk_small_groups_choices);
     const struct small_group_kernels *kernels = choice->kernel;
@@ -18,11 +29,7 @@ static bool plan(halfk_conv *conv) {
     if (conv->groups == 1 || group_lanes > kernels->lanes || conv_taps(conv) > MOST_TAPS) return false;
     size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
     conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
-    /* In lanes of FMA, for a pixel of these groups. A product also packs and finishes each group by itself.
-     */
-    size_t shared = round_up(group_lanes, TURN_STEP) * kernels->lanes * conv_taps(conv);
-    size_t as_product = sharing * (conv->inputs * conv_taps(conv) + 16) * PANEL * 5 / 4;
-    return shared < as_product || choice == conv->target.forced;
+    return beats_products(conv) || choice == conv->target.forced;
 }
 
 static size_t vector_count(const halfk_conv *conv) {

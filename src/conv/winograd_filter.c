@@ -22,7 +22,7 @@ static bool has_winograds_window(const halfk_conv *conv) {
 /* An axis of four outputs magnifies the weights' rounding too much for fp16, but not for int16. Layers with
  * the most channels have the smallest images, which would not pay for reading more weights. */
 static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method *method) {
-    if (method->b_form != B_INT16) return false;
+    if (method->b_form == B_HALVES) return false;
     if (conv->window.height == 1) return conv->window.dilation_w == 1;
     return conv->window.dilation_h == 1 && conv->window.dilation_w == 1 &&
            conv->inputs * conv->outputs <= 256 * 512;
@@ -33,8 +33,8 @@ static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
                       const struct winograd_transforms *tile) {
     size_t positions = patch_size(tile->height) * patch_size(tile->width);
     /* The fewer channels share a scale in int16, the less they err. */
-    size_t segments = divide_up(conv->inputs, tile->height == 4 ? 128 : 256),
-           depth = divide_up(conv->inputs, segments);
+    size_t longest = tile->height == 4 && method->b_form == B_INT16 ? 128 : 256;
+    size_t segments = divide_up(conv->inputs, longest), depth = divide_up(conv->inputs, segments);
     size_t panel_stride = segments * gemm_panel_bytes(method, depth);
     conv->winograd = (struct winograd_plan){method, tile, positions, segments, depth, panel_stride};
     uint64_t packed_bytes = (uint64_t)positions * panel_stride * divide_up(conv->outputs, PANEL);
@@ -42,10 +42,24 @@ static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
 }
 
 /* The transforms cost in proportion to the sum of the channels, and the products that they save to their
- * product. One axis saves less than two. */
+ * product. One axis saves less than two, and the direct sum is harder to beat on AMX. */
 static bool transforms_pay(const halfk_conv *conv) {
+    if (conv->target.features & FEATURE_AMX_FP16) return false;
     size_t least_ratio = conv->window.height == 1 ? 32 : 12;
+    if (conv->target.features & FEATURE_AMX) least_ratio *= 2;
     return conv->inputs * conv->outputs / (conv->inputs + conv->outputs) >= least_ratio;
+}
+
+/* It must take floats, which FMLAL and AMX's floating-point methods do not. AMX's int8 pads each position's
+ * channels, and loses to VNNI where that adds an eighth. */
+static const struct gemm_method *method_for_positions(const halfk_conv *conv) {
+    struct target target = conv->target;
+    target.features &= ~(feature_set)FEATURE_FMLAL;
+    const struct gemm_method *method = method_for_filter(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
+    bool is_padded = uses_amx(method) && 8 * round_up(conv->inputs, 64) > 9 * conv->inputs;
+    if (method->takes_floats && !is_padded) return method;
+    target.features &= ~(feature_set)FEATURE_AMX;
+    return method_for_filter(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
 }
 
 bool halfk_plan_winograd(halfk_conv *conv) {
@@ -54,9 +68,7 @@ bool halfk_plan_winograd(halfk_conv *conv) {
     if (conv->inputs < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
     if (!transforms_pay(conv) && choice != conv->target.forced) return false;
     const struct winograd_kernels *kernels = choice->kernel;
-    struct target target = conv->target;
-    target.features &= ~(feature_set)FEATURE_FMLAL; /* it takes only halves, and gains less than this does */
-    const struct gemm_method *method = method_for_filter(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
+    const struct gemm_method *method = method_for_positions(conv);
     if (!method->takes_floats) return false;
 
     bool is_line = conv->window.height == 1;
