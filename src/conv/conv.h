@@ -13,6 +13,7 @@ struct implicit_plan {
     const struct gemm_method *method;
     /* Where a pixel has too few channels, a packed row of A gathers several taps: 1 or all, on each axis. */
     size_t folded_lines, folded_columns;
+    bool rows_overlap;             /* neighbouring rows share their packed pixels, so folding costs nothing */
     size_t tap_lines, tap_columns; /* those that are left */
     size_t depth, slice_depth;     /* of a packed row: in all, and in each slice but the last */
     size_t panel_stride;

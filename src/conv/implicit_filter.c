@@ -44,8 +44,14 @@ static const struct gemm_method *method_in(halfk_precision precision, const half
     return method_for_filter(conv->target, precision, conv->outputs, depth);
 }
 
+/* In fp32 a packed row is a plain array of floats, so the rows of a line's windows can overlap. */
 static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
-    return folded(conv, method, conv->inputs < SHALLOW ? FOLD_LINE : FOLD_NOTHING);
+    const halfk_window *w = &conv->window;
+    bool can_overlap = method->takes_floats && w->dilation_w == 1 && w->stride_w <= w->width;
+    bool folds = conv->inputs < (can_overlap ? DEEP : SHALLOW);
+    struct implicit_plan plan = folded(conv, method, folds ? FOLD_LINE : FOLD_NOTHING);
+    plan.rows_overlap = can_overlap && plan.folded_columns > 1;
+    return plan;
 }
 
 /* The sums are scaled after each segment, so short ones are folded. */

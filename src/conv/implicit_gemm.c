@@ -5,7 +5,7 @@
 enum {
     MOST_TAPS = 64,  /* in a pass */
     MOST_ROWS = 384, /* of a tile */
-    MOST_COLUMNS = 576,
+    MOST_SUMS = MOST_ROWS * 576,
     MOST_BAND_BYTES = 1 << 20
 };
 
@@ -77,7 +77,7 @@ static enum skipping fastest_skipping(const struct conv_call *call) {
 }
 
 static struct band largest_band(const struct implicit_schedule *s) {
-    return band_of(&s->call.geometry, box_at(&s->pixels, 0), box_at(&s->taps, 0));
+    return implicit_band(&s->call, box_at(&s->pixels, 0), box_at(&s->taps, 0));
 }
 
 static size_t tile_count(const struct implicit_schedule *s) {
@@ -92,7 +92,7 @@ static void cut_tiles(struct implicit_schedule *s, size_t tasks) {
     const struct gemm_method *method = conv->implicit.method;
     size_t row_step = method->row_step;
     size_t band_budget = smaller(conv->target.tuning->l2_bytes * 6 / 16, MOST_BAND_BYTES);
-    s->column_parts = divide_up(conv->outputs, MOST_COLUMNS);
+    s->column_parts = divide_up(conv->outputs, MOST_SUMS / smaller(output_pixels(&s->call), MOST_ROWS));
     for (size_t most = MOST_ROWS;;) {
         s->pixels =
             cut_into_boxes(output.batch, output.height, output.width, most, most >= row_step ? row_step : 1);
@@ -123,15 +123,22 @@ static size_t lay_out_scratch(struct implicit_schedule *s) {
     s->workspace =
         reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, taps, p->slice_depth));
     s->sums = reserve(&bytes, rows * s->sums_stride * sizeof(float));
-    s->band = reserve(&bytes, (band_slots(band) + p->method->spare_rows) * s->slot_bytes);
+    /* An overlapping row is padded to a whole vector, past its slots. */
+    s->band = reserve(&bytes, (band_slots(band) + p->method->spare_rows) * s->slot_bytes + CACHE_LINE);
     return bytes;
+}
+
+static size_t slot_bytes_of(const halfk_conv *conv) {
+    const struct implicit_plan *p = &conv->implicit;
+    if (p->rows_overlap) return conv->window.stride_w * conv->inputs * sizeof(float);
+    return gemm_a_stride(p->method, p->slice_depth);
 }
 
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
     const struct implicit_plan *p = &call->conv->implicit;
     struct implicit_schedule s = {.call = *call,
                                   .taps = cut_into_boxes(1, p->tap_lines, p->tap_columns, MOST_TAPS, 1),
-                                  .slot_bytes = gemm_a_stride(p->method, p->slice_depth)};
+                                  .slot_bytes = slot_bytes_of(call->conv)};
     size_t tasks = halfk_tasks_for(threads, direct_products(call) / (double)p->method->products_in_cycle);
     flatten_if_pointwise(&s.call.geometry);
     s.skipping = fastest_skipping(&s.call);

@@ -52,6 +52,14 @@ struct implicit_schedule {
     size_t row_offsets, segment_offsets, staging, workspace, sums, band; /* in the scratch */
 };
 
+/* Overlapping rows are longer than their slots, so each line needs slots for the rest of its last row. */
+INLINE struct band implicit_band(const struct conv_call *call, struct box outputs, struct box taps) {
+    const halfk_conv *conv = call->conv;
+    struct band band = band_of(&call->geometry, outputs, taps);
+    if (conv->implicit.rows_overlap) band.across.length += (conv->window.width - 1) / conv->window.stride_w;
+    return band;
+}
+
 struct implicit_tile {
     struct box outputs;
     size_t group;

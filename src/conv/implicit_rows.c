@@ -92,11 +92,23 @@ static void pack_windows(const struct row_source *source, struct slot_run run) {
     pack_rows(source, source->staging, ld, run.count, run.slots);
 }
 
+/* A slot holds the pixels from one window's start to the next's, so the run is packed as one long row. */
+static void pack_overlapping(const struct row_source *source, struct slot_run run) {
+    const halfk_conv *conv = source->call->conv;
+    run.count *= (size_t)run.step;
+    run.step = 1;
+    stage_columns(source, run, source->staging, conv->inputs);
+    conv->implicit.method->pack_a(source->staging, HALFK_F16, 0, 1, run.count * conv->inputs, run.slots, 0);
+}
+
 static void pack_folded(const void *context, struct slot_run run) {
     const struct row_source *source = context;
     for (size_t left = run.count; left > 0; left -= run.count) {
         run.count = smaller(left, STAGED_ROWS);
-        pack_windows(source, run);
+        if (source->call->conv->implicit.rows_overlap)
+            pack_overlapping(source, run);
+        else
+            pack_windows(source, run);
         run.x += (ptrdiff_t)run.count * run.step;
         run.slots += run.count * source->slot_bytes;
     }

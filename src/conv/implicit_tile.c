@@ -57,8 +57,7 @@ static void run_pass(const struct implicit_schedule *s, const struct pass *pass,
                                       (void *)(scratch + s->staging)};
     halfk_pack_band(&source, band, scratch + s->band);
     halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
-    bool has_gaps =
-        band->across.length > band->outputs.columns.count || band->down.length > band->outputs.lines.count;
+    bool has_gaps = block->tile.rows > band->outputs.columns.count && plane_slots(*band) > block->tile.rows;
     block->row_offsets = NULL;
     if (has_gaps || s->skipping != SKIP_NOTHING) {
         halfk_locate_outputs(band, s->slot_bytes, (void *)(scratch + s->row_offsets));
@@ -95,7 +94,7 @@ static void run_passes(const struct implicit_schedule *s, struct implicit_tile t
             if (taps.columns.count == 0) continue;
             bool is_last = first + block.depth == p->depth && i + 1 == boxes;
             if (is_last && s->skipping == SKIP_NOTHING) block.epilogue = &s->call.output;
-            const struct pass pass = {band_of(&s->call.geometry, tile.outputs, taps),
+            const struct pass pass = {implicit_band(&s->call, tile.outputs, taps),
                                       tile.group * conv->inputs + first, weights};
             run_pass(s, &pass, &block, scratch);
             block.resumes = true;
