@@ -173,7 +173,7 @@ TEST(the_rms_error_keeps_its_promise) {
         for (size_t height = 1; height <= 3; height += 2) {
             for (size_t p = 0; p < COUNT_OF(main_precisions); p++) {
                 halfk_precision precision = main_precisions[p];
-                check(conv_problem((struct conv_case){.shape = {1, 10, 11, channels[i]},
+                check(conv_problem((struct conv_case){.shape = {1, 14, 14, channels[i]},
                                                       .out_channels = 64,
                                                       .window = {.height = height, .width = 3},
                                                       .precision = precision,
