@@ -20,9 +20,10 @@ INLINE vfloat gated(vfloat factor, vfloat x) {
  * that tail is smooth enough for a short polynomial, so no exponential or quotient is needed. Past `end` the
  * tail is far below the error bound, and is dropped. */
 INLINE vfloat gelu_from_tail(vfloat x, float end, const float *root_of_tail, const size_t terms) {
-    vfloat distance = at_most(splat(end), absolute(x)), tail = polynomial(distance, root_of_tail, terms);
+    vfloat distance = where((vint)(absolute(x) < end), absolute(x), splat(0));
+    vfloat tail = polynomial(distance, root_of_tail, terms);
     UNROLLED (squaring, 4) tail *= tail;
-    return multiply_add(-where((vint)(distance < end), distance, splat(0)), tail, at_least(splat(0), x));
+    return multiply_add(-distance, tail, at_least(splat(0), x));
 }
 
 /* The coefficients are minimax fits, weighted by the error bound. They use up a third of it at most. */

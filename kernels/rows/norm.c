@@ -41,9 +41,12 @@ struct moments {
     vfloat sum, squares;
 };
 
+/* This stage fetches the outputs, and the next one the inputs of the next group. */
 INLINE void add_moments(struct moments *chains, const struct norm_row *row, float shift,
                         const struct span span) {
     vfloat x[SPAN_VECTORS];
+    UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE)
+        prefetch_to_l1(row->output + span.first, byte);
     load_values(x, row, span);
     UNROLLED (v, span.vectors) {
         if (shift != 0) x[v] = padded(x[v] - shift, span.lanes, 0);
@@ -100,7 +103,8 @@ INLINE void sum_rows(const halfk_norm_args *args, struct range group, const bool
     struct norm_row row = row_of(args, group.first);
     for (size_t i = 0; i < group.count; i++) {
         struct norm_row next = {row.input + i * args->input_ld,
-                                .residual = has_residual ? row.residual + i * args->residual_ld : NULL};
+                                .residual = has_residual ? row.residual + i * args->residual_ld : NULL,
+                                .output = row.output + i * args->output_ld};
         struct moments moments = moments_of(&next, 0, columns, 0);
         sums[i] = moments.sum;
         squares[i] = moments.squares;
