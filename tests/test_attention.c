@@ -87,12 +87,39 @@ TEST(scores_may_pass_the_range_of_fp16_and_values_may_fill_it) {
     }
 }
 
+/* A kernel may put off raising a query's top, so these slopes pass any headroom within a block, or never. */
+TEST(scores_may_rise_or_fall_steeply_from_key_to_key) {
+    static const float slopes[] = {0.1f, 0.6f, 1.5f, 40, -0.6f, -40};
+    for (size_t i = 0; i < COUNT_OF(slopes) * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i % 2], KEYS);
+        float mask[KEYS];
+        for (size_t key = 0; key < KEYS; key++) {
+            mask[key] = slopes[i / 2] * (float)key;
+            fill_row(buffers.v[key], (double)(key % 7) + 1);
+        }
+        args.mask = (halfk_view){mask, HALFK_F32, (ptrdiff_t[]){0, 0, 0, 1}};
+        args.causal = true;
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++) {
+            size_t last = KEYS - args.queries + query;
+            double total = 0, sum = 0, result = half_value(buffers.output[query][0]);
+            for (size_t key = 0; key <= last; key++) {
+                double weight = exp((double)mask[key] - fmax(mask[0], mask[last]));
+                total += weight;
+                sum += weight * half_value(buffers.v[key][0]);
+            }
+            expect(fabs(result * total - sum) <= 0x1.4p-10 * sum,
+                   "at a slope of %g, query %zu gives %g, not %g", slopes[i / 2], query, result, sum / total);
+        }
+    }
+}
+
 TEST(attention_has_its_typical_error_on_normal_data) {
     static const double limits[] = {
         [HALFK_ACCURATE] = 4e-4, [HALFK_STRICT] = 4e-4, [HALFK_FAST] = 2e-3, [HALFK_NORMWISE] = 6e-4};
     for (size_t i = 0; i < 2 * COUNT_OF(limits); i++) {
         struct attention_case spec = {
-            1, 2, 1, i % 2 ? 1 : 24, full_or_light(1100, 300), 64, .precision = (halfk_precision)(i / 2)};
+            1, 2, 1, i % 2 ? 1 : 40, full_or_light(1100, 300), 64, .precision = (halfk_precision)(i / 2)};
         spec.setting = (struct setting){.data = GAUSSIAN, .weights = GAUSSIAN};
         double error = attention_error(attention_problem(spec));
         expect(error <= limits[i / 2], "precision %zu errs by %g with %zu queries", i / 2, error,

@@ -44,6 +44,26 @@ struct attention_panel_kernels {
     void (*divide)(struct panel_state *state, const float *sums, size_t value_size, halfk_f16 *results);
 };
 
+/* ---- The same, with both products and softmax in one kernel ---- */
+
+/* It may read rows of K and V^T, and write rows and columns of the sums, up to a multiple of this. */
+enum { FUSED_STEP = 2 * PANEL };
+
+/* One block of keys, for several panels of queries. */
+struct fused_block {
+    struct panel_block softmax; /* with no products; `weights` is room for two panels of the method's B */
+    size_t columns, head_size;
+    const char *keys, *values, *queries; /* K and V^T as the method's A, and Q^T from pack_queries */
+    size_t key_stride, value_stride;     /* in bytes */
+};
+
+struct fused_attention_kernel {
+    const struct gemm_method *method; /* that packs K and V, and whose precisions and sizes it has */
+    /* `turned` is Q^T: [head_size][STRIP_STRIDE]. The columns are whole panels. */
+    void (*pack_queries)(const halfk_f16 *turned, size_t head_size, size_t columns, char *packed);
+    void (*add_block)(const struct fused_block *block, struct panel_state *states);
+};
+
 /* ---- Few queries: K and V are read where they lie ---- */
 
 enum { STREAM_KEYS = 128, STREAM_STEP = 16 /* a row of floats is padded to a multiple of this */ };
@@ -91,6 +111,8 @@ struct attention_stream_kernels {
 
 extern const struct attention_panel_kernels BASE_KERNELS(attention_panel);
 extern const struct attention_stream_kernels BASE_KERNELS(attention_stream);
-extern const struct kernel_choice halfk_attention_panel_choices[], halfk_attention_stream_choices[];
+extern const struct fused_attention_kernel halfk_amx_fused_attention;
+extern const struct kernel_choice halfk_attention_panel_choices[], halfk_attention_stream_choices[],
+    halfk_fused_attention_choices[];
 
 #endif

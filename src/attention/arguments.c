@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-enum { MOST_STREAMED_QUERIES = 31 }; /* of a team; more fill two panels, and pay for packing K and V */
-
 struct tensor_names {
     const char *data, *type, *strides;
 };
@@ -79,6 +77,15 @@ static halfk_status check_options(const char *call, const halfk_attention_args *
     return check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE);
 }
 
+/* It takes two panels of queries to pay for packing K and V. With few keys one will do, since streaming then
+ * spends more on starting and ending each query. Only streaming shares one query's keys among threads. */
+static bool suits_blocks(const struct attention_problem *p) {
+    enum { FEW_KEYS = 64 };
+    if (p->queries == 1 || p->keys == 0 || larger(p->head_size, p->value_size) > MOST_BLOCKED_SIZE)
+        return false;
+    return p->team_queries >= (p->keys <= FEW_KEYS ? PANEL : 2 * PANEL);
+}
+
 halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threadpool *threads) {
     const char *call = __func__;
     TRY(check_pointer(call, "args", args));
@@ -105,7 +112,6 @@ halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threa
     TRY(check_options(call, args));
 
     p.target = halfk_target();
-    bool streams = p.queries == 1 || p.team_queries <= MOST_STREAMED_QUERIES || p.keys == 0 ||
-                   larger(p.head_size, value_size) > MOST_BLOCKED_SIZE;
-    return streams ? halfk_attend_by_streaming(call, &p, threads) : halfk_attend_in_blocks(call, &p, threads);
+    return suits_blocks(&p) ? halfk_attend_in_blocks(call, &p, threads)
+                            : halfk_attend_by_streaming(call, &p, threads);
 }

@@ -14,6 +14,7 @@
 enum {
     LEAST_STRIP = 4 * PANEL,
     BLOCK_KEYS = 128,
+    FUSED_BLOCK_KEYS = 256,
     TURNED_KEYS = 32,            /* at once, so that their rows stay in L1 at any stride */
     MOST_STRAGGLERS = PANEL / 2, /* a team's last queries are streamed, if they would leave a panel emptier */
     MOST_TILE_STRIPS = 16,
@@ -22,7 +23,8 @@ enum {
 
 struct block_plan {
     const struct attention_problem *problem;
-    const struct gemm_method *scorer, *summer; /* of the two products */
+    const struct gemm_method *scorer, *summer;  /* of the two products */
+    const struct fused_attention_kernel *fused; /* or NULL */
     const struct attention_panel_kernels *panels;
     const struct move_kernels *moves;
     size_t blocked_queries; /* of a team */
@@ -48,7 +50,7 @@ struct block_scratch {
 };
 
 static size_t packed_a_bytes(const struct gemm_method *method, size_t rows, size_t depth) {
-    return (rows + method->spare_rows) * gemm_a_stride(method, depth);
+    return (rows + larger(method->spare_rows, FUSED_STEP - 1)) * gemm_a_stride(method, depth);
 }
 
 static size_t packed_strip_bytes(const struct gemm_method *method, size_t depth) {
@@ -57,7 +59,8 @@ static size_t packed_strip_bytes(const struct gemm_method *method, size_t depth)
 
 static void carve_strip(const struct block_plan *plan, struct carver *carver, struct strip *strip) {
     strip->packed_queries = carve(carver, packed_strip_bytes(plan->scorer, plan->problem->head_size));
-    strip->sums = carve(carver, plan->problem->value_size * STRIP_STRIDE * sizeof(float));
+    strip->sums = carve(carver, round_up_to_power(plan->problem->value_size, FUSED_STEP) * STRIP_STRIDE *
+                                    sizeof(float));
     strip->states = carve(carver, STRIP_STRIDE / PANEL * sizeof(struct panel_state));
 }
 
@@ -140,10 +143,13 @@ static void begin_strip(const struct block_plan *plan, const struct block_scratc
         i += run.count;
     }
     turn_rows(plan, team, strip, &p->q, (struct range){0, p->head_size}, s->turned);
-    halfk_pack_b_part(p->target, plan->scorer,
-                      (halfk_matrix){s->turned, STRIP_STRIDE, HALFK_F16, HALFK_ROW_MAJOR},
-                      (halfk_tile){0, 0, p->head_size, columns_in(strip)}, strip->packed_queries,
-                      gemm_panel_bytes(plan->scorer, p->head_size));
+    if (plan->fused)
+        plan->fused->pack_queries(s->turned, p->head_size, columns_in(strip), strip->packed_queries);
+    else
+        halfk_pack_b_part(p->target, plan->scorer,
+                          (halfk_matrix){s->turned, STRIP_STRIDE, HALFK_F16, HALFK_ROW_MAJOR},
+                          (halfk_tile){0, 0, p->head_size, columns_in(strip)}, strip->packed_queries,
+                          gemm_panel_bytes(plan->scorer, p->head_size));
 }
 
 /* Stages the block's mask, and says how many of its keys each query sees. */
@@ -175,34 +181,30 @@ static void hide_keys(const struct block_plan *plan, const struct block_scratch 
 }
 
 /* Turns the products into weights, packed as the second product's B. */
-static void weigh_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
-                        const struct strip *strip, struct range keys) {
-    const struct attention_problem *p = plan->problem;
+static void weigh_strip(const struct block_plan *plan, const struct block_scratch *s,
+                        const struct strip *strip, struct panel_block block) {
     const struct gemm_method *method = plan->summer;
-    size_t panel_bytes = gemm_panel_bytes(method, keys.count);
-    int32_t visible[STRIP_STRIDE];
-    struct panel_block block = {.scoring = p->scoring,
-                                .keys = keys.count,
-                                .value_size = p->value_size,
-                                .products = s->products,
-                                .sums = strip->sums,
-                                .is_first = keys.first == 0,
-                                .mask_type = p->mask.type,
-                                .weight_type =
-                                    method->pack_b && method->takes_floats ? HALFK_F32 : HALFK_F16};
-    hide_keys(plan, s, team, strip, keys, visible, &block);
+    size_t panel_bytes = gemm_panel_bytes(method, block.keys);
+    block.products = s->products;
+    block.weight_type = method->pack_b && method->takes_floats ? HALFK_F32 : HALFK_F16;
     for (size_t panel = 0; panel < columns_in(strip) / PANEL; panel++) {
         char *packed = s->packed_weights + panel * panel_bytes;
         block.weights = method->pack_b ? s->weights : packed;
         plan->panels->weigh(&block, &strip->states[panel]);
         if (method->pack_b)
             method->pack_b((struct b_block){s->weights, PANEL * size_of(block.weight_type), 0},
-                           block.weight_type, keys.count, 1, packed, panel_bytes);
+                           block.weight_type, block.keys, 1, packed, panel_bytes);
         block.products += PANEL;
         block.sums += PANEL;
         if (block.mask) block.mask = element_at(block.mask, block.mask_type, PANEL);
         if (block.visible) block.visible += PANEL;
     }
+}
+
+static void pack_values(const struct block_plan *plan, struct block_scratch *s, size_t keys) {
+    plan->summer->pack_a(s->turned_values, HALFK_F16, s->turned_stride, plan->problem->value_size, keys,
+                         s->packed_values, gemm_a_stride(plan->summer, keys));
+    s->packed_depth = keys;
 }
 
 static void multiply(const struct block_plan *plan, const struct block_scratch *s,
@@ -217,29 +219,58 @@ static void multiply(const struct block_plan *plan, const struct block_scratch *
     method->multiply(&block);
 }
 
-/* `keys` are the first of those that are packed. Causality can make them fewer, and V is then packed again.
- */
-static void add_block(const struct block_plan *plan, struct block_scratch *s, size_t team,
-                      const struct strip *strip, struct range keys) {
+/* Causality can leave a strip fewer keys than the one before, and V is then packed again. */
+static void add_in_steps(const struct block_plan *plan, struct block_scratch *s, const struct strip *strip,
+                         const struct panel_block *block) {
     const struct attention_problem *p = plan->problem;
     multiply(plan, s, plan->scorer,
              (struct gemm_block){.a = s->packed_keys,
                                  .depth = p->head_size,
                                  .b.data = strip->packed_queries,
-                                 .tile = {0, 0, keys.count, columns_in(strip)},
+                                 .tile = {0, 0, block->keys, columns_in(strip)},
                                  .sums = s->products});
-    weigh_strip(plan, s, team, strip, keys);
-    if (s->packed_depth != keys.count)
-        plan->summer->pack_a(s->turned_values, HALFK_F16, s->turned_stride, p->value_size, keys.count,
-                             s->packed_values, gemm_a_stride(plan->summer, keys.count));
-    s->packed_depth = keys.count;
+    weigh_strip(plan, s, strip, *block);
+    if (s->packed_depth != block->keys) pack_values(plan, s, block->keys);
     multiply(plan, s, plan->summer,
              (struct gemm_block){.a = s->packed_values,
-                                 .depth = keys.count,
+                                 .depth = block->keys,
                                  .b.data = s->packed_weights,
                                  .tile = {0, 0, p->value_size, columns_in(strip)},
                                  .sums = strip->sums,
-                                 .resumes = keys.first > 0});
+                                 .resumes = !block->is_first});
+}
+
+static void add_fused(const struct block_plan *plan, const struct block_scratch *s, const struct strip *strip,
+                      const struct panel_block *block) {
+    size_t head_size = plan->problem->head_size;
+    struct fused_block fused = {.softmax = *block,
+                                .columns = columns_in(strip),
+                                .head_size = head_size,
+                                .keys = s->packed_keys,
+                                .values = s->packed_values,
+                                .queries = strip->packed_queries,
+                                .key_stride = gemm_a_stride(plan->scorer, head_size),
+                                .value_stride = gemm_a_stride(plan->summer, s->packed_depth)};
+    fused.softmax.weights = s->packed_weights;
+    plan->fused->add_block(&fused, strip->states);
+}
+
+/* `keys` are the first of those that are loaded. */
+static void add_block(const struct block_plan *plan, struct block_scratch *s, size_t team,
+                      const struct strip *strip, struct range keys) {
+    const struct attention_problem *p = plan->problem;
+    int32_t visible[STRIP_STRIDE];
+    struct panel_block block = {.scoring = p->scoring,
+                                .keys = keys.count,
+                                .value_size = p->value_size,
+                                .sums = strip->sums,
+                                .is_first = keys.first == 0,
+                                .mask_type = p->mask.type};
+    hide_keys(plan, s, team, strip, keys, visible, &block);
+    if (plan->fused)
+        add_fused(plan, s, strip, &block);
+    else
+        add_in_steps(plan, s, strip, &block);
 }
 
 static void end_strip(const struct block_plan *plan, const struct block_scratch *s, size_t team,
@@ -271,6 +302,7 @@ static void load_block(const struct block_plan *plan, struct block_scratch *s, s
         plan->moves->move(&from, &to, p->value_size, smaller(TURNED_KEYS, keys.count - i));
     }
     s->packed_depth = 0;
+    if (plan->fused) pack_values(plan, s, keys.count);
 }
 
 static void run_tile(const struct block_plan *plan, struct block_scratch *s, size_t team,
@@ -314,17 +346,35 @@ static const struct gemm_method *method_for(const struct attention_problem *p, s
         ->kernel;
 }
 
-halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
-                                    const halfk_threadpool *threads) {
-    size_t block_keys = smaller(p->keys, BLOCK_KEYS);
+/* NULL if the CPU has none, the keys would fill only half a step, or a GEMM method is forced. */
+static const struct fused_attention_kernel *fused_kernel_for(const struct attention_problem *p) {
+    const struct fused_attention_kernel *fused = select_kernel(p->target, halfk_fused_attention_choices);
+    if (!fused || p->keys <= FUSED_STEP / 2 ||
+        choose_kernel(p->target, halfk_gemm_choices) == p->target.forced)
+        return NULL;
+    return fused->method->precisions & PRECISION_BIT(p->precision) ? fused : NULL;
+}
+
+static void choose_kernels(struct block_plan *plan) {
+    const struct attention_problem *p = plan->problem;
+    plan->panels = select_kernel(p->target, halfk_attention_panel_choices);
+    plan->moves = select_kernel(p->target, halfk_move_choices);
+    plan->fused = fused_kernel_for(p);
+    plan->block_keys = smaller(p->keys, plan->fused ? FUSED_BLOCK_KEYS : BLOCK_KEYS);
+    if (plan->fused) {
+        plan->scorer = plan->summer = plan->fused->method;
+        return;
+    }
     /* A score may pass 65504, so it is never summed in fp16. */
     halfk_precision score_precision = p->precision == HALFK_FAST ? HALFK_ACCURATE : p->precision;
-    struct block_plan plan = {.problem = p,
-                              .scorer = method_for(p, block_keys, p->head_size, score_precision),
-                              .summer = method_for(p, p->value_size, block_keys, p->precision),
-                              .panels = select_kernel(p->target, halfk_attention_panel_choices),
-                              .moves = select_kernel(p->target, halfk_move_choices),
-                              .block_keys = block_keys};
+    plan->scorer = method_for(p, plan->block_keys, p->head_size, score_precision);
+    plan->summer = method_for(p, p->value_size, plan->block_keys, p->precision);
+}
+
+halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
+                                    const halfk_threadpool *threads) {
+    struct block_plan plan = {.problem = p};
+    choose_kernels(&plan);
     plan.strip_queries =
         smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIP_STRIDE);
     size_t stragglers = p->team_queries % PANEL;
