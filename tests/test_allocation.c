@@ -1,6 +1,8 @@
 /* What the library allocates, and what it does when it cannot. */
+#include "problems/attention.h"
 #include "problems/conv.h"
 #include "problems/gemm.h"
+#include "problems/rows.h"
 #include "problems/samples.h"
 #include "problems/sparse.h"
 #include "problems/window.h"
@@ -137,6 +139,19 @@ static struct problem *long_image(size_t dimension, size_t length) {
 TEST(scratch_does_not_grow_with_the_problem) {
     expect_no_growth(long_product, 3);
     expect_no_growth(long_image, full_or_light(3 * WINDOW_OPERATIONS, 3));
+}
+
+/* The largest heads of each method, and the longest row whose exponentials are kept. */
+TEST(attention_and_softmax_have_bounded_scratch_at_their_limits) {
+    if (light_run) skip_test("the heads are too large for a light run");
+    for (halfk_precision precision = 0; precision <= HALFK_NORMWISE; precision++)
+        scratch_bytes(attention_problem((struct attention_case){1, 1, 0, 192, 260, 640, .mask = ADDEND_F32,
+                                                                .precision = precision}),
+                      1);
+    scratch_bytes(attention_problem((struct attention_case){1, 1, 0, 32, 4, 8192, .causal = true}), 1);
+    scratch_bytes(attention_problem((struct attention_case){1, 1, 0, 3000, 300, 8, .causal = true}), 1);
+    scratch_bytes(softmax_problem((struct softmax_case){.shape = {1, 1 << 18}}), 1);
+    scratch_bytes(softmax_problem((struct softmax_case){.shape = {1, 1 << 21}}), 1);
 }
 
 TEST(a_convolutions_scratch_is_bounded_at_any_size) {

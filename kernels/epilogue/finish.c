@@ -1,7 +1,10 @@
 /* The epilogue in full, from sums in memory. */
 #include "activations.h"
 #include "contract.h"
+#include "simd/effort.h"
 #include "simd/spans.h"
+
+/* ---- Any epilogue ---- */
 
 /* A few vectors of the tile, which lie along a row or down a strip of columns. */
 struct patch {
@@ -41,8 +44,9 @@ INLINE void finish_patch(const struct epilogue *e, const float *sums, size_t sum
 }
 
 /* Reading the options afresh for each patch costs less than the setting up of a loop that holds them all. */
-void KERNEL(finish)(const struct epilogue *e, const float *sums, size_t sums_stride, halfk_tile tile) {
-    size_t c = tile.columns / SPAN_ELEMENTS * SPAN_ELEMENTS;
+NOINLINE void finish_patches(const struct epilogue *e, const float *sums, size_t sums_stride,
+                             halfk_tile tile) {
+    size_t c = PLAIN_LOOPS ? 0 : tile.columns / SPAN_ELEMENTS * SPAN_ELEMENTS;
     for (size_t r = 0; c > 0 && r < tile.rows; r++) {
         for (size_t i = 0; i < c; i += SPAN_ELEMENTS)
             finish_patch(e, sums + r * sums_stride + i, sums_stride,
@@ -50,13 +54,65 @@ void KERNEL(finish)(const struct epilogue *e, const float *sums, size_t sums_str
     }
     for (; c < tile.columns; c += LANES) {
         size_t r = 0, lanes = smaller(tile.columns - c, LANES);
-        for (; lanes == LANES && r + SPAN_VECTORS <= tile.rows; r += SPAN_VECTORS)
+        for (; !PLAIN_LOOPS && lanes == LANES && r + SPAN_VECTORS <= tile.rows; r += SPAN_VECTORS)
             finish_patch(e, sums + r * sums_stride + c, sums_stride,
                          (struct patch){tile.row + r, tile.column + c, LANES, SPAN_VECTORS, true});
         for (; r < tile.rows; r++)
             finish_patch(e, sums + r * sums_stride + c, sums_stride,
                          (struct patch){tile.row + r, tile.column + c, lanes, 1, true});
     }
+}
+
+/* ---- A narrow tile with so little arithmetic that testing the options would show ---- */
+
+enum { BAND_VECTORS = 2, BAND_COLUMNS = BAND_VECTORS * LANES };
+
+/* Goes down a band of columns, whose bias stays in registers. */
+INLINE void finish_band(const struct epilogue *e, const halfk_activation_kind kind, const float *sums,
+                        size_t sums_stride, halfk_tile tile, const struct span band) {
+    const halfk_activation activation = {kind, e->activation.alpha, e->activation.beta};
+    const size_t ldc = e->ldc, ldr = e->ldr, column = tile.column + band.first;
+    const void *residual = e->residual;
+    void *c = e->c;
+    vfloat bias[BAND_VECTORS], x[BAND_VECTORS], term[BAND_VECTORS];
+    UNROLLED (v, band.vectors) bias[v] = splat(-0.0f); /* which changes no sum */
+    if (e->bias) load_vectors(bias, e->bias_type, e->bias, column, LANES, band.vectors, band.lanes);
+    ROLLED for (size_t row = tile.row; row < tile.row + tile.rows; row++, sums += sums_stride) {
+        load_span(x, HALFK_F32, sums, band);
+        UNROLLED (v, band.vectors) x[v] += bias[v];
+        if (residual) {
+            load_vectors(term, HALFK_F16, residual, row * ldr + column, LANES, band.vectors, band.lanes);
+            UNROLLED (v, band.vectors) x[v] += term[v];
+        }
+        activate(x, band.vectors, activation);
+        store_vectors(x, HALFK_F16, c, row * ldc + column, LANES, band.vectors, band.lanes);
+    }
+}
+
+INLINE void finish_bands(const struct epilogue *e, const halfk_activation_kind kind, const float *sums,
+                         size_t sums_stride, halfk_tile tile) {
+    size_t c = 0;
+    for (; c + BAND_COLUMNS <= tile.columns; c += BAND_COLUMNS)
+        finish_band(e, kind, sums, sums_stride, tile, (struct span){c, BAND_VECTORS, LANES});
+    for (; c < tile.columns; c += LANES)
+        finish_band(e, kind, sums, sums_stride, tile, (struct span){c, 1, tile.columns - c});
+}
+
+/* Only the matrix unit makes sums fast enough to be worth this code. */
+INLINE bool suits_bands(const struct epilogue *e, halfk_tile tile) {
+    return LANES == 16 && tile.rows >= 4 && tile.columns <= 2 * BAND_COLUMNS && e->alpha == 1 &&
+           e->beta == 0 && e->c_type == HALFK_F16 && (!e->residual || e->residual_type == HALFK_F16);
+}
+
+/* Either way gives the same bits. */
+void KERNEL(finish)(const struct epilogue *e, const float *sums, size_t sums_stride, halfk_tile tile) {
+    static const halfk_activation_kind cheap[] = {HALFK_IDENTITY, HALFK_RELU, HALFK_CLIP, HALFK_HARD_SWISH};
+    UNROLLED (i, COUNT_OF(cheap)) {
+        if (e->activation.kind != cheap[i] || !suits_bands(e, tile)) continue;
+        finish_bands(e, cheap[i], sums, sums_stride, tile);
+        return;
+    }
+    finish_patches(e, sums, sums_stride, tile);
 }
 
 const struct epilogue_kernels KERNEL(epilogue) = {KERNEL(finish)};

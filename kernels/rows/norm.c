@@ -1,6 +1,7 @@
 /* Layer norm and RMS norm in two stages: a row's moments, and the outputs. Only the second writes, so the
  * outputs may be the inputs. */
 #include "contract.h"
+#include "simd/effort.h"
 #include "simd/spans.h"
 
 /* Rows go through each stage a group at a time, so that one row's reductions overlap the next one's. */
@@ -42,7 +43,7 @@ struct moments {
 };
 
 /* This stage fetches the outputs, and the next one the inputs of the next group. */
-INLINE void add_moments(struct moments *chains, const struct norm_row *row, float shift,
+INLINE void add_moments(struct moments *chains, const struct norm_row *row, float shift, const bool centres,
                         const struct span span) {
     vfloat x[SPAN_VECTORS];
     UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE)
@@ -50,15 +51,16 @@ INLINE void add_moments(struct moments *chains, const struct norm_row *row, floa
     load_values(x, row, span);
     UNROLLED (v, span.vectors) {
         if (shift != 0) x[v] = padded(x[v] - shift, span.lanes, 0);
-        chains[v].sum += x[v];
+        if (centres) chains[v].sum += x[v];
         chains[v].squares = multiply_add(x[v], x[v], chains[v].squares);
     }
 }
 
-/* Of up to SUMMED_RUN of the row's values, less `shift`. */
-INLINE struct moments moments_of(const struct norm_row *row, size_t first, size_t end, float shift) {
+/* Of up to SUMMED_RUN of the row's values, less `shift`. Only a norm that `centres` needs their sum. */
+INLINE struct moments moments_of(const struct norm_row *row, size_t first, size_t end, float shift,
+                                 const bool centres) {
     struct moments chains[SPAN_VECTORS] = {0};
-    FOR_SPANS(span, first, end, add_moments(chains, row, shift, span));
+    FOR_SPANS(span, first, end, add_moments(chains, row, shift, centres, span));
     if (end - first < SPAN_ELEMENTS) return chains[0];
     UNROLLED_FROM (v, 1, SPAN_VECTORS) {
         chains[0].sum += chains[v].sum;
@@ -83,8 +85,9 @@ NOINLINE void measure_with_care(const struct norm_problem *p, struct range group
         shift += mean;
         for (size_t first = 0; first < columns; first += SUMMED_RUN) {
             size_t end = smaller(first + SUMMED_RUN, columns);
-            struct moments run =
-                shift == 0 ? moments_of(&row, first, end, 0) : moments_of(&row, first, end, shift);
+            struct moments run = PLAIN_LOOPS || shift != 0 ? moments_of(&row, first, end, shift, true)
+                                 : p->centres              ? moments_of(&row, first, end, 0, true)
+                                                           : moments_of(&row, first, end, 0, false);
             sum += sum_lanes(run.sum);
             squares += sum_lanes(run.squares);
         }
@@ -97,15 +100,15 @@ NOINLINE void measure_with_care(const struct norm_problem *p, struct range group
     scalings->offsets[i] = -mean * scalings->scales[i];
 }
 
-INLINE void sum_rows(const halfk_norm_args *args, struct range group, const bool has_residual, vfloat *sums,
-                     vfloat *squares) {
+INLINE void sum_rows(const halfk_norm_args *args, struct range group, const bool has_residual,
+                     const bool centres, vfloat *sums, vfloat *squares) {
     size_t columns = args->columns;
     struct norm_row row = row_of(args, group.first);
     for (size_t i = 0; i < group.count; i++) {
         struct norm_row next = {row.input + i * args->input_ld,
                                 .residual = has_residual ? row.residual + i * args->residual_ld : NULL,
                                 .output = row.output + i * args->output_ld};
-        struct moments moments = moments_of(&next, 0, columns, 0);
+        struct moments moments = moments_of(&next, 0, columns, 0, centres);
         sums[i] = moments.sum;
         squares[i] = moments.squares;
     }
@@ -116,10 +119,12 @@ NOINLINE void measure_together(const struct norm_problem *p, struct range group,
     vfloat sums[GROUP_ROWS], squares[GROUP_ROWS];
     size_t last_four = (group.count - 1) / 4 * 4;
     UNROLLED (i, 4) sums[last_four + i] = squares[last_four + i] = splat(0);
-    if (p->args.residual || SPAN_VECTORS == 1)
-        sum_rows(&p->args, group, p->args.residual, sums, squares);
+    if (p->args.residual || PLAIN_LOOPS)
+        sum_rows(&p->args, group, p->args.residual, true, sums, squares);
+    else if (p->centres)
+        sum_rows(&p->args, group, false, true, sums, squares);
     else
-        sum_rows(&p->args, group, false, sums, squares);
+        sum_rows(&p->args, group, false, false, sums, squares);
     float means[GROUP_ROWS] = {0}, variances[GROUP_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
     for (size_t i = 0; i < group.count; i += 4) {
         if (p->centres) store_four_sums(means + i, sums + i);
@@ -193,7 +198,7 @@ INLINE void write_rows(const halfk_norm_args *args, struct range group, const st
 NOINLINE void write_group(const halfk_norm_args *args, struct range group, const struct scalings *scalings,
                           const struct transform *weights) {
     struct transform t = *weights;
-    bool is_usual = SPAN_VECTORS > 1 && t.gain && !args->residual && !args->sum && !scalings->has_shifts;
+    bool is_usual = !PLAIN_LOOPS && t.gain && !args->residual && !args->sum && !scalings->has_shifts;
     UNROLLED (type, HALFK_F32 + 1) {
         UNROLLED (has_bias, 2) {
             if (!is_usual || t.weight_type != (halfk_type)type || (t.bias != NULL) != has_bias) continue;

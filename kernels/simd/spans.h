@@ -54,9 +54,12 @@ struct span {
 /* Loads `vectors` vectors of `lanes` elements, each `step` elements after the one before. */
 INLINE void load_vectors(vfloat *x, halfk_type type, const void *data, size_t first, size_t step,
                          const size_t vectors, size_t lanes) {
-    if (__builtin_expect(type == HALFK_F16, true))
-        UNROLLED (i, vectors) x[i] = load_as(HALFK_F16, data, first + i * step, lanes);
-    else
+    if (__builtin_expect(type == HALFK_F16, true)) {
+        const halfk_f16 *start = (const halfk_f16 *)data + first;
+        /* On Intel's cores, a 512-bit conversion costs more if its address has an index. */
+        if (LANES == 16 && vectors > 1) __asm__("" : "+r"(start));
+        UNROLLED (i, vectors) x[i] = load_as(HALFK_F16, start, i * step, lanes);
+    } else
         UNROLLED (i, vectors) x[i] = load_as(HALFK_F32, data, first + i * step, lanes);
 }
 

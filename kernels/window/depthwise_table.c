@@ -1,13 +1,13 @@
 /* Depthwise convolution through a pointer table. A few pixels at a time share each weight's conversion. */
 #include "contract.h"
-#include "epilogue/finish.h"
+#include "gemm/quick_epilogue.h"
 #include "simd/effort.h"
 
 enum { TABLE_PIXELS = PLAIN_LOOPS ? 2 : 6, TABLE_VECTORS = PLAIN_LOOPS ? 1 : REGISTERS >= 32 ? 4 : 2 };
 
 struct convolution {
     const struct epilogue *output; /* with no bias, since the sums start from it */
-    struct quick_epilogue quick;
+    bool finishes_quickly;
     const halfk_f16 *filter, *bias;
     size_t channels;
 };
@@ -24,17 +24,28 @@ INLINE size_t channel_of(const struct convolution *c, const struct table_tile ti
     return tile.overlaps && v + 1 == tile.vectors ? c->channels - LANES : tile.channel + v * LANES;
 }
 
-INLINE void finish_tile(const struct convolution *c, const struct table_tile tile, vfloat *sums) {
+/* The tile's vectors do not overlap. Either way gives the same bits. */
+INLINE void finish_sums(const struct convolution *c, const struct table_tile tile, vfloat *sums) {
+    if (c->finishes_quickly && tile.count == LANES) {
+        finish_quickly(c->output, sums, tile.pixels, tile.vectors, LANES, tile.pixel, tile.channel);
+        return;
+    }
+    vfloat spilled[TABLE_PIXELS * TABLE_VECTORS];
+    UNROLLED (i, tile.pixels * tile.vectors) spilled[i] = sums[i];
+    KERNEL(finish)(c->output, (const float *)spilled, tile.vectors * LANES,
+                   (halfk_tile){tile.pixel, tile.channel, tile.pixels, tile.vectors * tile.count});
+}
+
+INLINE void finish_pixels(const struct convolution *c, const struct table_tile tile, vfloat *sums) {
     if (!tile.overlaps) {
-        finish_registers(c->output, c->quick, sums, tile.pixels, tile.vectors, tile.pixel, tile.channel,
-                         tile.vectors * tile.count);
+        finish_sums(c, tile, sums);
         return;
     }
     UNROLLED (v, tile.vectors) {
         vfloat column[TABLE_PIXELS];
         UNROLLED (p, tile.pixels) column[p] = sums[p * tile.vectors + v];
-        finish_registers(c->output, c->quick, column, tile.pixels, 1, tile.pixel, channel_of(c, tile, v),
-                         LANES);
+        finish_sums(c, (struct table_tile){tile.pixel, tile.pixels, channel_of(c, tile, v), 1, LANES, false},
+                    column);
     }
 }
 
@@ -59,7 +70,7 @@ INLINE void convolve_tile(const struct convolution *c, const struct window_table
                                     weights[v]);
         }
     }
-    finish_tile(c, tile, sums);
+    finish_pixels(c, tile, sums);
 }
 
 INLINE void convolve_pixels(const struct convolution *c, const struct window_table *table, size_t pixel,
@@ -82,7 +93,7 @@ INLINE void convolve_pixels(const struct convolution *c, const struct window_tab
 static void convolve_table(const struct window_table *table, struct epilogue *output) {
     const halfk_f16 *bias = output->bias;
     output->bias = NULL;
-    const struct convolution c = {output, quick_epilogue_of(output), table->filter, bias, output->ldc};
+    const struct convolution c = {output, !PLAIN_LOOPS && is_quick(output), table->filter, bias, output->ldc};
     size_t pixel = 0;
     for (; pixel + TABLE_PIXELS <= table->pixels; pixel += TABLE_PIXELS)
         convolve_pixels(&c, table, pixel, TABLE_PIXELS);

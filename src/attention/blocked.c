@@ -378,7 +378,9 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
     plan.strip_queries =
         smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIP_STRIDE);
     size_t stragglers = p->team_queries % PANEL;
-    plan.blocked_queries = p->team_queries - (stragglers <= MOST_STRAGGLERS ? stragglers : 0);
+    size_t most_stragglers =
+        p->head_size <= 32 ? MOST_STRAGGLERS / 2 : MOST_STRAGGLERS; /* short rows stream badly */
+    plan.blocked_queries = p->team_queries - (stragglers <= most_stragglers ? stragglers : 0);
     plan.team_strips = divide_up(plan.blocked_queries, plan.strip_queries);
     double scores = (double)(p->teams * p->team_queries) * (double)p->keys;
     double product_cycles = (double)(p->head_size + p->value_size) / (double)plan.scorer->products_in_cycle;
