@@ -87,6 +87,31 @@ TEST(scores_may_pass_the_range_of_fp16_and_values_may_fill_it) {
     }
 }
 
+TEST(a_key_that_outweighs_the_others_gives_its_value_exactly) {
+    for (size_t i = 0; i < 16 * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i % 2], KEYS);
+        size_t key = 17 * (i / 2) + 3;
+        fill_row(buffers.k[key], 4.1 + 0.1 * (double)i);
+        fill_row(buffers.v[key], 2047);
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++) expect_row(&buffers, query, 2047);
+    }
+}
+
+TEST(a_softcap_may_have_any_magnitude) {
+    for (size_t i = 0; i < 2 * COUNT_OF(query_counts); i++) {
+        halfk_attention_args args = counting_problem(&buffers, query_counts[i / 2], KEYS);
+        args.softcap = i % 2 ? FLT_MAX : 1e-44f;
+        args.scale = &(float){i % 2 ? 1e-8f : 1};
+        for (size_t query = 0; query < args.queries; query++) fill_row(buffers.q[query], 60000);
+        fill_row(buffers.k[5], 0);
+        fill_row(buffers.k[9], 60000);
+        expect_ok(halfk_attention(&args, NULL));
+        for (size_t query = 0; query < args.queries; query++)
+            expect_row(&buffers, query, i % 2 ? 10 : (KEYS + 1) / 2.0);
+    }
+}
+
 /* A kernel may put off raising a query's top, so these slopes pass any headroom within a block, or never. */
 TEST(scores_may_rise_or_fall_steeply_from_key_to_key) {
     static const float slopes[] = {0.1f, 0.6f, 1.5f, 40, -0.6f, -40};

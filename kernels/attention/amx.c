@@ -3,13 +3,15 @@
  *
  * A square is 32 keys, or 32 elements of V, by two panels of queries. The unit multiplies one square of keys
  * while the vector units weigh the one before. Weights have fp32's range here, so a top is raised only when a
- * score is far above it, and the sums are seldom scaled. */
+ * score is well above it, and the sums are seldom scaled. */
 #include "amx_operands.h"
 #include "panel.h"
 
 enum { PANELS = FUSED_STEP / PANEL };
 
-#define HEADROOM 32.0f /* how far a score may be above its top */
+/* How far a score may be above its top. A key that outweighs all the others still gets a weight of exactly 1.
+ */
+#define HEADROOM 8.0f
 
 /* ---- A square's product, which tiles 0 to 3 sum ---- */
 

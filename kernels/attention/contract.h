@@ -8,7 +8,7 @@
 
 #include "gemm/contract.h"
 
-/* How a dot product becomes a score, before the mask. */
+/* Before the mask, a score is scale * product, or with a cap, softcap * tanh(scale * product). */
 struct scoring {
     float scale, softcap;
 };

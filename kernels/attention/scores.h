@@ -10,11 +10,9 @@
 
 /* Turns `count` vectors of products into scores, before the mask. */
 INLINE void to_scores(vfloat *x, const size_t count, struct scoring scoring) {
-    if (scoring.softcap == 0)
-        UNROLLED (i, count) x[i] *= scoring.scale;
-    else
-        UNROLLED (i, count)
-            x[i] = hyperbolic_tangent(x[i] * (scoring.scale / scoring.softcap)) * scoring.softcap;
+    UNROLLED (i, count) x[i] *= scoring.scale;
+    if (scoring.softcap != 0)
+        UNROLLED (i, count) x[i] = hyperbolic_tangent(x[i]) * scoring.softcap;
 }
 
 /* What to subtract from the scores. While all are -infinity, subtracting their top would make NaN. */

@@ -77,6 +77,18 @@ static halfk_status check_options(const char *call, const halfk_attention_args *
     return check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE);
 }
 
+/* scale / softcap must neither overflow nor underflow. Products of halves lie within 2^48 of 1 either way, so
+ * past these limits tanh is already a step, or a straight line. */
+static struct scoring scoring_for(const halfk_attention_args *args) {
+    float scale = args->scale ? *args->scale : 1 / __builtin_sqrtf((float)args->head_size);
+    if (args->softcap == 0) return (struct scoring){scale, 0};
+    double slope = fabs((double)scale) / args->softcap, sign = scale < 0 ? -1 : 1;
+    if (slope > 0x1p60) return (struct scoring){(float)(sign * 0x1p60), args->softcap};
+    if (slope > 0 && slope < 0x1p-60)
+        return (struct scoring){(float)(sign * 0x1p-60), fabsf(scale) * 0x1p60f};
+    return (struct scoring){(float)(sign * slope), args->softcap};
+}
+
 /* It takes two panels of queries to pay for packing K and V. With few keys one will do, since streaming then
  * spends more on starting and ending each query. Only streaming shares one query's keys among threads. */
 static bool suits_blocks(const struct attention_problem *p) {
@@ -95,22 +107,21 @@ halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threa
     if (args->batch == 0 || args->heads == 0 || args->queries == 0 || value_size == 0) return HALFK_OK;
     TRY(check_sizes(call, args));
 
-    struct attention_problem p = {
-        .teams = args->batch * kv_heads,
-        .kv_heads = kv_heads,
-        .team_heads = args->heads / kv_heads,
-        .team_queries = args->heads / kv_heads * args->queries,
-        .queries = args->queries,
-        .keys = args->keys,
-        .head_size = args->head_size,
-        .value_size = value_size,
-        .key_counts = args->key_counts,
-        .causal = args->causal,
-        .scoring = {args->scale ? *args->scale : 1 / __builtin_sqrtf((float)args->head_size), args->softcap},
-        .precision = args->precision};
+    struct attention_problem p = {.teams = args->batch * kv_heads,
+                                  .kv_heads = kv_heads,
+                                  .team_heads = args->heads / kv_heads,
+                                  .team_queries = args->heads / kv_heads * args->queries,
+                                  .queries = args->queries,
+                                  .keys = args->keys,
+                                  .head_size = args->head_size,
+                                  .value_size = value_size,
+                                  .key_counts = args->key_counts,
+                                  .causal = args->causal,
+                                  .precision = args->precision};
     TRY(check_tensors(call, args, &p));
     TRY(check_options(call, args));
 
+    p.scoring = scoring_for(args);
     p.target = halfk_target();
     return suits_blocks(&p) ? halfk_attend_in_blocks(call, &p, threads)
                             : halfk_attend_by_streaming(call, &p, threads);
