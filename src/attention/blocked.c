@@ -1,8 +1,7 @@
-/* Attention for many queries, through the GEMM's kernels. It computes the transposes of both products,
- *     products = K * Q^T    and    sums = V^T * weights,
- * so that each query is a column, and softmax works lane by lane. A strip is a few panels of a team's
- * queries. A tile is as many strips as fit in L2, and they share each block of K and V once it is packed. A
- * strip's arithmetic does not depend on its tile. */
+/* Attention for many queries, through the GEMM's kernels or a fused one. It computes the transposes of both
+ * products, products = K * Q^T    and    sums = V^T * weights, so that each query is a column, and softmax
+ * works lane by lane. A strip is a few panels of a team's queries. A tile is as many strips as fit in L2, and
+ * they share each block of K and V once it is packed. A strip's arithmetic does not depend on its tile. */
 #include "attention.h"
 #include "elementwise/contract.h"
 #include "gemm/operands.h"
