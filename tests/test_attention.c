@@ -2,6 +2,7 @@
 #include "suite.h"
 
 #include <float.h>
+#include <string.h>
 
 /* One of each method: the first streams, and the second works in blocks. */
 static const size_t query_counts[] = {2, 44};
@@ -165,6 +166,35 @@ TEST(one_query_of_one_head_is_shared_among_threads) {
     expect(digest_on(problem, POOL(REVERSE_POOL, 4)) == alone, "the bits depend on the threads");
     expect(problem->pool.most_tasks == 4, "only %zu tasks ran", problem->pool.most_tasks);
     check(problem);
+}
+
+/* Which rows of V are packed with a query's own depends on the queries that share its thread. */
+TEST(a_hidden_nan_does_not_make_the_bits_depend_on_the_threads) {
+    enum { QUERIES = 256, MORE_KEYS = QUERIES + 5, PARTS = 4 };
+    static halfk_f16 values[MORE_KEYS][SIZE], keys[MORE_KEYS][SIZE], outputs[2][QUERIES][SIZE];
+    struct source random = seeded(1);
+    for (size_t i = 0; i < MORE_KEYS * SIZE; i++) {
+        keys[i / SIZE][i % SIZE] = nearest_half((double)draw_below(&random, 2048) / 2048);
+        values[i / SIZE][i % SIZE] = nearest_half((double)draw_below(&random, 2048) / 2048);
+    }
+    fill_row(values[140], NAN);
+    halfk_attention_args args = {1,
+                                 1,
+                                 0,
+                                 QUERIES,
+                                 MORE_KEYS,
+                                 SIZE,
+                                 .q.data = keys,
+                                 .k.data = keys,
+                                 .v.data = values,
+                                 .causal = true,
+                                 .output = outputs[0][0]};
+    expect_ok(halfk_attention(&args, NULL));
+    args.output = outputs[1][0];
+    for (size_t part = 0; part < PARTS; part++)
+        expect_ok(halfk_attention(&args, &(halfk_threadpool){.threads = PARTS, .part = part}));
+    expect(memcmp(outputs[0], outputs[1], 135 * sizeof outputs[0][0]) == 0,
+           "the queries before the NaN differ");
 }
 
 TEST(null_attention_arguments_are_refused) {

@@ -48,6 +48,10 @@ INLINE halfk_f16 *key_row(const struct attention_problem *p, const struct attent
     return row_in(t, (struct query){team / p->kv_heads, team % p->kv_heads, key}, 0);
 }
 
+INLINE size_t keys_of_team(const struct attention_problem *p, size_t team) {
+    return p->key_counts ? p->key_counts[team / p->kv_heads] : p->keys;
+}
+
 /* The query sees the keys below this. */
 INLINE size_t visible_keys(const struct attention_problem *p, struct query query) {
     size_t count = p->key_counts ? p->key_counts[query.entry] : p->keys;

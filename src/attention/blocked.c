@@ -1,7 +1,9 @@
-/* Attention for many queries, through the GEMM's kernels or a fused one. It computes the transposes of both
- * products, products = K * Q^T    and    sums = V^T * weights, so that each query is a column, and softmax
- * works lane by lane. A strip is a few panels of a team's queries. A tile is as many strips as fit in L2, and
- * they share each block of K and V once it is packed. A strip's arithmetic does not depend on its tile. */
+/* Attention for many queries, through the GEMM's kernels or a fused one. Both products are transposed, so
+ * that each query is a column, and softmax works lane by lane: the scores are K * Q^T, and the sums V^T *
+ * weights.
+ *
+ * A strip is a few panels of a team's queries. A tile is as many strips as fit in L2, and they share each
+ * block of K and V once it is packed. A strip's arithmetic does not depend on its tile. */
 #include "attention.h"
 #include "elementwise/contract.h"
 #include "gemm/operands.h"
@@ -16,6 +18,7 @@ enum {
     FUSED_BLOCK_KEYS = 256,
     TURNED_KEYS = 32,            /* at once, so that their rows stay in L1 at any stride */
     MOST_STRAGGLERS = PANEL / 2, /* a team's last queries are streamed, if they would leave a panel emptier */
+    TILES_PER_TASK = 4,
     MOST_TILE_STRIPS = 16,
     MOST_STRIPS_BYTES = 1 << 20
 };
@@ -314,6 +317,9 @@ static void run_tile(const struct block_plan *plan, struct block_scratch *s, siz
         begin_strip(plan, s, team, &s->strips[i]);
         most_keys = larger(most_keys, s->strips[i].most_keys);
     }
+    /* A fused kernel multiplies whole steps of V, so a hidden NaN must be there whichever strips follow. */
+    if (plan->fused)
+        most_keys = smaller(round_up_to_power(most_keys, FUSED_STEP), keys_of_team(plan->problem, team));
     for (size_t first = 0; first < most_keys; first += plan->block_keys) {
         load_block(plan, s, team, (struct range){first, smaller(plan->block_keys, most_keys - first)});
         for (const struct strip *strip = s->strips; strip < s->strips + strips.count; strip++)
@@ -337,6 +343,8 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
         run_tile(plan, &s, tile / plan->team_tiles, even_part(plan->team_strips, 1, plan->team_tiles, part));
     }
 }
+
+/* ---- Planning ---- */
 
 static const struct gemm_method *method_for(const struct attention_problem *p, size_t m, size_t k,
                                             halfk_precision precision) {
@@ -370,29 +378,42 @@ static void choose_kernels(struct block_plan *plan) {
     plan->summer = method_for(p, p->value_size, plan->block_keys, p->precision);
 }
 
+static void cut_strips(struct block_plan *plan) {
+    const struct attention_problem *p = plan->problem;
+    size_t stragglers = p->team_queries % PANEL;
+    bool streams_badly = p->head_size <= 32; /* each score is then mostly a reduction */
+    if (stragglers > (streams_badly ? MOST_STRAGGLERS / 2 : MOST_STRAGGLERS)) stragglers = 0;
+    plan->blocked_queries = p->team_queries - stragglers;
+    plan->strip_queries =
+        smaller(round_up(LEAST_STRIP, larger(plan->scorer->strip_columns, PANEL)), STRIP_STRIDE);
+    plan->team_strips = divide_up(plan->blocked_queries, plan->strip_queries);
+}
+
+static void cut_tiles(struct block_plan *plan, size_t tasks) {
+    const struct attention_problem *p = plan->problem;
+    struct carver one_strip = {0};
+    carve_strip(plan, &one_strip, &(struct strip){0});
+    size_t fitting = smaller(p->target.tuning->l2_bytes / 2, MOST_STRIPS_BYTES) / one_strip.used;
+    size_t for_cache = divide_up(plan->team_strips, smaller(larger(fitting, 2), MOST_TILE_STRIPS));
+    size_t for_tasks = tasks == 1 ? 1 : divide_up(TILES_PER_TASK * tasks, p->teams);
+    plan->team_tiles = larger(for_cache, smaller(for_tasks, plan->team_strips));
+    plan->tile_strips = divide_up(plan->team_strips, plan->team_tiles);
+}
+
+static double cycles_of(const struct block_plan *plan) {
+    const struct attention_problem *p = plan->problem;
+    const double softmax = 1.25, scores = (double)(p->teams * p->team_queries) * (double)p->keys;
+    return scores *
+           (softmax + (double)(p->head_size + p->value_size) / (double)plan->scorer->products_in_cycle);
+}
+
 halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
                                     const halfk_threadpool *threads) {
     struct block_plan plan = {.problem = p};
     choose_kernels(&plan);
-    plan.strip_queries =
-        smaller(round_up(LEAST_STRIP, larger(plan.scorer->strip_columns, PANEL)), STRIP_STRIDE);
-    size_t stragglers = p->team_queries % PANEL;
-    size_t most_stragglers =
-        p->head_size <= 32 ? MOST_STRAGGLERS / 2 : MOST_STRAGGLERS; /* short rows stream badly */
-    plan.blocked_queries = p->team_queries - (stragglers <= most_stragglers ? stragglers : 0);
-    plan.team_strips = divide_up(plan.blocked_queries, plan.strip_queries);
-    double scores = (double)(p->teams * p->team_queries) * (double)p->keys;
-    double product_cycles = (double)(p->head_size + p->value_size) / (double)plan.scorer->products_in_cycle;
-    size_t tasks = halfk_tasks_for(threads, scores * (product_cycles + 1.25)); /* with softmax */
-
-    struct carver one_strip = {0};
-    carve_strip(&plan, &one_strip, &(struct strip){0});
-    size_t fitting = smaller(p->target.tuning->l2_bytes / 2, MOST_STRIPS_BYTES) / one_strip.used;
-    size_t tiles_wanted = tasks == 1 ? 1 : divide_up(4 * tasks, p->teams);
-    plan.team_tiles = larger(divide_up(plan.team_strips, smaller(larger(fitting, 2), MOST_TILE_STRIPS)),
-                             smaller(tiles_wanted, plan.team_strips));
-    plan.tile_strips = divide_up(plan.team_strips, plan.team_tiles);
-
+    size_t tasks = halfk_tasks_for(threads, cycles_of(&plan));
+    cut_strips(&plan);
+    cut_tiles(&plan, tasks);
     struct block_scratch sizes;
     carve_block_scratch(&plan, NULL, &sizes);
     return halfk_run_job(

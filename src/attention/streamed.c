@@ -55,18 +55,21 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
     }
 }
 
-/* To the same place in a later row. */
-static size_t bytes_to_later_row(struct stream_rows rows) {
+/* Each row prefetches a later one. */
+INLINE struct stream_rows rows_of(const struct attention_problem *p, const struct attention_tensor *tensor,
+                                  size_t team, struct range keys, size_t size) {
     enum { HALVES_IN_FLIGHT = 4096 };
-    return (size_t)rows.stride * divide_up(HALVES_IN_FLIGHT, rows.size) * sizeof(halfk_f16);
+    ptrdiff_t stride = tensor->strides[BY_ROW];
+    return (struct stream_rows){key_row(p, tensor, team, keys.first), stride, keys.count, size,
+                                (size_t)stride * divide_up(HALVES_IN_FLIGHT, size) * sizeof(halfk_f16)};
 }
 
-/* If K and V have one layout, a block of either fetches the next block of the other. Even a short cache is
- * then one unbroken stream. */
-static void plan_prefetch(struct stream_rows *k, struct stream_rows *v, const halfk_f16 *next_keys) {
-    bool alike = k->stride == v->stride && k->size == v->size;
-    k->bytes_ahead = alike ? (uintptr_t)v->data - (uintptr_t)k->data : bytes_to_later_row(*k);
-    v->bytes_ahead = alike ? (uintptr_t)next_keys - (uintptr_t)v->data : bytes_to_later_row(*v);
+/* If K and V have one layout, a block of either prefetches the next block of the other instead. Even a short
+ * cache is then one unbroken stream. */
+static void chain_prefetches(struct stream_rows *k, struct stream_rows *v, const halfk_f16 *next_keys) {
+    if (k->stride != v->stride || k->size != v->size) return;
+    k->bytes_ahead = (uintptr_t)v->data - (uintptr_t)k->data;
+    v->bytes_ahead = (uintptr_t)next_keys - (uintptr_t)v->data;
 }
 
 /* Computes the states of a unit's queries over a range of keys. */
@@ -90,14 +93,12 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
 
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
         size_t block = smaller(STREAM_KEYS, end - first);
-        struct stream_rows k = {key_row(p, &p->k, unit.team, first), p->k.strides[BY_ROW], block,
-                                p->head_size, 0};
-        struct stream_rows v = {key_row(p, &p->v, unit.team, first), p->v.strides[BY_ROW], block,
-                                p->value_size, 0};
-        bool ends_team = first + block >= most_visible;
-        plan_prefetch(&k, &v,
-                      ends_team ? key_row(p, &p->k, smaller(unit.team + 1, p->teams - 1), 0)
-                                : key_row(p, &p->k, unit.team, first + block));
+        struct stream_rows k = rows_of(p, &p->k, unit.team, (struct range){first, block}, p->head_size);
+        struct stream_rows v = rows_of(p, &p->v, unit.team, (struct range){first, block}, p->value_size);
+        if (first + block < most_visible)
+            chain_prefetches(&k, &v, key_row(p, &p->k, unit.team, first + block));
+        else
+            chain_prefetches(&k, &v, key_row(p, &p->k, smaller(unit.team + 1, p->teams - 1), 0));
         kernels->multiply_keys(s->queries, count, &k, s->products);
         for (size_t i = 0; i < count; i++) {
             size_t visible = smaller(larger(visible_keys(p, queries[i]), first) - first, block);
@@ -161,8 +162,7 @@ static struct unit unit_at(const struct stream_plan *plan, size_t index) {
 static void run_spell(const struct stream_plan *plan, struct unit unit, size_t spell,
                       const struct stream_scratch *s, struct stream_state *states) {
     const struct attention_problem *p = plan->problem;
-    size_t entry = unit.team / p->kv_heads, keys = p->key_counts ? p->key_counts[entry] : p->keys;
-    size_t length = round_up_to_power(divide_up(keys, plan->spells), STREAM_KEYS);
+    size_t length = round_up_to_power(divide_up(keys_of_team(p, unit.team), plan->spells), STREAM_KEYS);
     stream(p, unit, (struct range){spell * length, length}, false, s, states);
 }
 
