@@ -224,6 +224,36 @@ def test_not_attention(middle):
     assert outcome.placement.taken["halfk.Attention"] == outcome.unfused.count("halfk.Attention")
 
 
+def hiding(seen, penalty=-np.inf):
+    """A mask for 7 keys, from how many each query of each batch entry sees."""
+    return np.where(np.arange(7) < np.array(seen)[:, None, :, None], -0.0, penalty)
+
+
+CAUSAL = [3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        hiding([[7]]), hiding([[7], [2]]), hiding([[4] * 5, [1] * 5], -65504), hiding([CAUSAL]),
+        hiding([CAUSAL, [1, 2, 3, 4, 5]], -3e38),
+        # Near misses
+        hiding([CAUSAL], -2), hiding([CAUSAL, [7] * 5]), hiding([[3, 4, 4, 6, 7]]), hiding([[7], [0]], -3e38),
+        hiding([[0, 1, 2, 3, 4]], -3e38), hiding([[5]])[..., ::-1], hiding([CAUSAL]) + (np.arange(7) == 1),
+        np.concatenate([hiding([[n]]) for n in (7, 3, 5)], 1), hiding([[7]]) - 1,
+    ],
+)  # fmt: skip
+def test_masks_that_may_become_key_counts(mask):
+    inputs = {
+        "q": normal(2, 3, 5, 16, scale=0.3),
+        "k": normal(2, 3, 16, 7),
+        "v": normal(2, 3, 7, 16),
+        "m": mask,
+    }
+    nodes = "a = MatMul(q, k)  s = Add(a, m)  p = Softmax(s)  y = MatMul(p, v)"
+    check(nodes, inputs).assert_steps("halfk.Attention")
+
+
 OLD_TRANSPOSE = "kt = Transpose<perm = [0, 1, 3, 2]>(kr)"
 NEW_TRANSPOSE = """shape = Shape(kr)  columns = Slice(shape, last, end)
     rows = Slice(shape, before_last, last)  batch = Slice(shape, start, before_last)
@@ -245,6 +275,18 @@ def test_grouped_queries(transpose, axis, expanded, floats):
     check(nodes, inputs, NUMBERS | constants, floats=floats).assert_steps(
         "halfk.Attention" + " Unsqueeze Expand" * 2
     )
+
+
+def test_repeated_heads_behind_casts():
+    """PyTorch's older exporter widens the values of an fp16 model, to match its fp32 mask."""
+    repeat = "{0}h = Cast<to = 10>({0})  {0}e = Expand({0}h, expanded)  {0}r = Reshape({0}e, heads)  "
+    nodes = repeat.format("k") + repeat.format("v") + "kt = Transpose<perm = [0, 1, 3, 2]>(kr)  "
+    nodes += (
+        "kw = Cast<to = 1>(kt)  vw = Cast<to = 1>(vr)  s = MatMul(q, kw)  p = Softmax(s)  y = MatMul(p, vw)"
+    )
+    inputs = {"q": normal(2, 6, 5, 16, scale=0.3), "k": normal(2, 2, 1, 7, 16), "v": normal(2, 2, 1, 7, 16)}
+    outcome = check(nodes, inputs, {"expanded": [2, 2, 3, 7, 16], "heads": [2, 6, 7, 16]})
+    outcome.assert_steps("halfk.Attention" + " Cast Expand" * 2)
 
 
 # ---- Rotary embedding ----

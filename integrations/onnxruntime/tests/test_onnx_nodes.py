@@ -31,7 +31,7 @@ LEFT = re.compile(
     "resize.*(cubic|antialias|tf_crop|_symmetric|not_larger|not_smaller)"
 )
 # These give booleans or integers, so are taken only beside fp16 work. test_operators.py runs them there.
-BOOKKEEPING = {"Equal", "IsNaN", "Shape"}
+BOOKKEEPING = {"Equal", "IsNaN", "Mod", "Shape"}
 
 
 @functools.cache

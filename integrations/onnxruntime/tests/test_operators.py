@@ -67,7 +67,8 @@ def test_transposed_convolution(x, w, groups, attributes, floats):
 
 @pytest.mark.parametrize("mapping", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
 @pytest.mark.parametrize(
-    "mode", ['mode = "linear"', *(f'nearest_mode = "{m}"' for m in ("floor", "ceil", "round_prefer_ceil")), ""]
+    "mode",
+    ['mode = "linear"', *(f'nearest_mode = "{m}"' for m in ("floor", "ceil", "round_prefer_ceil")), ""],
 )
 def test_resize(mode, mapping):
     attributes = ", ".join(filter(None, [mode, f'coordinate_transformation_mode = "{mapping}"']))
@@ -132,8 +133,10 @@ def test_shape_arithmetic_does_not_cut_a_partition(floats):
     nodes = """a = Relu(x)  s = Shape(a)  n = Gather(s, last)  h = Div(n, two)  m = Neg(one)
         c = Concat<axis = 0>(m, h)  b = Reshape(a, c)
         k = Shape(c)  ones = ConstantOfShape<value = int64[1] {1}>(k)  e = Equal(c, m)
-        w = Where(e, ones, c)  d = Expand(b, w)  y = Tanh(d)  y2 = Max(c, one)"""
-    outcome = check(nodes, {"x": normal(3, 8)}, {"last": [-1], "one": [1], "two": [2]}, floats=floats)
+        w = Where(e, ones, c)  d = Expand(b, w)  y = Tanh(d)  y2 = Max(c, one)
+        y3 = Mod(c, divisors)  y4 = Mod(divisors, c)"""
+    constants = {"last": [-1], "one": [1], "two": [2], "divisors": [3, -3]}
+    outcome = check(nodes, {"x": normal(3, 8)}, constants, floats=floats)
     assert (outcome.placement.partitions, outcome.placement.left) == (1, {})
 
 

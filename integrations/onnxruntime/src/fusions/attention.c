@@ -27,6 +27,14 @@ static const struct value *before_casts(struct match *match, const struct value 
     return value;
 }
 
+/* Keys and values, unlike scores, may have other readers, such as a cache. */
+static const struct value *before_own_cast(struct match *match, const struct value *value) {
+    struct node *cast = privately_made_by(value, "Cast");
+    if (!cast || !is_float(cast->inputs[0]->type)) return value;
+    add_part(&match->parts, cast);
+    return cast->inputs[0];
+}
+
 /* A scale may be computed from a shape, so all that is known here is that it looks like one number. */
 static bool looks_scalar(const struct value *value) {
     return value->count == 1 || (value->count == UNKNOWN && value->rank == 1);
@@ -47,6 +55,7 @@ static const struct value *before_scales(struct match *match, const struct value
 
 /* Grouped queries share a head of keys and values, which the model repeats for each of them. */
 static struct spelled_heads before_repeat(struct match *match, const struct value *value) {
+    value = before_own_cast(match, value);
     struct node *reshape = privately_made_by(value, "Reshape");
     if (!reshape || !made_by(reshape->inputs[0], "Expand")) return (struct spelled_heads){value, NULL};
     add_part(&match->parts, reshape);
@@ -75,7 +84,7 @@ static bool match_product(struct match *match, const struct value *scores) {
     if (!product || is_constant(product->inputs[1])) return false;
     add_part(&match->parts, product);
     match->spelled.q = before_scales(match, product->inputs[0]);
-    match_keys(match, before_scales(match, product->inputs[1]));
+    match_keys(match, before_own_cast(match, before_scales(match, product->inputs[1])));
     return true;
 }
 

@@ -10,7 +10,7 @@
 #include "support/arena.h"
 #include "support/tensor.h"
 
-enum { UNKNOWN = -1, MAX_PARTS = 24 };
+enum { UNKNOWN = -1, MAX_PARTS = 32 };
 
 struct value {
     const char *name;

@@ -172,6 +172,17 @@ static int64_t divide_integers(int64_t a, int64_t b) {
     return b == -1 ? negate_integer(a, 0) : a / b;
 }
 
+/* With the divisor's sign. */
+static int64_t modulo(int64_t a, int64_t b) {
+    int64_t rest = (int64_t)((uint64_t)a - (uint64_t)divide_integers(a, b) * (uint64_t)b);
+    return rest && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static const char *accept_modulo(struct node *node) {
+    bool is_plain = !is_float(node->inputs[0]->type) && !int_attribute(node, "fmod", 0);
+    return is_plain ? NULL : "halfk takes it only on integers, without fmod";
+}
+
 #define BINARY(which, floats, integers)                                                                      \
     .run = run_in_halfk, .since = 7, .any_type = true, .takes = TAKES_ACTIVATION,                            \
     .accept = accept_two_inputs, .operation = (which), .on_floats = (floats), .on_integers = (integers)
@@ -192,6 +203,7 @@ const struct op arithmetic_ops[] = {
     {"Exp", run_in_c, .on_floats = exponential},
     {"Erf", run_in_c, .on_floats = error_function},
     {"Equal", run_on_integers, .since = 7, .any_type = true, .accept = accept_integers, .on_integers = equal},
+    {"Mod", run_on_integers, .any_type = true, .accept = accept_modulo, .on_integers = modulo},
     {"IsNaN", .run = run_is_nan},
     {"Where", run_where, .any_type = true},
     {0},

@@ -19,30 +19,6 @@ struct tensor merge_heads(struct run *run, const struct tensor *t) {
     return reshaped(run, &moved, SHAPE(dims[0], dims[1], dims[2] * dims[3]));
 }
 
-void add_mask(struct run *run, struct attention *attention, const struct tensor *mask) {
-    if (!exists(&attention->mask)) {
-        attention->mask = *mask;
-        return;
-    }
-    struct tensor sum = temporary(run, TYPE_F32, common_shape(&attention->mask.shape, &mask->shape));
-    combine(run, &sum, &attention->mask, HALFK_ADD, mask, NO_ACTIVATION);
-    attention->mask = sum;
-}
-
-void add_condition(struct run *run, struct attention *attention, const struct tensor *condition, bool masked,
-                   float penalty) {
-    struct tensor mask = temporary(run, TYPE_F32, condition->shape), zero = scalar(&(float){0}),
-                  other = scalar(&penalty);
-    select_elements(run, &mask, condition, masked ? &other : &zero, masked ? &zero : &other);
-    add_mask(run, attention, &mask);
-}
-
-static bool is_all_zero(const struct tensor *t) {
-    size_t bytes = count_of(&t->shape) * element_size(t->type);
-    const char *data = t->data;
-    return bytes && is_contiguous(t) && data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0;
-}
-
 static struct tensor with_contiguous_rows(struct run *run, const struct tensor *t) {
     if (t->shape.dims[3] > 1 && t->strides[3] != 1) return dense(run, t, TYPE_F16);
     struct tensor rows = with_type(run, t, TYPE_F16);
@@ -50,16 +26,17 @@ static struct tensor with_contiguous_rows(struct run *run, const struct tensor *
     return rows;
 }
 
-struct tensor attend(struct run *run, const struct attention *attention) {
+struct tensor attend(struct run *run, struct attention *attention) {
     const size_t *qs = attention->q.shape.dims, *ks = attention->k.shape.dims, *vs = attention->v.shape.dims;
     if (qs[0] != ks[0] || qs[3] != ks[3] || memcmp(ks, vs, 3 * sizeof *ks) != 0)
         fail("the shapes of the queries, keys and values do not agree");
     struct tensor tokens = temporary(run, TYPE_F16, SHAPE(qs[0], qs[2], qs[1], vs[3]));
-    struct tensor y = with_axis_moved(&tokens, 2, 1), mask = {0};
+    struct tensor y = with_axis_moved(&tokens, 2, 1);
     if (count_of(&y.shape) == 0) return y;
-    /* Exported models build a mask even when it hides nothing. */
-    if (exists(&attention->mask) && !is_all_zero(&attention->mask))
-        mask = broadcast(&attention->mask, &SHAPE(qs[0], qs[1], qs[2], ks[2]));
+    if (exists(&attention->mask)) {
+        attention->mask = broadcast(&attention->mask, &SHAPE(qs[0], qs[1], qs[2], ks[2]));
+        simplify_mask(run, attention);
+    }
     struct tensor q = with_contiguous_rows(run, &attention->q), k = with_contiguous_rows(run, &attention->k),
                   v = with_contiguous_rows(run, &attention->v);
     halfk_attention_args args = {
@@ -73,7 +50,7 @@ struct tensor attend(struct run *run, const struct attention *attention) {
         .q = view_of(&q),
         .k = view_of(&k),
         .v = view_of(&v),
-        .mask = view_of(&mask),
+        .mask = view_of(&attention->mask),
         .key_counts = attention->key_counts,
         .causal = attention->causal,
         .scale = &attention->scale,

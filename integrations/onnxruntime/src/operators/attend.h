@@ -13,12 +13,15 @@ struct attention {
 };
 
 /* The result is fp16, and has each token's heads side by side in memory. */
-struct tensor attend(struct run *run, const struct attention *attention);
+struct tensor attend(struct run *run, struct attention *attention);
 
 void add_mask(struct run *run, struct attention *attention, const struct tensor *mask);
 /* Adds `penalty` to the scores where a boolean condition is `masked`. */
 void add_condition(struct run *run, struct attention *attention, const struct tensor *condition, bool masked,
                    float penalty);
+/* Exported models spell padding and causality as a mask. If the mask, which is broadcast already, says no
+ * more than key counts and the causal flag can, they replace it, and halfk skips the work that they hide. */
+void simplify_mask(struct run *run, struct attention *attention);
 
 /* Between [batch][token][heads * size] and [batch][head][token][size]. A tensor of rank 4 is split already.
  */

@@ -17,7 +17,7 @@ static bool has_any(struct value *const *values, size_t first, size_t count) {
     return false;
 }
 
-static bool give_merged(struct run *run, const struct node *node, const struct attention *attention) {
+static bool give_merged(struct run *run, const struct node *node, struct attention *attention) {
     struct tensor y = attend(run, attention);
     y = merge_heads(run, &y);
     set_value(run, node->outputs[0], &y);
