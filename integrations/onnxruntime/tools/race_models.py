@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Races the models that export_models.py wrote, and checks their answers and memory. Needs the wheel."""
+"""Races the models that export_models.py wrote, or checks their answers and memory.
+
+It needs the wheel, and tokenizers 0.x to check a language model.
+"""
 
 import argparse
 import multiprocessing
