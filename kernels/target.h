@@ -27,6 +27,8 @@ struct tuning {
     bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
     bool spare_adders;       /* vector additions have pipes that int16 products do not use */
     bool free_conversions;   /* and so do conversions from fp16, beside FMAs */
+    bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
+    bool cheap_l1_misses;    /* reading a line from L2 a few times costs no more than copying it */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
 };
 
@@ -37,5 +39,11 @@ struct target {
 };
 
 INLINE bool has_features(feature_set features, feature_set wanted) { return (features & wanted) == wanted; }
+
+/* AVX2 in place of AVX-512. */
+INLINE struct target with_narrow_vectors(struct target target) {
+    target.features &= ~(feature_set)FEATURE_AVX512;
+    return target;
+}
 
 #endif

@@ -17,4 +17,25 @@ enum { PLAIN_LOOPS = 0 };
  */
 #define HIDE(variable) __asm__ volatile("" : "+r"(variable))
 
+/* load_f16, for an address with an index register. Intel's 512-bit conversion takes an extra turn of the
+ * vector units to read such an address itself. */
+INLINE vfloat load_f16_indexed(const void *source) {
+#if LANES == 16
+    __m256i halves = _mm256_loadu_si256(source);
+    __asm__("" : "+v"(halves));
+    return _mm512_cvtph_ps(halves);
+#else
+    return load_f16(source);
+#endif
+}
+
+/* Loads a vector once. GCC would otherwise load it again in each instruction that uses it. */
+INLINE vfloat load_once(const vfloat *source) {
+    vfloat x = *source;
+#if LANES > 4
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 #endif

@@ -27,14 +27,30 @@ struct depthwise_block {
      * vector's worth of them spans at most a vector. Kernels that sum in fp16 take none. */
     const int32_t *sources;
     struct epilogue output; /* starts at the block's first output; F16, with an alpha of 1 and no beta */
+    /* For the ring alone: the most outputs along the block that it takes at once, and aligned scratch memory
+     * of ring_vectors for those. */
+    size_t strip;
+    void *ring;
 };
+
+enum {
+    LONGEST_STRIP = 56,
+    RING_PHASES = 4 /* along the block, the ring takes at most this stride, or else this many taps */
+};
+
+/* The fp32 weights, and the inputs under a strip's windows. */
+INLINE uint64_t ring_vectors(size_t taps_along, size_t stride_along, size_t taps_across, size_t strip) {
+    uint64_t line =
+        (uint64_t)smaller(stride_along, taps_along) * (strip + divide_up(taps_along, stride_along) - 1);
+    return taps_across * (taps_along + line);
+}
 
 typedef void depthwise_kernel(const struct depthwise_block *block);
 
 struct depthwise_kernels {
     size_t lanes;
-    depthwise_kernel *tiled; /* needs at least `lanes` channels, of the input and of the output */
-    depthwise_kernel *plain; /* slow, but takes any; NULL for fp16 sums */
+    depthwise_kernel *convolve; /* needs at least `lanes` channels, of the input and of the output */
+    depthwise_kernel *plain;    /* slow, but takes any channels. Only the base sets have it. */
 };
 
 /* ---- Pooling ---- */
@@ -98,5 +114,11 @@ extern const struct kernel_choice halfk_depthwise_choices[], halfk_depthwise_tab
 
 /* fp16 FMA, for up to HALF_RUN taps. Most CPUs have none. */
 extern const struct kernel_choice halfk_half_depthwise_choices[];
+
+/* For CPUs on which a conversion delays the multiplications. The ring takes any number of channels. The other
+ * takes only a window of 5x5, with no sources, at a stride of 1 or 2 in both directions. */
+extern const struct depthwise_kernels halfk_avx512_ring_depthwise, halfk_avx2_ring_depthwise,
+    halfk_avx512_depthwise_5x5;
+extern const struct kernel_choice halfk_ring_depthwise_choices[], halfk_depthwise_5x5_choices[];
 
 #endif

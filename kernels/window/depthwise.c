@@ -11,7 +11,7 @@ NOINLINE void slide_3x3_with_sources(struct depthwise_block block) { convolve_in
 NOINLINE void tile(struct depthwise_block block) { convolve_in_tiles(&block, false); }
 NOINLINE void tile_with_sources(struct depthwise_block block) { convolve_in_tiles(&block, true); }
 
-static void convolve_tiled(const struct depthwise_block *block) {
+static void convolve(const struct depthwise_block *block) {
     const bool spreads = SUMS_ARE_FP32 && block->sources, may_slide = !PLAIN_LOOPS;
     if (may_slide && is_square(block, 3, 1))
         spreads ? slide_3x3_with_sources(*block) : slide_3x3(*block);
@@ -27,7 +27,7 @@ static void convolve_tiled(const struct depthwise_block *block) {
 
 #if defined(HALF_ARITHMETIC)
 
-const struct depthwise_kernels KERNEL(depthwise) = {.lanes = TERM_LANES, .tiled = convolve_tiled};
+const struct depthwise_kernels KERNEL(depthwise) = {.lanes = TERM_LANES, .convolve = convolve};
 
 #else
 
@@ -39,8 +39,9 @@ INLINE vfloat plain_sum(const struct depthwise_block *block, size_t i, size_t j,
     const size_t count = smaller(block->channels - channel, LANES);
     const size_t first = block->sources ? (size_t)block->sources[channel] : channel;
     vint sources = {0};
-    ROLLED for (size_t lane = 0; lane < count; lane++) sources[lane] =
-        block->sources ? block->sources[channel + lane] - (int32_t)first : (int32_t)lane;
+    ROLLED for (size_t lane = 0; lane < count; lane++) {
+        sources[lane] = block->sources ? block->sources[channel + lane] - (int32_t)first : (int32_t)lane;
+    }
 
     vfloat sum = splat(0);
     ROLLED for (size_t line = lines.first; line < lines.first + lines.count; line++) {
@@ -70,6 +71,6 @@ static void convolve_plainly(const struct depthwise_block *block) {
     }
 }
 
-const struct depthwise_kernels KERNEL(depthwise) = {LANES, convolve_tiled, convolve_plainly};
+const struct depthwise_kernels KERNEL(depthwise) = {LANES, convolve, convolve_plainly};
 
 #endif

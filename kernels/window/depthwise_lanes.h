@@ -39,23 +39,26 @@ INLINE struct lanes lanes_of(const struct depthwise_block *block, const bool spr
                           .high = activation.kind == HALFK_CLIP ? activation.beta : __builtin_inff()};
 }
 
-/* Moves to the vector that starts at `channel`, or to the last whole one if that would pass the end. */
+/* Where the last vector of `channels` starts. It overlaps the one before, or else is partial. */
+INLINE size_t last_vector(size_t channels) { return larger(channels, TERM_LANES) - TERM_LANES; }
+
+/* Moves to the vector that starts at `channel`, or to the last one if that would pass the end. */
 INLINE void move_lanes(struct lanes *lanes, const struct depthwise_block *block, size_t channel) {
     const struct epilogue *e = &block->output;
-    lanes->channel = lanes->first = smaller(channel, block->channels - TERM_LANES);
+    lanes->channel = lanes->first = smaller(channel, last_vector(block->channels));
     lanes->done = channel - lanes->channel;
     UNROLLED (part, TERM_PARTS)
         lanes->bias[part] =
-            e->bias ? load_as(e->bias_type, e->bias, lanes->channel + part * LANES, LANES) : splat(0);
+            e->bias ? load_as(e->bias_type, e->bias, lanes->channel + part * LANES, block->channels)
+                    : splat(0);
     if (!lanes->spreads) return;
     const int32_t *sources = block->sources + lanes->channel;
-    lanes->first = smaller((size_t)sources[0], block->input_channels - LANES);
+    lanes->first = smaller((size_t)sources[0], last_vector(block->input_channels));
     lanes->sources = (vint)load_f32(sources) - (int32_t)lanes->first;
 }
 
-/* `input` already includes lanes->first. */
-INLINE vterm load_input(const struct lanes *lanes, const halfk_f16 *input) {
-    vterm x = load_terms(input);
+/* Gives each lane the input channel that it reads. */
+INLINE vterm spread(const struct lanes *lanes, vterm x) {
     return lanes->spreads ? (vterm)permute((vfloat)x, lanes->sources) : x;
 }
 
@@ -71,16 +74,16 @@ INLINE halfk_f16 *output_of(const struct depthwise_block *block, const struct la
     return (halfk_f16 *)block->output.c + pixel * block->output.ldc + lanes->channel;
 }
 
+INLINE vfloat ended(const struct lanes *lanes, const enum ending ending, vfloat x) {
+    return ending == CLAMPS ? clamp(x, lanes->low, lanes->high) : ending == HARD_SWISH ? hard_swish(x) : x;
+}
+
 INLINE void store_sums(const struct lanes *lanes, const enum ending ending, const vterm *sums,
                        const size_t most, size_t count, halfk_f16 *output, size_t output_step) {
     UNROLLED (i, most) {
         if (i == count) return;
-        UNROLLED (part, TERM_PARTS) {
-            vfloat x = total_of(lanes, sums[i], part);
-            if (ending == CLAMPS) x = clamp(x, lanes->low, lanes->high);
-            if (ending == HARD_SWISH) x = hard_swish(x);
-            store_f16(output + part * LANES, x);
-        }
+        UNROLLED (part, TERM_PARTS)
+            store_f16(output + part * LANES, ended(lanes, ending, total_of(lanes, sums[i], part)));
         output += output_step;
         HIDE(output);
     }
@@ -115,7 +118,8 @@ INLINE void finish_in_memory(const struct depthwise_block *block, const struct l
     e.bias = NULL;
     size_t done = e.residual ? lanes->done : 0;
     KERNEL_OF(BASE_SET, finish)
-    (&e, totals + done, TERM_LANES, (halfk_tile){0, lanes->channel + done, count, TERM_LANES - done});
+    (&e, totals + done, TERM_LANES,
+     (halfk_tile){0, lanes->channel + done, count, smaller(block->channels, TERM_LANES) - done});
 }
 
 /* Of `count` positions from `start`, those that are not padding. */

@@ -1,4 +1,4 @@
-/* Depthwise convolution with a small square window, whose weights all fit in registers.
+/* Depthwise convolution with a small square window.
  *
  * So little arithmetic cannot hide a tile's conversions. Here a band of a few output rows slides along the
  * block instead. Each column of inputs is converted once, and added to every sum that needs it: those of all
@@ -9,27 +9,29 @@
 #include "depthwise_lanes.h"
 
 enum {
-    WIDEST_SLIDE = 3,
+    WIDEST_SLIDE = 5,
+    WIDEST_IN_REGISTERS = 3, /* a wider window's weights stay in L1, as fp32 */
     TALLEST_BAND = REGISTERS >= 32 ? 4 : 3,
     LONGEST_SLIDE = 28 /* its lines stay in L1 until the next vector of channels takes their other part */
 };
 
 /* Constants wherever they are read. */
 struct band_shape {
-    size_t taps, stride, rows;
+    size_t taps, stride; /* in both directions */
+    size_t rows;
 };
 
 struct band {
     const struct depthwise_block *block;
-    size_t pixel, outputs;  /* the first output's row in the epilogue's matrices; the outputs in each row */
-    ptrdiff_t start;        /* the position along the block of the first output's first tap */
-    size_t rows;            /* at most the shape's. The sums of the rest are thrown away. */
-    unsigned inside;        /* a bit for each input row that is not padding */
-    const halfk_f16 *input; /* the first of those rows */
+    size_t pixel, outputs; /* the first output's row in the epilogue's matrices; the outputs in each row */
+    ptrdiff_t start;       /* the position along the block of the first output's first tap */
+    size_t rows;           /* at most the shape's. The sums of the rest are thrown away. */
+    unsigned inside;       /* a bit for each input row that is not padding */
+    uintptr_t corner;      /* the address of position 0 in the first input row, even if that is padding */
 };
 
 struct slide {
-    vterm weights[WIDEST_SLIDE][WIDEST_SLIDE];
+    vterm (*weights)[WIDEST_SLIDE];
     vterm sums[WIDEST_SLIDE][TALLEST_BAND]; /* of the present output and the next ones, in each row */
 };
 
@@ -39,28 +41,76 @@ INLINE vterm add_weighted(vterm sum, vterm x, vterm weight) {
                          : add_product(sum, x, weight);
 }
 
-/* Adds the column under the present output's tap `tap`. It lies under earlier taps of the next outputs. */
-INLINE void add_column(struct slide *slide, const struct band_shape shape, const struct band *band,
-                       const struct lanes *lanes, ptrdiff_t start, const size_t tap) {
-    const struct depthwise_block *block = band->block;
-    size_t position = (size_t)start + tap;
-    if (__builtin_expect(position >= block->along.size, 0)) return;
-    const halfk_f16 *input = band->input + lanes->first + position * block->along.input_step;
-    unsigned inside = band->inside;
-    UNROLLED (y, (shape.rows - 1) * shape.stride + shape.taps) {
-        HIDE(inside);
-        HIDE(input);
-        if (__builtin_expect(!(inside & 1u << y), 0)) continue;
-        vterm x = load_input(lanes, input);
-        input += block->across.input_step;
+INLINE size_t input_rows(const struct band_shape shape) {
+    return (shape.rows - 1) * shape.stride + shape.taps;
+}
+
+/* The outputs of a row that read the column under this tap: the present one, and perhaps the next few. */
+INLINE size_t readers_of(const struct band_shape shape, const size_t tap) { return tap / shape.stride + 1; }
+
+/* A walk down a column of inputs. The address is an integer, since padding lies outside the image. */
+struct column {
+    uintptr_t address, step;
+    unsigned inside;
+};
+
+/* Loads row `y`, unless it is padding, and moves on to the next. */
+INLINE bool take_input(struct column *column, const struct lanes *lanes, const size_t y, vterm *x) {
+    if (y > 0) column->address += column->step;
+    HIDE(column->address);
+    HIDE(column->inside);
+    if (__builtin_expect(!(column->inside & 1u << y), 0)) return false;
+    *x = spread(lanes, load_terms((const void *)column->address)); // NOLINT(performance-no-int-to-ptr)
+    return true;
+}
+
+/* With the weights in registers, each input is converted and then used up. */
+INLINE void add_by_inputs(struct slide *slide, const struct band_shape shape, struct column column,
+                          const struct lanes *lanes, const size_t tap) {
+    UNROLLED (y, input_rows(shape)) {
+        vterm x;
+        if (!take_input(&column, lanes, y, &x)) continue;
         UNROLLED (row, shape.rows) {
             size_t line = y - row * shape.stride; /* wraps round above the row's window */
             if (line >= shape.taps) continue;
-            UNROLLED (next, tap / shape.stride + 1)
+            UNROLLED (next, readers_of(shape, tap))
                 slide->sums[next][row] =
                     add_weighted(slide->sums[next][row], x, slide->weights[line][tap - next * shape.stride]);
         }
     }
+}
+
+/* With the weights in memory, the whole column is converted, and then each weight is loaded and used up. */
+INLINE void add_by_weights(struct slide *slide, const struct band_shape shape, struct column column,
+                           const struct lanes *lanes, const size_t tap) {
+    vterm x[2 * (TALLEST_BAND - 1) + WIDEST_SLIDE];
+    UNROLLED (y, input_rows(shape))
+        if (!take_input(&column, lanes, y, &x[y])) x[y] = zero_terms();
+    vterm(*weights)[WIDEST_SLIDE] = slide->weights;
+    HIDE(weights);
+    UNROLLED (line, shape.taps) {
+        UNROLLED (next, readers_of(shape, tap)) {
+            vterm weight = (vterm)load_once((const vfloat *)&weights[line][tap - next * shape.stride]);
+            UNROLLED (row, shape.rows)
+                slide->sums[next][row] =
+                    add_product(slide->sums[next][row], x[row * shape.stride + line], weight);
+        }
+    }
+}
+
+/* Adds the column under the present output's tap `tap`. It lies under earlier taps of the next outputs. */
+INLINE void add_column(struct slide *slide, const struct band_shape shape, const struct band *band,
+                       const struct lanes *lanes, ptrdiff_t start, const size_t tap) {
+    const struct block_axis *along = &band->block->along, *across = &band->block->across;
+    size_t position = (size_t)start + tap;
+    if (__builtin_expect(position >= along->size, 0)) return;
+    const struct column column = {band->corner +
+                                      (lanes->first + position * along->input_step) * sizeof(halfk_f16),
+                                  across->input_step * sizeof(halfk_f16), band->inside};
+    if (shape.taps <= WIDEST_IN_REGISTERS)
+        add_by_inputs(slide, shape, column, lanes, tap);
+    else
+        add_by_weights(slide, shape, column, lanes, tap);
 }
 
 INLINE void slide_lanes(const struct band_shape shape, const struct band *band, const struct lanes *lanes) {
@@ -68,7 +118,9 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
     const struct block_axis *along = &block->along, *across = &block->across;
     const size_t live = (shape.taps - 1) / shape.stride + 1, shared_taps = shape.taps - shape.stride;
     _Alignas(vfloat) float totals[TALLEST_BAND][LONGEST_SLIDE + 1][TERM_LANES];
+    vterm weights[WIDEST_SLIDE][WIDEST_SLIDE];
     struct slide slide;
+    slide.weights = weights;
     UNROLLED (line, shape.taps)
         UNROLLED (tap, shape.taps)
             slide.weights[line][tap] = load_terms(block->filter + line * across->filter_step +
@@ -105,9 +157,10 @@ INLINE void convolve_band(const struct depthwise_block *block, const struct band
     struct band band = {.block = block,
                         .rows = rows.count,
                         .inside = ((1u << inputs.count) - 1) << inputs.first,
-                        .input = block->input +
-                                 (inputs.count ? (size_t)top + inputs.first : 0) * across->input_step};
+                        .corner =
+                            (uintptr_t)block->input + (size_t)top * across->input_step * sizeof(halfk_f16)};
     struct lanes lanes = lanes_of(block, spreads);
+    ASSUME(block->channels >= TERM_LANES);
     ROLLED for (size_t first = 0; first < along->outputs; first += band.outputs) {
         band.pixel = rows.first * across->pixel_step + first * along->pixel_step;
         band.outputs = next_run(along->outputs - first, LONGEST_SLIDE / shape.stride);

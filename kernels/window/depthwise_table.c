@@ -81,8 +81,11 @@ INLINE void convolve_pixels(const struct convolution *c, const struct window_tab
         convolve_tile(c, table, (struct table_tile){pixel, pixels, next, TABLE_VECTORS, LANES, false});
     /* A residual may be the output itself, so with one, no channel is done twice. */
     if (c->channels < LANES || c->output->residual) {
-        ROLLED for (; next < c->channels; next += LANES) convolve_tile(
-            c, table, (struct table_tile){pixel, pixels, next, 1, smaller(c->channels - next, LANES), false});
+        ROLLED for (; next < c->channels; next += LANES) {
+            convolve_tile(
+                c, table,
+                (struct table_tile){pixel, pixels, next, 1, smaller(c->channels - next, LANES), false});
+        }
         return;
     }
     UNROLLED_FROM (vectors, 1, TABLE_VECTORS + 1)

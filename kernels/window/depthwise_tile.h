@@ -9,14 +9,15 @@
 
 #include "depthwise_lanes.h"
 
-/* A tile's sums and a piece's weights leave one register for an input. */
+/* A tile's sums and a piece's weights leave one register for an input. Sums in fp16 have no conversions to
+ * share, so long pieces would gain them little. */
 enum {
     LONGEST_TILE = PLAIN_LOOPS       ? 4
                    : REGISTERS >= 32 ? 14
                                      : 10,
-    LONGEST_PIECE = PLAIN_LOOPS       ? 3
-                    : REGISTERS >= 32 ? 7
-                                      : 5
+    LONGEST_PIECE = PLAIN_LOOPS                        ? 3
+                    : REGISTERS >= 32 && SUMS_ARE_FP32 ? 7
+                                                       : 5
 };
 
 /* A line is the window's taps along the block, at one position across it. */
@@ -52,7 +53,8 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
         UNROLLED (i, length + taps - 1) {
             HIDE(offset);
             if (__builtin_expect(offset < end, 1)) {
-                vterm x = load_input(lanes, input + offset);
+                vterm x = spread(lanes, SUMS_ARE_FP32 ? (vterm)load_f16_indexed(input + offset)
+                                                      : load_terms(input + offset));
                 UNROLLED (t, taps)
                     if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
             }
@@ -65,6 +67,7 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
 
 INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes) {
     const size_t taps = tile->block->along.taps, stride = tile->block->along.stride;
+    /* A phase is the taps that lie a stride apart. The later phases may have one fewer. */
     const size_t phases = smaller(stride, taps);
     size_t most = tile->phase_taps;
     ROLLED for (size_t phase = 0; phase < phases; phase++) {
@@ -80,6 +83,7 @@ INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile
 /* `length` is at least the tile's outputs. The sums past those are thrown away. */
 INLINE void convolve_tile(const struct tile *tile, const size_t length, struct lanes lanes) {
     const struct depthwise_block *block = tile->block;
+    ASSUME(block->channels >= TERM_LANES);
     ROLLED for (size_t channel = 0; channel < block->channels; channel += TERM_LANES) {
         vterm sums[LONGEST_TILE];
         move_lanes(&lanes, block, channel);

@@ -18,7 +18,10 @@ static const struct tuning tunings[CORES] = {
                    .int16_beats_fma = true,
                    .spare_adders = true,
                    .free_conversions = true},
-    [CORE_INTEL] = {.gemm_depth = 256, .int16_beats_fma = true},
+    [CORE_INTEL] = {.gemm_depth = 256,
+                    .int16_beats_fma = true,
+                    .costly_conversions = true,
+                    .cheap_l1_misses = true},
 };
 
 struct tuning halfk_tuning_for(struct cpu cpu) {

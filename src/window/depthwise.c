@@ -1,19 +1,44 @@
-/* Plans a depthwise convolution, and runs it. */
+/* Plans a depthwise convolution, and runs it. The plan chooses a kernel, the direction in which that shares
+ * inputs, and whether the image goes through copies. */
 #include "depthwise_plan.h"
 
 enum {
-    NARROW_LANES = 8,
-    CROWDED_TAPS =
-        4096 /* a window's taps, by the power of two in a pixel's channels, that overflow L1's ways */
+    /* L1 runs out of ways when the taps, times the power of two in a pixel's channels, reach this. */
+    CROWDED_TAPS = 4096
 };
 
-static const struct depthwise_kernels *choose_kernels(const struct depthwise_problem *p, size_t channels) {
+/* ---- Kernels ---- */
+
+/* The kernels that sum in fp16, or NULL if those may not or cannot run. */
+static const struct depthwise_kernels *half_kernels(const struct depthwise_problem *p) {
+    const struct geometry *g = &p->geometry;
+    if (p->precision != HALFK_FAST || p->multiplier > 1 || g->down.taps * g->across.taps > HALF_RUN)
+        return NULL;
+    const struct depthwise_kernels *kernels = select_kernel(p->target, halfk_half_depthwise_choices);
+    return kernels && g->input.channels >= kernels->lanes ? kernels : NULL;
+}
+
+static bool suits_5x5_slide(const struct axis *axis) {
+    return axis->taps == 5 && undilated_stride(axis) <= 2;
+}
+
+/* The sliding band for a window of 5x5, or NULL if that is not the best. */
+static const struct depthwise_kernels *kernels_for_5x5(const struct depthwise_problem *p) {
+    const struct geometry *g = &p->geometry;
+    if (!suits_5x5_slide(&g->down) || !suits_5x5_slide(&g->across) || p->multiplier > 1 ||
+        undilated_stride(&g->down) != undilated_stride(&g->across))
+        return NULL;
+    const struct kernel_choice *choice = choose_kernel(p->target, halfk_depthwise_5x5_choices);
+    if (!choice) return NULL;
+    const struct depthwise_kernels *kernels = choice->kernel;
+    /* A band of so few rows would be mostly thrown away. */
+    bool pays = p->target.tuning->costly_conversions && undilated_outputs(&g->down, g->output.height) >= 3;
+    return g->input.channels >= kernels->lanes && is_chosen(p->target, choice, pays) ? kernels : NULL;
+}
+
+static const struct depthwise_kernels *usual_kernels(const struct depthwise_problem *p, size_t channels) {
     const struct geometry *g = &p->geometry;
     struct target target = p->target;
-    if (p->precision == HALFK_FAST && p->multiplier == 1 && g->down.taps * g->across.taps <= HALF_RUN) {
-        const struct depthwise_kernels *halves = select_kernel(target, halfk_half_depthwise_choices);
-        if (halves && channels >= halves->lanes) return halves;
-    }
     /* Narrow vectors need no copies for pixels that just fill them, and hold as many of those that a stride
      * keeps apart. */
     bool are_apart =
@@ -23,14 +48,14 @@ static const struct depthwise_kernels *choose_kernels(const struct depthwise_pro
     return select_kernel(target, halfk_depthwise_choices);
 }
 
+/* ---- The tiles' direction, and groups of pixels ---- */
+
 /* About the cycles for one tap of a vector of outputs, if tiles run along this axis. Where neighbours share
  * few inputs, the conversions take longer than the multiplications. */
 static float tap_cycles(struct axis axis, size_t outputs) {
     const float conversion_cycles = 1.5f, piece_cycles = 6;
-    size_t common =
-        axis.dilation == 1 ? 1 : greatest_common_divisor((size_t)axis.stride, (size_t)axis.dilation);
-    float taps = (float)axis.taps, stride = (float)axis.stride / (float)common;
-    float tile = (float)smaller(divide_up(outputs * common, (size_t)axis.dilation), TILE_OUTPUTS);
+    float taps = (float)axis.taps, stride = (float)undilated_stride(&axis);
+    float tile = (float)smaller(undilated_outputs(&axis, outputs), TILE_OUTPUTS);
     float pieces = stride < taps ? stride : taps, inputs = (tile - 1) * pieces + taps;
     float cycles = (conversion_cycles * (inputs + taps) + piece_cycles * pieces) / (tile * taps);
     return cycles > 1 ? cycles : 1;
@@ -76,26 +101,46 @@ static size_t best_group(const struct depthwise_plan *plan) {
     return margin * group_cycles(plan, filling) < group_cycles(plan, fitting) ? filling : fitting;
 }
 
+/* ---- The plan ---- */
+
 static bool is_crowded(const struct depthwise_plan *plan) {
     const struct depthwise_problem *p = plan->problem;
     uint64_t taps = (uint64_t)(p->geometry.down.taps * p->geometry.across.taps);
+    /* At a stride, or in a small image, few outputs share the cost of a copy. */
+    bool copy_is_shared =
+        p->geometry.across.stride == 1 && p->geometry.output.height * p->geometry.output.width >= 100;
+    if (p->target.tuning->cheap_l1_misses && !copy_is_shared) return false;
     size_t power_of_two = smaller(p->input_ld & -p->input_ld, CROWDED_TAPS / 2);
     return plan->lanes <= NARROW_LANES && p->multiplier == 1 && plan->channels >= 4 * REGION_CHANNELS &&
            power_of_two * taps >= CROWDED_TAPS;
 }
 
+/* Sends the convolution through copies, if its channels are too few or crowd the cache. */
+static void plan_copies(struct depthwise_plan *plan, depthwise_kernel *plain) {
+    const bool fills_a_vector = plan->problem->geometry.input.channels >= plan->lanes;
+    if (plan->channels < 2 * plan->lanes && plan->channels != plan->lanes) plan->group = best_group(plan);
+    plan->has_slabs = is_crowded(plan);
+    if ((plan->group == 1 && !plan->has_slabs && fills_a_vector) || halfk_plan_patches(plan)) return;
+    /* The window is too large to copy in that form. */
+    plan->group = 1;
+    plan->has_slabs = false;
+    if (!fills_a_vector && !halfk_plan_patches(plan)) plan->kernel = plain;
+}
+
 static struct depthwise_plan plan_of(const struct depthwise_problem *p) {
-    const size_t inputs = p->geometry.input.channels, channels = inputs * p->multiplier;
-    const struct depthwise_kernels *kernels = choose_kernels(p, channels);
-    struct depthwise_plan plan = {p, channels, kernels->lanes, kernels->tiled, .group = 1};
-    if (channels < 2 * plan.lanes && channels != plan.lanes) plan.group = best_group(&plan);
-    plan.has_slabs = is_crowded(&plan);
-    bool wants_patches = plan.group > 1 || plan.has_slabs || inputs < plan.lanes;
-    if (wants_patches && !halfk_plan_patches(&plan)) {
-        plan.group = 1;
-        plan.has_slabs = false;
-        if (inputs < plan.lanes && !halfk_plan_patches(&plan)) plan.kernel = kernels->plain;
+    struct depthwise_plan plan = {p, p->geometry.input.channels * p->multiplier, .group = 1};
+    const struct depthwise_kernels *kernels = half_kernels(p);
+    const struct depthwise_kernels *sliding = kernels ? NULL : kernels_for_5x5(p);
+    if (sliding) {
+        plan.lanes = sliding->lanes;
+        plan.kernel = sliding->convolve;
+        return plan;
     }
+    if (!kernels && halfk_plan_ring(&plan)) return plan;
+    if (!kernels) kernels = usual_kernels(p, plan.channels);
+    plan.lanes = kernels->lanes;
+    plan.kernel = kernels->convolve;
+    plan_copies(&plan, kernels->plain);
     plan.runs_down = best_direction(p, plan.group).is_down;
     return plan;
 }
@@ -106,7 +151,7 @@ static void convolve_region(const void *context, const struct region *region, vo
         halfk_convolve_patches(plan, region, scratch);
         return;
     }
-    struct depthwise_view view = halfk_view_of_image(plan, region->image);
+    struct depthwise_view view = halfk_view_of_image(plan, region->image, scratch);
     halfk_convolve_view(plan, &view, region);
 }
 
@@ -120,10 +165,10 @@ halfk_status halfk_run_depthwise(const char *call, const struct depthwise_proble
     struct window_job job = {.output = g->output,
                              .column_step = plan.group * TILE_OUTPUTS,
                              .cycles = outputs * taps * cycles_for_a_tap,
-                             .scratch_bytes = plan.patch_rows ? WINDOW_SCRATCH : 0,
+                             .scratch_bytes = plan.patch_rows ? WINDOW_SCRATCH : plan.ring_bytes,
                              .run = convolve_region,
                              .context = &plan};
-    job.output.channels =
-        plan.patch_rows && !plan.has_slabs ? 1 : plan.channels; /* a group's cannot be cut */
+    /* The channels of a group of pixels cannot be cut apart. */
+    job.output.channels = plan.patch_rows && !plan.has_slabs ? 1 : plan.channels;
     return halfk_run_regions(call, &job, threads);
 }

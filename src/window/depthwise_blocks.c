@@ -2,9 +2,12 @@
  * multipliers. */
 #include "depthwise_plan.h"
 
-enum { LISTED_CHANNELS = 1024 }; /* the most that a block with sources has */
+enum {
+    LISTED_CHANNELS = 1024, /* the most that a block with sources has */
+    MOST_LANES = 16         /* a whole vector of sources is loaded, even for fewer channels */
+};
 
-struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, size_t image) {
+struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, size_t image, void *ring) {
     const struct depthwise_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
     size_t row_step = g->input.width * p->input_ld;
@@ -15,14 +18,8 @@ struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, siz
         .input = has_input ? p->input + image * g->input.height * row_step : p->filter,
         .filter = p->filter,
         .input_channels = g->input.channels,
-        .output = epilogue_from(p->output, image * g->output.height * g->output.width, 0)};
-}
-
-/* With a dilation of d, a window reads every d-th input, and so does every `period`-th window after it. Those
- * windows are a convolution without dilation, of an image d times smaller. */
-static size_t period_of(const struct axis *axis) {
-    size_t dilation = (size_t)axis->dilation;
-    return dilation == 1 ? 1 : dilation / greatest_common_divisor((size_t)axis->stride, dilation);
+        .output = epilogue_from(p->output, image * g->output.height * g->output.width, 0),
+        .ring = ring};
 }
 
 /* Every `period`-th of the outputs. It moves `input` to their position 0. */
@@ -42,7 +39,7 @@ static struct block_axis undilated(const struct view_axis *view, struct range ou
     size_t origin = (size_t)((axis.start % dilation + dilation) % dilation);
     axis.start = (axis.start - (ptrdiff_t)origin) / dilation;
     axis.size = origin < axis.size ? divide_up(axis.size - origin, (size_t)dilation) : 0;
-    axis.stride /= (size_t)dilation / period;
+    axis.stride = undilated_stride(window);
     axis.outputs = divide_up(outputs.count, period);
     axis.input_step *= (size_t)dilation;
     axis.pixel_step *= period;
@@ -78,6 +75,7 @@ static void list_sources(int32_t *sources, struct range channels, size_t multipl
         sources[i] = (int32_t)source;
         if (++repeats == multiplier) repeats = 0, source++;
     }
+    for (size_t i = channels.count; i < MOST_LANES; i++) sources[i] = sources[0];
 }
 
 void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwise_view *view,
@@ -102,6 +100,8 @@ void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwi
         block.channels = channels.count;
         block.input_channels = view->input_channels - base;
         block.sources = has_sources ? sources : NULL;
+        block.strip = plan->strip;
+        block.ring = view->ring;
         convolve_channels(plan, view, region, &block, channels.first);
     }
 }

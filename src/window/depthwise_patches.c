@@ -242,7 +242,7 @@ static void convolve_patch(const struct depthwise_plan *plan, const struct regio
     const size_t width = width_of(plan, plan->group, patch->channels.count);
     const struct region all = {
         0, {0, patch->rows.count}, {0, divide_up(patch->columns.count, plan->group)}, {0, width}};
-    struct depthwise_view view = halfk_view_of_image(plan, patch->image);
+    struct depthwise_view view = halfk_view_of_image(plan, patch->image, NULL);
     const struct epilogue output = epilogue_from(
         view.output, patch->rows.first * g->output.width + patch->columns.first, patch->channels.first);
     take_input(plan, patch, &view, copies->input);

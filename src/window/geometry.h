@@ -33,12 +33,6 @@ INLINE struct range positions_under(const struct axis *axis, struct range output
     return start < end ? (struct range){(size_t)start, (size_t)(end - start)} : (struct range){0, 0};
 }
 
-/* AVX2 in place of AVX-512. */
-INLINE struct target with_narrow_vectors(struct target target) {
-    target.features &= ~(feature_set)FEATURE_AVX512;
-    return target;
-}
-
 struct geometry {
     halfk_shape input, output; /* the output has the input's channels */
     struct axis down, across;

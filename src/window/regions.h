@@ -1,5 +1,4 @@
-/* Cuts the output of depthwise convolution or pooling into regions, and shares them among the pool's tasks.
- */
+/* Cuts the output of depthwise convolution or pooling into regions, and shares them among the tasks. */
 #ifndef HALFK_WINDOW_REGIONS_H
 #define HALFK_WINDOW_REGIONS_H
 
