@@ -103,8 +103,9 @@ static void average_three_wide(const struct pool_block *shared) {
 static void average_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++) {
         size_t present = 0;
-        ROLLED for (size_t t = 0; t < table->taps; t++) present +=
-            table->pointers[pixel * table->taps + t] != NULL;
+        ROLLED for (size_t t = 0; t < table->taps; t++) {
+            present += table->pointers[pixel * table->taps + t] != NULL;
+        }
         pool_listed_pixel(average_slice, LANES, WIDEST_SLICE, table, pixel, output, channels,
                           average_scale(present));
     }

@@ -43,10 +43,11 @@ typedef void tap_function(void *results, size_t v, const void *vector, halfk_typ
 INLINE void take_tap(tap_function *take, void *results, const struct pass pass, const void *tap,
                      const struct slice slice) {
     if (pass.listed && !tap) return;
-    HIDE(tap);
+    tap = element_at(tap, pass.input_type, slice.input);
+    HIDE(tap); /* so that neighbouring vectors need no index register, which slows Intel's conversions */
     UNROLLED (v, slice.vectors)
-        take(results, v, element_at(tap, pass.input_type, slice.input + v * slice.input_step),
-             pass.input_type, pass.reads_whole ? SIZE_MAX : slice.count);
+        take(results, v, element_at(tap, pass.input_type, v * slice.input_step), pass.input_type,
+             pass.reads_whole ? SIZE_MAX : slice.count);
 }
 
 INLINE void take_taps(tap_function *take, void *results, const struct pass pass, const struct taps *taps,

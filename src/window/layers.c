@@ -52,7 +52,9 @@ static halfk_status pool(const char *call, const struct kernel_choice *choices, 
         .input = args->input, .output = args->output, .count_include_pad = args->count_include_pad};
     TRY(halfk_check_geometry(call, args->shape, &args->window, &problem.geometry));
     TRY(check_images(call, args->shape, args->input, args->output));
-    problem.kernels = halfk_pool_kernels_for(halfk_target(), choices, &problem.geometry);
+    const struct target target = halfk_target();
+    problem.costly_conversions = target.tuning->costly_conversions;
+    problem.kernels = halfk_pool_kernels_for(target, choices, &problem.geometry);
     return halfk_run_pooling(call, &problem, threads);
 }
 

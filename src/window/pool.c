@@ -1,6 +1,5 @@
 /* Cuts pooling into blocks whose windows have the same taps, so that kernels never meet the padding. Where
- * windows overlap or channels are few, a first pass pools down the columns and a second across the results.
- */
+ * windows overlap or channels are few, a first pass pools down the columns and a second across them. */
 #include "pool.h"
 
 #include <string.h>
@@ -208,7 +207,7 @@ static struct pool_costs costs_of(const struct pool_problem *p) {
     const struct geometry *g = &p->geometry;
     const size_t channels = g->input.channels, lanes = p->kernels->lanes;
     /* Partial results are either loaded without a conversion, or no cheaper than the input. */
-    const double second_tap = p->kernels->partial_type == HALFK_F32 ? 0.7 : 1;
+    const double second_tap = p->kernels->partial_type == HALFK_F16 ? 1 : p->costly_conversions ? 0.4 : 0.7;
     const double rows = (double)g->down.taps, columns = (double)g->across.taps;
     const double side_by_side = (double)channels / (double)lanes;
     const bool is_flat = g->across.stride == 1 && g->output.width * channels >= lanes;
@@ -250,8 +249,8 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
                              g->output.width, g->input.channels};
     struct pool_costs costs = costs_of(problem);
     bool is_long = g->down.taps > 1 && g->across.taps > 1 && g->down.taps * g->across.taps > POOL_RUN;
-    double margin =
-        g->across.stride > 1 ? 1.25 : 1; /* a stride makes for more partial results, and more misses */
+    /* A stride makes for more partial results, and more misses. */
+    double margin = g->across.stride > 1 ? 1.25 : 1;
     if (suits_three_wide(problem))
         plan.method = THREE_WIDE;
     else if (margin * costs.two_passes < costs.one_pass || is_long)

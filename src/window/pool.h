@@ -10,6 +10,7 @@ struct pool_problem {
     const halfk_f16 *input;
     halfk_f16 *output;
     bool count_include_pad;
+    bool costly_conversions; /* the tuning's */
 };
 
 const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
@@ -21,8 +22,7 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
 halfk_status halfk_run_global_pooling(const char *call, const struct pool_problem *problem,
                                       const halfk_threadpool *threads);
 
-/* Whether the window is the whole image, and a kernel alone would use too few of its lanes or of the threads.
- */
+/* Whether the window is the whole image, and a kernel alone would leave lanes or threads idle. */
 bool halfk_suits_global_pooling(const struct pool_problem *problem);
 
 #define CYCLES_TO_POOL_A_TAP (1.0 / 16)

@@ -2,8 +2,7 @@
  *
  * The image is a list of pixels. Folded into rows of several, it fills vectors however few its channels are.
  * Those rows are cut into parts, which a first pass pools apart, on different threads if need be. A second
- * pass pools all their results. The fold and the parts depend only on the shape, and so the result does too.
- */
+ * pass pools all their results. The fold and the parts depend only on the shape, and so does the result. */
 #include "pool.h"
 
 #include "base/error.h"
@@ -13,7 +12,6 @@
 enum {
     ROW_VECTORS = 4, /* which a kernel takes at once */
     FEWEST_ROWS = 8, /* that are worth folding for */
-
     MOST_PARTS = 64
 };
 
