@@ -11,11 +11,12 @@ struct sparse_blocks {
     const int32_t *counts; /* the blocks in each block row */
     size_t height, width;
     halfk_type type;
-    bool scattered; /* over so long an x that it is read as the caller gave it, and never copied */
+    bool
+        scattered; /* so thinly over x that a copy of x would not pay, and it is read as the caller gave it */
 };
 
-/* The shapes that have loops of their own. A large one is a multiple of 16 weights. Of two that would serve a
- * matrix equally well, the later is taken. */
+/* The listed shapes, which have loops of their own. A large one is a multiple of 16 weights, and the rest are
+ * small. Of two that would serve a matrix equally well, the later is taken. */
 enum block_shape {
     BLOCK_8X4,
     BLOCK_1X16,

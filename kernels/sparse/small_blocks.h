@@ -59,8 +59,7 @@ INLINE void store_row_sums(const struct block_form form, number *rows, group_sum
 
 enum { MOST_ROWS = 4 };
 
-/* Up to MOST_ROWS rows of a block, which share its loads of x. Where there are fewer, the last is repeated.
- */
+/* Up to MOST_ROWS rows of a block, which share its loads of x. If there are fewer, the last is repeated. */
 struct some_rows {
     size_t count;             /* with the repeats: a constant */
     size_t starts[MOST_ROWS]; /* in elements, from the block's */

@@ -1,11 +1,14 @@
 /* The walk over a sparse matrix's block rows, for every listed shape, in floating and fixed point alike.
  *
  * It is a template. A block is cut into groups of GROUP weights, each of which holds whole rows. The source
- * that includes this first defines: group_sums, no_products()                 the running sums of a group's
- * products group_x, load_x(form, x)                  what a block's weights multiply add_products(form, sums,
- * weights, x) add_sums(a, b) store_row_sums(form, destination, sums)   a sum of 32 bits for each of the
- * group's rows CHAINS                                    how many group_sums it takes to hide the latency of
- * add_products */
+ * that includes this first defines:
+ *
+ *   group_sums, no_products()                 the running sums of a group's products
+ *   group_x, load_x(form, x)                  what a block's weights multiply
+ *   add_products(form, sums, weights, x)
+ *   add_sums(a, b)
+ *   store_row_sums(form, destination, sums)   a sum of 32 bits for each of the group's rows
+ *   CHAINS                                    the group_sums that hide add_products' latency */
 #ifndef HALFK_SPARSE_ROWS_H
 #define HALFK_SPARSE_ROWS_H
 

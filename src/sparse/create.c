@@ -11,9 +11,18 @@ enum {
     COLUMNS_A_BLOCK_PAYS_FOR = 8   /* to be staged, by what it gains from that */
 };
 
-/* The shape that does a source block's work soonest: its own, or a listed one whose width divides its width.
- * The height need not divide, since extra rows' sums can be dropped. Extra columns would read an x that must
- * have no effect. */
+/* The stored blocks that a source's block reaches into from side to side, in the mean; or 0 if it may not be
+ * cut that way. Extra columns hold zeros, and multiply a part of x that must have no effect. So they are
+ * allowed only in fixed point, which has no NaN. */
+static double pieces_across(const halfk_sparse_source *source, size_t width) {
+    size_t misalignment = source->block_width % width; /* listed widths are powers of two */
+    if (misalignment != 0 && source->type != HALFK_I16) return 0;
+    size_t alignment = misalignment ? misalignment & -misalignment : width;
+    return (double)(source->block_width + width - alignment) / (double)width;
+}
+
+/* The shape that does a source block's work soonest: its own, or pieces of a listed one. Their height need
+ * not divide the block's, since the sums of extra rows can be dropped. */
 static struct sparse_blocks stored_form(const halfk_sparse_source *source) {
     struct sparse_blocks best = {
         .height = source->block_height, .width = source->block_width, .type = source->type};
@@ -21,13 +30,21 @@ static struct sparse_blocks stored_form(const halfk_sparse_source *source) {
     for (size_t i = BLOCK_OF_ANY_SHAPE; i-- > 0;) {
         struct sparse_blocks form = {
             .height = block_shapes[i].height, .width = block_shapes[i].width, .type = source->type};
-        size_t pieces = divide_up(source->block_height, form.height) * (source->block_width / form.width);
-        double cycles = (double)pieces * block_cycles(&form);
-        if (source->block_width % form.width != 0 || cycles >= least_cycles) continue;
+        double pieces =
+            (double)divide_up(source->block_height, form.height) * pieces_across(source, form.width);
+        if (pieces == 0 || pieces * block_cycles(&form) >= least_cycles) continue;
         best = form;
-        least_cycles = cycles;
+        least_cycles = pieces * block_cycles(&form);
     }
+    /* Converting a lone half takes longer than all the rest of its work. */
+    if (shape_of(&best) == BLOCK_1X1 && best.type == HALFK_F16) best.type = HALFK_F32;
     return best;
+}
+
+/* The columns of stored blocks that hold part of a source's block. */
+static struct range pieces_of(const struct source_block *block, size_t width) {
+    size_t first = block->first_column / width;
+    return (struct range){first, divide_up(block->first_column + block->columns, width) - first};
 }
 
 static bool is_scattered(const halfk_sparse_source *source, const struct sparse_blocks *form,
@@ -48,9 +65,9 @@ static struct census count_blocks(const halfk_sparse_source *source, const struc
         uint64_t across = 0;
         for (size_t position = 0; halfk_next_source_block(source, row, &position, &block);) {
             census.source_blocks++;
-            across += divide_up(block.columns, form->width);
-            census.stored_blocks +=
-                (uint64_t)divide_up(block.columns, form->width) * divide_up(block.rows, form->height);
+            uint64_t pieces = pieces_of(&block, form->width).count;
+            across += pieces;
+            census.stored_blocks += pieces * divide_up(block.rows, form->height);
         }
         if (across > census.most_in_a_row) census.most_in_a_row = across;
     }
@@ -60,26 +77,38 @@ static struct census count_blocks(const halfk_sparse_source *source, const struc
 /* The matrix's arrays, while they can still be written. */
 struct filling {
     struct sparse_blocks form;
+    halfk_type source_type;
     void *values, *columns;
     int32_t *counts;
     size_t *blocks_before;
     size_t blocks;
 };
 
+static void copy_weights(const struct filling *to, size_t index, const void *weights, size_t count) {
+    void *destination = output_at(to->values, to->form.type, index);
+    if (to->form.type == to->source_type)
+        memcpy(destination, weights, count * size_of(to->form.type));
+    else /* only single weights are widened */
+        *(float *)destination = halfk_to_f32(*(const halfk_f16 *)weights);
+}
+
 /* Appends the stored blocks that make up the source block's rows from `first_row`. */
-static void append_slice(struct filling *to, const struct source_block *block, size_t first_row,
-                         size_t first_column) {
+static void append_slice(struct filling *to, const struct source_block *block, size_t first_row) {
     const struct sparse_blocks *form = &to->form;
-    for (size_t c = 0; c < block->columns; c += form->width, to->blocks++) {
-        size_t column = (first_column + c) / form->width;
+    const struct range pieces = pieces_of(block, form->width);
+    for (size_t piece = pieces.first; piece < pieces.first + pieces.count; piece++, to->blocks++) {
         if (form->scattered)
-            ((int32_t *)to->columns)[to->blocks] = (int32_t)column;
+            ((int32_t *)to->columns)[to->blocks] = (int32_t)piece;
         else
-            ((uint16_t *)to->columns)[to->blocks] = (uint16_t)column;
-        for (size_t r = 0; r < smaller(form->height, block->rows - first_row); r++)
-            memcpy(output_at(to->values, form->type, (to->blocks * form->height + r) * form->width),
-                   element_at(block->values, form->type, (first_row + r) * block->stride + c),
-                   smaller(form->width, block->columns - c) * size_of(form->type));
+            ((uint16_t *)to->columns)[to->blocks] = (uint16_t)piece;
+        /* The columns that the piece and the block have in common. */
+        const size_t left = piece * form->width, first = larger(left, block->first_column);
+        const size_t end = smaller(left + form->width, block->first_column + block->columns);
+        for (size_t r = 0; r < smaller(form->height, block->rows - first_row); r++) {
+            size_t weight = (first_row + r) * block->stride + first - block->first_column;
+            copy_weights(to, (to->blocks * form->height + r) * form->width + first - left,
+                         element_at(block->values, to->source_type, weight), end - first);
+        }
     }
 }
 
@@ -88,7 +117,7 @@ static void fill(struct filling *to, const halfk_sparse_source *source, size_t b
     size_t slices = divide_up(source->block_height, to->form.height);
     for (size_t row = 0; row < block_rows; row++) {
         for (size_t position = 0; halfk_next_source_block(source, row / slices, &position, &block);)
-            append_slice(to, &block, row % slices * to->form.height, block.column * source->block_width);
+            append_slice(to, &block, row % slices * to->form.height);
         to->blocks_before[row + 1] = to->blocks;
         to->counts[row] = (int32_t)(to->blocks - to->blocks_before[row]);
     }
@@ -127,6 +156,7 @@ halfk_status halfk_sparse_create(const halfk_sparse_source *source, halfk_sparse
     if (!memory) return OUT_OF_MEMORY(call, (size_t)bytes);
     memset(memory, 0, (size_t)bytes);
     struct filling to = {form,
+                         source->type,
                          memory + values,
                          memory + columns,
                          (int32_t *)(memory + counts),

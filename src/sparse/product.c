@@ -1,6 +1,7 @@
-/* A row often has only a few blocks, so applying the bias and activation row by row would cost as much as the
- * sums. A kernel therefore sums a batch of rows into a buffer, and the epilogue then runs over it in vectors.
- */
+/* Multiplies a range of a sparse matrix's rows by x.
+ *
+ * A row often has only a few blocks, so applying the bias and activation row by row would cost as much as the
+ * sums. A kernel therefore sums a batch of rows into a buffer, and the epilogue runs over that in vectors. */
 #include "product.h"
 
 #include <string.h>
@@ -21,8 +22,7 @@ static sparse_kernel *kernel_for(struct target target, enum block_shape shape, h
     bool is_large = shape < FIRST_SMALL_BLOCK, is_fixed = type == HALFK_I16;
     if (is_large && is_fixed) return fixed_kernels(target)->sum_rows;
     /* Converting the weights is most of the work. */
-    if (type == HALFK_F16 && target.tuning->narrow_conversions)
-        target.features &= ~(feature_set)FEATURE_AVX512;
+    if (type == HALFK_F16 && target.tuning->narrow_conversions) target = with_narrow_vectors(target);
     const struct sparse_kernels *kernels =
         select_kernel(target, is_large   ? halfk_float_sparse_choices
                               : is_fixed ? halfk_small_fixed_sparse_choices
@@ -30,6 +30,7 @@ static sparse_kernel *kernel_for(struct target target, enum block_shape shape, h
     return kernels->sum_rows;
 }
 
+/* Tells a kernel that starts at `stored_row` which of its sums belong to rows of zeros. */
 static struct sliced_rows sliced_from(struct row_padding padding, size_t block_height, size_t stored_row) {
     if (!padding.zeros) return (struct sliced_rows){0};
     size_t slices = (padding.height + padding.zeros) / block_height;
@@ -69,8 +70,7 @@ void halfk_multiply_sparse_rows(const struct sparse_product *product, struct spa
     size_t stored = stored_row_of(padding, rows.first),
            end = stored_row_of(padding, rows.first + rows.count - 1) + 1;
     for (size_t row = rows.first; stored < end;) {
-        /* A range may start inside a block row. Its first batch is then short, so that it ends between two.
-         */
+        /* A range may start inside a block row. Its first batch is then short, and ends between two. */
         task.skipped = stored ? stored % blocks.height : 0;
         task.rows = smaller(BATCH - task.skipped % LONGEST_SIDE, end - stored);
         task.sliced = sliced_from(padding, blocks.height, stored);

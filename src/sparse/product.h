@@ -1,5 +1,4 @@
-/* A sparse matvec over a range of rows, for halfk's own matrices and for Lyra's arrays. It allocates nothing.
- */
+/* A sparse matvec over a range of rows, for halfk's matrices and Lyra's arrays. It allocates nothing. */
 #ifndef HALFK_SPARSE_PRODUCT_H
 #define HALFK_SPARSE_PRODUCT_H
 

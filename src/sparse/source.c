@@ -71,7 +71,8 @@ static bool is_all_zero(halfk_type type, const struct source_block *block) {
 static struct source_block block_at(const halfk_sparse_source *source, size_t block_row, size_t block_column,
                                     size_t first_value, size_t stride) {
     return (struct source_block){
-        block_column, smaller(source->block_height, source->rows - block_row * source->block_height),
+        block_column * source->block_width,
+        smaller(source->block_height, source->rows - block_row * source->block_height),
         smaller(source->block_width, source->columns - block_column * source->block_width),
         element_at(source->values, source->type, first_value), stride};
 }

@@ -8,7 +8,7 @@
 halfk_status halfk_check_source(const char *call, const halfk_sparse_source *source);
 
 struct source_block {
-    size_t column;        /* counted in blocks */
+    size_t first_column;
     size_t rows, columns; /* that lie inside the matrix */
     const void *values;
     size_t stride;
