@@ -4,12 +4,23 @@
 
 #include "conv.h"
 
-/* The method for a filter that is packed before any image's size is known. */
-INLINE const struct gemm_method *method_for_filter(struct target target, halfk_precision precision, size_t n,
-                                                   size_t k) {
+/* The method for weights that are packed before any image's size is known. A ragged panel takes as long as a
+ * whole one, but so few columns as few_outputs takes at once are better left to it. */
+INLINE const struct gemm_method *method_for_weights(struct target target, halfk_precision precision, size_t n,
+                                                    size_t k) {
     enum { USUAL_PIXELS = 196 };
-    const struct gemm_shape shape = {USUAL_PIXELS, n, k, precision, B_PRIVATE};
-    return halfk_choose_gemm(target, &shape)->kernel;
+    if (n > FEW_OUTPUTS_STEP) n = round_up(n, PANEL);
+    return halfk_choose_gemm(target, &(struct gemm_shape){USUAL_PIXELS, n, k, precision, B_PRIVATE})->kernel;
+}
+
+/* For a group's whole filter, as one matrix. */
+INLINE const struct gemm_method *method_for_filter(const halfk_conv *conv, halfk_precision precision) {
+    return method_for_weights(conv->target, precision, conv->outputs, conv->inputs * conv_taps(conv));
+}
+
+INLINE struct target without(struct target target, feature_set features) {
+    target.features &= ~features;
+    return target;
 }
 
 /* Only AMX's methods have weights of their own form. */

@@ -17,19 +17,18 @@ enum {
 static bool beats_products(const halfk_conv *conv) {
     const struct small_group_plan *p = &conv->small_groups;
     size_t depth = conv->inputs * conv_taps(conv);
-    bool on_amx = uses_amx(method_for_filter(conv->target, conv->precision, conv->outputs, depth));
+    bool on_amx = uses_amx(method_for_filter(conv, conv->precision));
     size_t shared = round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * conv_taps(conv);
     return shared < p->groups_in_vector * (on_amx ? depth / 3 + 60 : depth + 16) * PANEL * 5 / 4;
 }
 
 static bool plan(halfk_conv *conv) {
-    const struct kernel_choice *choice = choose_kernel(conv->target, halfk_small_groups_choices);
-    const struct small_group_kernels *kernels = choice->kernel;
+    const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
     size_t group_lanes = larger(conv->inputs, conv->outputs);
     if (conv->groups == 1 || group_lanes > kernels->lanes || conv_taps(conv) > MOST_TAPS) return false;
     size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
     conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
-    return beats_products(conv) || choice == conv->target.forced;
+    return beats_products(conv) || is_forced(conv->target, kernels);
 }
 
 static size_t vector_count(const halfk_conv *conv) {

@@ -1,0 +1,130 @@
+/* Chooses an implicit GEMM's method, and the shape of its segments. */
+#include "implicit_gemm.h"
+
+/* Values of k in a segment. With fewer, FMA spends more on its loop than on its products, and the scaled
+ * methods more on scaling their sums than they save. */
+enum { LEAST_FOR_FMA = 8, LEAST_FOR_INT16 = 32, LEAST_FOR_DIGITS = 128 };
+
+enum { MANY_OUTPUTS = 4 * PANEL, SLICE_STEP = 64 };
+
+/* ---- Folding: several taps in one packed row ---- */
+
+enum folding { FOLD_NOTHING, FOLD_LINE, FOLD_WINDOW };
+
+/* Folds as much of what is asked as fits a row. */
+static struct implicit_plan folded(const halfk_conv *conv, const struct gemm_method *method,
+                                   enum folding folding) {
+    const halfk_window *w = &conv->window;
+    size_t columns = folding >= FOLD_LINE && conv->inputs * w->width <= MOST_FOLDED_DEPTH ? w->width : 1;
+    size_t lines =
+        folding == FOLD_WINDOW && conv->inputs * conv_taps(conv) <= MOST_FOLDED_DEPTH ? w->height : 1;
+    return (struct implicit_plan){.method = method,
+                                  .folded_lines = lines,
+                                  .folded_columns = columns,
+                                  .tap_lines = w->height / lines,
+                                  .tap_columns = w->width / columns,
+                                  .depth = conv->inputs * lines * columns};
+}
+
+/* The values of k that are multiplied, where each segment is padded to whole steps. */
+static size_t padded_depth(const struct implicit_plan *p) {
+    return segment_count(p) * round_up(p->depth, p->method->depth_step);
+}
+
+/* Folding packs each pixel several times, so it must save a good part of the padded depth. */
+static struct implicit_plan folded_to_fill(const halfk_conv *conv, const struct gemm_method *method) {
+    struct implicit_plan apart = folded(conv, method, FOLD_NOTHING),
+                         by_line = folded(conv, method, FOLD_LINE);
+    return padded_depth(&by_line) < padded_depth(&apart) - padded_depth(&apart) / 10 ? by_line : apart;
+}
+
+/* In fp32 a packed row is a plain array of floats, so the rows of a line's windows can overlap. */
+static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
+    const halfk_window *w = &conv->window;
+    bool can_overlap = method->takes_floats && w->dilation_w == 1 && w->stride_w <= w->width;
+    bool folds = conv->inputs < (can_overlap ? 4 * LEAST_FOR_FMA : LEAST_FOR_FMA);
+    struct implicit_plan plan = folded(conv, method, folds ? FOLD_LINE : FOLD_NOTHING);
+    plan.rows_overlap = can_overlap && plan.folded_columns > 1;
+    return plan;
+}
+
+/* The sums are scaled after each segment, so short ones are folded. */
+static struct implicit_plan plan_for_int16(const halfk_conv *conv, const struct gemm_method *method) {
+    if (conv->inputs * conv->window.width < LEAST_FOR_INT16) return folded(conv, method, FOLD_WINDOW);
+    return folded(conv, method, conv->inputs <= LEAST_FOR_INT16 ? FOLD_LINE : FOLD_NOTHING);
+}
+
+static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct gemm_method *method) {
+    struct implicit_plan plan = folded_to_fill(conv, method), whole = folded(conv, method, FOLD_WINDOW);
+    return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
+}
+
+static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_method *method) {
+    if (uses_amx(method)) return plan_for_amx(conv, method);
+    return method->b_form == B_INT16 ? plan_for_int16(conv, method) : plan_for_fma(conv, method);
+}
+
+/* ---- The method ---- */
+
+/* Folding scales each pixel several times, which takes deep segments and more than a panel to pay for. */
+static bool int16_pays(const halfk_conv *conv, const struct implicit_plan *plan) {
+    if (conv_taps(conv) == 1 || conv->inputs >= LEAST_FOR_INT16) return true;
+    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > PANEL;
+}
+
+/* On AMX, deep segments with many outputs suit its digits. A shallow, wide product is mostly epilogue, which
+ * VNNI does from its registers. */
+static struct implicit_plan plan_normwise(const halfk_conv *conv) {
+    struct implicit_plan unscaled = plan_for(conv, method_for_filter(conv, HALFK_ACCURATE));
+    struct target target = conv->target;
+    if (conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS && conv->outputs >= MANY_OUTPUTS)
+        target = without(target, FEATURE_AMX);
+    const struct gemm_method *method =
+        method_for_weights(target, HALFK_NORMWISE, conv->outputs, conv->inputs * conv_taps(conv));
+    struct implicit_plan plan = plan_for(conv, method);
+    if (is_forced(target, method) || method->b_form == B_HALVES) return plan;
+    if (method->b_form == B_INT16) return int16_pays(conv, &plan) ? plan : unscaled;
+
+    if (unscaled.depth < LEAST_FOR_DIGITS || conv->outputs < MANY_OUTPUTS) return unscaled;
+    method = method_for_weights(target, HALFK_NORMWISE, conv->outputs, unscaled.depth);
+    if (uses_amx(method) && uses_amx(unscaled.method)) unscaled.method = method;
+    return unscaled;
+}
+
+/* Compares the time for a pixel. A ragged panel loses some more in its epilogue. */
+static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few,
+                         const struct gemm_method *by_panels) {
+    if (conv->outputs % PANEL == 0 || conv->outputs > MANY_OUTPUTS) return false;
+    const double steps_to_add_lanes = 3.5, ragged_loss = by_panels->b_form == B_HALVES ? 1.15 : 1.3;
+    double few_products = ((double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step) *
+                          (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
+    double panel_products = (double)(conv->inputs * conv_taps(conv)) * (double)round_up(conv->outputs, PANEL);
+    return few_products * (double)by_panels->products_in_cycle <
+           ragged_loss * panel_products * (double)few->method->products_in_cycle;
+}
+
+/* ---- Slices: a deep row is packed and multiplied a part at a time ---- */
+
+static void slice_channels(struct implicit_plan *p, const struct tuning *tuning) {
+    size_t taps = segment_count(p);
+    size_t longest =
+        taps > 1 ? MOST_FOLDED_DEPTH : larger(gemm_best_depth(p->method, tuning), MOST_FOLDED_DEPTH);
+    size_t even_depth = divide_up(p->depth, divide_up(p->depth, longest));
+    p->slice_depth = smaller(round_up(even_depth, SLICE_STEP), p->depth);
+    size_t whole = divide_up(p->depth, p->slice_depth) - 1;
+    size_t whole_bytes = saturating_product(whole, gemm_panel_bytes(p->method, p->slice_depth));
+    size_t tap_bytes = whole_bytes + gemm_panel_bytes(p->method, p->depth - whole * p->slice_depth);
+    p->panel_stride = tap_bytes < whole_bytes ? SIZE_MAX : saturating_product(taps, tap_bytes);
+}
+
+bool halfk_plan_implicit_gemm(halfk_conv *conv) {
+    const struct gemm_method *few_outputs = select_kernel(conv->target, halfk_few_outputs_choices);
+    struct implicit_plan few = folded_to_fill(conv, few_outputs);
+    struct implicit_plan panels = conv->precision == HALFK_NORMWISE
+                                      ? plan_normwise(conv)
+                                      : plan_for(conv, method_for_filter(conv, conv->precision));
+    conv->implicit =
+        is_forced(conv->target, few_outputs) || beats_panels(conv, &few, panels.method) ? few : panels;
+    slice_channels(&conv->implicit, conv->target.tuning);
+    return true;
+}

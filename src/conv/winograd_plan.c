@@ -1,0 +1,72 @@
+/* Decides whether Winograd's algorithm suits a convolution, and with which tile and method. */
+#include "winograd.h"
+
+enum {
+    MOST_GROWTH = 4,    /* of the weights, over the fp16 filter */
+    MOST_INPUTS = 4096, /* a few tiles of them must fit the scratch */
+    /* An output may feel the input this far from its window, and no farther, in normwise precision. */
+    PROMISED_REACH = 4
+};
+
+static bool has_winograds_window(const halfk_conv *conv) {
+    const halfk_window *w = &conv->window;
+    return w->width == 3 && (w->height == 3 || w->height == 1) && w->stride_h == 1 && w->stride_w == 1 &&
+           w->dilation_w <= PROMISED_REACH && (w->height == 1 || w->dilation_h <= PROMISED_REACH);
+}
+
+/* An axis of four outputs magnifies the weights' rounding too much for fp16, but not for scaled integers.
+ * Layers with the most channels have the smallest images, which would not pay for reading more weights. */
+static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method *method) {
+    if (method->b_form == B_HALVES) return false;
+    if (conv->window.height == 1) return conv->window.dilation_w == 1;
+    return conv->window.dilation_h == 1 && conv->window.dilation_w == 1 &&
+           conv->inputs * conv->outputs <= 256 * 512;
+}
+
+/* Returns false if the weights would take too much room, as they may with a ragged last panel. */
+static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
+                      const struct winograd_transforms *tile) {
+    size_t positions = patch_size(tile->height) * patch_size(tile->width);
+    /* The fewer channels share a scale in int16, the less they err. */
+    size_t longest = tile->height == 4 && method->b_form == B_INT16 ? 128 : 256;
+    size_t segments = divide_up(conv->inputs, longest), depth = divide_up(conv->inputs, segments);
+    size_t panel_stride = segments * gemm_panel_bytes(method, depth);
+    conv->winograd = (struct winograd_plan){method, tile, positions, segments, depth, panel_stride};
+    uint64_t packed_bytes = (uint64_t)positions * panel_stride * divide_up(conv->outputs, PANEL);
+    return packed_bytes / MOST_GROWTH <= conv_taps(conv) * conv->inputs * conv->outputs * sizeof(halfk_f16);
+}
+
+/* The transforms cost in proportion to the sum of the channels, and the products that they save to their
+ * product. One axis saves less than two, and the direct sum is harder to beat on AMX. */
+static bool transforms_pay(const halfk_conv *conv) {
+    if (conv->target.features & FEATURE_AMX_FP16) return false;
+    size_t least_ratio = conv->window.height == 1 ? 32 : 12;
+    if (conv->target.features & FEATURE_AMX) least_ratio *= 2;
+    return conv->inputs * conv->outputs / (conv->inputs + conv->outputs) >= least_ratio;
+}
+
+/* It must take floats, which FMLAL and AMX's floating-point methods do not. AMX's int8 pads each position's
+ * channels, and loses to VNNI where that adds an eighth. */
+static const struct gemm_method *method_for_positions(const halfk_conv *conv) {
+    struct target target = without(conv->target, FEATURE_FMLAL);
+    const struct gemm_method *method =
+        method_for_weights(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
+    bool is_padded = uses_amx(method) && 8 * round_up(conv->inputs, 64) > 9 * conv->inputs;
+    if (method->takes_floats && !is_padded) return method;
+    return method_for_weights(without(target, FEATURE_AMX), HALFK_NORMWISE, conv->outputs, conv->inputs);
+}
+
+bool halfk_plan_winograd(halfk_conv *conv) {
+    const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
+    if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
+    if (conv->inputs < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
+    if (!transforms_pay(conv) && !is_forced(conv->target, kernels)) return false;
+    const struct gemm_method *method = method_for_positions(conv);
+    if (!method->takes_floats) return false;
+
+    bool is_line = conv->window.height == 1;
+    if (suits_four_outputs(conv, method) &&
+        plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X3]))
+        return true;
+    return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]);
+}
