@@ -119,7 +119,7 @@ static size_t lay_out_scratch(struct implicit_schedule *s) {
     s->sums_stride = round_up(column_part(s, 0).count, SUMS_STEP) + PANEL;
     s->row_offsets = reserve(&bytes, rows * sizeof(size_t));
     s->segment_offsets = reserve(&bytes, taps * sizeof(size_t));
-    s->staging = reserve(&bytes, p->depth > conv->inputs ? STAGING_BYTES : 0);
+    s->staging = reserve(&bytes, is_staged(conv) ? STAGING_BYTES : 0);
     s->workspace =
         reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, taps, p->slice_depth));
     s->sums = reserve(&bytes, rows * s->sums_stride * sizeof(float));

@@ -23,11 +23,16 @@ INLINE char *column_weights(const halfk_conv *conv, size_t group, size_t column)
 bool halfk_plan_implicit_gemm(halfk_conv *conv);
 halfk_status halfk_pack_implicit_gemm(const char *call, halfk_conv *conv, const halfk_f16 *filter);
 
+/* Whether a row's taps are copied together before they are packed. */
+INLINE bool is_staged(const halfk_conv *conv) {
+    return conv->implicit.depth > conv->inputs && !conv->implicit.rows_overlap;
+}
+
 struct row_source {
     const struct conv_call *call;
     size_t first_channel, depth;
     size_t slot_bytes;
-    halfk_f16 *staging; /* of STAGING_BYTES, where taps are folded */
+    halfk_f16 *staging; /* of STAGING_BYTES, if is_staged */
 };
 
 void halfk_pack_band(const struct row_source *source, const struct band *band, char *slots);

@@ -5,7 +5,11 @@
  * methods more on scaling their sums than they save. */
 enum { LEAST_FOR_FMA = 8, LEAST_FOR_INT16 = 32, LEAST_FOR_DIGITS = 128 };
 
-enum { MANY_OUTPUTS = 4 * PANEL, SLICE_STEP = 64 };
+enum {
+    MOST_OVERLAPPING = 32, /* channels: rows of more, with no gap between them, would share cache sets */
+    MANY_OUTPUTS = 4 * PANEL,
+    SLICE_STEP = 64
+};
 
 /* ---- Folding: several taps in one packed row ---- */
 
@@ -42,9 +46,9 @@ static struct implicit_plan folded_to_fill(const halfk_conv *conv, const struct 
 static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
     const halfk_window *w = &conv->window;
     bool can_overlap = method->takes_floats && w->dilation_w == 1 && w->stride_w <= w->width;
-    bool folds = conv->inputs < (can_overlap ? 4 * LEAST_FOR_FMA : LEAST_FOR_FMA);
+    bool folds = can_overlap ? conv->inputs <= MOST_OVERLAPPING : conv->inputs < LEAST_FOR_FMA;
     struct implicit_plan plan = folded(conv, method, folds ? FOLD_LINE : FOLD_NOTHING);
-    plan.rows_overlap = can_overlap && plan.folded_columns > 1;
+    plan.rows_overlap = can_overlap && folds && plan.folded_columns == w->width;
     return plan;
 }
 

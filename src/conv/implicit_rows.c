@@ -18,6 +18,24 @@ static void pack_pixels(const void *context, struct slot_run run) {
               (size_t)run.step * call->input_ld, run.count, run.slots);
 }
 
+/* A slot holds every pixel from one window's start to the next's. The zeros that pad a packed row to a whole
+ * vector fall on padding, or on pixels that are packed later. */
+static void pack_overlapping(const void *context, struct slot_run run) {
+    const struct row_source *source = context;
+    const struct conv_call *call = source->call;
+    const struct gemm_method *method = call->conv->implicit.method;
+    size_t channels = call->conv->inputs, pixel_bytes = channels * sizeof(float);
+    run.count *= (size_t)run.step;
+    run.step = 1;
+    run = halfk_clear_padding(&call->geometry, run, pixel_bytes);
+    if (run.count == 0) return;
+    const halfk_f16 *pixels = input_pixel(call, run.image, run.y, run.x) + source->first_channel;
+    if (call->input_ld == channels)
+        method->pack_a(pixels, HALFK_F16, 0, 1, run.count * channels, run.slots, 0);
+    else
+        method->pack_a(pixels, HALFK_F16, call->input_ld, run.count, channels, run.slots, pixel_bytes);
+}
+
 struct pixel_copy {
     halfk_f16 *to;
     const halfk_f16 *from;
@@ -92,23 +110,11 @@ static void pack_windows(const struct row_source *source, struct slot_run run) {
     pack_rows(source, source->staging, ld, run.count, run.slots);
 }
 
-/* A slot holds the pixels from one window's start to the next's, so the run is packed as one long row. */
-static void pack_overlapping(const struct row_source *source, struct slot_run run) {
-    const halfk_conv *conv = source->call->conv;
-    run.count *= (size_t)run.step;
-    run.step = 1;
-    stage_columns(source, run, source->staging, conv->inputs);
-    conv->implicit.method->pack_a(source->staging, HALFK_F16, 0, 1, run.count * conv->inputs, run.slots, 0);
-}
-
 static void pack_folded(const void *context, struct slot_run run) {
     const struct row_source *source = context;
     for (size_t left = run.count; left > 0; left -= run.count) {
         run.count = smaller(left, STAGED_ROWS);
-        if (source->call->conv->implicit.rows_overlap)
-            pack_overlapping(source, run);
-        else
-            pack_windows(source, run);
+        pack_windows(source, run);
         run.x += (ptrdiff_t)run.count * run.step;
         run.slots += run.count * source->slot_bytes;
     }
@@ -117,5 +123,8 @@ static void pack_folded(const void *context, struct slot_run run) {
 void halfk_pack_band(const struct row_source *source, const struct band *band, char *slots) {
     const halfk_conv *conv = source->call->conv;
     halfk_fill_band(&source->call->geometry, band, slots, source->slot_bytes,
-                    conv->implicit.depth > conv->inputs ? pack_folded : pack_pixels, source);
+                    conv->implicit.rows_overlap ? pack_overlapping
+                    : is_staged(conv)           ? pack_folded
+                                                : pack_pixels,
+                    source);
 }

@@ -16,10 +16,12 @@ enum {
  * each group by itself, and the faster it multiplies, the more it wastes on padding. */
 static bool beats_products(const halfk_conv *conv) {
     const struct small_group_plan *p = &conv->small_groups;
+    const size_t taps_to_collect = 2; /* moving a turn's sums to their lanes */
     size_t depth = conv->inputs * conv_taps(conv);
     bool on_amx = uses_amx(method_for_filter(conv, conv->precision));
-    size_t shared = round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * conv_taps(conv);
-    return shared < p->groups_in_vector * (on_amx ? depth / 3 + 60 : depth + 16) * PANEL * 5 / 4;
+    size_t shared =
+        round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * (conv_taps(conv) + taps_to_collect);
+    return shared < p->groups_in_vector * (on_amx ? depth / 3 + 72 : depth + 16) * PANEL * 5 / 4;
 }
 
 static bool plan(halfk_conv *conv) {
