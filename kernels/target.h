@@ -30,6 +30,7 @@ struct tuning {
     bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
     bool cheap_l1_misses;    /* reading a line from L2 a few times costs no more than copying it */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
+    bool fuses_broadcasts;   /* an FMA that broadcasts its own operand issues as one instruction */
 };
 
 struct target {

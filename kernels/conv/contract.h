@@ -77,12 +77,12 @@ struct winograd_transforms {
     void (*to_pixels)(const struct tile_run *run);
 };
 
-extern const struct gemm_method BASE_KERNELS(few_outputs);
+extern const struct gemm_method BASE_KERNELS(few_outputs), halfk_avx512_narrow_gemm;
 extern const struct small_group_kernels BASE_KERNELS(small_groups);
 extern const struct winograd_kernels {
     struct winograd_transforms tiles[WINOGRAD_TILES];
 } halfk_avx512_winograd, halfk_avx2_winograd, halfk_neon_winograd;
-extern const struct kernel_choice halfk_few_outputs_choices[], halfk_small_groups_choices[],
-    halfk_winograd_choices[];
+extern const struct kernel_choice halfk_few_outputs_choices[], halfk_narrow_gemm_choices[],
+    halfk_small_groups_choices[], halfk_winograd_choices[];
 
 #endif

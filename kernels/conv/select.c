@@ -1,6 +1,7 @@
 #include "contract.h"
 
 const struct kernel_choice halfk_few_outputs_choices[] = {BASE_CHOICES(few_outputs){0}};
+const struct kernel_choice halfk_narrow_gemm_choices[] = {CHOICE(avx512, narrow_gemm){0}};
 const struct kernel_choice halfk_small_groups_choices[] = {BASE_CHOICES(small_groups){0}};
 const struct kernel_choice halfk_winograd_choices[] = {CHOICE(avx512, winograd) CHOICE(avx2, winograd)
                                                            CHOICE(neon, winograd){0}};

@@ -63,17 +63,29 @@ static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct ge
     return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
 }
 
+/* The GEMM's FMA tile is at its best four vectors wide, and narrow_gemm may stand in for it below that. */
+static const struct gemm_method *fastest_fma(const halfk_conv *conv, const struct gemm_method *usual) {
+    const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
+    if (!narrow || !usual->takes_floats || is_forced(conv->target, usual)) return usual;
+    bool pays = conv->target.tuning->fuses_broadcasts && conv->outputs <= 3 * PANEL;
+    return pays || is_forced(conv->target, narrow) ? narrow : usual;
+}
+
 static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_method *method) {
     if (uses_amx(method)) return plan_for_amx(conv, method);
-    return method->b_form == B_INT16 ? plan_for_int16(conv, method) : plan_for_fma(conv, method);
+    return method->b_form == B_INT16 ? plan_for_int16(conv, method)
+                                     : plan_for_fma(conv, fastest_fma(conv, method));
 }
 
 /* ---- The method ---- */
 
-/* Folding scales each pixel several times, which takes deep segments and more than a panel to pay for. */
+/* Scaling a pixel takes more than one panel's products to pay for, and folding scales it several times. */
 static bool int16_pays(const halfk_conv *conv, const struct implicit_plan *plan) {
-    if (conv_taps(conv) == 1 || conv->inputs >= LEAST_FOR_INT16) return true;
-    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > PANEL;
+    if (conv_taps(conv) == 1) return conv->outputs > PANEL || conv->inputs >= 4 * LEAST_FOR_INT16;
+    if (conv->inputs >= LEAST_FOR_INT16) return true;
+    size_t narrow =
+        conv->target.tuning->fuses_broadcasts && conv->target.features & FEATURE_AVX512 ? 2 * PANEL : PANEL;
+    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > narrow;
 }
 
 /* On AMX, deep segments with many outputs suit its digits. A shallow, wide product is mostly epilogue, which
@@ -99,7 +111,7 @@ static struct implicit_plan plan_normwise(const halfk_conv *conv) {
 static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few,
                          const struct gemm_method *by_panels) {
     if (conv->outputs % PANEL == 0 || conv->outputs > MANY_OUTPUTS) return false;
-    const double steps_to_add_lanes = 3.5, ragged_loss = by_panels->b_form == B_HALVES ? 1.15 : 1.3;
+    const double steps_to_add_lanes = 3.5, ragged_loss = by_panels->b_form == B_HALVES ? 1.05 : 1.3;
     double few_products = ((double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step) *
                           (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
     double panel_products = (double)(conv->inputs * conv_taps(conv)) * (double)round_up(conv->outputs, PANEL);

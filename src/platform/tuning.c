@@ -21,7 +21,8 @@ static const struct tuning tunings[CORES] = {
     [CORE_INTEL] = {.gemm_depth = 256,
                     .int16_beats_fma = true,
                     .costly_conversions = true,
-                    .cheap_l1_misses = true},
+                    .cheap_l1_misses = true,
+                    .fuses_broadcasts = true},
 };
 
 struct tuning halfk_tuning_for(struct cpu cpu) {
