@@ -101,7 +101,8 @@ static void verify(struct problem *problem) {
     const struct conv_problem *self = (struct conv_problem *)problem;
     const struct conv_case *spec = &self->spec;
     size_t channels = spec->out_channels, terms = self->taps * self->inputs;
-    size_t count = self->output->rows * channels, step = verifying_step(count, terms), located = SIZE_MAX;
+    size_t count = self->output->rows * channels, located = SIZE_MAX;
+    size_t step = spec->most_rms_error > 0 ? 1 : verifying_step(count, terms); /* a sample's RMS is noisy */
     double norm = 0, squared_errors = 0, squares = 0;
     for (size_t i = 0; i < count; i += step) {
         size_t pixel = i / channels, channel = i % channels;
