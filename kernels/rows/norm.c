@@ -42,17 +42,18 @@ struct moments {
     vfloat sum, squares;
 };
 
-/* This stage fetches the outputs, and the next one the inputs of the next group. */
+/* The widest vectors outrun memory, so there this stage fetches the outputs. */
 INLINE void add_moments(struct moments *chains, const struct norm_row *row, float shift, const bool centres,
                         const struct span span) {
     vfloat x[SPAN_VECTORS];
-    UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE)
-        prefetch_to_l1(row->output + span.first, byte);
+    if (LANES == 16)
+        UNROLLED_BY (byte, span.vectors * LANES * sizeof(halfk_f16), CACHE_LINE)
+            prefetch_to_l1(row->output + span.first, byte);
     load_values(x, row, span);
     UNROLLED (v, span.vectors) {
         if (shift != 0) x[v] = padded(x[v] - shift, span.lanes, 0);
         if (centres) chains[v].sum += x[v];
-        chains[v].squares = multiply_add(x[v], x[v], chains[v].squares);
+        chains[v].squares = accumulate(chains[v].squares, x[v], x[v]);
     }
 }
 
