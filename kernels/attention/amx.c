@@ -112,7 +112,8 @@ INLINE void score_rows(const struct panel_block *b, size_t lane, size_t key, vfl
     UNROLLED (i, rows.vectors) chains[i] = at_least(x[i], chains[i]);
 }
 
-/* Makes sure that the tops are high enough for a square. Returns what it must still be multiplied by. */
+/* Masks a square, and makes sure that the tops are high enough for it. Returns the factor that its values
+ * still lack to be scores. */
 INLINE float score(struct pair *p, struct panel_block b, score_square square, size_t key, size_t keys) {
     float scale = has_plain_scores(&b) ? b.scoring.scale : 1;
     vfloat largest[PANELS];
@@ -133,7 +134,8 @@ INLINE float score(struct pair *p, struct panel_block b, score_square square, si
     return scale;
 }
 
-/* Weighs a square, and meanwhile takes a number of steps through the next. */
+/* Weighs a square, and meanwhile takes a number of steps through the next. The weights are stored as eighths,
+ * which spares a multiplication, and the totals are scaled to match. */
 INLINE void weigh(struct pair *p, score_square square, float scale, size_t key, struct factors next,
                   size_t steps, score_square next_square) {
     const size_t rows_per_step = larger(TILE_ROWS / (steps + 1), 1), panels = p->panels;
