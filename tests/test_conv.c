@@ -73,6 +73,15 @@ TEST(every_thin_stem) {
     }
 }
 
+TEST(pointwise_layers_of_one_pixel_or_many) {
+    static const size_t channels[][2] = {{260, 257}, {131, 3}, {128, 8}, {24, 17}, {5, 48}};
+    struct source random = seeded(5);
+    for (size_t i = 0; i < COUNT_OF(channels); i++)
+        for (size_t side = 1; side <= 7; side += full_or_light(2, 6))
+            check_layer(&random, (halfk_shape){draw_between(&random, 1, 2), side, side, channels[i][0]},
+                        channels[i][1], 1, (halfk_window){.height = 1, .width = 1});
+}
+
 TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
     struct source random = seeded(3);
     for (size_t i = 0; i < full_or_light(150, 8); i++) {

@@ -90,7 +90,7 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm halfk_conv_without_terms, halfk_conv_depthwise, halfk_conv_small_groups,
-    halfk_conv_winograd, halfk_conv_implicit_gemm;
+    halfk_conv_pointwise, halfk_conv_winograd, halfk_conv_implicit_gemm;
 
 /* Zeroed memory for halfk_free_aligned; or NULL, with the error set. The product may overflow. */
 void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each);

@@ -1,0 +1,47 @@
+/* A window of one pixel that visits every pixel is a plain matrix product. The GEMM driver chooses its method
+ * once it knows how many pixels there are, which may be just one. */
+#include "conv.h"
+#include "gemm/gemm.h"
+
+static bool is_plain_product(const halfk_conv *conv) {
+    const halfk_window *w = &conv->window;
+    bool is_padded = w->pad_top > 0 || w->pad_left > 0 || w->pad_bottom > 0 || w->pad_right > 0;
+    return conv_taps(conv) == 1 && w->stride_h == 1 && w->stride_w == 1 && !is_padded && conv->groups == 1;
+}
+
+/* A few outputs of many inputs are its dot products. Other small filters do better in an implicit GEMM. */
+static bool plan(halfk_conv *conv) {
+    bool is_large = conv->inputs * conv->outputs >= 256 * 256;
+    return is_plain_product(conv) && (is_large || (conv->outputs <= 8 && conv->inputs >= 128));
+}
+
+static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+    size_t bytes = halfk_packed_b_size_for(conv->precision, conv->outputs, conv->inputs);
+    conv->weights = halfk_conv_allocate(call, 1, or_default(bytes, SIZE_MAX));
+    if (!conv->weights) return HALFK_OUT_OF_MEMORY;
+    return halfk_run_pack_b(call, &halfk_native_names, conv->precision, conv->outputs, conv->inputs,
+                            (halfk_matrix){.data = filter}, conv->weights);
+}
+
+static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
+    const halfk_conv *conv = call->conv;
+    const struct epilogue *e = &call->output;
+    const halfk_gemm_args product = {.m = output_pixels(call),
+                                     .n = conv->outputs,
+                                     .k = conv->inputs,
+                                     .a = {.data = call->input, .ld = call->input_ld},
+                                     .b = {.data = conv->weights, .layout = HALFK_PACKED},
+                                     .c = e->c,
+                                     .ldc = e->ldc,
+                                     .bias = e->bias,
+                                     .bias_type = e->bias_type,
+                                     .residual = e->residual,
+                                     .ldr = e->ldr,
+                                     .activation = e->activation,
+                                     .precision = conv->precision};
+    const struct gemm_batch batch = {call->name, &halfk_native_names, 1, .source = &product,
+                                     .target = &conv->target};
+    return halfk_run_gemm_batch(&batch, threads);
+}
+
+const struct conv_algorithm halfk_conv_pointwise = {plan, pack, run};
