@@ -251,12 +251,12 @@ INLINE void sum_square(const struct square *square, struct saved_sums before, st
     }
 }
 
-/* Tiles that are mostly padding lose to the vector units, and so do too few rows to pay for preparing B. */
+/* Scaling and recoding an operand must be paid for by the products that each of its values is in. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    size_t least_rows = shape->b_form == B_INT16 ? 16 : 48;
-    return shape->m >= least_rows && shape->n >= SQUARE_COLUMNS &&
-           4 * shape->k >= 3 * round_up_to_power(shape->k, CHUNK);
+    size_t least_rows = shape->b_form == B_INT16 ? 32 : 96;
+    return shape->m >= least_rows && shape->n >= 48 && has_products(shape, 1 << 20) &&
+           is_mostly_filled(shape, CHUNK);
 }
 
 const struct gemm_method KERNEL(digit_gemm) = {
@@ -269,7 +269,7 @@ const struct gemm_method KERNEL(digit_gemm) = {
     .strip_columns = SQUARE_COLUMNS,
     .spare_rows = TILE_ROWS - 1,
     .depth_step = INT16_RUN,
-    .depth_factor = 4,
+    .depth_factor = 1,
     .products_in_cycle = 128,
     .a_bytes = a_bytes,
     .pack_a = pack_a,

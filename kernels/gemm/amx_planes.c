@@ -112,12 +112,15 @@ INLINE void sum_square(const struct square *square, struct saved_sums before, st
     }
 }
 
-/* Packing B takes many rows to pay for. A strict GEMM keeps to FMA, since its rows' bits must not depend on
- * m; a strict convolution has no such promise. */
+/* Packing B takes many rows to pay for, and more where the vector units have a faster way than fp32. A strict
+ * GEMM keeps to FMA, since its rows' bits must not depend on m; a strict convolution has no such promise. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
     (void)tuning;
     if (shape->precision == HALFK_STRICT && shape->b_form != B_PRIVATE) return false;
-    return smaller(shape->m, shape->n) >= PLANES * TILE_ROWS && shape->k >= CHUNK;
+    size_t least_rows =
+        shape->precision == HALFK_FAST || shape->precision == HALFK_NORMWISE ? PLANES * TILE_ROWS : TILE_ROWS;
+    return shape->m >= least_rows && shape->n >= PANEL && has_products(shape, 1 << 17) &&
+           is_mostly_filled(shape, CHUNK);
 }
 
 const struct gemm_method KERNEL(METHOD) = {
@@ -129,7 +132,7 @@ const struct gemm_method KERNEL(METHOD) = {
     .strip_columns = SQUARE_COLUMNS,
     .spare_rows = TILE_ROWS - 1,
     .depth_step = CHUNK,
-    .depth_factor = 4,
+    .depth_factor = 2 / PLANES,
     .products_in_cycle = 192 / PLANES,
     .a_bytes = a_bytes,
     .pack_a = pack_a,

@@ -108,6 +108,17 @@ INLINE void run_square(const struct square *square) {
     if (block->epilogue) halfk_avx512_finish(block->epilogue, room, SQUARE_COLUMNS, tile);
 }
 
+/* Configuring the tiles takes as long as thousands of products. */
+INLINE bool has_products(const struct gemm_shape *shape, double least) {
+    return (double)shape->m * (double)shape->n * (double)shape->k >= least;
+}
+
+/* Padding takes as long as real values do. */
+INLINE bool is_mostly_filled(const struct gemm_shape *shape, size_t chunk) {
+    double rows = (double)shape->m / (double)round_up_to_power(shape->m, TILE_ROWS);
+    return rows * (double)shape->k >= 0.7 * (double)round_up_to_power(shape->k, chunk);
+}
+
 /* The tiles are configured and released here, since other code may use them between any two blocks. */
 static void multiply(const struct gemm_block *block) {
     uint8_t slots[SQUARE_ROWS];

@@ -3,8 +3,7 @@
 /* Where the CPU does not say. */
 enum { USUAL_L2_BYTES = 512 << 10 };
 
-/* Only AMD's rows come from timing. Intel's follow from its cores' ports and their 32 KB of L1, which must
- * hold a strip of B once it is converted. */
+/* The rows of Zen 3, Zen 4 and Intel come from timing, Intel's on an Emerald Rapids. */
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
     [CORE_ZEN2] = {.gemm_depth = 512},
@@ -18,7 +17,7 @@ static const struct tuning tunings[CORES] = {
                    .int16_beats_fma = true,
                    .spare_adders = true,
                    .free_conversions = true},
-    [CORE_INTEL] = {.gemm_depth = 256,
+    [CORE_INTEL] = {.gemm_depth = 512,
                     .int16_beats_fma = true,
                     .costly_conversions = true,
                     .cheap_l1_misses = true,
