@@ -1,4 +1,4 @@
-add_kernels(SETS ${base_sets} SOURCES dot_gemm.c fma.c packing.c small_gemm.c)
+add_kernels(SETS ${base_sets} SOURCES dot_gemm.c fma.c packing.c shallow_gemm.c small_gemm.c)
 add_kernels(SETS avx512fp16 neon_fp16 SOURCES fma.c)
 add_kernels(SETS scalar avx_vnni avx512_vnni SOURCES int16.c)
 add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)

@@ -131,6 +131,25 @@ struct small_gemm_kernel {
     void (*multiply)(const struct small_product *product);
 };
 
+/* One tile of a product whose n and k are shallow. A is row-major halves, and B is B_HALVES, of which only its
+ * own columns are read. Both start at the whole product's corner. The sums have the FMA method's bits. */
+struct shallow_product {
+    const void *a;
+    size_t lda, k;
+    struct b_block b;
+    halfk_tile tile; /* its first column starts a panel */
+    const struct epilogue *epilogue;
+};
+
+struct shallow_gemm_kernel {
+    void (*multiply)(const struct shallow_product *product);
+};
+
+/* Very few columns leave most lanes idle, which dot products soon make up for. */
+INLINE bool is_shallow(size_t n, size_t k) {
+    return k <= (n <= PANEL ? smaller(16 * n + 8, 128) : n <= 2 * PANEL ? 32 : 23);
+}
+
 /* These move halves as bytes, so either side may be at an odd address. */
 struct packing_kernels {
     /* Copies a row-major matrix into panels. */
@@ -146,7 +165,8 @@ extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(dot_gemm), 
     halfk_avx_vnni_int16_gemm, halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm,
     halfk_amx_fp16_tile_gemm, halfk_amx_int8_digit_gemm, halfk_fmlal_widening_gemm;
 extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
+extern const struct shallow_gemm_kernel BASE_KERNELS(shallow_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);
-extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_packing_choices[];
+extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_shallow_gemm_choices[], halfk_packing_choices[];
 
 #endif

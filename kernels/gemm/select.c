@@ -25,6 +25,7 @@ const struct kernel_choice halfk_gemm_choices[] = {
 /* clang-format on */
 
 const struct kernel_choice halfk_small_gemm_choices[] = {BASE_CHOICES(small_gemm){0}};
+const struct kernel_choice halfk_shallow_gemm_choices[] = {BASE_CHOICES(shallow_gemm){0}};
 const struct kernel_choice halfk_packing_choices[] = {BASE_CHOICES(packing){0}};
 
 static bool can_take(const struct gemm_method *method, const struct gemm_shape *shape) {

@@ -29,7 +29,7 @@ size_t halfk_packed_b_size(size_t n, size_t k) { return halfk_packed_b_size_for(
 /* A method that writes int16 panels, if a product of many rows is fastest from those; or else NULL. */
 static const struct gemm_method *int16_packer(struct target target, halfk_precision precision, size_t n,
                                               size_t k) {
-    if (!has_room_for_int16(precision, k)) return NULL;
+    if (!has_room_for_int16(precision, k) || is_shallow(n, k)) return NULL;
     const struct gemm_method *method =
         halfk_choose_gemm(target, &(struct gemm_shape){1024, n, k, precision, B_PRIVATE})->kernel;
     if (!method->recode_b) return method->b_form == B_INT16 ? method : NULL;
@@ -43,7 +43,7 @@ static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b
                    enum packed_form *form) {
     struct target target = halfk_target();
     halfk_tile whole = {0, 0, k, n};
-    if (is_narrow(n, k) && k > PANEL) {
+    if (is_narrow(n, k) && !is_shallow(n, k)) {
         *form = HALF_COLUMNS;
         b.layout = other_layout(b.layout);
         halfk_copy_as_rows(target, b, transposed_tile(whole), values, k);

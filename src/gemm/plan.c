@@ -19,12 +19,16 @@ static bool must_ignore_m(const halfk_gemm_args *args) {
     return args->precision == HALFK_STRICT && args->b.layout == HALFK_PACKED;
 }
 
-/* With a single row in each vector, it saves only the packing, which a few rows do not pay for. */
+/* Whether A's rows and B's can both be read where they are. */
+static bool needs_no_packing(const struct gemm_problem *p) {
+    bool b_is_rows = p->b.type == HALFK_F16 && (p->b.layout != HALFK_TRANSPOSED || p->n == 1);
+    return is_halves(p->a, HALFK_ROW_MAJOR) && b_is_rows && !p->b_is_int16;
+}
+
+/* With a single row in each vector, it saves only a start that a few rows do not pay for. */
 static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
     size_t longest = larger(p->n, p->k);
-    bool b_is_rows = p->b.type == HALFK_F16 && (p->b.layout != HALFK_TRANSPOSED || p->n == 1);
-    return longest <= extent && is_halves(p->a, HALFK_ROW_MAJOR) && b_is_rows && !p->b_is_int16 &&
-           (2 * longest <= extent || p->m <= 8);
+    return longest <= extent && needs_no_packing(p) && (2 * longest <= extent || p->m <= 8);
 }
 
 static bool suits_dots(const struct gemm_problem *p) {
@@ -50,6 +54,10 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
     plan->route = BY_DOTS;
     plan->choice = choose_kernel(target, halfk_vector_choices);
     if (!method_is_forced && !must_ignore_m(args) && suits_dots(p)) return;
+
+    plan->route = BY_SHALLOW;
+    plan->choice = choose_kernel(target, halfk_shallow_gemm_choices);
+    if (!method_is_forced && is_shallow(p->n, p->k) && needs_no_packing(p)) return;
 
     plan->route = BY_BLOCKS;
     bool is_already_dots = p->m <= p->n && is_halves(p->b, HALFK_TRANSPOSED) && !must_ignore_m(args);
@@ -167,6 +175,7 @@ void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const 
     plan->scratch_bytes = 0;
     choose_route(plan, args);
     if (plan->route == BY_BLOCKS) plan_blocks(plan);
+    if (plan->route == BY_SHALLOW) plan->row_step = 8, plan->column_step = 4 * PANEL;
 }
 
 /* ---- Sharing among tasks ---- */
@@ -175,7 +184,7 @@ void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const 
  * a finer cut does some work twice. */
 static double tile_cycles(const struct gemm_plan *plan, size_t rows, size_t columns) {
     const double to_start = 60, to_finish_output = 0.25, to_pack_a = 0.22, to_read_b = 0.08, to_stage_b = 0.4;
-    double m = (double)rows, n = (double)columns, for_each_k = m * n / 8;
+    double m = (double)rows, n = (double)columns, for_each_k = m * n / (plan->route == BY_SHALLOW ? 24 : 8);
     if (plan->route == BY_BLOCKS)
         for_each_k = m * n / (double)method_of(plan)->products_in_cycle + to_pack_a * m +
                      (plan->b_source == B_STAGED ? to_stage_b : to_read_b) * n;

@@ -50,14 +50,17 @@ INLINE const void *values_of_b(const halfk_gemm_args *args) {
     return (const char *)args->b.data + (args->b.layout == HALFK_PACKED ? PACKED_HEADER_BYTES : 0);
 }
 
+/* For a route that packs nothing, whose B is transposed only if it is one column. */
+INLINE size_t row_stride_of_b(const struct gemm_problem *p) { return p->b.layout == HALFK_TRANSPOSED ? 1 : p->b.ld; }
+
 INLINE void multiply_small(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t row, size_t rows,
                            void *c, halfk_type c_type) {
     const struct gemm_problem *p = &plan->problem;
-    size_t ldb = p->b.layout == HALFK_TRANSPOSED ? 1 : p->b.ld; /* it is one column then */
+    
     const void *a = element_at(args->a.data, HALFK_F16, row * p->a.ld);
     const struct small_gemm_kernel *kernel = plan->choice->kernel;
     kernel->multiply(
-        &(struct small_product){rows, p->n, p->k, p->a.ld, ldb, a, values_of_b(args), c, c_type});
+        &(struct small_product){rows, p->n, p->k, p->a.ld, row_stride_of_b(p), a, values_of_b(args), c, c_type});
 }
 
 /* Whether C is just the sums, with no gaps. */
@@ -75,6 +78,15 @@ NOINLINE void by_small_rows(const struct gemm_plan *plan, const halfk_gemm_args 
         multiply_small(plan, args, row, rows, out.sums, HALFK_F32);
         finish_narrow(&out, row, rows);
     }
+}
+
+NOINLINE void by_shallow(const struct gemm_plan *plan, const halfk_gemm_args *args, const halfk_tile *tile) {
+    const struct gemm_problem *p = &plan->problem;
+    const struct shallow_gemm_kernel *kernel = plan->choice->kernel;
+    const struct epilogue epilogue = epilogue_of(args);
+    struct b_block b = {values_of_b(args), row_stride_of_b(p) * sizeof(halfk_f16),
+                        (p->b.layout == HALFK_PACKED ? p->k : 1) * PANEL_ROW_BYTES};
+    kernel->multiply(&(struct shallow_product){args->a.data, p->a.ld, p->k, b, *tile, &epilogue});
 }
 
 NOINLINE void by_dots(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t first, size_t count) {
@@ -137,7 +149,9 @@ void halfk_compute_tile(const struct gemm_plan *plan, const halfk_gemm_args *arg
                        args->c_type);
     else if (plan->route == BY_SMALL_ROWS)
         by_small_rows(plan, args, tile.row, tile.rows);
-    else if (plan->route == BY_DOTS)
+    else if (plan->route == BY_SHALLOW)
+ by_shallow(plan, args, &tile);
+ else if (plan->route == BY_DOTS)
         by_dots(plan, args, tile.row, tile.rows);
     else
         by_zeros(plan, args, tile.row, tile.rows);

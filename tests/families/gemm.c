@@ -20,6 +20,7 @@ static const struct gemm_case small_gemms[] = {
     {.m = 45, .n = 3, .k = 35, .bias = ADDEND_F16},
     {.m = 21, .n = 3, .k = 3, .beta = 1},
     {.m = 2, .n = 1, .k = 77},
+    {.m = 75, .n = 91, .k = 7, .packed = true, .bias = ADDEND_F16},
 };
 
 static struct gemm_case small_gemm(size_t index, struct setting setting) {
