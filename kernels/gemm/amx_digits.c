@@ -67,20 +67,20 @@ static size_t a_bytes(size_t depth) {
 /* One run of up to LANES rows. */
 static void recode_rows(size_t rows, size_t depth, char *words, char *headers, size_t a_stride) {
     vfloat high[LANES], low[LANES];
-    for (size_t r = 0; r < rows; r++) {
+    ROLLED for (size_t r = 0; r < rows; r++) {
         struct digit_squares squares = {0};
         char *chunk = words + r * a_stride;
-        for (size_t k = 0; k < depth; k += CHUNK, chunk += DIGIT_ROW_BYTES) {
+        ROLLED for (size_t k = 0; k < depth; k += CHUNK, chunk += DIGIT_ROW_BYTES) {
             vfloat x = load_f32(chunk), y = k + CHUNK / 2 < depth ? load_f32(chunk + sizeof x) : splat(0);
             store_digits((__m512i)even_lanes(x, y), (__m512i)odd_lanes(x, y), chunk, &squares);
         }
         high[r] = (vfloat)squares.high, low[r] = (vfloat)squares.negated_low;
     }
-    for (size_t r = rows; r < LANES; r++) high[r] = low[r] = splat(0);
+    ROLLED for (size_t r = rows; r < LANES; r++) high[r] = low[r] = splat(0);
     struct run_norms norms = norms_of(
         (struct digit_squares){(__m512i)fold_each(ADD_WORDS, high), (__m512i)fold_each(ADD_WORDS, low)});
     vfloat roughness = norms.low / norms.whole;
-    for (size_t r = 0; r < rows; r++)
+    ROLLED for (size_t r = 0; r < rows; r++)
         memcpy(headers + r * a_stride + ROUGHNESS, &(float){roughness[r]}, sizeof(float));
 }
 
@@ -199,7 +199,7 @@ NOINLINE void add_low_products(const struct square *square, struct run run, stru
     }
     STORE_TILE(0, &lows[0][0], sizeof lows[0]);
     STORE_TILE(1, &lows[0][PANEL], sizeof lows[0]);
-    for (size_t r = 0; r < square->rows; r++) {
+    ROLLED for (size_t r = 0; r < square->rows; r++) {
         size_t slot = square->slots[r];
         UNROLLED (v, SQUARE_COLUMNS / LANES) {
             const char *header = in_panel(square, run.b, v);
@@ -220,7 +220,7 @@ INLINE void add_run(const struct square *square, struct run run, struct saved_su
     const char *headers[] = {run.b, in_panel(square, run.b, 1)};
     const vfloat scales[] = {load_f32(headers[0]), load_f32(headers[1])};
     vfloat roughest = splat(0);
-    for (size_t r = 0; r < square->rows; r++) {
+    ROLLED for (size_t r = 0; r < square->rows; r++) {
         size_t slot = square->slots[r];
         vfloat scale = header_of_row(square, run, slot, 0);
         roughest = at_least(roughest, header_of_row(square, run, slot, ROUGHNESS));

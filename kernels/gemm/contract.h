@@ -131,8 +131,8 @@ struct small_gemm_kernel {
     void (*multiply)(const struct small_product *product);
 };
 
-/* One tile of a product whose n and k are shallow. A is row-major halves, and B is B_HALVES, of which only its
- * own columns are read. Both start at the whole product's corner. The sums have the FMA method's bits. */
+/* One tile of a product whose n and k are shallow. A is row-major halves, and B is B_HALVES, of which only
+ * its own columns are read. Both start at the whole product's corner. The sums have the FMA method's bits. */
 struct shallow_product {
     const void *a;
     size_t lda, k;
@@ -167,6 +167,7 @@ extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(dot_gemm), 
 extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
 extern const struct shallow_gemm_kernel BASE_KERNELS(shallow_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);
-extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[], halfk_shallow_gemm_choices[], halfk_packing_choices[];
+extern const struct kernel_choice halfk_gemm_choices[], halfk_small_gemm_choices[],
+    halfk_shallow_gemm_choices[], halfk_packing_choices[];
 
 #endif

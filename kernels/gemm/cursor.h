@@ -21,6 +21,9 @@ enum { STEP_DEPTH = 4, MOST_ROWS = 8, MOST_VECTORS = 8 };
 /* The scalar set is there to be right everywhere, and small. */
 enum { IS_PORTABLE = LANES == 4 && REGISTERS == 16 };
 
+/* Whether part of a vector is as quick to move as the whole. */
+enum { HAS_MASKS = LANES == 16 };
+
 /* The first tile of a strip may keep B, once converted, in the workspace, for the tiles below it. */
 enum b_use { READ_B, READ_AND_KEEP_B, USE_KEPT_B };
 

@@ -55,7 +55,7 @@ INLINE void load_two(const halfk_type type, const void *run, size_t k, size_t le
 INLINE void measure_run(const halfk_type type, const void *run, size_t depth, vfloat *squares,
                         vfloat *largest) {
     vfloat sums[2] = {0}, most = splat(0), x[2];
-    for (size_t k = 0; k < depth; k += 2 * LANES) {
+    ROLLED for (size_t k = 0; k < depth; k += 2 * LANES) {
         if (__builtin_expect(k + 2 * LANES <= depth, true))
             load_two(type, run, k, 2 * LANES, x);
         else
@@ -71,7 +71,7 @@ INLINE void measure_run(const halfk_type type, const void *run, size_t depth, vf
 INLINE vfloat scale_run(const halfk_type type, const void *run, size_t depth, float scale, char *words) {
     vpairs twists = {0};
     vfloat x[2];
-    for (size_t k = 0; k < depth; k += 2 * LANES) {
+    ROLLED for (size_t k = 0; k < depth; k += 2 * LANES) {
         if (__builtin_expect(k + 2 * LANES <= depth, true))
             load_two(type, run, k, 2 * LANES, x);
         else
@@ -87,18 +87,16 @@ INLINE vfloat scale_run(const halfk_type type, const void *run, size_t depth, fl
 INLINE void scale_rows(const struct limits limits, const halfk_type type, const void *a, size_t lda,
                        size_t rows, size_t depth, char *words, char *headers, size_t a_stride) {
     vfloat squares[LANES], largest[LANES], twists[LANES];
-    for (size_t r = 0; r < rows; r++)
+    ROLLED for (size_t r = 0; r < rows; r++)
         measure_run(type, element_at(a, type, r * lda), depth, &squares[r], &largest[r]);
-    for (size_t r = rows; r < LANES; r++) squares[r] = largest[r] = twists[r] = splat(0);
+    ROLLED for (size_t r = rows; r < LANES; r++) squares[r] = largest[r] = twists[r] = splat(0);
     struct scales scales =
         scales_for(limits, fold_each(ADD_FLOATS, squares), fold_each(LARGEST_FLOAT, largest));
-    for (size_t r = 0; r < rows; r++)
-        twists[r] =
-            scale_run(type, element_at(a, type, r * lda), depth, scales.forward[r], words + r * a_stride);
+    ROLLED for (size_t r = 0; r < rows; r++) twists[r] =
+        scale_run(type, element_at(a, type, r * lda), depth, scales.forward[r], words + r * a_stride);
     vpairs twist = CROSSES ? -(vpairs)((vint)fold_each(ADD_WORDS, twists) >> 1) : (vpairs){0};
-    for (size_t r = 0; r < rows; r++)
-        memcpy(headers + r * a_stride, &(struct run_header){scales.inverse[r], twist[r]},
-               sizeof(struct run_header));
+    ROLLED for (size_t r = 0; r < rows; r++) memcpy(
+        headers + r * a_stride, &(struct run_header){scales.inverse[r], twist[r]}, sizeof(struct run_header));
 }
 
 /* Every run of up to LANES rows. */
@@ -131,7 +129,7 @@ INLINE vpairs as_words(vfloat low, vfloat high) { return ((vpairs)low & 0xFFFF) 
 INLINE void scale_columns(const struct limits limits, const halfk_type type, const char *b, size_t k_stride,
                           size_t depth, char *run) {
     vfloat squares[4] = {0}, largest[2] = {0}, x[4];
-    for (size_t k = 0; k < depth; k += 4) {
+    ROLLED for (size_t k = 0; k < depth; k += 4) {
         load_four(type, b, k_stride, k, depth, x);
         UNROLLED (i, 4) squares[i] = multiply_add(x[i], x[i], squares[i]);
         UNROLLED (i, 4) largest[i % 2] = larger_magnitude(largest[i % 2], x[i]);
@@ -140,7 +138,7 @@ INLINE void scale_columns(const struct limits limits, const halfk_type type, con
                                       at_least(largest[0], largest[1]));
     vpairs twist = {0};
     char *words = run + B_HEADER_BYTES;
-    for (size_t k = 0; k < depth; k += 4, words += 2 * WORD_ROW_BYTES) {
+    ROLLED for (size_t k = 0; k < depth; k += 4, words += 2 * WORD_ROW_BYTES) {
         load_four(type, b, k_stride, k, depth, x);
         UNROLLED (i, 4) x[i] = quantise(x[i], scales.forward);
         vpairs first = as_words(x[0], x[1]), second = as_words(x[2], x[3]);

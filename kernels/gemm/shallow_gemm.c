@@ -4,100 +4,126 @@
 
 enum {
     ROOM = 2048, /* floats, for each operand */
-    MOST_STRIP_VECTORS = REGISTERS / 8,
-    MOST_TILE_ROWS = IS_PORTABLE ? 2 : 8,
-    SUMS = 16
+    CHUNK = 16,  /* A is [k / CHUNK][row][CHUNK], so that a tile's rows are at constant offsets */
+    WIDE = REGISTERS / 8,
+    TALL = IS_PORTABLE ? 2 : 8,
+    MOST_SUMS = 16
 };
 
 /* Converted operands, and the part of C that they make. */
 struct piece {
-    const float *a, *b; /* [rows][k], and [k][vectors] */
-    size_t k;
+    const float *a, *b; /* B is [k][vectors] */
+    size_t k, chunk_stride;
     halfk_tile tile;
     const struct epilogue *epilogue;
+    bool finishes_quickly;
 };
 
-/* Rows of zeros follow, for the last tile. */
-static void convert_a(const struct shallow_product *p, size_t row, size_t rows, float *converted) {
-    bool is_one_run = p->lda == p->k;
-    const size_t runs = is_one_run ? 1 : rows, length = is_one_run ? rows * p->k : p->k;
-    for (size_t r = 0; r < runs; r++) {
-        const void *run = element_at(p->a, HALFK_F16, (row + r) * p->lda);
-        size_t i = 0;
-        for (; i + LANES <= length; i += LANES) store_f32(converted + r * length + i, load_as(HALFK_F16, run, i, LANES));
-        if (i < length) store_f32(converted + r * length + i, load_as(HALFK_F16, run, i, length - i));
+/* Rows of zeros follow, for the last tile. Where A has no gaps, whole vectors are the fastest to load. */
+static void convert_a(const struct shallow_product *p, const struct piece *piece, float *converted) {
+    const size_t rows = piece->tile.rows, lda = p->lda, all = rows * lda;
+    const void *a = element_at(p->a, HALFK_F16, piece->tile.row * lda);
+    for (size_t k = 0; k < p->k; k += LANES) {
+        float *to = converted + k / CHUNK * piece->chunk_stride + k % CHUNK;
+        size_t at = k, lanes = p->k - k,
+               whole_end = lanes >= LANES               ? all
+                           : lda == p->k && all > LANES ? all - LANES
+                                                        : 0;
+        ROLLED for (; at < whole_end; at += lda, to += CHUNK) store_f32(to, load_as(HALFK_F16, a, at, LANES));
+        ROLLED for (; at < all; at += lda, to += CHUNK) store_f32(to, load_as(HALFK_F16, a, at, lanes));
+        ROLLED for (size_t r = rows; r % TALL; r++, to += CHUNK) store_f32(to, splat(0));
     }
-    for (size_t i = rows * p->k; i < round_up_to_power(rows, MOST_TILE_ROWS) * p->k; i += LANES)
-        store_f32(converted + i, splat(0));
 }
 
-INLINE void convert_b(const size_t vectors, const struct shallow_product *p, halfk_tile strip, float *converted) {
-    UNROLLED (v, vectors) {
-        size_t column = strip.column + v * LANES, lanes = v + 1 < vectors ? LANES : strip.columns - v * LANES;
-        const char *b = p->b.data + column / PANEL * p->b.panel_stride;
-        ROLLED for (size_t k = 0; k < p->k; k++, b += p->b.k_stride)
-            store_f32(converted + (k * vectors + v) * LANES, load_as(HALFK_F16, b, column % PANEL, lanes));
+INLINE void convert_b(const size_t vectors, const struct shallow_product *p, halfk_tile strip, float *to) {
+    const size_t k_stride = p->b.k_stride, panel_stride = p->b.panel_stride,
+                 last_lanes = strip.columns - (vectors - 1) * LANES;
+    const char *b =
+        p->b.data + strip.column / PANEL * panel_stride + strip.column % PANEL * sizeof(halfk_f16);
+    ROLLED for (size_t k = p->k; k > 0; k--, b += k_stride, to += vectors * LANES) {
+        UNROLLED_BY (c, vectors * LANES, LANES)
+            store_f32(to + c, load_as(HALFK_F16, b + c / PANEL * panel_stride, c % PANEL,
+                                      c + LANES < vectors * LANES ? LANES : last_lanes));
     }
+}
+
+INLINE void sum_tile(const size_t rows, const size_t vectors, const struct piece *piece, vfloat *sums) {
+    const size_t count = rows * vectors;
+    const float *chunk = piece->a, *b = piece->b;
+    UNROLLED (i, count) sums[i] = splat(0);
+    ROLLED for (size_t k = 0; k < piece->k; k += CHUNK, chunk += piece->chunk_stride) {
+        ROLLED for (const float *a = chunk, *end = a + smaller(CHUNK, piece->k - k); a < end;
+                    a++, b += vectors * LANES) {
+            UNROLLED (i, count) {
+                const float *factor = a + i / vectors * CHUNK;
+                vfloat column = load_f32(b + i % vectors * LANES);
+                /* A factor that is used once is broadcast by the FMA itself. */
+                sums[i] = vectors == 1
+                              ? multiply_add(splat(*factor), column, sums[i])
+                              : accumulate(sums[i], (vfloat)broadcast_word((const char *)factor), column);
+            }
+        }
+    }
+}
+
+NOINLINE void finish_saved(const struct piece *piece, const vfloat *sums, size_t vectors, size_t rows) {
+    halfk_tile tile = piece->tile;
+    tile.rows = rows;
+    finish_tile(piece->epilogue, (const float *)sums, vectors * LANES, tile);
 }
 
 /* Goes down the piece, and leaves in it the rows that are fewer than `least_rows`. */
 INLINE void run_tiles(const size_t rows, const size_t vectors, const size_t least_rows, struct piece *piece) {
-    const struct epilogue e = *piece->epilogue; /* a copy, which the stores to C cannot change */
-    const bool finishes_quickly = !IS_PORTABLE && is_quick(&e);
-    const size_t depth = piece->k;
-    const float *a = piece->a, *const b = piece->b;
-    halfk_tile left = piece->tile;
-    for (size_t height; left.rows >= least_rows; left.row += height, left.rows -= height, a += rows * depth) {
-        vfloat sums[SUMS];
-        UNROLLED (i, rows * vectors) sums[i] = splat(0);
-        ROLLED for (size_t k = 0; k < depth; k++) {
-            UNROLLED (r, rows) {
-                vfloat factor = (vfloat)broadcast_word((const char *)(a + r * depth + k));
-                UNROLLED (v, vectors)
-                    sums[r * vectors + v] = accumulate(sums[r * vectors + v], factor, load_f32(b + (k * vectors + v) * LANES));
-            }
-        }
-        height = smaller(rows, left.rows);
-        if (finishes_quickly && height == rows) {
-            finish_quickly(&e, sums, rows, vectors, left.columns - (vectors - 1) * LANES, left.row, left.column);
+    const size_t count = rows * vectors,
+                 last_lanes = HAS_MASKS ? piece->tile.columns - (vectors - 1) * LANES : LANES;
+    const bool fills_registers =
+        piece->finishes_quickly && (HAS_MASKS || piece->tile.columns == vectors * LANES);
+    while (piece->tile.rows >= least_rows) {
+        vfloat sums[MOST_SUMS], saved[MOST_SUMS];
+        size_t height = smaller(rows, piece->tile.rows);
+        OPAQUE(piece); /* or what is hoisted out of this loop crowds the one inside */
+        sum_tile(rows, vectors, piece, sums);
+        if (fills_registers && height == rows) {
+            finish_quickly(piece->epilogue, sums, rows, vectors, last_lanes, piece->tile.row,
+                           piece->tile.column);
         } else {
-            vfloat saved[SUMS];
-            UNROLLED (i, rows * vectors) saved[i] = sums[i];
-            finish_tile(piece->epilogue, (const float *)saved, vectors * LANES, (halfk_tile){left.row, left.column, height, left.columns});
+            UNROLLED (i, count) saved[i] = sums[i];
+            finish_saved(piece, saved, vectors, height);
         }
+        piece->a += rows * CHUNK;
+        piece->tile.row += height;
+        piece->tile.rows -= height;
     }
-    piece->a = a;
-    piece->tile = left;
 }
 
 /* A narrow strip has too few sums in a row to go one row at a time, so its last tile is padded. */
 INLINE void run_strip(const size_t vectors, const struct shallow_product *p, struct piece piece, float *b) {
-    const size_t rows = vectors == 1 ? MOST_TILE_ROWS : smaller(4, MOST_TILE_ROWS);
+    const size_t rows = vectors == 1 ? TALL : smaller(4, TALL);
     if (b) convert_b(vectors, p, piece.tile, b);
-    if (vectors < MOST_STRIP_VECTORS) {
-        run_tiles(rows, vectors, 1, &piece);
-    } else {
-        run_tiles(rows, vectors, rows, &piece);
-        run_tiles(1, vectors, 1, &piece);
-    }
+    run_tiles(rows, vectors, vectors == 4 ? rows : 1, &piece);
+    if (vectors == 4) run_tiles(1, vectors, 1, &piece);
 }
 
 static void multiply(const struct shallow_product *p) {
-    _Alignas(CACHE_LINE) float a[ROOM + LANES], b[ROOM];
+    _Alignas(CACHE_LINE) float a[ROOM], b[ROOM];
     const halfk_tile whole = p->tile;
-    const size_t fitting_rows = whole.rows <= MOST_TILE_ROWS ? whole.rows : ROOM / p->k & -(size_t)MOST_TILE_ROWS;
-    /* Few enough for the lines of C that a strip has begun to stay in L1. */
-    const size_t most_rows = smaller(fitting_rows, 64);
+    const size_t most_rows = p->k <= 32 ? ROOM / 32 : p->k <= 64 ? ROOM / 64 : ROOM / 128;
+    struct piece piece = {
+        a, b, p->k, most_rows * CHUNK, whole, p->epilogue, !IS_PORTABLE && is_quick(p->epilogue)};
     for (size_t row = 0; row < whole.rows; row += most_rows) {
-        struct piece piece = {a, b, p->k, {whole.row + row, whole.column, smaller(most_rows, whole.rows - row), 0}, p->epilogue};
-        convert_a(p, piece.tile.row, piece.tile.rows, a);
+        piece.tile = (halfk_tile){whole.row + row, whole.column, smaller(most_rows, whole.rows - row), 0};
+        convert_a(p, &piece, a);
         for (size_t left = whole.columns; left > 0; left -= piece.tile.columns) {
-            size_t vectors = left > (MOST_STRIP_VECTORS - 1) * LANES ? MOST_STRIP_VECTORS : left > LANES ? 2 : 1;
+            size_t vectors = left > (WIDE - 1) * LANES ? WIDE : left > LANES ? 2 : 1;
             piece.tile.column += piece.tile.columns;
             piece.tile.columns = smaller(left, vectors * LANES);
             float *to_convert = row > 0 && piece.tile.columns == whole.columns ? NULL : b;
-            UNROLLED_FROM (width, 1, MOST_STRIP_VECTORS + 1)
-                if (width != 3 && vectors == width) run_strip(width, p, piece, to_convert);
+            if (vectors == 1)
+                run_strip(1, p, piece, to_convert);
+            else if (vectors < WIDE)
+                run_strip(2, p, piece, to_convert);
+            else
+                run_strip(WIDE, p, piece, to_convert);
         }
     }
 }

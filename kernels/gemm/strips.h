@@ -29,7 +29,7 @@ INLINE void run_tiles(const struct tile_shape shape, size_t count, struct strip 
 /* Turns a width that is known only now into a constant. */
 INLINE void run_tiles_of_width(const size_t rows, size_t vectors, const enum b_use b_use, size_t count,
                                struct strip *strip) {
-    if (NARROW < MIDDLING && vectors == NARROW)
+    if (NARROW < MIDDLING && b_use == READ_B && vectors == NARROW)
         run_tiles((struct tile_shape){rows, NARROW, b_use}, count, strip);
     else if (MIDDLING + 0 < TILE_VECTORS && vectors == MIDDLING)
         run_tiles((struct tile_shape){rows, MIDDLING, b_use}, count, strip);
@@ -58,7 +58,8 @@ static void run_strip(size_t vectors, struct strip *strip) {
     size_t rows = strip->block->tile.rows, full = rows / TILE_ROWS, rest = rows % TILE_ROWS;
     bool evens_out = full > 0 && rest > 0 && rest <= (TILE_ROWS - 1) / 2;
     full -= evens_out;
-    if (KEEPS_B && full > 1 && (IS_PORTABLE || TERM_PARTS > 1 || !strip->block->tuning->free_conversions))
+    if (KEEPS_B && full > 1 && (vectors > NARROW || IS_PORTABLE) &&
+        (IS_PORTABLE || TERM_PARTS > 1 || !strip->block->tuning->free_conversions))
         run_full_tiles_keeping_b(vectors, full, strip);
     else if (full > 0)
         run_full_tiles(vectors, full, strip);

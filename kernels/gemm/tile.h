@@ -103,9 +103,9 @@ INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, cons
         return false;
     const struct gemm_block *block = strip->block;
     const size_t but_last = (shape.vectors - 1) * LANES, left = block->tile.columns - strip->column;
-    const bool has_masks = LANES == 16;
-    if (!strip->finishes_quickly || left < but_last + (has_masks ? 1 : LANES)) return false;
-    size_t lanes = has_masks ? left - but_last : LANES;
+
+    if (!strip->finishes_quickly || left < but_last + (HAS_MASKS ? 1 : LANES)) return false;
+    size_t lanes = HAS_MASKS ? left - but_last : LANES;
     finish_quickly(block->epilogue, sums, shape.rows, shape.vectors, lanes, block->tile.row + strip->row,
                    block->tile.column + strip->column);
     return true;

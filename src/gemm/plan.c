@@ -31,6 +31,11 @@ static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
     return longest <= extent && needs_no_packing(p) && (2 * longest <= extent || p->m <= 8);
 }
 
+/* One or two rows do better to stream a wide B, in tiles that are wider still. */
+static bool suits_shallow(const struct gemm_problem *p) {
+    return is_shallow(p->n, p->k) && needs_no_packing(p) && (p->m > 2 || p->n <= 4 * PANEL);
+}
+
 static bool suits_dots(const struct gemm_problem *p) {
     return p->m <= MOST_DOTS && p->m * p->n <= MOST_DOTS && is_halves(p->a, HALFK_ROW_MAJOR) &&
            is_halves(p->b, HALFK_TRANSPOSED);
@@ -57,7 +62,7 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
 
     plan->route = BY_SHALLOW;
     plan->choice = choose_kernel(target, halfk_shallow_gemm_choices);
-    if (!method_is_forced && is_shallow(p->n, p->k) && needs_no_packing(p)) return;
+    if (!method_is_forced && suits_shallow(p)) return;
 
     plan->route = BY_BLOCKS;
     bool is_already_dots = p->m <= p->n && is_halves(p->b, HALFK_TRANSPOSED) && !must_ignore_m(args);

@@ -9,8 +9,8 @@
 enum gemm_route {
     BY_BLOCKS,     /* a method packs A, and multiplies it block by block */
     BY_SMALL_ROWS, /* n and k are so small that several rows share a vector, and nothing is packed */
-    BY_SHALLOW, /* k is so short that nothing is packed */
-    BY_DOTS,        /* so few outputs that each is one dot product */
+    BY_SHALLOW,    /* k is so short that nothing is packed */
+    BY_DOTS,       /* so few outputs that each is one dot product */
     BY_ZEROS       /* k is 0 */
 };
 

@@ -51,16 +51,18 @@ INLINE const void *values_of_b(const halfk_gemm_args *args) {
 }
 
 /* For a route that packs nothing, whose B is transposed only if it is one column. */
-INLINE size_t row_stride_of_b(const struct gemm_problem *p) { return p->b.layout == HALFK_TRANSPOSED ? 1 : p->b.ld; }
+INLINE size_t row_stride_of_b(const struct gemm_problem *p) {
+    return p->b.layout == HALFK_TRANSPOSED ? 1 : p->b.ld;
+}
 
 INLINE void multiply_small(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t row, size_t rows,
                            void *c, halfk_type c_type) {
     const struct gemm_problem *p = &plan->problem;
-    
+
     const void *a = element_at(args->a.data, HALFK_F16, row * p->a.ld);
     const struct small_gemm_kernel *kernel = plan->choice->kernel;
-    kernel->multiply(
-        &(struct small_product){rows, p->n, p->k, p->a.ld, row_stride_of_b(p), a, values_of_b(args), c, c_type});
+    kernel->multiply(&(struct small_product){rows, p->n, p->k, p->a.ld, row_stride_of_b(p), a,
+                                             values_of_b(args), c, c_type});
 }
 
 /* Whether C is just the sums, with no gaps. */
@@ -150,8 +152,8 @@ void halfk_compute_tile(const struct gemm_plan *plan, const halfk_gemm_args *arg
     else if (plan->route == BY_SMALL_ROWS)
         by_small_rows(plan, args, tile.row, tile.rows);
     else if (plan->route == BY_SHALLOW)
- by_shallow(plan, args, &tile);
- else if (plan->route == BY_DOTS)
+        by_shallow(plan, args, &tile);
+    else if (plan->route == BY_DOTS)
         by_dots(plan, args, tile.row, tile.rows);
     else
         by_zeros(plan, args, tile.row, tile.rows);
