@@ -254,7 +254,7 @@ INLINE void sum_square(const struct square *square, struct saved_sums before, st
 /* Scaling and recoding an operand must be paid for by the products that each of its values is in. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    size_t least_rows = shape->b_form == B_INT16 ? 32 : 96;
+    size_t least_rows = shape->b_form == B_INT16 ? 48 : 96;
     return shape->m >= least_rows && shape->n >= 48 && has_products(shape, 1 << 20) &&
            is_mostly_filled(shape, CHUNK);
 }

@@ -147,7 +147,7 @@ struct shallow_gemm_kernel {
 
 /* Very few columns leave most lanes idle, which dot products soon make up for. */
 INLINE bool is_shallow(size_t n, size_t k) {
-    return k <= (n <= PANEL ? smaller(16 * n + 8, 128) : n <= 2 * PANEL ? 32 : 23);
+    return k <= (n <= PANEL ? smaller(10 * n + 6, 128) : n <= 2 * PANEL ? 32 : 23);
 }
 
 /* These move halves as bytes, so either side may be at an odd address. */
