@@ -158,6 +158,7 @@ TEST(a_convolutions_scratch_is_bounded_at_any_size) {
     const struct conv_case layers[] = {
         {.shape = {1, 3, 9000, 32}, .out_channels = 16, .window = square_window(3, 1)},
         {.shape = {1, 14, 14, 4096}, .out_channels = 16, .window = square_window(3, 1)},
+        {.shape = {1, 16, 12, 3840}, .out_channels = 34, .window = square_window(3, 1)},
         {.shape = {1, 150, 150, 40}, .out_channels = 1, .window = {.height = 140, .width = 149}},
         {.shape = {1, 200, 200, 64},
          .out_channels = 64,

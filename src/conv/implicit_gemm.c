@@ -92,7 +92,9 @@ static void cut_tiles(struct implicit_schedule *s, size_t tasks) {
     const struct gemm_method *method = conv->implicit.method;
     size_t row_step = method->row_step;
     size_t band_budget = smaller(conv->target.tuning->l2_bytes * 6 / 16, MOST_BAND_BYTES);
-    s->column_parts = divide_up(conv->outputs, MOST_SUMS / smaller(output_pixels(&s->call), MOST_ROWS));
+    size_t most_rows = smaller(output_pixels(&s->call), MOST_ROWS);
+    ASSUME(most_rows > 0);
+    s->column_parts = divide_up(conv->outputs, MOST_SUMS / most_rows);
     for (size_t most = MOST_ROWS;;) {
         s->pixels =
             cut_into_boxes(output.batch, output.height, output.width, most, most >= row_step ? row_step : 1);

@@ -63,12 +63,16 @@ static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct ge
     return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
 }
 
-/* The GEMM's FMA tile is at its best four vectors wide, and narrow_gemm may stand in for it below that. */
+/* The GEMM's FMA tile is at its best four vectors wide, and narrow_gemm may beat it below that. */
+static bool narrow_gemm_pays(const halfk_conv *conv) {
+    return conv->target.features & FEATURE_AVX512 && conv->target.tuning->fuses_broadcasts &&
+           conv->outputs <= 3 * PANEL;
+}
+
 static const struct gemm_method *fastest_fma(const halfk_conv *conv, const struct gemm_method *usual) {
     const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
     if (!narrow || !usual->takes_floats || is_forced(conv->target, usual)) return usual;
-    bool pays = conv->target.tuning->fuses_broadcasts && conv->outputs <= 3 * PANEL;
-    return pays || is_forced(conv->target, narrow) ? narrow : usual;
+    return narrow_gemm_pays(conv) || is_forced(conv->target, narrow) ? narrow : usual;
 }
 
 static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_method *method) {
@@ -83,40 +87,49 @@ static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_m
 static bool int16_pays(const halfk_conv *conv, const struct implicit_plan *plan) {
     if (conv_taps(conv) == 1) return conv->outputs > PANEL || conv->inputs >= 4 * LEAST_FOR_INT16;
     if (conv->inputs >= LEAST_FOR_INT16) return true;
-    size_t narrow =
-        conv->target.tuning->fuses_broadcasts && conv->target.features & FEATURE_AVX512 ? 2 * PANEL : PANEL;
-    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > narrow;
+    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > (narrow_gemm_pays(conv) ? 2 * PANEL : PANEL);
 }
 
-/* On AMX, deep segments with many outputs suit its digits. A shallow, wide product is mostly epilogue, which
- * VNNI does from its registers. */
+/* AMX's digits take the place of its split where the segments are deep and the outputs many. */
+static struct implicit_plan with_digits_if_they_pay(const halfk_conv *conv, struct implicit_plan split) {
+    if (!uses_amx(split.method) || split.depth < LEAST_FOR_DIGITS || conv->outputs < MANY_OUTPUTS)
+        return split;
+    const struct gemm_method *method =
+        method_for_weights(conv->target, HALFK_NORMWISE, conv->outputs, split.depth);
+    if (uses_amx(method)) split.method = method;
+    return split;
+}
+
+/* A shallow, wide product is mostly epilogue, which VNNI does from its registers and AMX through memory. */
 static struct implicit_plan plan_normwise(const halfk_conv *conv) {
-    struct implicit_plan unscaled = plan_for(conv, method_for_filter(conv, HALFK_ACCURATE));
-    struct target target = conv->target;
-    if (conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS && conv->outputs >= MANY_OUTPUTS)
-        target = without(target, FEATURE_AMX);
+    bool is_mostly_epilogue =
+        conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS && conv->outputs >= MANY_OUTPUTS;
+    const struct target target = is_mostly_epilogue ? without(conv->target, FEATURE_AMX) : conv->target;
     const struct gemm_method *method =
         method_for_weights(target, HALFK_NORMWISE, conv->outputs, conv->inputs * conv_taps(conv));
     struct implicit_plan plan = plan_for(conv, method);
     if (is_forced(target, method) || method->b_form == B_HALVES) return plan;
-    if (method->b_form == B_INT16) return int16_pays(conv, &plan) ? plan : unscaled;
-
-    if (unscaled.depth < LEAST_FOR_DIGITS || conv->outputs < MANY_OUTPUTS) return unscaled;
-    method = method_for_weights(target, HALFK_NORMWISE, conv->outputs, unscaled.depth);
-    if (uses_amx(method) && uses_amx(unscaled.method)) unscaled.method = method;
-    return unscaled;
+    struct implicit_plan accurate = plan_for(conv, method_for_filter(conv, HALFK_ACCURATE));
+    if (uses_amx(method)) return with_digits_if_they_pay(conv, accurate);
+    return int16_pays(conv, &plan) ? plan : accurate;
 }
 
-/* Compares the time for a pixel. A ragged panel loses some more in its epilogue. */
+/* The time of a product in a ragged panel against one of few_outputs', beyond what their peaks explain. */
+static double panel_slowness(const halfk_conv *conv, const struct gemm_method *method) {
+    if (method->b_form != B_HALVES) return 1.3;
+    return narrow_gemm_pays(conv) ? 0.85 : 1.1;
+}
+
+/* Compares the time for a pixel. */
 static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few,
                          const struct gemm_method *by_panels) {
     if (conv->outputs % PANEL == 0 || conv->outputs > MANY_OUTPUTS) return false;
-    const double steps_to_add_lanes = 3.5, ragged_loss = by_panels->b_form == B_HALVES ? 1.05 : 1.3;
-    double few_products = ((double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step) *
-                          (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
+    const double steps_to_add_lanes = 3.5;
+    double few_depth = (double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step;
+    double few_products = few_depth * (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
     double panel_products = (double)(conv->inputs * conv_taps(conv)) * (double)round_up(conv->outputs, PANEL);
-    return few_products * (double)by_panels->products_in_cycle <
-           ragged_loss * panel_products * (double)few->method->products_in_cycle;
+    return few_products / (double)few->method->products_in_cycle <
+           panel_slowness(conv, by_panels) * panel_products / (double)by_panels->products_in_cycle;
 }
 
 /* ---- Slices: a deep row is packed and multiplied a part at a time ---- */
@@ -134,7 +147,7 @@ static void slice_channels(struct implicit_plan *p, const struct tuning *tuning)
 }
 
 bool halfk_plan_implicit_gemm(halfk_conv *conv) {
-    const struct gemm_method *few_outputs = select_kernel(conv->target, halfk_few_outputs_choices);
+    const struct gemm_method *few_outputs = choose_kernel(conv->target, halfk_few_outputs_choices)->kernel;
     struct implicit_plan few = folded_to_fill(conv, few_outputs);
     struct implicit_plan panels = conv->precision == HALFK_NORMWISE
                                       ? plan_normwise(conv)

@@ -38,7 +38,8 @@ static void multiply_lines_inside(const struct conv_call *call, const struct pas
     for (size_t tap = taps.lines.first; tap < end_of(taps.lines); tap++) {
         struct range lines = outputs_reaching(&call->geometry.down, outputs.lines, tap);
         block.b = weights_from(p, pass, block.depth, tap, taps.columns.first);
-        block.next_b = weights_from(p, pass, block.depth, tap, taps.columns.first + p->tap_columns);
+        block.next_b =
+            weights_from(p, pass, block.depth, tap + 1, tap + 1 < p->tap_lines ? taps.columns.first : 0);
         block.tile.rows = lines.count * outputs.columns.count;
         for (size_t image = 0; lines.count > 0 && image < outputs.images.count; image++) {
             size_t row = (image * outputs.lines.count + lines.first) * outputs.columns.count;

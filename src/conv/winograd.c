@@ -211,8 +211,9 @@ static void cut_blocks(struct schedule *s, size_t tasks) {
     size_t tile_bytes = p->positions * (p->segments * s->a_stride + s->sums_stride * sizeof(float));
     size_t most = larger(conv->target.tuning->l2_bytes * 8 / 16 / tile_bytes, LEAST_BLOCK);
     most = smaller(most, smaller(MOST_BLOCK, MOST_BLOCK_BYTES / tile_bytes));
-    s->tile_step = p->method->row_step;
-    s->blocks = divide_up(s->tiles, larger(most / s->tile_step, 1) * s->tile_step);
+    ASSUME(most > 0); /* since the inputs are limited */
+    s->tile_step = smaller(p->method->row_step, most);
+    s->blocks = divide_up(s->tiles, most / s->tile_step * s->tile_step);
     s->column_parts = 1;
     if (tasks == 1 || s->blocks * conv->groups >= 4 * tasks) return;
     size_t strips = divide_up(conv->outputs, LEAST_STRIP), even_blocks = round_up(s->blocks, tasks);
