@@ -129,6 +129,9 @@ INLINE void pool_row(slice_function *run, const size_t lanes, const size_t wides
     ROLLED for (size_t first = 0; first < row->across.outputs; first += WIDE_SLICE) {
         struct range pixels = {first, smaller(row->across.outputs - first, WIDE_SLICE)};
         if (channels < lanes) {
+            /* A lone pixel would need slow partial loads, so the last few overlap those before. */
+            if (pixels.count < WIDE_SLICE && first > 0)
+                pixels = (struct range){row->across.outputs - WIDE_SLICE, WIDE_SLICE};
             pool_narrow_pixels(run, lanes, pass, row, pixels);
             continue;
         }
