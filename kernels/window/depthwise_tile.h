@@ -20,28 +20,43 @@ enum {
                                                        : 5
 };
 
-/* A line is the window's taps along the block, at one position across it. */
+/* What all of a block's tiles share, worked out once since a piece may be only a few dozen instructions. A
+ * line is the window's taps along the block, at one position across it. A phase is those that lie a stride
+ * apart. */
+struct walk {
+    size_t phases, phase_taps;
+    size_t long_phases;  /* the rest have a tap fewer */
+    uint64_t input_step; /* from one tap of a phase to the next */
+    size_t filter_step;
+    uint64_t end; /* of a line's inputs */
+};
+
 struct tile {
     const struct depthwise_block *block;
-    size_t pixel, outputs;           /* the first output's row in the epilogue's matrices, and their number */
-    ptrdiff_t start;                 /* the position of the first output's first tap */
-    size_t phase_taps;               /* the most taps of a line that lie a stride apart */
+    const struct walk *walk;
+    size_t pixel, outputs; /* the first output's row in the epilogue's matrices, and their number */
+    /* The offset in a line of the first output's first tap. One before the image wraps round, so one
+     * comparison with the end finds the padding on both sides. */
+    uint64_t offset;
     size_t lines;                    /* that are not padding */
     const halfk_f16 *input, *filter; /* of the first of those */
 };
 
+/* A piece's first input and first weight, as offsets from the starts of the tile's first line. */
+struct piece {
+    const halfk_f16 *input, *filter;
+    uint64_t offset;
+    size_t weight;
+};
+
 INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes,
-                      size_t first_tap, const size_t taps) {
-    const struct depthwise_block *block = tile->block;
-    HIDE(block);
-    const struct block_axis *along = &block->along, *across = &block->across;
-    const halfk_f16 *input = tile->input + lanes->first;
-    const halfk_f16 *filter = tile->filter + first_tap * along->filter_step + lanes->channel;
-    /* An offset before the image wraps round, so one comparison finds the padding at both ends. */
-    const uint64_t first = (uint64_t)(int64_t)(tile->start + (ptrdiff_t)first_tap) * along->input_step;
-    const uint64_t step = (uint64_t)along->stride * along->input_step, end = along->size * along->input_step;
-    const size_t weight_step = along->stride * along->filter_step;
-    ROLLED for (size_t line = 0; line < tile->lines; line++) {
+                      const struct piece piece, const size_t taps) {
+    const struct walk *walk = tile->walk;
+    HIDE(walk);
+    const uint64_t step = walk->input_step, end = walk->end;
+    const size_t weight_step = walk->filter_step;
+    const halfk_f16 *input = piece.input, *filter = piece.filter + piece.weight;
+    ROLLED for (size_t left = tile->lines; left > 0; left--) {
         vterm weights[LONGEST_PIECE];
         const halfk_f16 *weight = filter;
         UNROLLED (t, taps) {
@@ -49,7 +64,7 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
             weights[t] = load_terms(weight);
             weight += weight_step;
         }
-        uint64_t offset = first;
+        uint64_t offset = piece.offset;
         UNROLLED (i, length + taps - 1) {
             HIDE(offset);
             if (__builtin_expect(offset < end, 1)) {
@@ -60,23 +75,26 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
             }
             offset += step;
         }
-        input += across->input_step;
-        filter += across->filter_step;
+        input += tile->block->across.input_step;
+        filter += tile->block->across.filter_step;
     }
 }
 
 INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes) {
-    const size_t taps = tile->block->along.taps, stride = tile->block->along.stride;
-    /* A phase is the taps that lie a stride apart. The later phases may have one fewer. */
-    const size_t phases = smaller(stride, taps);
-    size_t most = tile->phase_taps;
-    ROLLED for (size_t phase = 0; phase < phases; phase++) {
-        if (phase + (most - 1) * stride >= taps) most--;
-        ROLLED for (size_t done = 0, piece; done < most; done += piece) {
-            piece = next_run(most - done, LONGEST_PIECE);
+    const struct walk *walk = tile->walk;
+    struct piece first = {tile->input + lanes->first, tile->filter + lanes->channel, tile->offset, 0};
+    ROLLED for (size_t phase = 0; phase < walk->phases; phase++) {
+        struct piece piece = first;
+        for (size_t left = walk->phase_taps - (phase >= walk->long_phases);;) {
+            const size_t taps = next_run(left, LONGEST_PIECE);
             UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
-                if (piece == size) add_piece(sums, length, tile, lanes, phase + done * stride, size);
+                if (taps == size) add_piece(sums, length, tile, lanes, piece, size);
+            if ((left -= taps) == 0) break;
+            piece.offset += taps * walk->input_step;
+            piece.weight += taps * walk->filter_step;
         }
+        first.offset += tile->block->along.input_step;
+        first.weight += tile->block->along.filter_step;
     }
 }
 
@@ -106,6 +124,12 @@ INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, si
     const struct block_axis *along = &block->along, *across = &block->across;
     const struct lanes lanes = lanes_of(block, spreads);
     const size_t phase_taps = divide_up(along->taps, along->stride);
+    const struct walk walk = {.phases = smaller(along->stride, along->taps),
+                              .phase_taps = phase_taps,
+                              .long_phases = along->taps - (phase_taps - 1) * along->stride,
+                              .input_step = (uint64_t)along->stride * along->input_step,
+                              .filter_step = along->stride * along->filter_step,
+                              .end = (uint64_t)along->size * along->input_step};
     ROLLED for (size_t i = 0; i < across->outputs; i++) {
         ptrdiff_t start = start_of(across, i);
         struct range lines = inside(across, start, across->taps);
@@ -113,8 +137,8 @@ INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, si
         struct tile tile = {.block = block,
                             .pixel = i * across->pixel_step + first * along->pixel_step,
                             .outputs = outputs,
-                            .start = start_of(along, first),
-                            .phase_taps = phase_taps,
+                            .offset = (uint64_t)(int64_t)start_of(along, first) * along->input_step,
+                            .walk = &walk,
                             .lines = lines.count,
                             .input = block->input + position * across->input_step,
                             .filter = block->filter + lines.first * across->filter_step};
