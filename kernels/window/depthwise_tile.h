@@ -89,7 +89,8 @@ INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile
             const size_t taps = next_run(left, LONGEST_PIECE);
             UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
                 if (taps == size) add_piece(sums, length, tile, lanes, piece, size);
-            if ((left -= taps) == 0) break;
+            left -= taps;
+            if (left == 0) break;
             piece.offset += taps * walk->input_step;
             piece.weight += taps * walk->filter_step;
         }

@@ -115,6 +115,7 @@ static void append_slice(struct filling *to, const struct source_block *block, s
 static void fill(struct filling *to, const halfk_sparse_source *source, size_t block_rows) {
     struct source_block block;
     size_t slices = divide_up(source->block_height, to->form.height);
+    ASSUME(slices > 0);
     for (size_t row = 0; row < block_rows; row++) {
         for (size_t position = 0; halfk_next_source_block(source, row / slices, &position, &block);)
             append_slice(to, &block, row % slices * to->form.height);

@@ -75,7 +75,7 @@ static void list_sources(int32_t *sources, struct range channels, size_t multipl
         sources[i] = (int32_t)source;
         if (++repeats == multiplier) repeats = 0, source++;
     }
-    for (size_t i = channels.count; i < MOST_LANES; i++) sources[i] = sources[0];
+    for (size_t i = channels.count; i < MOST_LANES; i++) sources[i] = 0;
 }
 
 void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwise_view *view,
