@@ -5,6 +5,7 @@ It needs the wheel, and tokenizers 0.x to check a language model.
 """
 
 import argparse
+import ctypes
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -46,6 +47,8 @@ def resident_megabytes() -> float:
 def loading_cost(model: Path, with_halfk: bool) -> float:
     before = resident_megabytes()
     loaded = race.load_halfk(model, 1) if with_halfk else race.load_stock(model, 1)
+    if not with_halfk:  # the provider returns the heap's free pages, so stock gets the same benefit
+        ctypes.CDLL(None).malloc_trim(0)
     cost = resident_megabytes() - before
     del loaded
     return cost

@@ -1,6 +1,9 @@
 #include "plugin/provider.h"
 
 #include <stdlib.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "fusions/fusions.h"
 #include "graph/partition.h"
@@ -11,6 +14,7 @@ struct provider {
     const OrtLogger *logger;
     struct options options;
     struct workspaces workspaces;
+    bool has_trimmed;
 };
 
 static OrtStatus *out_of_memory(void) { return ort->CreateStatus(ORT_FAIL, "halfk: out of memory"); }
@@ -47,8 +51,17 @@ struct partition {
     struct plan plan;
 };
 
+/* By now ONNX Runtime has freed the original weights. glibc would keep their pages in the process. */
+static void return_freed_memory(struct provider *provider) {
+#ifdef __GLIBC__
+    if (!provider->has_trimmed) malloc_trim(0);
+#endif
+    provider->has_trimmed = true;
+}
+
 static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *context, void **state) {
     (void)context;
+    return_freed_memory(((struct partition *)info)->provider);
     *state = info;
     return NULL;
 }
