@@ -150,8 +150,8 @@ TEST(attention_and_softmax_have_bounded_scratch_at_their_limits) {
                       1);
     scratch_bytes(attention_problem((struct attention_case){1, 1, 0, 32, 4, 8192, .causal = true}), 1);
     scratch_bytes(attention_problem((struct attention_case){1, 1, 0, 3000, 300, 8, .causal = true}), 1);
-    scratch_bytes(softmax_problem((struct softmax_case){.shape = {1, 1 << 18}}), 1);
-    scratch_bytes(softmax_problem((struct softmax_case){.shape = {1, 1 << 21}}), 1);
+    scratch_bytes(softmax_problem((struct softmax_case){.shape = {.rows = 1, .columns = 1 << 18}}), 1);
+    scratch_bytes(softmax_problem((struct softmax_case){.shape = {.rows = 1, .columns = 1 << 21}}), 1);
 }
 
 TEST(a_convolutions_scratch_is_bounded_at_any_size) {

@@ -130,7 +130,7 @@ TEST(scores_may_rise_or_fall_steeply_from_key_to_key) {
             size_t last = KEYS - args.queries + query;
             double total = 0, sum = 0, result = half_value(buffers.output[query][0]);
             for (size_t key = 0; key <= last; key++) {
-                double weight = exp((double)mask[key] - fmax(mask[0], mask[last]));
+                double weight = exp((double)mask[key] - fmaxf(mask[0], mask[last]));
                 total += weight;
                 sum += weight * half_value(buffers.v[key][0]);
             }

@@ -146,7 +146,7 @@ TEST(large_layers_are_cut_without_losing_a_term) {
          .window = {2, 3, 1, 2, 31, 17, .pad_top = 1}}, /* a run for each tap */
         {.shape = {1, 6, 9, 270},
          .out_channels = 4,
-         .window = {2, 70, 1, 1, 5, 1, 5, 40, 5, 40}}, /* padding skipped in every pass */
+         .window = {2, 70, 1, 1, 5, 1, 5, 40, 5, .pad_right = 40}}, /* padding skipped in every pass */
     };
     for (size_t i = 0; i < COUNT_OF(layers); i += full_or_light(1, 3)) check_exactly(layers[i]);
 }

@@ -139,6 +139,7 @@ typedef enum { MlasNoTrans = 111, MlasTrans = 112, MlasConjTrans = 113 } MLAS_TR
 #define HALFK_SECOND_OF(list) HALFK_SECOND list
 #define HALFK_PASTE(a, b, c, d) HALFK_NO_##a##b##c##d
 #define HALFK_PASTE_GUARDS(a, b, c, d) HALFK_PASTE(a, b, c, d)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 #define HALFK_NO_CBLAS_HCBLAS_ENUM_DEFINED_H__MKL_CBLAS_H____GSL_CBLAS_H__(ours) 0, ours
 #define HALFK_UNLESS_CBLAS(ours, theirs)                                                                     \
     HALFK_SECOND_OF(                                                                                         \

@@ -112,7 +112,7 @@ INLINE void recode_run(const char *run, size_t depth, char *recoded) {
         store_digits((__m512i)(first + first), (__m512i)(second + second), recoded + at, &squares);
     }
     struct run_norms norms = norms_of(squares);
-    store_f32(recoded, load_f32(run) * (256 / 2)); /* the sums leave out a factor of 256 */
+    store_f32(recoded, load_f32(run) * (256.0f / 2)); /* the sums leave out a factor of 256 */
     store_f32(recoded + B_TOLERANCES, (allowance * norms.whole - rounding) / at_least(splat(1), norms.low));
 }
 

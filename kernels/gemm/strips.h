@@ -76,7 +76,8 @@ static size_t strip_vectors(const struct gemm_block *block, size_t column) {
     if (is_row_major(block->b) && wide * VECTOR_COLUMNS > 4 * PANEL) wide = TILE_VECTORS;
     if (wide > TILE_VECTORS && left >= wide) return wide;
     /* Two middling strips beat a full one and a narrow one. */
-    if (left >= TILE_VECTORS && !(left == 2 * MIDDLING && left == TILE_VECTORS + NARROW)) return TILE_VECTORS;
+    bool splits_evenly = left == 2 * MIDDLING && left - TILE_VECTORS == NARROW;
+    if (left >= TILE_VECTORS && !splits_evenly) return TILE_VECTORS;
     return left >= MIDDLING ? MIDDLING : NARROW;
 }
 
