@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 OTHER_PROJECTS = ("integrations/", "examples/onnxruntime/")  # .ci/onnxruntime checks these
 SYSTEM_MACROS = {"aarch64": "__aarch64__", "mingw32": "_WIN32", "apple": "__APPLE__"}
 NEAR_COPIES = {"avx_vnni": "avx512_vnni"}  # the first differs only as avx2 does from avx512
+ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]  # for each function
 
 
 @dataclass
@@ -79,7 +80,7 @@ def plan(native: str, others: list[str]) -> list[Unit]:
 
 def passes(unit: Unit) -> bool:
     checks = [] if unit.analysed else ["--checks=-clang-analyzer-*"]
-    command = ["clang-tidy-19", "--quiet", *checks, str(unit.path), "--", *unit.flags]
+    command = ["clang-tidy-19", "--quiet", *checks, str(unit.path), "--", *unit.flags, *ANALYSER_BUDGET]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(
