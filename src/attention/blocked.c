@@ -336,7 +336,7 @@ static void run_tile(const struct block_plan *plan, struct block_scratch *s, siz
 /* Causality makes the last queries the dearest, so they go first. */
 static void run_tiles(const void *context, struct claims *claims, void *scratch) {
     const struct block_plan *plan = context;
-    struct block_scratch s;
+    struct block_scratch s = {0};
     carve_block_scratch(plan, scratch, &s);
     for (size_t tile; claim_tile(claims, &tile);) {
         size_t part = plan->team_tiles - 1 - tile % plan->team_tiles;
