@@ -53,7 +53,7 @@ INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t l
 }
 #elif !defined(HALF_ARITHMETIC)
 INLINE vterm add_lane_product(vterm sum, vterm b, vfloat factors, const size_t lane) {
-    return add_product(sum, b, splat(factors[lane]));
+    return accumulate_by_lane(sum, b, factors, lane);
 }
 #endif
 

@@ -46,6 +46,17 @@ INLINE vfloat at_least(vfloat limit, vfloat x) { return vmaxq_f32(limit, x); }
 INLINE vfloat at_most(vfloat limit, vfloat x) { return vminq_f32(limit, x); }
 INLINE vfloat square_root(vfloat x) { return vsqrtq_f32(x); }
 
+/* With the intrinsic, GCC takes factors through integer registers, and moves the sums about. */
+INLINE vfloat accumulate_by_lane(vfloat sum, vfloat b, vfloat factors, const size_t lane) {
+    switch (lane) {
+    case 0: __asm__("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(b), "w"(factors)); break;
+    case 1: __asm__("fmla %0.4s, %1.4s, %2.s[1]" : "+w"(sum) : "w"(b), "w"(factors)); break;
+    case 2: __asm__("fmla %0.4s, %1.4s, %2.s[2]" : "+w"(sum) : "w"(b), "w"(factors)); break;
+    default: __asm__("fmla %0.4s, %1.4s, %2.s[3]" : "+w"(sum) : "w"(b), "w"(factors));
+    }
+    return sum;
+}
+
 INLINE vfloat permute(vfloat x, vint indices) {
     return (vfloat)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(indices * 0x04040404 + 0x03020100));
 }
