@@ -24,7 +24,8 @@ endif()
 
 if(BUILD_SHARED_LIBS)
     # A parent's -ffast-math or -Ofast would link in code that turns on flush-to-zero in whatever loads the library.
-    target_link_options(halfk PRIVATE -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+    # Libraries come after those flags with every generator, and link options do not.
+    target_link_libraries(halfk PRIVATE -O2 -fno-fast-math -fno-unsafe-math-optimizations)
     if(MINGW)
         target_link_options(halfk PRIVATE -static-libgcc) # so that the DLL needs only the system's
     endif()
