@@ -30,7 +30,7 @@ static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size
     __asm__("fmlal2 %0.4s, %1.4h, %2.h[" #lane "]" : "+w"(pair[1]) : "w"(b), "x"(factors))
 
 /* Adds eight halves of B, times one of A's, to two vectors of sums. */
-INLINE void add_to_pair(vfloat *pair, vushort b, uint16x4_t factors, const size_t lane) {
+INLINE void add_to_pair(vfloat *pair, vushort b, vushort factors, const size_t lane) {
     switch (lane) {
     case 0: ADD_TO_PAIR(0); break;
     case 1: ADD_TO_PAIR(1); break;
@@ -41,10 +41,10 @@ INLINE void add_to_pair(vfloat *pair, vushort b, uint16x4_t factors, const size_
 
 INLINE void add_values(const struct tile_shape shape, vfloat *sums, struct tile_cursor *at,
                        const size_t count) {
-    uint16x4_t factors[TILE_ROWS];
+    vushort factors[TILE_ROWS]; /* Clang takes only whole vectors for the constraint "x" */
     UNROLLED (r, shape.rows) {
         const halfk_f16 *a = (const halfk_f16 *)(at->rows[r] + at->a);
-        factors[r] = count == 1 ? vld1_dup_u16(a) : vld1_u16(a);
+        factors[r] = count == 1 ? vld1q_dup_u16(a) : vcombine_u16(vld1_u16(a), vdup_n_u16(0));
     }
     UNROLLED (k, count) {
         UNROLLED_BY (v, shape.vectors, 2) {
