@@ -178,12 +178,11 @@ static void run_block(const struct plan *plan, struct buffers *buffers, const si
 
     for (size_t t = TENSOR_A; t <= TENSOR_B; t++)
         if (plan->staging[t]) stage_input(plan, buffers, t, &planes[t], rows, columns);
-    struct plane buffer = buffer_for(plan, buffers, TENSOR_OUTPUT, columns);
     bool stages_output = plan->staging[TENSOR_OUTPUT];
-    plan->arithmetic->compute(&p->formula, &planes[TENSOR_A], &planes[TENSOR_B],
-                              stages_output ? &buffer : output, plan->joins_rows ? 1 : rows,
-                              plan->joins_rows ? rows * columns : columns);
-    if (stages_output) plan->moves->move(&buffer, output, rows, columns);
+    struct plane result = stages_output ? buffer_for(plan, buffers, TENSOR_OUTPUT, columns) : *output;
+    plan->arithmetic->compute(&p->formula, &planes[TENSOR_A], &planes[TENSOR_B], &result,
+                              plan->joins_rows ? 1 : rows, plan->joins_rows ? rows * columns : columns);
+    if (stages_output) plan->moves->move(&result, output, rows, columns);
 }
 
 static void find_corner(const struct plan *plan, size_t block, size_t *corner) {
