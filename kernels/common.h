@@ -28,6 +28,18 @@
 #define UNROLLED_BY(i, end, step) UNROLL for (size_t i = 0; i < (end); i += (step))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Clang assumes that nobody reads the floating-point flags, so it would move a choice between two vectors
+ * past the arithmetic that the choice guards. This pins the chosen one. */
+#if defined(__clang__) && defined(__x86_64__)
+#define PIN(vector) __asm__("" : "+v"(vector))
+#elif defined(__clang__) && defined(__aarch64__)
+#define PIN(vector) __asm__("" : "+w"(vector))
+#elif defined(__clang__)
+#define PIN(vector) __asm__("" : "+m"(vector))
+#else
+#define PIN(vector) (void)0
+#endif
+
 /* States what the caller guarantees, for the compiler and the analyser. UBSan checks it. */
 #define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 

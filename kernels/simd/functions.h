@@ -22,7 +22,8 @@ INLINE vfloat absolute(vfloat x) { return (vfloat)((vint)x & INT32_MAX); }
 INLINE vfloat exponential(vfloat x) {
     static const float power_of_two[] = {0.0134266837f, 0.0522424753f, 0.241280204f, 0.693044845f, 1};
     __mmask16 counts = _mm512_cmp_ps_mask(x, splat(LEAST_EXPONENT), _CMP_NLE_UQ);
-    vfloat t = _mm512_maskz_mul_ps(counts, x, splat(LOG2_E));
+    vfloat t =
+        _mm512_maskz_mul_round_ps(counts, x, splat(LOG2_E), _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
     vfloat fraction = _mm512_reduce_ps(t, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
     return _mm512_maskz_scalef_ps(counts, polynomial(fraction, power_of_two, COUNT_OF(power_of_two)), t);
 }

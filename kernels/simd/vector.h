@@ -32,7 +32,9 @@ INLINE vfloat clamp(vfloat x, float low, float high) { return at_most(splat(high
 
 /* `mask` is a comparison's result. */
 INLINE vfloat where(vint mask, vfloat if_set, vfloat if_clear) {
-    return (vfloat)((mask & (vint)if_set) | (~mask & (vint)if_clear));
+    vfloat chosen = (vfloat)((mask & (vint)if_set) | (~mask & (vint)if_clear));
+    PIN(chosen);
+    return chosen;
 }
 
 /* The address need not be valid, so it is formed as an integer. */

@@ -47,9 +47,15 @@ INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
 /* The same, for a register tile, whose sums should stay where they are. */
 INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return a * b + sum; }
 
+INLINE vfloat limited(vint passes, vfloat limit, vfloat x) {
+    x = (vfloat)choose(passes, (vint)limit, (vint)x);
+    PIN(x);
+    return x;
+}
+
 /* A NaN in x is kept. */
-INLINE vfloat at_least(vfloat limit, vfloat x) { return (vfloat)choose(x < limit, (vint)limit, (vint)x); }
-INLINE vfloat at_most(vfloat limit, vfloat x) { return (vfloat)choose(x > limit, (vint)limit, (vint)x); }
+INLINE vfloat at_least(vfloat limit, vfloat x) { return limited(x < limit, limit, x); }
+INLINE vfloat at_most(vfloat limit, vfloat x) { return limited(x > limit, limit, x); }
 
 INLINE vfloat square_root(vfloat x) {
     for (size_t i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
