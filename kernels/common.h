@@ -28,16 +28,16 @@
 #define UNROLLED_BY(i, end, step) UNROLL for (size_t i = 0; i < (end); i += (step))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Clang assumes that nobody reads the floating-point flags, so it would move a choice between two vectors
+/* Clang assumes that nobody reads the floating-point flags, so it would move a choice between two values
  * past the arithmetic that the choice guards. This pins the chosen one. */
 #if defined(__clang__) && defined(__x86_64__)
-#define PIN(vector) __asm__("" : "+v"(vector))
+#define PIN(value) __asm__("" : "+v"(value))
 #elif defined(__clang__) && defined(__aarch64__)
-#define PIN(vector) __asm__("" : "+w"(vector))
+#define PIN(value) __asm__("" : "+w"(value))
 #elif defined(__clang__)
-#define PIN(vector) __asm__("" : "+m"(vector))
+#define PIN(value) __asm__("" : "+m"(value))
 #else
-#define PIN(vector) (void)0
+#define PIN(value) (void)0
 #endif
 
 /* States what the caller guarantees, for the compiler and the analyser. UBSan checks it. */

@@ -47,9 +47,12 @@ INLINE vfloat leaky_relu(vfloat x, float slope) {
 /* alpha * x can cancel against beta, so the product must not be rounded. Past `reach` the line has left
  * [0, 1]. */
 INLINE vfloat hard_sigmoid(vfloat x, float alpha, float beta) {
-    double leaves = alpha == 0 ? 0 : (fabs((double)beta) + 1) * 1.001 / fabs((double)alpha) + FLT_MIN;
-    float reach = leaves < FLT_MAX ? (float)leaves : INFINITY;
-    x = clamp(x, -reach, reach);
+    double divisor = alpha == 0 ? INFINITY : fabs((double)alpha);
+    PIN(divisor);
+    double reach = (fabs((double)beta) + 1) * 1.001 / divisor + FLT_MIN;
+    if (reach >= FLT_MAX) reach = INFINITY;
+    PIN(reach);
+    x = clamp(x, -(float)reach, (float)reach);
 #if defined(MULTIPLY_ADD_ROUNDS_TWICE)
     for (size_t i = 0; i < LANES; i++) x[i] = (float)((double)alpha * x[i] + beta);
 #else

@@ -71,3 +71,10 @@ void run_on_new_threads(size_t count, void (*job)(void *, size_t), void *argumen
     }
     for (size_t i = 0; i < count; i++) pthread_join(threads[i].thread, NULL);
 }
+
+#if ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
+
+/* LLVM's OpenMP runtime loses a block of its own when a team grows. */
+const char *__lsan_default_suppressions(void) { return "leak:libomp.so"; }
+#endif
