@@ -24,13 +24,13 @@ enum {
 struct tuning {
     size_t l2_bytes;         /* one thread's share */
     size_t gemm_depth;       /* the longest range of k for the FMA kernels */
+    size_t narrow_outputs;   /* up to this many, each FMA does best to broadcast its own operand */
     bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
     bool spare_adders;       /* vector additions have pipes that int16 products do not use */
     bool free_conversions;   /* and so do conversions from fp16, beside FMAs */
     bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
     bool cheap_l1_misses;    /* reading a line from L2 a few times costs no more than copying it */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
-    bool fuses_broadcasts;   /* an FMA that broadcasts its own operand issues as one instruction */
 };
 
 struct target {

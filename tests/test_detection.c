@@ -70,7 +70,9 @@ TEST(each_design_gets_its_own_tuning) {
         {"Genoa", {"AuthenticAMD", .leaf1_eax = 0xA10F11}, CORE_ZEN4},
         {"Raphael", {"AuthenticAMD", .leaf1_eax = 0xA60F12}, CORE_ZEN4},
         {"Turin", {"AuthenticAMD", .leaf1_eax = 0xB00F21}, CORE_ZEN5},
-        {"Skylake", {"GenuineIntel", .leaf1_eax = 0x50654}, CORE_INTEL},
+        {"Skylake", {"GenuineIntel", .leaf1_eax = 0x50654}, CORE_SKYLAKE},
+        {"Ice Lake", {"GenuineIntel", .leaf1_eax = 0x606A6, .leaf7_ecx = 1 << 11}, CORE_SKYLAKE},
+        {"Sapphire Rapids", {"GenuineIntel", .leaf1_eax = 0x806F8, .leaf7_1_eax = 1 << 4}, CORE_GOLDEN_COVE},
         {"another maker's", {"CentaurHauls", .leaf1_eax = 0xA10F11}, CORE_UNKNOWN},
     };
     for (size_t i = 0; i < COUNT_OF(cpus); i++) {

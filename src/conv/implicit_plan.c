@@ -65,8 +65,7 @@ static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct ge
 
 /* The GEMM's FMA tile is at its best four vectors wide, and narrow_gemm may beat it below that. */
 static bool narrow_gemm_pays(const halfk_conv *conv) {
-    return conv->target.features & FEATURE_AVX512 && conv->target.tuning->fuses_broadcasts &&
-           conv->outputs <= 3 * PANEL;
+    return conv->target.features & FEATURE_AVX512 && conv->outputs <= conv->target.tuning->narrow_outputs;
 }
 
 static const struct gemm_method *fastest_fma(const halfk_conv *conv, const struct gemm_method *usual) {

@@ -4,8 +4,9 @@
 
 #include "sets.h"
 
-/* The designs that have a tuning of their own. Zen 2's serves Zen 1 too. */
-enum core { CORE_UNKNOWN, CORE_ZEN2, CORE_ZEN3, CORE_ZEN4, CORE_ZEN5, CORE_INTEL, CORES };
+/* The designs that have a tuning of their own. Zen 2's serves Zen 1 too. Golden Cove's serves the Intel cores
+ * that have AVX-VNNI, and Skylake's all the earlier ones. */
+enum core { CORE_UNKNOWN, CORE_ZEN2, CORE_ZEN3, CORE_ZEN4, CORE_ZEN5, CORE_SKYLAKE, CORE_GOLDEN_COVE, CORES };
 
 struct cpu {
     feature_set features;

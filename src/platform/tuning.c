@@ -3,7 +3,7 @@
 /* Where the CPU does not say. */
 enum { USUAL_L2_BYTES = 512 << 10 };
 
-/* The rows of Zen 3, Zen 4 and Intel come from timing, Intel's on an Emerald Rapids. */
+/* The rows of Zen 3 and 4 come from timing, as do Intel's: on an Ice Lake, and on an Emerald Rapids. */
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
     [CORE_ZEN2] = {.gemm_depth = 512},
@@ -17,11 +17,11 @@ static const struct tuning tunings[CORES] = {
                    .int16_beats_fma = true,
                    .spare_adders = true,
                    .free_conversions = true},
-    [CORE_INTEL] = {.gemm_depth = 512,
+    [CORE_SKYLAKE] = {.gemm_depth = 512, .narrow_outputs = 16, .int16_beats_fma = true, .costly_conversions = true, .cheap_l1_misses = true},
+    [CORE_GOLDEN_COVE] = {.gemm_depth = 512, .narrow_outputs = 48,
                     .int16_beats_fma = true,
                     .costly_conversions = true,
-                    .cheap_l1_misses = true,
-                    .fuses_broadcasts = true},
+                    .cheap_l1_misses = true},
 };
 
 struct tuning halfk_tuning_for(struct cpu cpu) {

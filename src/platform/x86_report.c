@@ -32,7 +32,7 @@ static feature_set features_of(const struct x86_report *r) {
 }
 
 static enum core core_of(const struct x86_report *r) {
-    if (is_intel(r)) return CORE_INTEL;
+    if (is_intel(r)) return features_of(r) & FEATURE_AVX_VNNI ? CORE_GOLDEN_COVE : CORE_SKYLAKE;
     if (strcmp(r->vendor, "AuthenticAMD") != 0 && strcmp(r->vendor, "HygonGenuine") != 0) return CORE_UNKNOWN;
 
     uint32_t family = (r->leaf1_eax >> 8 & 0xF) + (r->leaf1_eax >> 20 & 0xFF);
