@@ -14,7 +14,8 @@ cat >CMakeLists.txt <<'END'
 cmake_minimum_required(VERSION 3.21)
 project(halfk NONE)
 file(CONFIGURE OUTPUT program CONTENT "#!/bin/sh\necho built from ${PROJECT_SOURCE_DIR}\n")
-file(COPY ${PROJECT_BINARY_DIR}/program DESTINATION staged FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+# Not file(COPY), which keeps an old copy that is less than a second older.
+configure_file(${PROJECT_BINARY_DIR}/program staged/program COPYONLY FILE_PERMISSIONS OWNER_READ OWNER_EXECUTE OWNER_WRITE)
 add_custom_target(bench_gemm ALL COMMAND ${CMAKE_COMMAND} -E copy staged/program bench/bench_gemm COMMENT Linking)
 enable_testing()
 add_test(NAME nothing COMMAND ${CMAKE_COMMAND} -E true)
