@@ -75,6 +75,7 @@ void run_on_new_threads(size_t count, void (*job)(void *, size_t), void *argumen
 #if ADDRESS_SANITIZER
 #include <sanitizer/lsan_interface.h>
 
-/* LLVM's OpenMP runtime loses a block of its own when a team grows. */
+/* LLVM's OpenMP runtime loses a block of its own when a team grows. This also hides a leak in a task that it
+ * runs, but the other pools run the same tasks. */
 const char *__lsan_default_suppressions(void) { return "leak:libomp.so"; }
 #endif
