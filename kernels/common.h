@@ -74,7 +74,7 @@ INLINE struct range even_part(size_t size, size_t step, size_t parts, size_t ind
     return (struct range){first, smaller((each + (index < longer)) * step, size - first)};
 }
 
-INLINE size_t size_of(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
+INLINE size_t size_of(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
 
 INLINE const void *element_at(const void *data, halfk_type type, size_t index) {
     return (const char *)data + index * size_of(type);

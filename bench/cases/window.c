@@ -112,7 +112,7 @@ static void run_table(void *context) {
     for (size_t first = 0; first < pixels; first += call->pixels_per_call) {
         size_t count = pixels - first < call->pixels_per_call ? pixels - first : call->pixels_per_call;
         const halfk_f16 *const *input = call->table + first * taps;
-        halfk_f16 *output = call->output + first * channels;
+        halfk_f16 *output = (halfk_f16 *)call->output + first * channels;
         if (p->kind == DEPTHWISE)
             require_ok(MlasConvDepthwise(input, p->filter, p->bias, output, channels, count, taps, NULL));
         else if (p->kind == MAX_POOL)

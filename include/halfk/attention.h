@@ -22,8 +22,9 @@ typedef struct {
     const float *scale; /* NULL: 1 / sqrt(head_size) */
     float softcap;      /* cap(x) = softcap * tanh(x / softcap); 0: none */
     halfk_precision precision;
-    halfk_f16 *output;
+    void *output;
     const ptrdiff_t *output_strides; /* as q's, with value_size */
+    halfk_type output_type;          /* F16 or F32 */
 } halfk_attention_args;
 
 HALFK_API halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threadpool *threads);

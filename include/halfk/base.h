@@ -23,7 +23,8 @@ extern "C" {
 /* The bits of an IEEE binary16 number. */
 typedef uint16_t halfk_f16;
 
-typedef enum { HALFK_F16, HALFK_F32, HALFK_I16, HALFK_I32 } halfk_type;
+/* Activations are F16 or F32. Weights may be BF16 too, which is the upper 16 bits of an F32. */
+typedef enum { HALFK_F16, HALFK_F32, HALFK_I16, HALFK_I32, HALFK_BF16 } halfk_type;
 
 typedef enum {
     HALFK_OK,
@@ -107,7 +108,7 @@ typedef struct {
 
 typedef struct {
     const void *data; /* the element whose indices are all 0 */
-    halfk_type type;  /* F16 or F32, used as it is */
+    halfk_type type;
     /* One for each dimension, taken literally: 0 broadcasts, and a negative one reverses. NULL: contiguous.
      */
     const ptrdiff_t *strides;

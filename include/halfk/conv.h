@@ -16,10 +16,11 @@ typedef struct {
     size_t groups; /* 0: 1. It divides both counts of channels. */
     halfk_window window;
     const void *filter;
-    halfk_type filter_type; /* F16, or F32, which is rounded to fp16 first */
+    /* F16, F32 or BF16. HALFK_NORMWISE takes it as it is; the others round it to fp16 first. */
+    halfk_type filter_type;
     halfk_filter_layout filter_layout;
     const void *bias;     /* out_channels values, or NULL */
-    halfk_type bias_type; /* F16 or F32, used as it is */
+    halfk_type bias_type; /* F16, F32 or BF16, used as it is */
     halfk_precision precision;
 } halfk_conv_source;
 
@@ -36,12 +37,14 @@ HALFK_API void halfk_conv_destroy(halfk_conv *conv);
 /* output = activation(convolution + bias + residual), rounded once. */
 typedef struct {
     const halfk_conv *conv;
-    const halfk_f16 *input;
-    halfk_shape shape;         /* of the input: any batch and size, and in_channels channels */
-    const halfk_f16 *residual; /* the output's shape, or NULL. It may be `output`, with the same ld. */
+    const void *input;
+    halfk_shape shape;    /* of the input: any batch and size, and in_channels channels */
+    const void *residual; /* the output's shape and type, or NULL. It may be `output`, with the same ld. */
     halfk_activation activation;
-    halfk_f16 *output;
+    void *output;
     size_t input_ld, residual_ld, output_ld; /* elements between pixels; 0: the channels */
+    /* F16 or F32. HALFK_NORMWISE takes an F32 input as it is; the others round it to fp16 first. */
+    halfk_type input_type, output_type;
 } halfk_conv_args;
 
 /* Padding is skipped or multiplied as zero, which differs only for a weight that is not finite. */

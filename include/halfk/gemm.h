@@ -16,8 +16,10 @@ typedef enum {
 
 typedef struct {
     const void *data;
-    size_t ld;       /* elements between stored rows; 0: contiguous */
-    halfk_type type; /* F16, or F32, which is rounded to fp16 first */
+    size_t ld; /* elements between stored rows; 0: contiguous */
+    /* F16 or F32, and for B also BF16. HALFK_NORMWISE takes it as it is; the others round it to fp16 first.
+     */
+    halfk_type type;
     halfk_layout layout;
 } halfk_matrix;
 
@@ -26,7 +28,7 @@ typedef struct {
     size_t row, column, rows, columns;
 } halfk_tile;
 
-/* C = activation(alpha * A * B + beta * C + bias + residual), rounded once. A is m x k, and B is k x n. */
+/* C = activation(alpha * A * B + beta * C + bias + residual) * gate, rounded once. A is m x k, B is k x n. */
 typedef struct {
     size_t m, n, k; /* m or n of 0 does nothing; k of 0 makes A * B zero */
     halfk_matrix a, b;
@@ -36,7 +38,7 @@ typedef struct {
     const float *alpha;       /* NULL: 1. An alpha of 0 still multiplies. */
     float beta;               /* 0: C is not read */
     const void *bias;         /* n values, or NULL */
-    halfk_type bias_type;     /* F16 or F32, used as it is */
+    halfk_type bias_type;     /* F16, F32 or BF16, used as it is */
     const void *residual;     /* m x n, or NULL. It may be c, with the same type and stride. */
     size_t ldr;               /* 0: n */
     halfk_type residual_type; /* F16 or F32, used as it is */
@@ -45,6 +47,9 @@ typedef struct {
     /* If set, told of each finished tile, on any thread. The tiles cover C once. It may call halfk. */
     void (*on_tile)(void *context, halfk_tile tile);
     void *on_tile_context;
+    const void *gate;     /* m x n, or NULL. It may be c, with the same type and stride. */
+    size_t ldg;           /* 0: n */
+    halfk_type gate_type; /* F16 or F32, used as it is */
 } halfk_gemm_args;
 
 HALFK_API halfk_status halfk_gemm(const halfk_gemm_args *args, const halfk_threadpool *threads);

@@ -11,11 +11,12 @@ extern "C" {
 
 typedef struct {
     size_t rows, columns;
-    const halfk_f16 *input;
+    const void *input;
     size_t input_ld;
     bool log; /* log-softmax */
-    halfk_f16 *output;
+    void *output;
     size_t output_ld;
+    halfk_type input_type, output_type; /* F16 or F32 */
 } halfk_softmax_args;
 
 /* A row that is all -infinity gives zeros (-infinity with `log`). One with NaN or +infinity gives NaN. */
@@ -23,17 +24,18 @@ HALFK_API halfk_status halfk_softmax(const halfk_softmax_args *args, const halfk
 
 typedef struct {
     size_t rows, columns;
-    const halfk_f16 *input;
+    const void *input;
     size_t input_ld;
-    const halfk_f16 *residual; /* or NULL; added first, in fp32 */
+    const void *residual; /* or NULL; added first, in fp32 */
     size_t residual_ld;
     const void *gain, *bias; /* each `columns` values, or NULL */
     halfk_type weight_type;  /* F16 or F32 */
     float epsilon;           /* 0: 1e-5 */
-    halfk_f16 *output;
+    void *output;
     size_t output_ld;
-    halfk_f16 *sum; /* or NULL; gets input + residual, and may be `residual` */
+    void *sum; /* or NULL; gets input + residual, and may be `residual` */
     size_t sum_ld;
+    halfk_type input_type, output_type; /* F16 or F32. `residual` and `sum` have input_type. */
 } halfk_norm_args;
 
 HALFK_API halfk_status halfk_layer_norm(const halfk_norm_args *args, const halfk_threadpool *threads);
@@ -44,14 +46,15 @@ typedef struct {
     size_t tokens, heads, head_size; /* a row is one token's heads, side by side */
     size_t rotary_size;              /* even; 0: head_size. The rest of a head is copied. */
     bool interleaved;                /* pair i is (2i, 2i + 1), not (i, i + rotary_size / 2) */
-    const halfk_f16 *input;
+    const void *input;
     size_t input_ld;
     const void *cosines, *sines; /* [table_rows][rotary_size / 2] */
     halfk_type table_type;
     size_t table_rows;
     const int64_t *positions; /* each token's row of the tables, which is checked; NULL: its own index */
-    halfk_f16 *output;
+    void *output;
     size_t output_ld;
+    halfk_type input_type, output_type; /* F16 or F32 */
 } halfk_rope_args;
 
 HALFK_API halfk_status halfk_rope(const halfk_rope_args *args, const halfk_threadpool *threads);

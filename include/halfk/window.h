@@ -29,27 +29,30 @@ typedef struct {
 HALFK_API halfk_status halfk_output_shape(halfk_shape input, const halfk_window *window, halfk_shape *output);
 
 typedef struct {
-    const halfk_f16 *input;
+    const void *input;
     halfk_shape shape;
     halfk_window window;
-    size_t multiplier;       /* 0: 1. Output channel c * multiplier + j reads input channel c. */
-    const halfk_f16 *filter; /* [window.height][window.width][channels * multiplier] */
-    const void *bias;        /* channels * multiplier values, or NULL */
-    halfk_type bias_type;    /* F16 or F32 */
+    size_t multiplier;    /* 0: 1. Output channel c * multiplier + j reads input channel c. */
+    const void *filter;   /* [window.height][window.width][channels * multiplier] */
+    const void *bias;     /* channels * multiplier values, or NULL */
+    halfk_type bias_type; /* F16 or F32 */
     halfk_activation activation;
     halfk_precision precision;
-    halfk_f16 *output;
+    void *output;
+    halfk_type input_type, output_type; /* F16 or F32 */
+    halfk_type filter_type;             /* F16, F32 or BF16 */
 } halfk_depthwise_args;
 
 /* Padding is skipped or multiplied as zero, which differs only for a weight that is not finite. */
 HALFK_API halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threadpool *threads);
 
 typedef struct {
-    const halfk_f16 *input;
+    const void *input;
     halfk_shape shape;
     halfk_window window;    /* one the size of the image is global pooling */
     bool count_include_pad; /* average only: count the explicit padding, but never ceil mode's overhang */
-    halfk_f16 *output;
+    void *output;
+    halfk_type input_type, output_type; /* F16 or F32 */
 } halfk_pool_args;
 
 /* Ignores padding, and gives NaN if any tap is NaN. A window with no tap gives -infinity. */

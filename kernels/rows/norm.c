@@ -17,9 +17,11 @@ struct norm_row {
 };
 
 INLINE struct norm_row row_of(const halfk_norm_args *args, size_t row) {
-    return (struct norm_row){
-        args->input + row * args->input_ld, args->residual ? args->residual + row * args->residual_ld : NULL,
-        args->output + row * args->output_ld, args->sum ? args->sum + row * args->sum_ld : NULL};
+    return (struct norm_row){(const halfk_f16 *)args->input + row * args->input_ld,
+                             args->residual ? (const halfk_f16 *)args->residual + row * args->residual_ld
+                                            : NULL,
+                             (halfk_f16 *)args->output + row * args->output_ld,
+                             args->sum ? (halfk_f16 *)args->sum + row * args->sum_ld : NULL};
 }
 
 INLINE void load_values(vfloat *x, const struct norm_row *row, const struct span span) {

@@ -48,8 +48,8 @@ static void rope(const void *rope_args, struct range tokens, float *scratch) {
     for (size_t token = tokens.first; token < tokens.first + tokens.count; token++) {
         size_t angles = (args.positions ? (size_t)args.positions[token] : token) * pairs;
         for (size_t first = 0; first < args.heads * args.head_size; first += args.head_size) {
-            struct head head = {args.input + token * args.input_ld + first,
-                                args.output + token * args.output_ld + first,
+            struct head head = {(const halfk_f16 *)args.input + token * args.input_ld + first,
+                                (halfk_f16 *)args.output + token * args.output_ld + first,
                                 element_at(args.cosines, args.table_type, angles),
                                 element_at(args.sines, args.table_type, angles),
                                 args.table_type,

@@ -159,8 +159,8 @@ INLINE void run_bands(const struct softmax_problem p, struct range rows, float *
         bool is_full = row + height <= end;
         struct band band = {.rows = height,
                             .columns = p.args.columns,
-                            .input = p.args.input + row * p.args.input_ld,
-                            .output = p.args.output + row * p.args.output_ld,
+                            .input = (const halfk_f16 *)p.args.input + row * p.args.input_ld,
+                            .output = (halfk_f16 *)p.args.output + row * p.args.output_ld,
                             .kept = softmax_scratch_floats(&p.args) > 0 ? scratch : NULL,
                             .input_step = height == 1 ? LANES : is_full * p.args.input_ld,
                             .output_step = height == 1 ? LANES : is_full * p.args.output_ld,

@@ -61,6 +61,11 @@ INLINE vfloat load_f16_part(const void *source, size_t count) {
     return load_f16(&halves);
 }
 
+INLINE vfloat load_bf16_part(const void *source, size_t count) {
+    vwords halves = load_words(source, count, WORDS / 2);
+    return load_bf16(&halves);
+}
+
 INLINE void store_f16_part(void *destination, vfloat x, size_t count) {
     vwords halves = {0};
     store_f16(&halves, x);

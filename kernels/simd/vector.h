@@ -12,6 +12,13 @@ INLINE vfloat load_as(halfk_type type, const void *data, size_t index, size_t co
     return count >= LANES ? load_f32(source) : load_f32_part(source, count);
 }
 
+/* The same for a weight, which may also be BF16. */
+INLINE vfloat load_weights(halfk_type type, const void *data, size_t index, size_t count) {
+    if (type != HALFK_BF16) return load_as(type, data, index, count);
+    const void *source = element_at(data, type, index);
+    return count >= LANES ? load_bf16(source) : load_bf16_part(source, count);
+}
+
 INLINE void store_as(halfk_type type, void *data, size_t index, vfloat x, size_t count) {
     void *destination = output_at(data, type, index);
     if (type == HALFK_F16)

@@ -23,6 +23,11 @@ INLINE halfk_status check_float_type(const char *call, const char *name, halfk_t
     return INVALID(call, "%s (%d) is neither HALFK_F16 nor HALFK_F32", name, (int)type);
 }
 
+INLINE halfk_status check_weight_type(const char *call, const char *name, halfk_type type) {
+    if (type == HALFK_F16 || type == HALFK_F32 || type == HALFK_BF16) return HALFK_OK;
+    return INVALID(call, "%s (%d) is not HALFK_F16, HALFK_F32 or HALFK_BF16", name, (int)type);
+}
+
 INLINE halfk_status check_limit(const char *call, const char *name, size_t value, size_t limit) {
     return value <= limit ? HALFK_OK
                           : UNSUPPORTED(call, "%s (%zu) is past the limit of %zu", name, value, limit);

@@ -77,7 +77,8 @@ INLINE double direct_products(const struct conv_call *call) {
 /* The pixel must be inside the image. */
 INLINE const halfk_f16 *input_pixel(const struct conv_call *call, size_t image, ptrdiff_t y, ptrdiff_t x) {
     halfk_shape input = call->geometry.input;
-    return call->input + ((image * input.height + (size_t)y) * input.width + (size_t)x) * call->input_ld;
+    return (const halfk_f16 *)call->input +
+           ((image * input.height + (size_t)y) * input.width + (size_t)x) * call->input_ld;
 }
 
 /* pack and run fail only for want of memory. */

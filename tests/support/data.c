@@ -2,7 +2,8 @@
 
 const char *data_name(enum data data) {
     static const char *const names[] = {"ordinary",      "small integers", "gaussian",   "subnormal",
-                                        "between bf16s", "full range",     "not finite", "zeros"};
+                                        "between bf16s", "full range",     "not finite", "zeros",
+                                        "above halves",  "below halves"};
     return names[data];
 }
 
@@ -19,6 +20,8 @@ static halfk_f16 random_half(enum data data, uint64_t bits) {
     uint32_t sign = bits & HALF_SIGN, rest = (uint32_t)(bits >> 16);
     uint32_t ordinary = 0x3000 | (rest & 0xFFF);
     switch (data) {
+    case ABOVE_HALVES:
+    case BELOW_HALVES:
     case ORDINARY: return (halfk_f16)(sign | ordinary);
     case SMALL_INTEGERS: return (halfk_f16)(sign | zero_to_four[rest & 7]);
     case GAUSSIAN: return nearest_half(gaussian(bits));
@@ -33,6 +36,7 @@ static halfk_f16 random_half(enum data data, uint64_t bits) {
 
 static float random_float(enum data data, uint64_t bits) {
     double value = half_value(random_half(data, bits));
+    if (data == ABOVE_HALVES || data == BELOW_HALVES) value *= data == ABOVE_HALVES ? 0x1p45 : 0x1p-45;
     bool must_stay_half = data == SMALL_INTEGERS || data == BETWEEN_BF16;
     return (float)(must_stay_half ? value : value * (1 + (int)(bits >> 51) * 0x1p-23));
 }
@@ -50,7 +54,7 @@ void tensor_fill(const struct tensor *tensor, enum data data, struct source *ran
             uint64_t bits = random_bits(random);
             if (tensor->type == HALFK_F16)
                 ((halfk_f16 *)tensor_row(tensor, row))[column] = random_half(data, bits);
-            else if (tensor->type == HALFK_F32)
+            else if (tensor->type == HALFK_F32 || tensor->type == HALFK_BF16)
                 tensor_set(tensor, row, column, random_float(data, bits));
             else
                 tensor_set(tensor, row, column, random_integer(data, bits, tensor->type));

@@ -13,7 +13,9 @@ enum data {
     BETWEEN_BF16, /* halfway between two bf16s and all positive, so that the errors of a split add up */
     FULL_RANGE,   /* any finite fp16; for integer types, any value and often an extreme */
     NOT_FINITE,   /* ordinary, with a few infinities and NaNs */
-    ZEROS
+    ZEROS,
+    ABOVE_HALVES, /* in F32 and BF16, ordinary times 2^45; in F16, ordinary */
+    BELOW_HALVES  /* the same, with 2^-45 */
 };
 
 const char *data_name(enum data data);

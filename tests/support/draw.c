@@ -35,6 +35,10 @@ size_t draw_extreme_size(struct source *source) {
 
 halfk_type draw_float_type(struct source *source) { return one_in(source, 3) ? HALFK_F32 : HALFK_F16; }
 
+halfk_type draw_weight_type(struct source *source) {
+    return one_in(source, 4) ? HALFK_BF16 : draw_float_type(source);
+}
+
 halfk_precision draw_precision(struct source *source) { return (halfk_precision)draw_below(source, 3); }
 
 halfk_activation draw_activation(struct source *source) {

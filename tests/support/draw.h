@@ -34,6 +34,7 @@ size_t draw_size(struct source *source, size_t most);
 size_t draw_extreme_size(struct source *source);
 
 halfk_type draw_float_type(struct source *source);
+halfk_type draw_weight_type(struct source *source);
 halfk_precision draw_precision(struct source *source);
 halfk_activation draw_activation(struct source *source);
 

@@ -11,6 +11,14 @@ halfk_f16 nearest_half(double x) {
     return (halfk_f16)(sign | (((exponent + 14) << 10) + steps));
 }
 
+uint16_t nearest_bf16(double x) {
+    int last_place = isfinite(x) && fabs(x) >= 0x1p-126 ? ilogb(x) - 7 : -133;
+    float nearest = (float)ldexp(rint(ldexp(x, -last_place)), last_place);
+    uint32_t word;
+    memcpy(&word, &nearest, sizeof word);
+    return (uint16_t)(word >> 16);
+}
+
 void scale_sum(struct sum *sum, double factor) {
     sum->value *= factor;
     sum->magnitude *= fabs(factor);
@@ -74,6 +82,7 @@ struct interval activated(struct interval input, halfk_activation activation) {
 
 static double stored_as(double x, halfk_type type) {
     if (type == HALFK_F16) return half_value(nearest_half(x));
+    if (type == HALFK_BF16) return bf16_value(nearest_bf16(x));
     volatile float narrowed = (float)x; /* GCC 12 drops this rounding when it vectorises at -O2 */
     return type == HALFK_F32 ? narrowed : x;
 }

@@ -5,6 +5,7 @@
 
 #include <halfk/halfk.h>
 #include <math.h>
+#include <string.h>
 
 enum { HALF_SIGN = 0x8000, HALF_ONE = 0x3C00, HALF_MAX = 0x7BFF, HALF_INFINITY = 0x7C00, HALF_NAN = 0x7E00 };
 
@@ -16,8 +17,16 @@ static inline double half_value(halfk_f16 bits) {
     return bits & HALF_SIGN ? -magnitude : magnitude;
 }
 
+static inline double bf16_value(uint16_t bits) {
+    uint32_t word = (uint32_t)bits << 16;
+    float value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
 /* Ties go to even. */
 halfk_f16 nearest_half(double x);
+uint16_t nearest_bf16(double x);
 
 /* An exact sum, with what its error bound needs. Start from zero. */
 struct sum {

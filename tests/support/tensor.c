@@ -7,7 +7,7 @@
 
 enum { POISON = 0xFF };
 
-size_t type_size(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
+size_t type_size(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
 
 static char *page_floor(char *address) { return address - (uintptr_t)address % page_size(); }
 static char *page_ceiling(char *address) { return page_floor(address + page_size() - 1); }
@@ -54,6 +54,7 @@ void tensor_set(const struct tensor *tensor, size_t row, size_t column, double v
     void *values = tensor_row(tensor, row);
     switch (tensor->type) {
     case HALFK_F16: ((halfk_f16 *)values)[column] = nearest_half(value); break;
+    case HALFK_BF16: ((uint16_t *)values)[column] = nearest_bf16(value); break;
     case HALFK_F32: ((float *)values)[column] = (float)value; break;
     case HALFK_I16: ((int16_t *)values)[column] = (int16_t)value; break;
     case HALFK_I32: ((int32_t *)values)[column] = (int32_t)value; break;

@@ -40,6 +40,7 @@ static inline double tensor_get(const struct tensor *tensor, size_t row, size_t 
     const void *values = tensor_row(tensor, row);
     switch (tensor->type) {
     case HALFK_F16: return half_value(((const halfk_f16 *)values)[column]);
+    case HALFK_BF16: return bf16_value(((const uint16_t *)values)[column]);
     case HALFK_F32: return ((const float *)values)[column];
     case HALFK_I16: return ((const int16_t *)values)[column];
     default: return ((const int32_t *)values)[column];

@@ -24,6 +24,10 @@ INLINE void store_f16(void *destination, vfloat x) {
     _mm_storeu_si128(destination, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE vfloat load_bf16(const void *source) {
+    return (vfloat)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(source)), 16);
+}
+
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm256_fmadd_ps(a, b, c); }
 
 /* Left to choose among the three forms of FMA, GCC moves the sums from register to register, and spills. */

@@ -16,12 +16,14 @@ typedef int16_t vshort __attribute__((vector_size(64)));
 typedef uint16_t vushort __attribute__((vector_size(64)));
 
 INLINE __m256i to_halves(vfloat x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT); }
+INLINE vfloat from_bf16(__m256i x) { return (vfloat)_mm512_slli_epi32(_mm512_cvtepu16_epi32(x), 16); }
 
 INLINE vfloat splat(float x) { return _mm512_set1_ps(x); }
 INLINE vfloat load_f32(const void *source) { return _mm512_loadu_ps(source); }
 INLINE void store_f32(void *destination, vfloat x) { _mm512_storeu_ps(destination, x); }
 INLINE vfloat load_f16(const void *source) { return _mm512_cvtph_ps(_mm256_loadu_si256(source)); }
 INLINE void store_f16(void *destination, vfloat x) { _mm256_storeu_si256(destination, to_halves(x)); }
+INLINE vfloat load_bf16(const void *source) { return from_bf16(_mm256_loadu_si256(source)); }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -80,6 +82,10 @@ INLINE void store_f32_part(void *destination, vfloat x, size_t count) {
 
 INLINE vfloat load_f16_part(const void *source, size_t count) {
     return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16((__mmask16)first_lanes(count), source));
+}
+
+INLINE vfloat load_bf16_part(const void *source, size_t count) {
+    return from_bf16(_mm256_maskz_loadu_epi16((__mmask16)first_lanes(count), source));
 }
 
 INLINE void store_f16_part(void *destination, vfloat x, size_t count) {

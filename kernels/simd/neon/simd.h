@@ -40,6 +40,12 @@ INLINE void store_f16(void *destination, vfloat x) {
     memcpy(destination, &halves, sizeof halves);
 }
 
+INLINE vfloat load_bf16(const void *source) {
+    uint16x4_t halves;
+    memcpy(&halves, source, sizeof halves);
+    return (vfloat)vshll_n_u16(halves, 16);
+}
+
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return vfmaq_f32(c, a, b); }
 INLINE vfloat accumulate(vfloat sum, vfloat a, vfloat b) { return vfmaq_f32(sum, a, b); }
 INLINE vfloat at_least(vfloat limit, vfloat x) { return vmaxq_f32(limit, x); }

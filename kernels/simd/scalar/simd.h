@@ -40,6 +40,12 @@ INLINE void store_f16(void *destination, vfloat x) {
     memcpy(destination, &halves, sizeof halves);
 }
 
+INLINE vfloat load_bf16(const void *source) {
+    four_halves halves;
+    memcpy(&halves, source, sizeof halves);
+    return (vfloat)(__builtin_convertvector(halves, vunsigned) << 16);
+}
+
 /* a * b + c, which the other sets round only once. */
 #define MULTIPLY_ADD_ROUNDS_TWICE
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
@@ -108,7 +114,8 @@ INLINE vrows load_rows(const char *source, size_t set_stride) {
 INLINE vrows zip_lower(vrows a, vrows b) { return (vrows){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]}; }
 INLINE vrows zip_upper(vrows a, vrows b) { return (vrows){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]}; }
 
-/* ---- The first `count` lanes: load_f32_part, store_f32_part, and the same for f16 and bits ---- */
+/* ---- The first `count` lanes: load_f32_part, store_f32_part, the same for f16 and bits, load_bf16_part ----
+ */
 
 #include "simd/parts_by_copy.h"
 
