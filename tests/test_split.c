@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static double bf16_value(uint32_t bits) {
+static double plane_value(uint32_t bits) {
     float value;
     expect((bits & 0xFFFF) == 0, "%#x is not a bf16", bits);
     memcpy(&value, &bits, sizeof value);
@@ -25,7 +25,7 @@ TEST(every_finite_half_splits_exactly_and_bounds_a_products_error) {
         if (!isfinite(x)) continue;
         uint32_t planes[2];
         split_half((halfk_f16)bits, planes);
-        double p0 = bf16_value(planes[0]), p1 = bf16_value(planes[1]);
+        double p0 = plane_value(planes[0]), p1 = plane_value(planes[1]);
         expect(7 * p0 / 8 + p1 == x, "%a splits into %a and %a", x, p0, p1);
         expect((p0 > 0) == (x > 0) && (p0 < 0) == (x < 0), "%a loses its sign in %a", x, p0);
         if (x != 0) worst = fmax(worst, fabs((x - p0) / x));
@@ -40,7 +40,7 @@ TEST(the_first_plane_keeps_infinity_and_nan_and_the_second_is_nan) {
         if (isfinite(x)) continue;
         uint32_t planes[2];
         split_half((halfk_f16)bits, planes);
-        double p0 = bf16_value(planes[0]);
-        expect((isnan(x) ? isnan(p0) : p0 == x) && isnan(bf16_value(planes[1])), "%#x becomes %a", bits, p0);
+        double p0 = plane_value(planes[0]);
+        expect((isnan(x) ? isnan(p0) : p0 == x) && isnan(plane_value(planes[1])), "%#x becomes %a", bits, p0);
     }
 }

@@ -39,9 +39,15 @@ struct problem *softmax_problem(struct softmax_case spec) {
 
     const struct tensor *input = self->buffers.input, *output = self->buffers.output;
     halfk_softmax_args *args = &self->args;
-    *args = (halfk_softmax_args){
-        input->rows,  input->columns,         input->data, stride_argument(input), spec.log,
-        output->data, stride_argument(output)};
+    *args = (halfk_softmax_args){input->rows,
+                                 input->columns,
+                                 input->data,
+                                 stride_argument(input),
+                                 spec.log,
+                                 output->data,
+                                 stride_argument(output),
+                                 input->type,
+                                 output->type};
     offer_wrong_matrix(problem, "input", &args->input, "input_ld", &args->input_ld, input);
     offer_wrong_matrix(problem, "output", &args->output, "output_ld", &args->output_ld, output);
     if (input->data) offer_overflow(problem, "rows", &args->rows);
