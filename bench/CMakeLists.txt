@@ -4,7 +4,7 @@ set(HALFK_PEERS "" CACHE PATH "A conda environment with oneDNN and MKL, for the 
 
 file(GLOB common_sources CONFIGURE_DEPENDS harness/*.c cases/*.c)
 list(FILTER common_sources EXCLUDE REGEX "/loops[^/]*$")
-add_library(bench_common STATIC ${common_sources} peers/peers.c)
+add_library(bench_common STATIC ${common_sources})
 target_include_directories(bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(bench_common PRIVATE _DEFAULT_SOURCE _FILE_OFFSET_BITS=64)
 if(HALFK_PEERS)

@@ -1,8 +1,8 @@
 #include "cases/conv.h"
 #include "harness/cold.h"
 #include "harness/options.h"
+#include "harness/peers.h"
 #include "harness/survey.h"
-#include "peers/peers.h"
 
 /* As height, width, input and output channels; the window; then stride, dilation, groups and batch. */
 static const conv_layer suite[] = {

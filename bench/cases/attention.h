@@ -2,8 +2,8 @@
 #ifndef BENCH_CASES_ATTENTION_H
 #define BENCH_CASES_ATTENTION_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers/peers.h"
 
 typedef struct {
     halfk_attention_args args; /* contiguous, with a batch of 1, the default scale, and no mask */

@@ -2,8 +2,8 @@
 #ifndef BENCH_CASES_DOT_H
 #define BENCH_CASES_DOT_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers/peers.h"
 
 typedef struct {
     size_t count;

@@ -2,8 +2,8 @@
 #ifndef BENCH_CASES_GEMM_H
 #define BENCH_CASES_GEMM_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers/peers.h"
 
 typedef struct {
     size_t m, n, k;

@@ -2,8 +2,8 @@
 #ifndef BENCH_CASES_ROWS_H
 #define BENCH_CASES_ROWS_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers/peers.h"
 
 typedef enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, RMS_NORM, ROPE } row_operation;
 

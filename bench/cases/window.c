@@ -1,7 +1,6 @@
 #include "window.h"
 #include "harness/survey.h"
 #include "harness/yardsticks.h"
-#include "peers/peers.h"
 
 #include <halfk/mlas.h>
 #include <math.h>

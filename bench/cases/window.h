@@ -3,8 +3,8 @@
 #define BENCH_CASES_WINDOW_H
 
 #include "harness/options.h"
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers/peers.h"
 
 typedef enum { DEPTHWISE, MAX_POOL, AVERAGE_POOL } window_kind;
 

@@ -47,6 +47,13 @@ halfk_f16 *random_halves(size_t count, double deviation) {
     return halves;
 }
 
+void *random_values(size_t count, double deviation, halfk_type type) {
+    if (type == HALFK_F16) return random_halves(count, deviation);
+    float *floats = allocate(count, sizeof *floats);
+    for (size_t i = 0; i < count; i++) floats[i] = (float)(deviation * random_normal());
+    return floats;
+}
+
 void *read_matrix(const char *path, size_t rows, size_t columns, halfk_type type) {
     size_t bytes = product(product(rows, columns), type_size(type));
     struct stat status;
@@ -69,7 +76,12 @@ float *widen(const halfk_f16 *halves, size_t count) {
     return floats;
 }
 
-size_t type_size(halfk_type type) { return type == HALFK_F16 || type == HALFK_I16 ? 2 : 4; }
+float *as_floats(const void *values, halfk_type type, size_t count) {
+    if (!values || type == HALFK_F16) return widen(values, count);
+    return duplicate(values, product(count, sizeof(float)));
+}
+
+size_t type_size(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
 
 double element(const void *array, halfk_type type, size_t index) {
     switch (type) {

@@ -10,6 +10,7 @@ void reseed(void);
 double random_uniform(void); /* in [0, 1) */
 double random_normal(void);  /* nearly: mean 0, deviation 1 */
 halfk_f16 *random_halves(size_t count, double deviation);
+void *random_values(size_t count, double deviation, halfk_type type); /* F16 or F32 */
 
 /* random_uniform, from a sequence of the caller's own. */
 double next_uniform(uint64_t *state);
@@ -17,7 +18,8 @@ double next_uniform(uint64_t *state);
 /* A raw file, which must hold exactly rows x columns elements. */
 void *read_matrix(const char *path, size_t rows, size_t columns, halfk_type type);
 
-float *widen(const halfk_f16 *halves, size_t count); /* NULL gives NULL */
+float *widen(const halfk_f16 *halves, size_t count);                 /* NULL gives NULL */
+float *as_floats(const void *values, halfk_type type, size_t count); /* a copy; NULL gives NULL */
 size_t type_size(halfk_type type);
 double element(const void *array, halfk_type type, size_t index);
 

@@ -1,6 +1,6 @@
 /* The report as one JSON object. A figure that does not apply is left out. */
 #include "options.h"
-#include "peers/peers.h"
+#include "peers.h"
 #include "writers.h"
 
 #include <math.h>
@@ -66,6 +66,7 @@ static void write_header(const page *p) {
     write_string(p->file, ", ", "isa", options.isa);
     write_string(p->file, ", ", "kernel", options.kernel);
     write_string(p->file, ", ", "precision", precision_names[options.precision]);
+    write_string(p->file, ", ", "activations", activation_type_names[options.activation_type]);
     write_number(p->file, "threads", (double)options.pool.threads);
     write_number(p->file, "rounds", (double)options.rounds);
     fprintf(p->file, ", \"cold\": %s", options.cold ? "true" : "false");

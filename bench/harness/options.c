@@ -12,15 +12,17 @@ enum { MOST_FLAGS = 48, MOST_THREADS = 1024, FIRST_FLAG_CODE = 256 };
 
 common_options options;
 const char *const precision_names[] = {"accurate", "strict", "fast", "normwise", NULL};
+const char *const activation_type_names[] = {[HALFK_F16] = "f16", [HALFK_F32] = "f32", NULL};
 
 static const char *threads = "1", *precision = "accurate", *isa, *rounds, *quick, *peers, *help;
-static const char *mode = "suite", *count = "300", *seed = "1", *cold;
+static const char *mode = "suite", *count = "300", *seed = "1", *cold, *activations = "f16";
 
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
     {"isa", "NAME", "the highest kernel set to use, such as scalar, avx2 or neon", &isa},
     {"kernel", "NAME", "force a kernel wherever it can run; a wrong name lists them", &options.kernel},
     {"precision", "NAME", "accurate (the default), strict, fast or normwise", &precision},
+    {"activations", "NAME", "the type of inputs and outputs: f16 (the default) or f32", &activations},
     {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
     {"cold", NULL, "rotate copies of the weights, so that they come from DRAM", &cold},
     {"mode", "NAME", "suite (the default), or survey: random shapes against the peers", &mode},
@@ -164,6 +166,7 @@ void parse_options(const command *accepted, int argc, char **argv) {
     for (int i = optind; i < argc; i++) parse_extents("shape", argv[i], accepted->dimensions);
     options.pool = halfk_openmp_threadpool(parse_number("--threads", threads, 1, MOST_THREADS));
     options.precision = (halfk_precision)parse_choice("--precision", precision, precision_names);
+    options.activation_type = (halfk_type)parse_choice("--activations", activations, activation_type_names);
     choose_mode(find_flag(accepted->flags, "mode"));
     options.rounds = options.survey ? 3 : quick ? 5 : 21;
     if (rounds) options.rounds = parse_number("--rounds", rounds, 1, MOST_ROUNDS);

@@ -29,6 +29,7 @@ typedef struct {
     const char *isa;    /* the kernel set in use */
     const char *kernel; /* that is forced, or NULL */
     halfk_precision precision;
+    halfk_type activation_type; /* of the inputs and outputs: F16 or F32 */
     size_t rounds;
     double turn_seconds; /* how long a contender runs in each round */
     bool peers;
@@ -41,7 +42,7 @@ typedef struct {
 } common_options;
 
 extern common_options options;
-extern const char *const precision_names[];
+extern const char *const precision_names[], *const activation_type_names[];
 
 void parse_options(const command *accepted, int argc, char **argv);
 

@@ -1,6 +1,6 @@
 #include "report.h"
 #include "options.h"
-#include "peers/peers.h"
+#include "peers.h"
 #include "writers.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The report as a table for people: a line for each contender. */
 #include "options.h"
-#include "peers/peers.h"
+#include "peers.h"
 #include "writers.h"
 
 #include <math.h>
@@ -54,6 +54,7 @@ static void write_header(const page *p) {
     fprintf(p->file, "%s kernels, %s, %zu thread%s, %smedians of %zu rounds\n", options.isa,
             precision_names[options.precision], options.pool.threads, options.pool.threads > 1 ? "s" : "",
             options.cold ? "weights from DRAM, " : "", options.rounds);
+    if (options.activation_type == HALFK_F32) fputs("The activations are fp32\n", p->file);
     if (options.kernel) fprintf(p->file, "%s is forced wherever it can run\n", options.kernel);
     for (const peer *const *each = racing_peers(); *each; each++)
         fprintf(p->file, "%s %s%s", (*each)->name, (*each)->version(), each[1] ? ", " : "\n");

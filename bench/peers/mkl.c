@@ -1,5 +1,5 @@
 /* Intel's MKL. It takes generic code on other makers' CPUs, so a win there says nothing about Intel's. */
-#include "peers.h"
+#include "harness/peers.h"
 
 #include <mkl.h>
 

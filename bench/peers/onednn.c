@@ -13,6 +13,8 @@ static dnnl_stream_t stream;
 
 const type_mix type_mixes[] = {{dnnl_f16, dnnl_f16}, {dnnl_f32, dnnl_f16}, {dnnl_f32, dnnl_f32}};
 
+bool mix_races(type_mix types) { return options.activation_type == HALFK_F16 || types.weights == dnnl_f32; }
+
 void require_dnnl(dnnl_status_t status) {
     if (status != dnnl_success) fail("oneDNN failed: %s", dnnl_status2str(status));
 }
@@ -210,7 +212,8 @@ void enter_implementations(contender entrant, dnnl_primitive_desc_t plan, const 
     do {
         const char *implementation = implementation_of(plan);
         entrant.form = text("%s, layout %s, %s", type_names, dnnl_fmt_tag2str(layout), implementation);
-        if (strncmp(implementation, "ref", 3) != 0) enter_implementation(entrant, plan, tensors);
+        if (mix_races(types) && strncmp(implementation, "ref", 3) != 0)
+            enter_implementation(entrant, plan, tensors);
     } while (dnnl_primitive_desc_next_impl(plan) == dnnl_success);
     dnnl_primitive_desc_destroy(plan);
 }

@@ -4,8 +4,8 @@
 #ifndef BENCH_PEERS_ONEDNN_H
 #define BENCH_PEERS_ONEDNN_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers.h"
 
 #include <dnnl.h>
 
@@ -15,6 +15,9 @@ typedef struct {
 
 /* fp16 alone, fp32 with fp16 weights, and fp32 alone. */
 extern const type_mix type_mixes[3];
+
+/* With fp32 activations, only fp32 alone races. */
+bool mix_races(type_mix types);
 
 /* An argument as the benchmark holds it. In a list of them, DNNL_ARG_DST is last. */
 typedef struct {
@@ -43,7 +46,7 @@ dnnl_primitive_attr_t fuse(dnnl_post_ops_t steps, halfk_activation activation);
 
 /* ---- One primitive as a contender ---- */
 
-/* Enters each implementation of the plan, which is consumed. `types` and `layout` only name the form. */
+/* Enters each implementation of the plan, which is consumed. `layout` only names the form. */
 void enter_implementations(contender entrant, dnnl_primitive_desc_t plan, const tensor *tensors,
                            type_mix types, dnnl_format_tag_t layout);
 

@@ -3,8 +3,8 @@
 #ifndef BENCH_PEERS_XNNPACK_OPERATOR_H
 #define BENCH_PEERS_XNNPACK_OPERATOR_H
 
+#include "harness/peers.h"
 #include "harness/race.h"
-#include "peers.h"
 
 #include <xnnpack.h>
 

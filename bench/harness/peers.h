@@ -1,11 +1,12 @@
 /* Other libraries, as contenders. Each gets its weights packed its own way ahead of time, is timed on its
- * execute call alone, and enters every form that might be its fastest. The file PEER_FAMILY.c enters one peer
- * for one family, and is built only with that peer. */
+ * execute call alone, and enters every form that might be its fastest. The file peers/PEER_FAMILY.c enters
+ * one peer for one family, and is built only with that peer. It includes the case, never the other way round.
+ */
 #ifndef BENCH_PEERS_H
 #define BENCH_PEERS_H
 
-#include "harness/options.h"
-#include "harness/race.h"
+#include "options.h"
+#include "race.h"
 
 typedef struct {
     const char *name;
