@@ -1,4 +1,3 @@
-# onnxruntime/ is a project of its own: see its README.
 foreach(example IN ITEMS mlas_gemm mobilenet_block transformer_block)
     add_executable(${example} ${example}.c)
     target_link_libraries(${example} PRIVATE halfk::halfk m)

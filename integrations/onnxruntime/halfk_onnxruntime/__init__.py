@@ -39,8 +39,13 @@ def session(
     _register()
     options = sess_options or onnxruntime.SessionOptions()
     _add_provider(options, _settings(options, provider_options))
-    # With the fallback, a wrong option would give a session without halfk instead of an error.
-    return onnxruntime.InferenceSession(path, options, enable_fallback=False)
+    try:
+        # With the fallback, a wrong option would give a session without halfk instead of an error.
+        return onnxruntime.InferenceSession(path, options, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors have no narrower class in common
+        if "halfk:Gemm" in str(error):
+            raise ValueError("the model has halfk.Gemm nodes: run halfk-upgrade OLD.onnx NEW.onnx") from error
+        raise
 
 
 def _devices(provider: str) -> list[Any]:
