@@ -37,6 +37,30 @@ TEST(every_channel_count) {
     }
 }
 
+TEST(every_mix_of_types_at_both_ends_of_the_range) {
+    static const halfk_type types[] = {HALFK_F16, HALFK_F32, HALFK_BF16};
+    static const enum data ends[] = {ABOVE_HALVES, BELOW_HALVES};
+    static const size_t channels[] = {1, 3, 8, 13, 35, 70};
+    struct source random = seeded(22);
+    for (size_t mix = 0; mix < 2 * 2 * 3 * 2 * 2; mix++) {
+        for (size_t i = 0; i <= COUNT_OF(tuned_windows); i++) {
+            halfk_shape shape = {1, 9, 17, DRAW_FROM(&random, channels)};
+            halfk_window window =
+                i < COUNT_OF(tuned_windows) ? tuned_window(i) : (halfk_window){.height = 9, .width = 17};
+            for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
+                if ((operation != DEPTHWISE && mix >= 8) || !sweep_takes(&random, 6)) continue;
+                struct window_case spec = draw_window_options(&random, operation, shape, window);
+                spec.input_type = types[mix % 2];
+                spec.output_type = types[mix / 2 % 2];
+                spec.setting.data = ends[mix / 4 % 2];
+                spec.setting.weights = ends[mix / 8 % 2];
+                spec.filter_type = types[mix / 16];
+                check(window_problem(spec));
+            }
+        }
+    }
+}
+
 TEST(every_width_and_height_of_the_tuned_windows) {
     struct source random = seeded(2);
     for (size_t i = 0; i < COUNT_OF(tuned_windows); i++) {
@@ -378,6 +402,21 @@ TEST(max_gives_nan_for_a_nan_of_either_sign_at_any_tap) {
                    "width %zu, channel %zu: %#x direct and %#x by table", width, c, output[0][c],
                    output[1][c]);
     }
+}
+
+TEST(max_of_floats_gives_nan_for_a_nan_at_any_tap) {
+    enum { TAPS = 9, CHANNELS = 2 * TAPS };
+    float input[TAPS][CHANNELS];
+    for (size_t tap = 0; tap < TAPS; tap++)
+        for (size_t c = 0; c < CHANNELS; c++)
+            input[tap][c] = tap != c % TAPS ? INFINITY : c < TAPS ? NAN : -NAN;
+    for (halfk_type type = HALFK_F16; type <= HALFK_F32; type++)
+        check(window_problem((struct window_case){.operation = MAX_POOL,
+                                                  .shape = {1, 3, 3, CHANNELS},
+                                                  .window = {.height = 3, .width = 3},
+                                                  .input_type = HALFK_F32,
+                                                  .output_type = type,
+                                                  .input = (const float *)input}));
 }
 
 TEST(a_window_with_no_tap_gives_the_operations_identity) {

@@ -35,7 +35,7 @@ typedef struct {
     size_t multiplier;    /* 0: 1. Output channel c * multiplier + j reads input channel c. */
     const void *filter;   /* [window.height][window.width][channels * multiplier] */
     const void *bias;     /* channels * multiplier values, or NULL */
-    halfk_type bias_type; /* F16 or F32 */
+    halfk_type bias_type; /* F16, F32 or BF16 */
     halfk_activation activation;
     halfk_precision precision;
     void *output;

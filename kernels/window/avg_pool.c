@@ -44,29 +44,24 @@ INLINE void average_slice(const struct pass pass, const struct taps *taps, const
         UNROLLED (v, slice.vectors) sums[v] = in_memory[v];
     }
     UNROLLED (v, slice.vectors)
-        store_as(pass.output_type, slice.output, v * slice.output_step,
-                 pass.output_type == HALFK_F16 ? sums[v] * slice.scale : sums[v], slice.count);
+        store_as(pass.output_type, slice.output, v * slice.output_step, sums[v] * slice.scale, slice.count);
 }
 
-static void average_block(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false},
-               block);
+INLINE void average(const struct pool_block *block, const halfk_type input_type,
+                    const halfk_type output_type) {
+    pool_block(average_slice, LANES, WIDEST_SLICE,
+               (struct pass){input_type, output_type, .reads_whole = false}, block);
 }
 
-static void sum_to_partials(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F16, HALFK_F32, .reads_whole = false},
-               block);
-}
-
-static void average_partials(const struct pool_block *block) {
-    pool_block(average_slice, LANES, WIDEST_SLICE, (struct pass){HALFK_F32, HALFK_F16, .reads_whole = false},
-               block);
-}
+static void f16_to_f16(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F16); }
+static void f16_to_f32(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F32); }
+static void f32_to_f16(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F16); }
+static void f32_to_f32(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F32); }
 
 /* Neighbours share two of their three column sums. `column` is the first output's first. */
-INLINE void slide_slice(const struct pool_block *block, struct taps column, halfk_f16 *output, size_t channel,
-                        const size_t vectors) {
-    const struct pass pass = {HALFK_F16, HALFK_F16, .reads_whole = true};
+INLINE void slide_slice(const struct pool_block *block, const halfk_type type, struct taps column,
+                        void *output, size_t channel, const size_t vectors) {
+    const struct pass pass = {type, type, .reads_whole = true};
     struct slice slice = {vectors, LANES, channel, .input_step = LANES};
     vfloat last[WIDE_SLICE], last_two[WIDE_SLICE], sums[WIDE_SLICE];
     UNROLLED (v, vectors) last[v] = last_two[v] = splat(0);
@@ -75,30 +70,33 @@ INLINE void slide_slice(const struct pool_block *block, struct taps column, half
         take_taps(add_vector, sums, pass, &column, slice);
         if (x >= 2) {
             UNROLLED (v, vectors)
-                store_f16(output + channel + v * LANES, (last_two[v] + sums[v]) * block->scale);
-            output += block->across.output_step;
+                store_as(type, output, channel + v * LANES, (last_two[v] + sums[v]) * block->scale, LANES);
+            output = output_at(output, type, block->across.output_step);
         }
         UNROLLED (v, vectors) last_two[v] = last[v] + sums[v], last[v] = sums[v];
     }
 }
 
-static void average_three_wide(const struct pool_block *shared) {
+INLINE void average_three_wide(const struct pool_block *shared, const halfk_type type) {
     const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
     ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
-        struct taps column = {.first = element_at(block.input, HALFK_F16, y * block.down.input_step),
+        struct taps column = {.first = element_at(block.input, type, y * block.down.input_step),
                               .rows = 1,
                               .columns = block.down.taps,
                               .column_step = block.down.tap_step};
-        halfk_f16 *output = output_at(block.output, HALFK_F16, y * block.down.output_step);
+        void *output = output_at(block.output, type, y * block.down.output_step);
         size_t c = 0;
         ROLLED for (; c + WIDE_SLICE * LANES <= block.channels; c += WIDE_SLICE * LANES) {
-            slide_slice(&block, column, output, c, WIDE_SLICE);
+            slide_slice(&block, type, column, output, c, WIDE_SLICE);
         }
         ROLLED for (; c < block.channels; c += LANES) {
-            slide_slice(&block, column, output, smaller(c, block.channels - LANES), 1);
+            slide_slice(&block, type, column, output, smaller(c, block.channels - LANES), 1);
         }
     }
 }
+
+static void three_wide_f16(const struct pool_block *block) { average_three_wide(block, HALFK_F16); }
+static void three_wide_f32(const struct pool_block *block) { average_three_wide(block, HALFK_F32); }
 
 static void average_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++) {
@@ -111,10 +109,11 @@ static void average_table(const struct window_table *table, halfk_f16 *output, s
     }
 }
 
-const struct pool_kernels KERNEL(avg_pool) = {.lanes = LANES,
-                                              .whole = average_block,
-                                              .first = sum_to_partials,
-                                              .second = average_partials,
-                                              .partial_type = HALFK_F32,
-                                              .three_wide = PLAIN_LOOPS ? NULL : average_three_wide,
-                                              .table = average_table};
+const struct pool_kernels KERNEL(avg_pool) = {
+    .passes[HALFK_F16][HALFK_F16] = {LANES, f16_to_f16, f16_to_f32, f32_to_f16, HALFK_F32,
+                                     PLAIN_LOOPS ? NULL : three_wide_f16},
+    .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f32, f32_to_f32, HALFK_F32},
+    .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, HALFK_F32},
+    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32,
+                                     PLAIN_LOOPS ? NULL : three_wide_f32},
+    .table = average_table};

@@ -20,13 +20,14 @@ struct block_axis {
  * image's directions. The order of an output's additions depends only on the axes' taps and strides. */
 struct depthwise_block {
     struct block_axis along, across;
-    const halfk_f16 *input, *filter; /* position 0, and the first tap */
-    size_t channels;                 /* of the output, the filter and the bias */
+    const void *input, *filter;         /* position 0, and the first tap */
+    halfk_type input_type, filter_type; /* F16 for kernels that sum in fp16 */
+    size_t channels;                    /* of the output, the filter and the bias */
     size_t input_channels;
     /* The input channel that each output channel reads, or NULL for its own. The values never fall, and a
      * vector's worth of them spans at most a vector. Kernels that sum in fp16 take none. */
     const int32_t *sources;
-    struct epilogue output; /* starts at the block's first output; F16, with an alpha of 1 and no beta */
+    struct epilogue output; /* starts at the block's first output, with an alpha of 1 and no beta */
     /* For the ring alone: the most outputs along the block that it takes at once, and aligned scratch memory
      * of ring_vectors for those. */
     size_t strip;
@@ -89,15 +90,19 @@ typedef void pool_table_kernel(const struct window_table *table, halfk_f16 *outp
 /* The bias is F16. It may change `output`: a copy would be a tenth of a short call. */
 typedef void depthwise_table_kernel(const struct window_table *table, struct epilogue *output);
 
-struct pool_kernels {
+/* From one type of input to one type of output. */
+struct pool_passes {
     size_t lanes;
-    pool_kernel *whole; /* from halves to halves */
-    /* The same in two passes, which meet in partial results of this type. Only `second` scales. */
-    pool_kernel *first, *second;
+    pool_kernel *whole;
+    pool_kernel *first, *second; /* the same in two passes, which meet in partial results of this type */
     halfk_type partial_type;
     /* As `whole`, for three neighbouring taps across at a stride of 1, and at least `lanes` channels. Or
      * NULL. */
     pool_kernel *three_wide;
+};
+
+struct pool_kernels {
+    struct pool_passes passes[HALFK_F32 + 1][HALFK_F32 + 1]; /* by the input's type, and the output's */
     pool_table_kernel *table;
 };
 

@@ -13,8 +13,26 @@ enum { SUMS_ARE_FP32 = TERM_PARTS == 1 };
 /* The commonest epilogues are applied in registers. The rest go through memory, to finish_in_memory. */
 enum ending { STORES, CLAMPS, HARD_SWISH, IN_MEMORY };
 
+/* What a kernel is compiled for. These are constants wherever they are read. */
+struct variant {
+    halfk_type type; /* of the input, and of an output that is finished in registers */
+    bool spreads;    /* the block has sources */
+};
+
+/* Defines the kernel `name` as `call`, which may use `block` and the constant `type`. Each type has a
+ * function to itself, and so its own allocation of registers. The block is a copy, which the stores cannot
+ * alias. */
+#define TYPED_KERNEL(name, call)                                                                             \
+    INLINE void name##_as(const struct depthwise_block *block, const halfk_type type) { call; }              \
+    NOINLINE void name##_f16(struct depthwise_block copy) { name##_as(&copy, HALFK_F16); }                   \
+    NOINLINE void name##_f32(struct depthwise_block copy) { name##_as(&copy, HALFK_F32); }                   \
+    INLINE void name(const struct depthwise_block *block) {                                                  \
+        SUMS_ARE_FP32 && block->input_type == HALFK_F32 ? name##_f32(*block) : name##_f16(*block);           \
+    }
+
 struct lanes {
-    bool spreads;          /* the block has sources; a constant wherever it is read */
+    halfk_type type; /* this and the next are the variant's */
+    bool spreads;
     size_t channel, first; /* lane 0's output channel, and the input channel that a load starts from */
     size_t done;           /* lanes that the vector before has covered */
     vint sources;          /* counted from `first` */
@@ -25,15 +43,16 @@ struct lanes {
 
 INLINE enum ending ending_of(const struct depthwise_block *block) {
     halfk_activation_kind kind = block->output.activation.kind;
-    if (block->output.residual) return IN_MEMORY;
+    if (block->output.residual || block->output.c_type != block->input_type) return IN_MEMORY;
     if (kind == HALFK_RELU || kind == HALFK_CLIP) return CLAMPS;
     return kind == HALFK_IDENTITY ? STORES : kind == HALFK_HARD_SWISH ? HARD_SWISH : IN_MEMORY;
 }
 
 /* What all of a block's vectors share. */
-INLINE struct lanes lanes_of(const struct depthwise_block *block, const bool spreads) {
+INLINE struct lanes lanes_of(const struct depthwise_block *block, const struct variant variant) {
     halfk_activation activation = block->output.activation;
-    return (struct lanes){.spreads = spreads,
+    return (struct lanes){.type = variant.type,
+                          .spreads = variant.spreads,
                           .ending = ending_of(block),
                           .low = activation.kind == HALFK_CLIP ? activation.alpha : 0,
                           .high = activation.kind == HALFK_CLIP ? activation.beta : __builtin_inff()};
@@ -49,7 +68,7 @@ INLINE void move_lanes(struct lanes *lanes, const struct depthwise_block *block,
     lanes->done = channel - lanes->channel;
     UNROLLED (part, TERM_PARTS)
         lanes->bias[part] =
-            e->bias ? load_as(e->bias_type, e->bias, lanes->channel + part * LANES, block->channels)
+            e->bias ? load_weights(e->bias_type, e->bias, lanes->channel + part * LANES, block->channels)
                     : splat(0);
     if (!lanes->spreads) return;
     const int32_t *sources = block->sources + lanes->channel;
@@ -62,6 +81,30 @@ INLINE vterm spread(const struct lanes *lanes, vterm x) {
     return lanes->spreads ? (vterm)permute((vfloat)x, lanes->sources) : x;
 }
 
+INLINE vterm load_terms_as(halfk_type type, const void *source) {
+    return SUMS_ARE_FP32 ? (vterm)load_weights(type, source, 0, LANES) : load_terms(source);
+}
+
+INLINE void load_taps_as(const halfk_type type, vterm *weights, const size_t taps, const char *filter,
+                         size_t step_bytes) {
+    UNROLLED (t, taps) {
+        HIDE(filter);
+        weights[t] = load_terms_as(type, filter);
+        filter += step_bytes;
+    }
+}
+
+/* One test of the filter's type serves several weights, each of which serves many products. */
+INLINE void load_taps(halfk_type type, vterm *weights, const size_t taps, const char *filter,
+                      size_t step_bytes) {
+    if (!SUMS_ARE_FP32 || type == HALFK_F16)
+        load_taps_as(HALFK_F16, weights, taps, filter, step_bytes);
+    else if (type == HALFK_F32)
+        load_taps_as(HALFK_F32, weights, taps, filter, step_bytes);
+    else
+        load_taps_as(HALFK_BF16, weights, taps, filter, step_bytes);
+}
+
 INLINE vterm first_sum(const struct lanes *lanes) {
     return SUMS_ARE_FP32 ? (vterm)lanes->bias[0] : zero_terms();
 }
@@ -70,8 +113,8 @@ INLINE vfloat total_of(const struct lanes *lanes, vterm sum, const size_t part) 
     return SUMS_ARE_FP32 ? widen_terms(sum, part) : widen_terms(sum, part) + lanes->bias[part];
 }
 
-INLINE halfk_f16 *output_of(const struct depthwise_block *block, const struct lanes *lanes, size_t pixel) {
-    return (halfk_f16 *)block->output.c + pixel * block->output.ldc + lanes->channel;
+INLINE void *output_of(const struct depthwise_block *block, const struct lanes *lanes, size_t pixel) {
+    return output_at(block->output.c, lanes->type, pixel * block->output.ldc + lanes->channel);
 }
 
 INLINE vfloat ended(const struct lanes *lanes, const enum ending ending, vfloat x) {
@@ -79,19 +122,20 @@ INLINE vfloat ended(const struct lanes *lanes, const enum ending ending, vfloat 
 }
 
 INLINE void store_sums(const struct lanes *lanes, const enum ending ending, const vterm *sums,
-                       const size_t most, size_t count, halfk_f16 *output, size_t output_step) {
+                       const size_t most, size_t count, void *output, size_t output_step) {
     UNROLLED (i, most) {
         if (i == count) return;
         UNROLLED (part, TERM_PARTS)
-            store_f16(output + part * LANES, ended(lanes, ending, total_of(lanes, sums[i], part)));
-        output += output_step;
+            store_as(lanes->type, output, part * LANES, ended(lanes, ending, total_of(lanes, sums[i], part)),
+                     LANES);
+        output = output_at(output, lanes->type, output_step);
         HIDE(output);
     }
 }
 
 /* Writes the first `count` of `most` sums, for any ending but IN_MEMORY. */
 INLINE void finish_in_registers(const struct lanes *lanes, const vterm *sums, const size_t most, size_t count,
-                                halfk_f16 *output, size_t output_step) {
+                                void *output, size_t output_step) {
     enum ending ending = lanes->ending;
     HIDE(ending);
     if (ending == STORES)
@@ -111,8 +155,8 @@ INLINE void keep_totals(const struct lanes *lanes, vterm sum, float *totals) {
 INLINE void finish_in_memory(const struct depthwise_block *block, const struct lanes *lanes,
                              const float *totals, size_t pixel, size_t count) {
     struct epilogue e = block->output;
-    e.c = output_at(e.c, HALFK_F16, pixel * e.ldc);
-    if (e.residual) e.residual = element_at(e.residual, HALFK_F16, pixel * e.ldr);
+    e.c = output_at(e.c, e.c_type, pixel * e.ldc);
+    if (e.residual) e.residual = element_at(e.residual, e.residual_type, pixel * e.ldr);
     e.ldc *= block->along.pixel_step;
     e.ldr *= block->along.pixel_step;
     e.bias = NULL;

@@ -60,17 +60,29 @@ static void lay_out(struct ring *ring, const struct depthwise_block *block, stru
     }
 }
 
-/* Converts `count` vectors that lie `step` apart, of which `lanes` halves may be read. */
-INLINE void widen(vfloat *destination, const halfk_f16 *source, size_t step, size_t count, size_t lanes) {
+INLINE void widen_as(const halfk_type type, vfloat *destination, const void *source, size_t step,
+                     size_t count, size_t lanes) {
     if (lanes < LANES) {
-        ROLLED for (size_t i = 0; i < count; i++) destination[i] = load_f16_part(source + i * step, lanes);
+        ROLLED for (size_t i = 0; i < count; i++) destination[i] =
+            load_weights(type, source, i * step, lanes);
         return;
     }
     size_t i = 0;
-    ROLLED for (; i + 4 <= count; i += 4) {
-        UNROLLED (j, 4) destination[i + j] = load_f16_indexed(source + (i + j) * step);
+    ROLLED for (; type == HALFK_F16 && i + 4 <= count; i += 4) {
+        UNROLLED (j, 4) destination[i + j] = load_f16_indexed(element_at(source, type, (i + j) * step));
     }
-    ROLLED for (; i < count; i++) destination[i] = load_f16(source + i * step);
+    ROLLED for (; i < count; i++) destination[i] = load_weights(type, source, i * step, LANES);
+}
+
+/* Converts `count` vectors that lie `step` apart, of which `lanes` elements may be read. */
+INLINE void widen(halfk_type type, vfloat *destination, const void *source, size_t step, size_t count,
+                  size_t lanes) {
+    if (type == HALFK_F16)
+        widen_as(HALFK_F16, destination, source, step, count, lanes);
+    else if (type == HALFK_F32)
+        widen_as(HALFK_F32, destination, source, step, count, lanes);
+    else
+        widen_as(HALFK_BF16, destination, source, step, count, lanes);
 }
 
 static void widen_weights(const struct ring *ring, const struct depthwise_block *block,
@@ -79,21 +91,23 @@ static void widen_weights(const struct ring *ring, const struct depthwise_block 
     vfloat *weights = ring->weights;
     for (size_t line = 0; line < across->taps; line++) {
         for (size_t p = 0; p < ring->phase_count; weights += ring->phases[p++].taps)
-            widen(weights,
-                  block->filter + line * across->filter_step + p * along->filter_step + lanes->channel,
+            widen(block->filter_type, weights,
+                  element_at(block->filter, block->filter_type,
+                             line * across->filter_step + p * along->filter_step + lanes->channel),
                   along->stride * along->filter_step, ring->phases[p].taps, block->channels);
     }
 }
 
 INLINE void widen_line(const struct ring *ring, vfloat *line, const struct depthwise_block *block,
                        const struct lanes *lanes, size_t position) {
-    const halfk_f16 *input = block->input + position * block->across.input_step + lanes->first;
+    const size_t first = position * block->across.input_step + lanes->first;
+    ASSUME(lanes->type != HALFK_BF16);
     for (size_t p = 0; p < ring->phase_count; p++, line += ring->phase_length) {
         const struct range inputs = ring->phases[p].inside;
         if (inputs.count == 0) continue;
         vfloat *x = line + inputs.first;
-        widen(x, input + ring->phases[p].input_offset, block->along.stride * block->along.input_step,
-              inputs.count, block->input_channels);
+        widen(lanes->type, x, element_at(block->input, lanes->type, first + ring->phases[p].input_offset),
+              block->along.stride * block->along.input_step, inputs.count, block->input_channels);
         if (!lanes->spreads) continue;
         ROLLED for (size_t i = 0; i < inputs.count; i++) x[i] = permute(x[i], lanes->sources);
     }
@@ -155,25 +169,28 @@ NOINLINE void sum_row(const struct ring *ring, const struct window_lines *lines,
 
 /* ---- Storing ---- */
 
-INLINE void store_totals(const struct lanes *shared, const enum ending ending, const vfloat *totals,
-                         size_t count, halfk_f16 *output, size_t step, size_t channels) {
+INLINE void store_totals(const struct lanes *shared, const halfk_type type, const enum ending ending,
+                         const vfloat *totals, size_t count, void *output, size_t step, size_t channels) {
     const struct lanes lanes = {.low = shared->low, .high = shared->high}; /* the stores cannot alias it */
     if (channels < LANES) {
         ROLLED for (size_t i = 0; i < count; i++)
-            store_f16_part(output + i * step, ended(&lanes, ending, totals[i]), channels);
+            store_as(type, output, i * step, ended(&lanes, ending, totals[i]), channels);
         return;
     }
-    ROLLED for (size_t i = 0; i < count; i++) store_f16(output + i * step, ended(&lanes, ending, totals[i]));
+    ROLLED for (size_t i = 0; i < count; i++)
+        store_as(type, output, i * step, ended(&lanes, ending, totals[i]), LANES);
 }
 
-INLINE void finish_row(const struct depthwise_block *block, const struct lanes *lanes, const vfloat *totals,
-                       size_t pixel, size_t count) {
-    halfk_f16 *output = output_of(block, lanes, pixel);
+INLINE void finish_row(const struct depthwise_block *block, const halfk_type type, const struct lanes *lanes,
+                       const vfloat *totals, size_t pixel, size_t count) {
+    void *output = output_of(block, lanes, pixel);
     const size_t step = block->along.pixel_step * block->output.ldc;
     switch (lanes->ending) {
-    case STORES: store_totals(lanes, STORES, totals, count, output, step, block->channels); break;
-    case CLAMPS: store_totals(lanes, CLAMPS, totals, count, output, step, block->channels); break;
-    case HARD_SWISH: store_totals(lanes, HARD_SWISH, totals, count, output, step, block->channels); break;
+    case STORES: store_totals(lanes, type, STORES, totals, count, output, step, block->channels); break;
+    case CLAMPS: store_totals(lanes, type, CLAMPS, totals, count, output, step, block->channels); break;
+    case HARD_SWISH:
+        store_totals(lanes, type, HARD_SWISH, totals, count, output, step, block->channels);
+        break;
     case IN_MEMORY: finish_in_memory(block, lanes, (const float *)totals, pixel, count);
     }
 }
@@ -198,13 +215,16 @@ static void convolve_band(const struct ring *ring, const struct depthwise_block 
         const struct window_lines lines = {ring->lines + slot * ring->line_length,
                                            ring->weights + taps.first * along->taps, taps.count};
         sum_row(ring, &lines, lanes, totals);
-        finish_row(block, lanes, totals, row * across->pixel_step + ring->outputs.first * along->pixel_step,
-                   ring->outputs.count);
+        const size_t pixel = row * across->pixel_step + ring->outputs.first * along->pixel_step;
+        if (lanes->type == HALFK_F16)
+            finish_row(block, HALFK_F16, lanes, totals, pixel, ring->outputs.count);
+        else
+            finish_row(block, HALFK_F32, lanes, totals, pixel, ring->outputs.count);
     }
 }
 
 static void convolve_through_ring(const struct depthwise_block *block) {
-    struct lanes lanes = lanes_of(block, block->sources != NULL);
+    struct lanes lanes = lanes_of(block, (struct variant){block->input_type, block->sources != NULL});
     struct ring ring;
     struct range strip = {0, 0};
     for (; strip.first < block->along.outputs; strip.first += strip.count) {

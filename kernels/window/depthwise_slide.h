@@ -60,7 +60,8 @@ INLINE bool take_input(struct column *column, const struct lanes *lanes, const s
     HIDE(column->address);
     HIDE(column->inside);
     if (__builtin_expect(!(column->inside & 1u << y), 0)) return false;
-    *x = spread(lanes, load_terms((const void *)column->address)); // NOLINT(performance-no-int-to-ptr)
+    *x = spread(lanes, load_terms_as(lanes->type,
+                                     (const void *)column->address)); // NOLINT(performance-no-int-to-ptr)
     return true;
 }
 
@@ -105,8 +106,8 @@ INLINE void add_column(struct slide *slide, const struct band_shape shape, const
     size_t position = (size_t)start + tap;
     if (__builtin_expect(position >= along->size, 0)) return;
     const struct column column = {band->corner +
-                                      (lanes->first + position * along->input_step) * sizeof(halfk_f16),
-                                  across->input_step * sizeof(halfk_f16), band->inside};
+                                      (lanes->first + position * along->input_step) * size_of(lanes->type),
+                                  across->input_step * size_of(lanes->type), band->inside};
     if (shape.taps <= WIDEST_IN_REGISTERS)
         add_by_inputs(slide, shape, column, lanes, tap);
     else
@@ -122,13 +123,13 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
     struct slide slide;
     slide.weights = weights;
     UNROLLED (line, shape.taps)
-        UNROLLED (tap, shape.taps)
-            slide.weights[line][tap] = load_terms(block->filter + line * across->filter_step +
-                                                  tap * along->filter_step + lanes->channel);
+        load_taps(block->filter_type, weights[line], shape.taps,
+                  element_at(block->filter, block->filter_type, line * across->filter_step + lanes->channel),
+                  along->filter_step * size_of(block->filter_type));
     UNROLLED (i, live * shape.rows) slide.sums[i / shape.rows][i % shape.rows] = first_sum(lanes);
 
     ptrdiff_t start = band->start;
-    halfk_f16 *output = output_of(block, lanes, band->pixel);
+    void *output = output_of(block, lanes, band->pixel);
     UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, start, tap);
     ROLLED for (size_t i = 0; i < band->outputs; i++, start += (ptrdiff_t)shape.stride) {
         UNROLLED_FROM (tap, shared_taps, shape.taps) add_column(&slide, shape, band, lanes, start, tap);
@@ -138,7 +139,7 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
             UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
         else
             finish_in_registers(lanes, slide.sums[0], shape.rows, band->rows,
-                                output + i * along->pixel_step * block->output.ldc,
+                                output_at(output, lanes->type, i * along->pixel_step * block->output.ldc),
                                 across->pixel_step * block->output.ldc);
         UNROLLED (next, live)
             UNROLLED (row, shape.rows)
@@ -150,16 +151,16 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
 }
 
 INLINE void convolve_band(const struct depthwise_block *block, const struct band_shape shape,
-                          struct range rows, const bool spreads) {
+                          struct range rows, const struct variant variant) {
     const struct block_axis *along = &block->along, *across = &block->across;
     ptrdiff_t top = start_of(across, rows.first);
     struct range inputs = inside(across, top, (rows.count - 1) * shape.stride + shape.taps);
     struct band band = {.block = block,
                         .rows = rows.count,
                         .inside = ((1u << inputs.count) - 1) << inputs.first,
-                        .corner =
-                            (uintptr_t)block->input + (size_t)top * across->input_step * sizeof(halfk_f16)};
-    struct lanes lanes = lanes_of(block, spreads);
+                        .corner = (uintptr_t)block->input +
+                                  (size_t)top * across->input_step * size_of(variant.type)};
+    struct lanes lanes = lanes_of(block, variant);
     ASSUME(block->channels >= TERM_LANES);
     ROLLED for (size_t first = 0; first < along->outputs; first += band.outputs) {
         band.pixel = rows.first * across->pixel_step + first * along->pixel_step;
@@ -178,15 +179,15 @@ INLINE bool is_square(const struct depthwise_block *block, size_t taps, size_t s
 }
 
 INLINE void convolve_in_bands(const struct depthwise_block *block, const size_t taps, const size_t stride,
-                              const bool spreads) {
+                              const struct variant variant) {
     ROLLED for (size_t first = 0, rows; first < block->across.outputs; first += rows) {
         rows = next_run(block->across.outputs - first, TALLEST_BAND);
-        if (rows == TALLEST_BAND || spreads)
+        if (rows == TALLEST_BAND || variant.spreads)
             convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND}, (struct range){first, rows},
-                          spreads);
+                          variant);
         else
             convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND - 1},
-                          (struct range){first, rows}, spreads);
+                          (struct range){first, rows}, variant);
     }
 }
 

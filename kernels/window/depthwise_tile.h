@@ -25,9 +25,10 @@ enum {
  * apart. */
 struct walk {
     size_t phases, phase_taps;
-    size_t long_phases;  /* the rest have a tap fewer */
-    uint64_t input_step; /* from one tap of a phase to the next */
-    size_t filter_step;
+    size_t long_phases;              /* the rest have a tap fewer */
+    uint64_t input_step;             /* from one tap of a phase to the next */
+    size_t filter_step, filter_line; /* in bytes: to a phase's next tap, and to the next line */
+    halfk_type filter_type;
     uint64_t end; /* of a line's inputs */
 };
 
@@ -38,15 +39,15 @@ struct tile {
     /* The offset in a line of the first output's first tap. One before the image wraps round, so one
      * comparison with the end finds the padding on both sides. */
     uint64_t offset;
-    size_t lines;                    /* that are not padding */
-    const halfk_f16 *input, *filter; /* of the first of those */
+    size_t lines;               /* that are not padding */
+    const void *input, *filter; /* of the first of those */
 };
 
-/* A piece's first input and first weight, as offsets from the starts of the tile's first line. */
+/* A piece's first input and first weight, in the tile's first line. */
 struct piece {
-    const halfk_f16 *input, *filter;
+    const void *input;
     uint64_t offset;
-    size_t weight;
+    const char *filter;
 };
 
 INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes,
@@ -55,34 +56,33 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct tile *tile,
     HIDE(walk);
     const uint64_t step = walk->input_step, end = walk->end;
     const size_t weight_step = walk->filter_step;
-    const halfk_f16 *input = piece.input, *filter = piece.filter + piece.weight;
+    const void *input = piece.input;
+    const char *filter = piece.filter;
     ROLLED for (size_t left = tile->lines; left > 0; left--) {
         vterm weights[LONGEST_PIECE];
-        const halfk_f16 *weight = filter;
-        UNROLLED (t, taps) {
-            HIDE(weight);
-            weights[t] = load_terms(weight);
-            weight += weight_step;
-        }
+        load_taps(walk->filter_type, weights, taps, filter, weight_step);
         uint64_t offset = piece.offset;
         UNROLLED (i, length + taps - 1) {
             HIDE(offset);
             if (__builtin_expect(offset < end, 1)) {
-                vterm x = spread(lanes, SUMS_ARE_FP32 ? (vterm)load_f16_indexed(input + offset)
-                                                      : load_terms(input + offset));
+                const void *source = element_at(input, lanes->type, (size_t)offset);
+                vterm x = spread(lanes, SUMS_ARE_FP32 && lanes->type == HALFK_F16
+                                            ? (vterm)load_f16_indexed(source)
+                                            : load_terms_as(lanes->type, source));
                 UNROLLED (t, taps)
                     if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
             }
             offset += step;
         }
-        input += tile->block->across.input_step;
-        filter += tile->block->across.filter_step;
+        input = element_at(input, lanes->type, tile->block->across.input_step);
+        filter += walk->filter_line;
     }
 }
 
 INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile, const struct lanes *lanes) {
     const struct walk *walk = tile->walk;
-    struct piece first = {tile->input + lanes->first, tile->filter + lanes->channel, tile->offset, 0};
+    struct piece first = {element_at(tile->input, lanes->type, lanes->first), tile->offset,
+                          element_at(tile->filter, walk->filter_type, lanes->channel)};
     ROLLED for (size_t phase = 0; phase < walk->phases; phase++) {
         struct piece piece = first;
         for (size_t left = walk->phase_taps - (phase >= walk->long_phases);;) {
@@ -92,10 +92,10 @@ INLINE void add_pieces(vterm *sums, const size_t length, const struct tile *tile
             left -= taps;
             if (left == 0) break;
             piece.offset += taps * walk->input_step;
-            piece.weight += taps * walk->filter_step;
+            piece.filter += taps * walk->filter_step;
         }
         first.offset += tile->block->along.input_step;
-        first.weight += tile->block->along.filter_step;
+        first.filter = element_at(first.filter, walk->filter_type, tile->block->along.filter_step);
     }
 }
 
@@ -121,46 +121,50 @@ INLINE void convolve_tile(const struct tile *tile, const size_t length, struct l
 
 /* The tiles of `outputs` from `first` on, all the way across the block. */
 INLINE void convolve_tiles(const struct depthwise_block *block, size_t first, size_t outputs,
-                           const size_t length, const bool spreads) {
+                           const size_t length, const struct variant variant) {
     const struct block_axis *along = &block->along, *across = &block->across;
-    const struct lanes lanes = lanes_of(block, spreads);
+    const struct lanes lanes = lanes_of(block, variant);
     const size_t phase_taps = divide_up(along->taps, along->stride);
     const struct walk walk = {.phases = smaller(along->stride, along->taps),
                               .phase_taps = phase_taps,
                               .long_phases = along->taps - (phase_taps - 1) * along->stride,
                               .input_step = (uint64_t)along->stride * along->input_step,
-                              .filter_step = along->stride * along->filter_step,
+                              .filter_step = along->stride * along->filter_step * size_of(block->filter_type),
+                              .filter_line = across->filter_step * size_of(block->filter_type),
+                              .filter_type = block->filter_type,
                               .end = (uint64_t)along->size * along->input_step};
     ROLLED for (size_t i = 0; i < across->outputs; i++) {
         ptrdiff_t start = start_of(across, i);
         struct range lines = inside(across, start, across->taps);
         size_t position = lines.count ? (size_t)start + lines.first : 0;
-        struct tile tile = {.block = block,
-                            .pixel = i * across->pixel_step + first * along->pixel_step,
-                            .outputs = outputs,
-                            .offset = (uint64_t)(int64_t)start_of(along, first) * along->input_step,
-                            .walk = &walk,
-                            .lines = lines.count,
-                            .input = block->input + position * across->input_step,
-                            .filter = block->filter + lines.first * across->filter_step};
+        struct tile tile = {
+            .block = block,
+            .pixel = i * across->pixel_step + first * along->pixel_step,
+            .outputs = outputs,
+            .offset = (uint64_t)(int64_t)start_of(along, first) * along->input_step,
+            .walk = &walk,
+            .lines = lines.count,
+            .input = element_at(block->input, variant.type, position * across->input_step),
+            .filter = element_at(block->filter, block->filter_type, lines.first * across->filter_step)};
         convolve_tile(&tile, length, lanes);
     }
 }
 
 /* Blocks with sources are rare, and make do with two lengths of tile. */
-INLINE void convolve_in_tiles(const struct depthwise_block *block, const bool spreads) {
+INLINE void convolve_in_tiles(const struct depthwise_block *block, const struct variant variant) {
+    const bool spreads = variant.spreads;
     ROLLED for (size_t first = 0, outputs; first < block->along.outputs; first += outputs) {
         outputs = next_run(block->along.outputs - first, spreads ? smaller(LONGEST_TILE, 7) : LONGEST_TILE);
         if (outputs == 1 && !PLAIN_LOOPS)
-            convolve_tiles(block, first, outputs, 1, spreads);
+            convolve_tiles(block, first, outputs, 1, variant);
         else if ((outputs <= 4 && !spreads) || LONGEST_TILE == 4)
-            convolve_tiles(block, first, outputs, 4, spreads);
+            convolve_tiles(block, first, outputs, 4, variant);
         else if (outputs <= 7 || spreads)
-            convolve_tiles(block, first, outputs, 7, spreads);
+            convolve_tiles(block, first, outputs, 7, variant);
         else if (outputs <= 10 || LONGEST_TILE == 10)
-            convolve_tiles(block, first, outputs, 10, spreads);
+            convolve_tiles(block, first, outputs, 10, variant);
         else
-            convolve_tiles(block, first, outputs, 14, spreads);
+            convolve_tiles(block, first, outputs, 14, variant);
     }
 }
 

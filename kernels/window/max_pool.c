@@ -1,5 +1,7 @@
-/* Max pooling, with no conversion. */
+/* Max pooling. From halves to halves, it converts nothing. */
 #include "taps.h"
+
+/* ---- Halves ---- */
 
 enum { HALVES = 2 * LANES, MINUS_INFINITY = 0xFC00 };
 
@@ -51,7 +53,7 @@ INLINE void max_of_slice(const struct pass pass, const struct taps *taps, const 
         store_bits((halfk_f16 *)slice.output + v * slice.output_step, result_of(max[v]), slice.count);
 }
 
-static void max_of_block(const struct pool_block *block) {
+static void f16_to_f16(const struct pool_block *block) {
     pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false},
                block);
 }
@@ -61,10 +63,37 @@ static void max_of_table(const struct window_table *table, halfk_f16 *output, si
         pool_listed_pixel(max_of_slice, HALVES, WIDE_SLICE, table, pixel, output, channels, 1);
 }
 
-/* A maximum of halves is a half, so one kernel serves every pass. */
-const struct pool_kernels KERNEL(max_pool) = {.lanes = HALVES,
-                                              .whole = max_of_block,
-                                              .first = max_of_block,
-                                              .second = max_of_block,
-                                              .partial_type = HALFK_F16,
-                                              .table = max_of_table};
+/* ---- Every other mix of types, as floats ---- */
+
+/* x86's maximum drops a NaN in one of its operands, so that sets all the result's bits, which is a NaN too.
+ */
+INLINE void take_larger_float(void *results, size_t v, const void *vector, halfk_type type, size_t count) {
+    vfloat *max = results, x = load_as(type, vector, 0, count);
+    max[v] = (vfloat)((vint)at_least(x, max[v]) | (vint)(x != x)); // NOLINT(misc-redundant-expression)
+}
+
+INLINE void max_of_floats(const struct pass pass, const struct taps *taps, const struct slice slice) {
+    vfloat max[WIDE_SLICE];
+    UNROLLED (v, slice.vectors) max[v] = splat(-__builtin_inff());
+    take_taps(take_larger_float, max, pass, taps, slice);
+    UNROLLED (v, slice.vectors)
+        store_as(pass.output_type, slice.output, v * slice.output_step, max[v], slice.count);
+}
+
+INLINE void maximum(const struct pool_block *block, const halfk_type input_type,
+                    const halfk_type output_type) {
+    pool_block(max_of_floats, LANES, WIDE_SLICE, (struct pass){input_type, output_type, .reads_whole = false},
+               block);
+}
+
+static void f16_to_f32(const struct pool_block *block) { maximum(block, HALFK_F16, HALFK_F32); }
+static void f32_to_f16(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F16); }
+static void f32_to_f32(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F32); }
+
+/* A maximum is one of its inputs, so partial results keep their type. */
+const struct pool_kernels KERNEL(max_pool) = {
+    .passes[HALFK_F16][HALFK_F16] = {HALVES, f16_to_f16, f16_to_f16, f16_to_f16, HALFK_F16},
+    .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f16, f16_to_f32, HALFK_F16},
+    .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, HALFK_F32},
+    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32},
+    .table = max_of_table};

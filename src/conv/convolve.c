@@ -16,7 +16,7 @@ static halfk_status check_pixels(const char *call, const char *name, const void 
 static halfk_status check_tensors(const struct conv_call *call, halfk_shape output) {
     const char *name = call->name;
     const struct epilogue *e = &call->output;
-    TRY(halfk_check_tensor_size(name, "the output", output, 1));
+    TRY(check_tensor_size(name, "output", output, 1, HALFK_F16));
     TRY(check_pixels(name, "input", call->input, call->geometry.input,
                      (struct named_size){"input_ld", call->input_ld}));
     TRY(check_pixels(name, "output", e->c, output, (struct named_size){"output_ld", e->ldc}));

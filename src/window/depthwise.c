@@ -12,7 +12,10 @@ enum {
 /* The kernels that sum in fp16, or NULL if those may not or cannot run. */
 static const struct depthwise_kernels *half_kernels(const struct depthwise_problem *p) {
     const struct geometry *g = &p->geometry;
-    if (p->precision != HALFK_FAST || p->multiplier > 1 || g->down.taps * g->across.taps > HALF_RUN)
+    bool has_halves =
+        p->input_type == HALFK_F16 && p->filter_type == HALFK_F16 && p->output.c_type == HALFK_F16;
+    if (p->precision != HALFK_FAST || !has_halves || p->multiplier > 1 ||
+        g->down.taps * g->across.taps > HALF_RUN)
         return NULL;
     const struct depthwise_kernels *kernels = select_kernel(p->target, halfk_half_depthwise_choices);
     return kernels && g->input.channels >= kernels->lanes ? kernels : NULL;
@@ -165,7 +168,7 @@ halfk_status halfk_run_depthwise(const char *call, const struct depthwise_proble
     struct window_job job = {.output = g->output,
                              .column_step = plan.group * TILE_OUTPUTS,
                              .cycles = outputs * taps * cycles_for_a_tap,
-                             .scratch_bytes = plan.patch_rows ? WINDOW_SCRATCH : plan.ring_bytes,
+                             .scratch_bytes = plan.patch_rows ? PATCH_SCRATCH : plan.ring_bytes,
                              .run = convolve_region,
                              .context = &plan};
     /* The channels of a group of pixels cannot be cut apart. */

@@ -9,10 +9,11 @@ struct depthwise_problem {
     halfk_precision precision;
     struct geometry geometry; /* from halfk_check_geometry, and not empty */
     size_t multiplier;        /* at least 1 */
-    const halfk_f16 *input;
-    size_t input_ld;         /* elements between pixels */
-    const halfk_f16 *filter; /* [window height][window width][channels * multiplier] */
-    /* A matrix with a row for each pixel. c and the residual are F16, and may be the same; alpha is 1. */
+    const void *input;
+    size_t input_ld;                    /* elements between pixels */
+    const void *filter;                 /* [window height][window width][channels * multiplier] */
+    halfk_type input_type, filter_type; /* F16 or F32; the filter and the bias may be BF16 too */
+    /* A matrix with a row for each pixel. The residual has c's type, and may be c; alpha is 1. */
     struct epilogue output;
 };
 

@@ -15,16 +15,17 @@ struct depthwise_view halfk_view_of_image(const struct depthwise_plan *plan, siz
     return (struct depthwise_view){
         .down = {g->down, row_step, (size_t)g->across.taps * plan->channels, g->output.width},
         .across = {g->across, p->input_ld, plan->channels, 1},
-        .input = has_input ? p->input + image * g->input.height * row_step : p->filter,
+        .input =
+            has_input ? element_at(p->input, p->input_type, image * g->input.height * row_step) : p->filter,
         .filter = p->filter,
         .input_channels = g->input.channels,
         .output = epilogue_from(p->output, image * g->output.height * g->output.width, 0),
         .ring = ring};
 }
 
-/* Every `period`-th of the outputs. It moves `input` to their position 0. */
+/* Every `period`-th of the outputs. It moves the block's input to their position 0. */
 static struct block_axis undilated(const struct view_axis *view, struct range outputs, size_t period,
-                                   const halfk_f16 **input) {
+                                   struct depthwise_block *block) {
     const struct axis *window = &view->window;
     struct block_axis axis = {window_start(window, outputs.first),
                               (size_t)window->size,
@@ -43,7 +44,7 @@ static struct block_axis undilated(const struct view_axis *view, struct range ou
     axis.outputs = divide_up(outputs.count, period);
     axis.input_step *= (size_t)dilation;
     axis.pixel_step *= period;
-    if (axis.size > 0) *input += origin * view->input_step;
+    if (axis.size > 0) block->input = element_at(block->input, block->input_type, origin * view->input_step);
     return axis;
 }
 
@@ -51,7 +52,7 @@ static struct block_axis undilated(const struct view_axis *view, struct range ou
 static void convolve_channels(const struct depthwise_plan *plan, const struct depthwise_view *view,
                               const struct region *region, struct depthwise_block *block, size_t channel) {
     const size_t row_period = period_of(&view->down.window), column_period = period_of(&view->across.window);
-    const halfk_f16 *input = block->input;
+    const void *input = block->input;
     struct block_axis *down = plan->runs_down ? &block->along : &block->across;
     struct block_axis *across = plan->runs_down ? &block->across : &block->along;
     for (size_t y = 0; y < smaller(row_period, region->rows.count); y++) {
@@ -60,8 +61,8 @@ static void convolve_channels(const struct depthwise_plan *plan, const struct de
             struct range columns = {region->columns.first + x, region->columns.count - x};
             size_t pixel = rows.first * view->down.pixel_step + columns.first * view->across.pixel_step;
             block->input = input;
-            *down = undilated(&view->down, rows, row_period, &block->input);
-            *across = undilated(&view->across, columns, column_period, &block->input);
+            *down = undilated(&view->down, rows, row_period, block);
+            *across = undilated(&view->across, columns, column_period, block);
             block->output = epilogue_from(view->output, pixel, channel);
             plan->kernel(block);
         }
@@ -95,8 +96,10 @@ void halfk_convolve_view(const struct depthwise_plan *plan, const struct depthwi
             list_sources(sources, channels, multiplier, base);
         }
         struct depthwise_block block;
-        block.input = view->input + base;
-        block.filter = view->filter + channels.first;
+        block.input_type = plan->problem->input_type;
+        block.filter_type = plan->problem->filter_type;
+        block.input = element_at(view->input, block.input_type, base);
+        block.filter = element_at(view->filter, block.filter_type, channels.first);
         block.channels = channels.count;
         block.input_channels = view->input_channels - base;
         block.sources = has_sources ? sources : NULL;

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* In halves. */
+/* In elements. */
 enum {
     FILTER_ROOM = 32 << 10,
     INPUT_ROOM = 48 << 10,
@@ -20,19 +20,19 @@ enum {
     SLACK = 32,            /* the widest vector */
     SLAB = 64,
     WIDEST_SLAB = SLAB + REGION_CHANNELS,
-    WIDEST_GROUP = 1024,
-    HALF = sizeof(halfk_f16)
+    WIDEST_GROUP = 1024
 };
 
+/* Each has the type of what it copies. */
 struct copies {
-    halfk_f16 filter[FILTER_ROOM];
-    float bias[WIDEST_GROUP]; /* or halves */
-    halfk_f16 input[INPUT_ROOM + 3 * SLACK];
-    halfk_f16 results[OUTPUT_ROOM + SLACK];  /* as the kernel writes them */
-    halfk_f16 gathered[OUTPUT_ROOM + SLACK]; /* the same without gaps */
+    float filter[FILTER_ROOM];
+    float bias[WIDEST_GROUP];
+    float input[INPUT_ROOM + 3 * SLACK];
+    float results[OUTPUT_ROOM + SLACK];  /* as the kernel writes them */
+    float gathered[OUTPUT_ROOM + SLACK]; /* the same without gaps */
 };
 
-_Static_assert(sizeof(struct copies) <= WINDOW_SCRATCH, "the copies fit in a task's scratch");
+_Static_assert(sizeof(struct copies) <= PATCH_SCRATCH, "the copies fit in a task's scratch");
 
 /* The channels that the kernel sees in a group of pixels with `channels` each. */
 static size_t width_of(const struct depthwise_plan *plan, size_t group, size_t channels) {
@@ -74,7 +74,9 @@ bool halfk_plan_patches(struct depthwise_plan *plan) {
         struct patch_size size = size_of_patch(plan, rows, groups);
         bool can_shrink = rows > TILE_OUTPUTS || groups > fewest_groups; /* at little cost */
         bool fits = size.input <= INPUT_ROOM && size.output <= OUTPUT_ROOM;
-        if (size.input + size.output <= USUAL_ROOM || (fits && !can_shrink)) break;
+        if ((size.input + size.output) * size_of(plan->problem->input_type) <= 2 * USUAL_ROOM ||
+            (fits && !can_shrink))
+            break;
         if (rows * groups == 1) return false;
         if (rows > TILE_OUTPUTS)
             rows = round_up(rows / 2, TILE_OUTPUTS);
@@ -90,22 +92,24 @@ bool halfk_plan_patches(struct depthwise_plan *plan) {
 
 /* ---- Copying ---- */
 
-/* Runs of halves, each `step` after the last. */
+/* Runs of elements, each `step` after the last. */
 struct runs {
     size_t count, length, destination_step, source_step;
 };
 
-static void copy_runs(halfk_f16 *destination, const halfk_f16 *source, struct runs runs) {
+static void copy_runs(halfk_type type, void *destination, const void *source, struct runs runs) {
+    const size_t bytes = runs.length * size_of(type);
     if (runs.destination_step == runs.length && runs.source_step == runs.length) {
-        memcpy(destination, source, runs.count * runs.length * HALF);
+        memcpy(destination, source, runs.count * bytes);
         return;
     }
-    for (size_t i = 0; i < runs.count;
-         i++, destination += runs.destination_step, source += runs.source_step) {
-        if (runs.length == SLAB) /* a constant size is copied without a call */
-            memcpy(destination, source, SLAB * HALF);
+    for (size_t i = 0; i < runs.count; i++) {
+        void *to = output_at(destination, type, i * runs.destination_step);
+        const void *from = element_at(source, type, i * runs.source_step);
+        if (bytes == SLAB * sizeof(halfk_f16)) /* a constant size is copied without a call */
+            memcpy(to, from, SLAB * sizeof(halfk_f16));
         else
-            memcpy(destination, source, runs.length * HALF);
+            memcpy(to, from, bytes);
     }
 }
 
@@ -120,8 +124,9 @@ static void copy_filter(const struct depthwise_plan *plan, struct range channels
     const struct depthwise_problem *p = plan->problem;
     const size_t width = width_of(plan, plan->group, channels.count), size = size_of(p->output.bias_type);
     for (size_t tap = 0; tap < (size_t)(p->geometry.down.taps * p->geometry.across.taps); tap++)
-        repeat(copies->filter + tap * width, width * HALF, p->filter + tap * plan->channels + channels.first,
-               channels.count * HALF);
+        repeat(output_at(copies->filter, p->filter_type, tap * width), width * size_of(p->filter_type),
+               element_at(p->filter, p->filter_type, tap * plan->channels + channels.first),
+               channels.count * size_of(p->filter_type));
     if (p->output.bias)
         repeat(copies->bias, width * size, element_at(p->output.bias, p->output.bias_type, channels.first),
                channels.count * size);
@@ -145,14 +150,17 @@ static bool can_read_in_place(const struct depthwise_plan *plan, size_t image, s
 
 /* Points a view of the whole image at the inputs of the patch. */
 static void take_input(const struct depthwise_plan *plan, const struct region *patch,
-                       struct depthwise_view *view, halfk_f16 *copy) {
+                       struct depthwise_view *view, void *copy) {
+    const halfk_type type = plan->problem->input_type;
+    const size_t size = size_of(type);
     const struct geometry *g = &plan->problem->geometry;
     const size_t channels = plan->has_slabs ? patch->channels.count : g->input.channels;
     const size_t group = plan->group, groups = divide_up(patch->columns.count, group);
     const struct range ys = positions_under(&g->down, patch->rows),
                        xs = positions_under(&g->across, patch->columns);
-    const halfk_f16 *source = view->input + ys.first * view->down.input_step +
-                              xs.first * view->across.input_step + patch->channels.first;
+    const void *source = element_at(view->input, type,
+                                    ys.first * view->down.input_step + xs.first * view->across.input_step +
+                                        patch->channels.first);
     /* A group of one leaves the padding to the kernel. */
     const ptrdiff_t origin = group > 1 ? window_start(&g->across, patch->columns.first) : (ptrdiff_t)xs.first;
     shift_axis(&view->down.window, patch->rows.first, (ptrdiff_t)ys.first, ys.count);
@@ -168,18 +176,18 @@ static void take_input(const struct depthwise_plan *plan, const struct region *p
     const size_t between = row_step - xs.count * channels; /* one row's pixels and the next's */
     const size_t stride = (size_t)g->down.stride, extent = span_of(&g->down, 1);
     const struct runs pixels = {xs.count, channels, channels, view->across.input_step};
-    memset(copy, 0, before * HALF);
+    memset(copy, 0, before * size);
     for (size_t y = 0; y < ys.count; y++) {
         if (stride > extent && (y + (size_t)view->down.window.pad_before) % stride >= extent) continue;
-        halfk_f16 *row = copy + y * row_step + before, *end = row + xs.count * channels;
-        copy_runs(row, source + y * view->down.input_step, pixels);
+        char *row = output_at(copy, type, y * row_step + before), *end = row + xs.count * channels * size;
+        copy_runs(type, row, element_at(source, type, y * view->down.input_step), pixels);
         /* The padding after this row, and before the next. The usual size is set without a call. */
-        if (between <= SLACK && stride <= extent) {
-            memset(end, 0, 2 * SLACK * HALF);
+        if (between * size <= SLACK * sizeof(halfk_f16) && stride <= extent) {
+            memset(end, 0, 2 * SLACK * sizeof(halfk_f16));
             continue;
         }
-        memset(row - before, 0, before * HALF);
-        memset(end, 0, (between - before + SLACK) * HALF);
+        memset(row - before * size, 0, before * size);
+        memset(end, 0, (between - before + SLACK) * size);
     }
     view->input = copy;
     view->down.input_step = row_step;
@@ -192,10 +200,11 @@ INLINE void gather(const struct depthwise_plan *plan, size_t groups, struct copi
     const size_t stride = (size_t)plan->problem->geometry.across.stride, channels = plan->channels;
     const size_t width = width_of(plan, plan->group, channels), pieces = stride > 1 ? plan->group : 1;
     const size_t length = stride > 1 ? channels : plan->group * channels;
-    halfk_f16 *next = copies->gathered;
+    const halfk_type type = plan->problem->output.c_type;
+    char *next = (char *)copies->gathered;
     for (size_t i = 0; i < groups; i++)
-        for (size_t piece = 0; piece < pieces; piece++, next += length)
-            memcpy(next, copies->results + i * width + piece * stride * channels, bytes);
+        for (size_t piece = 0; piece < pieces; piece++, next += length * size_of(type))
+            memcpy(next, element_at(copies->results, type, i * width + piece * stride * channels), bytes);
 }
 
 static void copy_output(const struct depthwise_plan *plan, const struct region *patch,
@@ -204,32 +213,38 @@ static void copy_output(const struct depthwise_plan *plan, const struct region *
     const size_t channels = patch->channels.count, groups = divide_up(patch->columns.count, plan->group);
     const size_t row_step = groups * plan->group * channels, columns = patch->columns.count;
     const bool has_gaps = width_of(plan, plan->group, channels) > plan->group * channels;
-    if (has_gaps && channels <= SLACK / 4 && g->across.stride > 1)
-        gather(plan, patch->rows.count * groups, copies, SLACK / 4 * HALF);
+    const halfk_type type = output->c_type;
+    if (has_gaps && type == HALFK_F16 && channels <= SLACK / 4 && g->across.stride > 1)
+        gather(plan, patch->rows.count * groups, copies, SLACK / 4 * sizeof(halfk_f16));
+    else if (has_gaps && type == HALFK_F16)
+        gather(plan, patch->rows.count * groups, copies, SLACK / 2 * sizeof(halfk_f16));
     else if (has_gaps)
-        gather(plan, patch->rows.count * groups, copies, SLACK / 2 * HALF);
-    const halfk_f16 *source = has_gaps ? copies->gathered : copies->results;
+        gather(plan, patch->rows.count * groups, copies, SLACK / 2 * sizeof(float));
+    const void *source = has_gaps ? copies->gathered : copies->results;
     const size_t output_row = g->output.width * output->ldc;
     if (output->ldc == channels) {
-        copy_runs(output->c, source,
+        copy_runs(type, output->c, source,
                   (struct runs){patch->rows.count, columns * channels, output_row, row_step});
         return;
     }
     for (size_t y = 0; y < patch->rows.count; y++)
-        copy_runs(output_at(output->c, HALFK_F16, y * output_row), source + y * row_step,
+        copy_runs(type, output_at(output->c, type, y * output_row), element_at(source, type, y * row_step),
                   (struct runs){columns, channels, output->ldc, channels});
 }
 
 /* Puts the residual where the kernel's results will replace it. */
 static void copy_residual(const struct depthwise_plan *plan, const struct region *patch,
-                          const struct epilogue *output, halfk_f16 *results) {
+                          const struct epilogue *output, void *results) {
+    const halfk_type type = output->residual_type;
+    const size_t size = size_of(type);
     const struct geometry *g = &plan->problem->geometry;
     const size_t channels = patch->channels.count, width = width_of(plan, plan->group, channels);
-    memset(results, 0, patch->rows.count * divide_up(patch->columns.count, plan->group) * width * HALF);
+    memset(results, 0, patch->rows.count * divide_up(patch->columns.count, plan->group) * width * size);
     for (size_t y = 0; y < patch->rows.count; y++)
-        for (size_t x = 0; x < patch->columns.count; x += plan->group, results += width)
-            copy_runs(results,
-                      element_at(output->residual, HALFK_F16, (y * g->output.width + x) * output->ldr),
+        for (size_t x = 0; x < patch->columns.count;
+             x += plan->group, results = output_at(results, type, width))
+            copy_runs(type, results,
+                      element_at(output->residual, type, (y * g->output.width + x) * output->ldr),
                       (struct runs){smaller(plan->group, patch->columns.count - x), channels,
                                     (size_t)g->across.stride * channels, output->ldr});
 }

@@ -7,7 +7,8 @@
 
 enum {
     TILE_OUTPUTS = 14, /* about as many as a kernel takes at once */
-    NARROW_LANES = 8   /* of AVX2 */
+    PATCH_SCRATCH = 2 * WINDOW_SCRATCH,
+    NARROW_LANES = 8 /* of AVX2 */
 };
 
 struct depthwise_plan {
@@ -32,7 +33,7 @@ struct view_axis {
 /* One image's convolution, or a patch's. */
 struct depthwise_view {
     struct view_axis down, across;
-    const halfk_f16 *input, *filter;
+    const void *input, *filter;
     size_t input_channels; /* that may be read at each position */
     struct epilogue output;
     void *ring;
@@ -83,8 +84,8 @@ INLINE bool is_chosen(struct target target, const struct kernel_choice *choice, 
 
 /* Moves an epilogue's corner. */
 INLINE struct epilogue epilogue_from(struct epilogue e, size_t pixel, size_t channel) {
-    e.c = output_at(e.c, HALFK_F16, pixel * e.ldc + channel);
-    if (e.residual) e.residual = element_at(e.residual, HALFK_F16, pixel * e.ldr + channel);
+    e.c = output_at(e.c, e.c_type, pixel * e.ldc + channel);
+    if (e.residual) e.residual = element_at(e.residual, e.residual_type, pixel * e.ldr + channel);
     if (e.bias) e.bias = element_at(e.bias, e.bias_type, channel);
     return e;
 }

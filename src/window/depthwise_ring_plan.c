@@ -27,7 +27,7 @@ static size_t readers_of(struct direction d) { return divide_up(d.taps, d.stride
 static bool saves_conversions(const struct depthwise_problem *p, struct direction along,
                               struct direction across) {
     const halfk_shape image = p->geometry.input;
-    const size_t pixel_bytes = image.channels * sizeof(halfk_f16);
+    const size_t pixel_bytes = image.channels * size_of(p->input_type);
     bool is_large = smaller(readers_of(along), readers_of(across)) >= 4 || readers_of(along) >= 24;
     bool streams_well = pixel_bytes <= CACHE_LINE || readers_of(along) * readers_of(across) > 32 ||
                         image.height * image.width * pixel_bytes <= p->target.tuning->l2_bytes / 2;
@@ -38,7 +38,7 @@ static bool ring_pays(const struct depthwise_plan *plan, size_t lanes, struct di
                       struct direction across) {
     const struct depthwise_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
-    const bool conversions_are_costly = p->target.tuning->costly_conversions;
+    const bool conversions_are_costly = p->target.tuning->costly_conversions && p->input_type == HALFK_F16;
     if (plan->channels >= lanes) return conversions_are_costly && saves_conversions(p, along, across);
     /* With few channels the ring leaves lanes idle, but needs none of the patches' copies. Only AVX-512 loads
      * and stores part of a vector at full speed. */

@@ -1,7 +1,5 @@
 #include "geometry.h"
 
-#include "base/checks.h"
-
 enum { SIZE, TAPS, STRIDE, DILATION, PAD_BEFORE, PAD_AFTER, FIELDS };
 
 static halfk_status check_axis(const char *call, const char *const names[FIELDS], const size_t fields[FIELDS],
@@ -29,19 +27,6 @@ static halfk_status check_axis(const char *call, const char *const names[FIELDS]
     return HALFK_OK;
 }
 
-halfk_status halfk_check_tensor_size(const char *call, const char *name, halfk_shape shape,
-                                     size_t multiplier) {
-    if (shape.batch == 0 || shape.channels == 0) return HALFK_OK;
-    if (fits_in_memory(shape.batch, shape.height, shape.width) &&
-        fits_in_memory(shape.channels, multiplier, sizeof(halfk_f16)) &&
-        fits_in_memory(shape.batch * shape.height * shape.width, shape.channels * multiplier,
-                       sizeof(halfk_f16)))
-        return HALFK_OK;
-    return INVALID(call,
-                   "the size of %s overflows: batch %zu, height %zu, width %zu, channels %zu, multiplier %zu",
-                   name, shape.batch, shape.height, shape.width, shape.channels, multiplier);
-}
-
 halfk_status halfk_check_geometry(const char *call, halfk_shape input, const halfk_window *w,
                                   struct geometry *geometry) {
     static const char *const down_names[] = {"shape.height",      "window.height",  "window.stride_h",
@@ -57,8 +42,8 @@ halfk_status halfk_check_geometry(const char *call, halfk_shape input, const hal
         return UNSUPPORTED(call,
                            "window.height (%zu) by window.width (%zu) is more taps than the limit of %zu",
                            w->height, w->width, HALFK_MAX_WINDOW_EXTENT);
-    TRY(halfk_check_tensor_size(call, "the input", input, 1));
-    return halfk_check_tensor_size(call, "the output", geometry->output, 1);
+    TRY(check_tensor_size(call, "input", input, 1, HALFK_F16));
+    return check_tensor_size(call, "output", geometry->output, 1, HALFK_F16);
 }
 
 halfk_status halfk_output_shape(halfk_shape input, const halfk_window *window, halfk_shape *output) {

@@ -7,9 +7,15 @@
 
 static bool is_empty(halfk_shape shape) { return shape.batch == 0 || shape.channels == 0; }
 
-static halfk_status check_images(const char *call, halfk_shape shape, const void *input, const void *output) {
-    if (shape.height > 0 && shape.width > 0) TRY(check_pointer(call, "input", input));
-    return check_pointer(call, "output", output);
+static halfk_status check_image(const char *call, const char *name, const void *data, halfk_shape shape,
+                                size_t multiplier, halfk_type type) {
+    if (shape.height > 0 && shape.width > 0) TRY(check_pointer(call, name, data));
+    return check_tensor_size(call, name, shape, multiplier, type);
+}
+
+static halfk_status check_types(const char *call, halfk_type input_type, halfk_type output_type) {
+    TRY(check_float_type(call, "input_type", input_type));
+    return check_float_type(call, "output_type", output_type);
 }
 
 halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threadpool *threads) {
@@ -25,19 +31,23 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
                                         .input = args->input,
                                         .input_ld = args->shape.channels,
                                         .filter = args->filter,
+                                        .input_type = args->input_type,
+                                        .filter_type = args->filter_type,
                                         .output = {.c = args->output,
                                                    .ldc = args->shape.channels * multiplier,
+                                                   .c_type = args->output_type,
                                                    .alpha = 1,
                                                    .bias = args->bias,
                                                    .bias_type = args->bias_type,
                                                    .activation = args->activation}};
     TRY(halfk_check_geometry(call, args->shape, &args->window, &problem.geometry));
-    TRY(check_images(call, args->shape, args->input, args->output));
-    halfk_shape filter = {1, args->window.height, args->window.width, args->shape.channels};
-    TRY(halfk_check_tensor_size(call, "the output", problem.geometry.output, multiplier));
-    TRY(halfk_check_tensor_size(call, "the filter", filter, multiplier));
-    TRY(check_pointer(call, "filter", args->filter));
-    if (args->bias) TRY(check_float_type(call, "bias_type", args->bias_type));
+    TRY(check_types(call, args->input_type, args->output_type));
+    TRY(check_weight_type(call, "filter_type", args->filter_type));
+    const halfk_shape filter = {1, args->window.height, args->window.width, args->shape.channels};
+    TRY(check_image(call, "input", args->input, args->shape, 1, args->input_type));
+    TRY(check_image(call, "output", args->output, problem.geometry.output, multiplier, args->output_type));
+    TRY(check_image(call, "filter", args->filter, filter, multiplier, args->filter_type));
+    if (args->bias) TRY(check_weight_type(call, "bias_type", args->bias_type));
     TRY(halfk_check_activation(call, args->activation));
     TRY(check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE));
     return halfk_run_depthwise(call, &problem, threads);
@@ -48,13 +58,18 @@ static halfk_status pool(const char *call, const struct kernel_choice *choices, 
     TRY(check_pointer(call, "args", args));
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
-    struct pool_problem problem = {
-        .input = args->input, .output = args->output, .count_include_pad = args->count_include_pad};
+    struct pool_problem problem = {.input = args->input,
+                                   .output = args->output,
+                                   .input_type = args->input_type,
+                                   .output_type = args->output_type,
+                                   .count_include_pad = args->count_include_pad};
     TRY(halfk_check_geometry(call, args->shape, &args->window, &problem.geometry));
-    TRY(check_images(call, args->shape, args->input, args->output));
+    TRY(check_types(call, args->input_type, args->output_type));
+    TRY(check_image(call, "input", args->input, args->shape, 1, args->input_type));
+    TRY(check_image(call, "output", args->output, problem.geometry.output, 1, args->output_type));
     const struct target target = halfk_target();
     problem.costly_conversions = target.tuning->costly_conversions;
-    problem.kernels = halfk_pool_kernels_for(target, choices, &problem.geometry);
+    problem.kernels = halfk_pool_kernels_for(target, choices, &problem);
     return halfk_run_pooling(call, &problem, threads);
 }
 

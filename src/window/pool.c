@@ -104,10 +104,11 @@ static struct band pool_down(const struct pool_problem *p, struct band band, str
     if (inputs.count == 0 || band.down.taps == 0) return band;
     struct pool_block block = {.down = band.down,
                                .across = {inputs.count, band.column_step, step, .taps = 1},
-                               .input = element_at(band.input, HALFK_F16, inputs.first * band.column_step),
+                               .input = element_at(band.input, band.type, inputs.first * band.column_step),
                                .input_end = band.input_end,
                                .output = partials,
-                               .channels = channels};
+                               .channels = channels,
+                               .scale = 1};
     block.down.output_step = row_step;
     char *end = output_at(partials, p->kernels->partial_type, band.down.outputs * row_step);
     memset(end, 0, POOL_SLACK);
@@ -124,7 +125,7 @@ static struct band pool_down(const struct pool_problem *p, struct band band, str
 
 /* `output` is the band's column 0. */
 static void pool_across(const struct pool_plan *plan, const struct band *band, struct range columns,
-                        size_t channels, halfk_f16 *output) {
+                        size_t channels, void *output) {
     const struct pool_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
     struct run run;
@@ -135,7 +136,7 @@ static void pool_across(const struct pool_plan *plan, const struct band *band, s
                                    axis_of(&g->across, run, band->column_step, g->input.channels),
                                    element_at(band->input, band->type, skipped * band->column_step),
                                    band->input_end,
-                                   output + x * g->input.channels,
+                                   output_at(output, p->output_type, x * g->input.channels),
                                    channels,
                                    average_scale(band->counted_rows * run.counted)};
         if (plan->method == THREE_WIDE && run.taps == 3)
@@ -151,25 +152,27 @@ static void pool_band(const struct pool_plan *plan, const struct region *region,
     const struct geometry *g = &p->geometry;
     const size_t pixel = g->input.channels, input_row = g->input.width * pixel,
                  output_row = g->output.width * pixel;
-    halfk_f16 *output = p->output + (region->image * g->output.height + row) * output_row;
+    void *output =
+        output_at(p->output, p->output_type, (region->image * g->output.height + row) * output_row);
     /* An input with no pixels may be NULL. It is never read, so any pointer will do. */
-    const halfk_f16 *images = g->input.height == 0 || input_row == 0 ? output : p->input;
-    const halfk_f16 *input = images + (region->image * g->input.height + run.position) * input_row;
-    const halfk_f16 *input_end = images + g->input.batch * g->input.height * input_row;
+    const void *images = g->input.height == 0 || input_row == 0 ? output : p->input;
+    const void *input =
+        element_at(images, p->input_type, (region->image * g->input.height + run.position) * input_row);
+    const void *input_end = element_at(images, p->input_type, g->input.batch * g->input.height * input_row);
     for (size_t x = region->columns.first; x < end_of(region->columns); x += plan->columns) {
         for (size_t c = region->channels.first; c < end_of(region->channels); c += plan->channels) {
             struct range columns = part_from(region->columns, x, plan->columns);
             size_t channels = part_from(region->channels, c, plan->channels).count;
             struct band band = {p->kernels->whole,
-                                input + c,
+                                element_at(input, p->input_type, c),
                                 input_end,
-                                HALFK_F16,
+                                p->input_type,
                                 0,
                                 pixel,
                                 axis_of(&g->down, run, input_row, output_row),
                                 run.counted};
             if (plan->method == TWO_PASSES) band = pool_down(p, band, columns, channels, scratch);
-            pool_across(plan, &band, columns, channels, output + c);
+            pool_across(plan, &band, columns, channels, output_at(output, p->output_type, c));
         }
     }
 }
@@ -188,13 +191,20 @@ static void pool_region(const void *context, const struct region *region, void *
 
 /* Narrow vectors are as good for pixels that they hold whole. On some CPUs they are better for an average
  * whose windows share little, since that is all conversions. */
-const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
-                                                  const struct geometry *g) {
-    const struct pool_kernels *best = select_kernel(target, choices);
-    bool converts = best->partial_type == HALFK_F32 && target.tuning->narrow_conversions;
+static const struct pool_passes *passes_for(struct target target, const struct kernel_choice *choices,
+                                            const struct pool_problem *p) {
+    const struct pool_kernels *kernels = select_kernel(target, choices);
+    return &kernels->passes[p->input_type][p->output_type];
+}
+
+const struct pool_passes *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
+                                                 const struct pool_problem *p) {
+    const struct geometry *g = &p->geometry;
+    const struct pool_passes *best = passes_for(target, choices, p);
+    bool converts = best->partial_type != p->input_type && target.tuning->narrow_conversions;
     if (g->across.stride == 1 && g->output.width > 1) return best;
     return converts || 2 * g->input.channels <= best->lanes
-               ? select_kernel(with_narrow_vectors(target), choices)
+               ? passes_for(with_narrow_vectors(target), choices, p)
                : best;
 }
 
@@ -207,7 +217,9 @@ static struct pool_costs costs_of(const struct pool_problem *p) {
     const struct geometry *g = &p->geometry;
     const size_t channels = g->input.channels, lanes = p->kernels->lanes;
     /* Partial results are either loaded without a conversion, or no cheaper than the input. */
-    const double second_tap = p->kernels->partial_type == HALFK_F16 ? 1 : p->costly_conversions ? 0.4 : 0.7;
+    const double second_tap = p->kernels->partial_type == p->input_type ? 1
+                              : p->costly_conversions                   ? 0.4
+                                                                        : 0.7;
     const double rows = (double)g->down.taps, columns = (double)g->across.taps;
     const double side_by_side = (double)channels / (double)lanes;
     const bool is_flat = g->across.stride == 1 && g->output.width * channels >= lanes;

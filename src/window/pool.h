@@ -5,16 +5,17 @@
 #include "regions.h"
 
 struct pool_problem {
-    const struct pool_kernels *kernels;
+    const struct pool_passes *kernels;
     struct geometry geometry; /* not empty */
-    const halfk_f16 *input;
-    halfk_f16 *output;
+    const void *input;
+    void *output;
+    halfk_type input_type, output_type;
     bool count_include_pad;
     bool costly_conversions; /* the tuning's */
 };
 
-const struct pool_kernels *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
-                                                  const struct geometry *geometry);
+const struct pool_passes *halfk_pool_kernels_for(struct target target, const struct kernel_choice *choices,
+                                                 const struct pool_problem *problem);
 
 /* These fail only for want of memory, and then write nothing. */
 halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,

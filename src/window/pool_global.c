@@ -62,33 +62,36 @@ static struct pool_block block_of(const void *input, size_t taps, size_t step, v
                                .input = input,
                                .input_end = input,
                                .output = output,
-                               .channels = channels};
+                               .channels = channels,
+                               .scale = 1};
 }
 
 /* The last part also takes the pixels that fill no row. `channels` are all of them if there is a fold. */
 static void pool_part(const struct global_plan *plan, size_t image, size_t part, struct range channels,
                       void *partials) {
-    const struct pool_kernels *kernels = plan->problem->kernels;
+    const struct pool_problem *p = plan->problem;
+    const struct pool_passes *kernels = p->kernels;
     const size_t row = plan->fold * plan->channels, rest = plan->pixels % plan->fold * plan->channels;
     const struct range rows = even_part(plan->rows, 1, plan->parts, part);
-    const halfk_f16 *input = plan->problem->input + image * plan->pixels * plan->channels + channels.first;
+    const void *input =
+        element_at(p->input, p->input_type, image * plan->pixels * plan->channels + channels.first);
     void *output = output_at(partials, kernels->partial_type, part * row + channels.first);
-    struct pool_block block =
-        block_of(input + rows.first * row, rows.count, row, output, plan->fold * channels.count);
+    struct pool_block block = block_of(element_at(input, p->input_type, rows.first * row), rows.count, row,
+                                       output, plan->fold * channels.count);
     kernels->first(&block);
     if (part + 1 < plan->parts) return;
     output = output_at(partials, kernels->partial_type, plan->parts * row);
 
-    block = block_of(input + plan->rows * row, 1, 0, output, rest);
+    block = block_of(element_at(input, p->input_type, plan->rows * row), 1, 0, output, rest);
     if (rest > 0) kernels->first(&block);
 }
 
 static void pool_partials(const struct global_plan *plan, size_t image, struct range channels,
                           const void *partials) {
     const struct pool_problem *p = plan->problem;
-    struct pool_block block =
-        block_of(element_at(partials, p->kernels->partial_type, channels.first), plan->partial_pixels,
-                 plan->channels, p->output + image * plan->channels + channels.first, channels.count);
+    struct pool_block block = block_of(
+        element_at(partials, p->kernels->partial_type, channels.first), plan->partial_pixels, plan->channels,
+        output_at(p->output, p->output_type, image * plan->channels + channels.first), channels.count);
     block.scale = average_scale(plan->pixels);
     p->kernels->second(&block);
 }

@@ -2,13 +2,33 @@
 #include "problems/family.h"
 
 static const struct window_case small_windows[] = {
-    {.operation = DEPTHWISE, .window = {3, 3, .pad_top = 1}, .bias = ADDEND_F16},
+    {.operation = DEPTHWISE, .window = {3, 3, .pad_top = 1}, .has_bias = true},
     {.operation = DEPTHWISE, .window = {5, 5, 2, 2, .pad_left = 2}, .precision = HALFK_FAST},
-    {.operation = DEPTHWISE, .window = {2, 3, .dilation_w = 2}, .multiplier = 2, .bias = ADDEND_F32},
+    {.operation = DEPTHWISE,
+     .window = {2, 3, .dilation_w = 2},
+     .multiplier = 2,
+     .has_bias = true,
+     .bias_type = HALFK_F32},
+    {.operation = DEPTHWISE,
+     .window = {3, 3, .pad_left = 1},
+     .input_type = HALFK_F32,
+     .output_type = HALFK_F32,
+     .filter_type = HALFK_F32},
+    {.operation = DEPTHWISE,
+     .window = {4, 2, .pad_top = 1},
+     .output_type = HALFK_F32,
+     .filter_type = HALFK_BF16,
+     .has_bias = true,
+     .bias_type = HALFK_BF16},
+    {.operation = MAX_POOL,
+     .window = {3, 3, .pad_left = 1},
+     .input_type = HALFK_F32,
+     .output_type = HALFK_F32},
+    {.operation = AVERAGE_POOL, .window = {2, 2, 2, 2}, .input_type = HALFK_F32},
     {.operation = MAX_POOL, .window = {3, 3, 2, 2, .ceil_mode = true}},
     {.operation = AVERAGE_POOL, .window = {3, 3, .pad_bottom = 1}},
     {.operation = AVERAGE_POOL, .window = {.height = 6, .width = 9}},
-    {.operation = DEPTHWISE, .window = {3, 3, .pad_top = 1}, .through_table = true, .bias = ADDEND_F16},
+    {.operation = DEPTHWISE, .window = {3, 3, .pad_top = 1}, .through_table = true, .has_bias = true},
     {.operation = DEPTHWISE, .window = {.height = 2, .width = 2}, .through_table = true, .processor = WIDENS},
     {.operation = MAX_POOL, .window = {3, 3, .pad_left = 1}, .through_table = true},
     {.operation = AVERAGE_POOL, .window = {2, 2, .pad_right = 1}, .through_table = true},
@@ -42,8 +62,10 @@ static struct problem *large_sample(size_t *index) {
          .shape = {1, 211 * scale, 307, 13},
          .window = {.height = 211 * scale, .width = 307}},
     };
-    if (among(index, COUNT_OF(windows))) return window_problem(windows[*index]);
-    return NULL;
+    if (!among(index, COUNT_OF(windows))) return NULL;
+    struct window_case spec = windows[*index];
+    if (*index % 2) spec.input_type = spec.output_type = HALFK_F32;
+    return window_problem(spec);
 }
 
 static struct window_case draw_window_case(struct source *source, enum window_operation operation) {

@@ -47,13 +47,21 @@ struct window_case draw_window_options(struct source *source, enum window_operat
                                        halfk_shape shape, halfk_window window) {
     struct window_case spec = {.operation = operation, .shape = shape, .window = window};
     spec.count_include_pad = one_in(source, 2);
+    spec.input_type = draw_float_type(source);
+    spec.output_type = one_in(source, 2) ? spec.input_type : draw_float_type(source);
     if (operation == DEPTHWISE) {
-        spec.bias = (enum addend)draw_below(source, 3);
+        spec.has_bias = !one_in(source, 3);
+        spec.bias_type = draw_weight_type(source);
+        spec.filter_type = one_in(source, 2) ? spec.input_type : draw_weight_type(source);
         spec.activation = draw_activation(source);
         spec.precision = draw_precision(source);
         spec.processor = (enum processor_kind)draw_below(source, PROCESSOR_KINDS);
     }
     spec.setting = draw_setting(source, spec.precision == HALFK_FAST);
+    if (one_in(source, 4)) {
+        spec.setting.data = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+        spec.setting.weights = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+    }
     return spec;
 }
 
@@ -84,7 +92,11 @@ static struct interval convolved(const struct window_problem *self, const int64_
             add_term(&sum, tensor_get(self->input, (size_t)under[tap], input_channel) *
                                tensor_get(self->filter, tap, channel));
     if (self->bias->data) add_term(&sum, tensor_get(self->bias, 0, channel));
-    return activated(allowed_sum(&self->base, sum, self->args.precision), self->args.activation);
+    const struct window_case *spec = &self->spec;
+    bool has_halves =
+        spec->input_type == HALFK_F16 && spec->filter_type == HALFK_F16 && spec->output_type == HALFK_F16;
+    return activated(allowed_sum(&self->base, sum, has_halves ? spec->precision : HALFK_STRICT),
+                     self->args.activation);
 }
 
 static struct interval maximum(const struct window_problem *self, const int64_t *under, size_t channel) {
@@ -132,8 +144,8 @@ static halfk_status call_directly(struct problem *problem, const halfk_threadpoo
     const struct window_problem *self = (struct window_problem *)problem;
     const halfk_depthwise_args *args = &self->args;
     if (self->spec.operation == DEPTHWISE) return halfk_depthwise(args, threads);
-    halfk_pool_args pool = {args->input, args->shape, args->window, self->spec.count_include_pad,
-                            args->output};
+    halfk_pool_args pool = {args->input,  args->shape,      args->window,     self->spec.count_include_pad,
+                            args->output, args->input_type, args->output_type};
     return (self->spec.operation == MAX_POOL ? halfk_max_pool : halfk_avg_pool)(&pool, threads);
 }
 
@@ -171,10 +183,13 @@ static void offer_direct_flaws(struct window_problem *self) {
     offer_overflow(problem, "channels", &args->shape.channels);
     offer_null(problem, "input", &args->input);
     offer_null(problem, "output", &args->output);
+    offer_non_float_type(problem, "input_type", &args->input_type);
+    offer_non_float_type(problem, "output_type", &args->output_type);
     if (self->spec.operation != DEPTHWISE) return;
     offer_null(problem, "filter", &args->filter);
     offer_overflow(problem, "multiplier", &args->multiplier);
-    if (args->bias) offer_non_float_type(problem, "bias_type", &args->bias_type);
+    offer_non_weight_type(problem, "filter_type", &args->filter_type);
+    if (args->bias) offer_non_weight_type(problem, "bias_type", &args->bias_type);
     offer_wrong_activations(problem, &args->activation);
     offer_unknown_enum(problem, "precision", &args->precision, HALFK_NORMWISE);
 }
@@ -212,13 +227,13 @@ static void add_tensors(struct window_problem *self) {
     halfk_shape shape = spec->shape;
     size_t channels = shape.channels * (spec->multiplier ? spec->multiplier : 1);
     struct tensor input =
-        matrix_of("input", HALFK_F16, shape.batch * shape.height * shape.width, shape.channels);
+        matrix_of("input", spec->input_type, shape.batch * shape.height * shape.width, shape.channels);
     struct tensor filter =
-        matrix_of("filter", HALFK_F16, spec->operation == DEPTHWISE ? self->taps : 0, channels);
+        matrix_of("filter", spec->filter_type, spec->operation == DEPTHWISE ? self->taps : 0, channels);
     self->input = add_values(problem, input, spec->setting.data, spec->input);
     self->filter = add_values(problem, filter, spec->setting.weights, spec->filter);
-    self->bias = add_addend(problem, vector_of("bias", addend_type(spec->bias), channels), spec->bias);
-    self->output = add_output(problem, matrix_of("output", HALFK_F16, self->pixels, channels));
+    self->bias = add_addend(problem, vector_of("bias", spec->bias_type, channels), spec->has_bias);
+    self->output = add_output(problem, matrix_of("output", spec->output_type, self->pixels, channels));
 }
 
 static void describe(struct problem *problem, const struct window_case *spec) {
@@ -226,12 +241,13 @@ static void describe(struct problem *problem, const struct window_case *spec) {
     problem_describe(problem,
                      "; %zu x %zu x %zu x %zu, window %zu x %zu, stride %zu %zu, dilation %zu %zu, "
                      "pad %zu %zu %zu %zu, ceil %d, count_include_pad %d, multiplier %zu, bias %d, "
-                     "precision %d, processor %d",
+                     "precision %d, processor %d, types: input %d, filter %d, bias %d, output %d",
                      spec->shape.batch, spec->shape.height, spec->shape.width, spec->shape.channels,
                      window->height, window->width, window->stride_h, window->stride_w, window->dilation_h,
                      window->dilation_w, window->pad_top, window->pad_left, window->pad_bottom,
                      window->pad_right, window->ceil_mode, spec->count_include_pad, spec->multiplier,
-                     spec->bias, spec->precision, spec->processor);
+                     spec->has_bias, spec->precision, spec->processor, spec->input_type, spec->filter_type,
+                     spec->bias_type, spec->output_type);
     describe_activation(problem, spec->activation);
 }
 
@@ -241,7 +257,7 @@ static struct window_case without_what_its_form_lacks(struct window_case spec) {
     if (spec.through_table) {
         spec.precision = HALFK_STRICT;
         spec.count_include_pad = false;
-        if (spec.bias) spec.bias = ADDEND_F16;
+        spec.input_type = spec.output_type = spec.filter_type = spec.bias_type = HALFK_F16;
     }
     return spec;
 }
@@ -279,6 +295,9 @@ struct problem *window_problem(struct window_case spec) {
         .activation = spec.through_table ? (halfk_activation){0} : spec.activation,
         .precision = spec.precision,
         .output = self->output->data,
+        .input_type = spec.input_type,
+        .output_type = spec.output_type,
+        .filter_type = spec.filter_type,
     };
     if (spec.through_table) add_table(self);
     if (self->output->data) (spec.through_table ? offer_table_flaws : offer_direct_flaws)(self);

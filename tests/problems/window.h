@@ -10,11 +10,13 @@ struct window_case {
     enum window_operation operation;
     halfk_shape shape;
     halfk_window window;
-    /* The window becomes a pointer table, with NULL for padding. That form has no multiplier, precision, fp32
-     * bias or count_include_pad, and activates only through its processor. */
+    /* The window becomes a pointer table, with NULL for padding. That form has only halves, has no
+     * multiplier, precision or count_include_pad, and activates only through its processor. */
     bool through_table;
     size_t multiplier;
-    enum addend bias;
+    halfk_type input_type, output_type, filter_type;
+    bool has_bias;
+    halfk_type bias_type;
     halfk_activation activation;
     halfk_precision precision;
     bool count_include_pad;
