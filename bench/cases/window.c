@@ -16,13 +16,13 @@ static size_t tap_count(const window_problem *p) { return product(p->window.heig
 static size_t pixel_count(const window_problem *p) { return p->output_shape.height * p->output_shape.width; }
 
 /* The input pixel under one tap of one output pixel's window, or NULL in the padding. */
-static const halfk_f16 *tap_input(const window_problem *p, size_t pixel, size_t tap) {
+static const void *tap_input(const window_problem *p, size_t pixel, size_t tap) {
     const halfk_window *w = &p->window;
     /* A position before the image wraps round, and so is past it too. */
     size_t y = pixel / p->output_shape.width * w->stride_h + tap / w->width * w->dilation_h - w->pad_top;
     size_t x = pixel % p->output_shape.width * w->stride_w + tap % w->width * w->dilation_w - w->pad_left;
     if (y >= p->shape.height || x >= p->shape.width) return NULL;
-    return p->input + (y * p->shape.width + x) * p->shape.channels;
+    return (const char *)p->input + (y * p->shape.width + x) * p->shape.channels * type_size(p->type);
 }
 
 static double exact_element(const void *problem, size_t index) {
@@ -30,14 +30,14 @@ static double exact_element(const void *problem, size_t index) {
     size_t channels = p->output_shape.channels, channel = index % channels;
     double sum = 0, largest = -INFINITY, taps = 0;
     for (size_t tap = 0; tap < tap_count(p); tap++) {
-        const halfk_f16 *input = tap_input(p, index / channels, tap);
+        const void *input = tap_input(p, index / channels, tap);
         if (!input) continue;
-        double value = halfk_to_f32(input[channel / p->multiplier]);
-        sum += p->kind == DEPTHWISE ? value * halfk_to_f32(p->filter[tap * channels + channel]) : value;
+        double value = element(input, p->type, channel / p->multiplier);
+        sum += p->kind == DEPTHWISE ? value * element(p->filter, p->type, tap * channels + channel) : value;
         largest = fmax(largest, value);
         taps++;
     }
-    if (p->kind == DEPTHWISE) return sum + halfk_to_f32(p->bias[channel]);
+    if (p->kind == DEPTHWISE) return sum + element(p->bias, p->type, channel);
     return p->kind == MAX_POOL ? largest : sum / taps;
 }
 
@@ -48,6 +48,7 @@ static size_t number_or_one(const char *what, const char *value) {
 static window_problem make_problem(window_layer layer) {
     extents image = parse_extents("shape", layer.image, 3);
     window_problem p = {.kind = layer.kind,
+                        .type = options.activation_type,
                         .shape = {1, image.size[0], image.size[1], image.size[2]},
                         .multiplier = number_or_one("--multiplier", layer.multiplier),
                         .global = strcmp(layer.window, "global") == 0};
@@ -57,13 +58,13 @@ static window_problem make_problem(window_layer layer) {
     p.window.dilation_h = p.window.dilation_w = number_or_one("--dilation", layer.dilation);
     p.window.pad_top = p.window.pad_bottom = p.global ? 0 : (p.window.height - 1) * p.window.dilation_h / 2;
     p.window.pad_left = p.window.pad_right = p.global ? 0 : (p.window.width - 1) * p.window.dilation_w / 2;
-    p.input = random_halves(shape_elements(p.shape), 1);
+    p.input = random_values(shape_elements(p.shape), 1, p.type);
     require_ok(halfk_output_shape(p.shape, &p.window, &p.output_shape));
     p.output_shape.channels = product(p.shape.channels, p.multiplier);
     if (p.kind == DEPTHWISE) {
-        p.filter =
-            random_halves(product(tap_count(&p), p.output_shape.channels), 1 / sqrt((double)tap_count(&p)));
-        p.bias = random_halves(p.output_shape.channels, 1);
+        p.filter = random_values(product(tap_count(&p), p.output_shape.channels),
+                                 1 / sqrt((double)tap_count(&p)), p.type);
+        p.bias = random_values(p.output_shape.channels, 1, p.type);
     }
     p.expected = make_reference(shape_elements(p.output_shape), exact_element, &p);
     double typical_rms = p.kind == AVERAGE_POOL ? 1 / sqrt((double)tap_count(&p)) : 1;
@@ -79,7 +80,7 @@ contender window_contender(const window_problem *problem, const char *name, cont
 
 typedef struct {
     const window_problem *problem;
-    halfk_f16 *output;
+    void *output;
     const halfk_f16 **table; /* for the pointer-table forms */
     size_t pixels_per_call;
 } window_call;
@@ -94,12 +95,20 @@ static void run_direct(void *context) {
                                      .multiplier = p->multiplier,
                                      .filter = p->filter,
                                      .bias = p->bias,
+                                     .bias_type = p->type,
                                      .precision = options.precision,
+                                     .input_type = p->type,
+                                     .output_type = p->type,
+                                     .filter_type = p->type,
                                      .output = call->output};
         require_ok(halfk_depthwise(&args, &options.pool));
     } else {
-        halfk_pool_args args = {
-            .input = p->input, .shape = p->shape, .window = p->window, .output = call->output};
+        halfk_pool_args args = {.input = p->input,
+                                .shape = p->shape,
+                                .window = p->window,
+                                .output = call->output,
+                                .input_type = p->type,
+                                .output_type = p->type};
         require_ok((p->kind == MAX_POOL ? halfk_max_pool : halfk_avg_pool)(&args, &options.pool));
     }
 }
@@ -129,15 +138,16 @@ static const halfk_f16 **make_table(const window_problem *p) {
 }
 
 static size_t moved_bytes(const window_problem *p) {
-    return (shape_elements(p->shape) + shape_elements(p->output_shape)) * sizeof(halfk_f16);
+    return (shape_elements(p->shape) + shape_elements(p->output_shape)) * type_size(p->type);
 }
 
 static void enter_halfk(const char *name, window_call call) {
-    call.output = allocate(shape_elements(call.problem->output_shape), sizeof *call.output);
+    call.output = allocate(shape_elements(call.problem->output_shape), type_size(call.problem->type));
     contender entrant = window_contender(call.problem, name, call.table ? VARIANT : SUBJECT);
     entrant.run = call.table ? run_table : run_direct;
     entrant.context = duplicate(&call, sizeof call);
     entrant.result = call.output;
+    entrant.result_type = call.problem->type;
     entrant.bytes = (double)moved_bytes(call.problem);
     entrant.memory = plain_copy;
     enter(entrant);
@@ -159,7 +169,7 @@ static void run_layer(window_layer layer) {
     window_call call = {.problem = &problem};
     enter_halfk("halfk", call);
     if (problem.window.height == 3 && problem.window.width == 3 && problem.multiplier == 1 &&
-        !options.survey) {
+        problem.type == HALFK_F16 && !options.survey) {
         call.table = make_table(&problem);
         call.pixels_per_call = pixel_count(&problem);
         enter_halfk("pointer table", call);

@@ -22,8 +22,9 @@ typedef struct {
     halfk_window window;
     size_t multiplier;
     bool global;
-    const halfk_f16 *input;
-    const halfk_f16 *filter, *bias; /* depthwise only */
+    halfk_type type; /* of every tensor */
+    const void *input;
+    const void *filter, *bias; /* depthwise only */
     const reference *expected;
 } window_problem;
 
@@ -41,7 +42,7 @@ void enter_xnnpack_window(const window_problem *p);
 
 static inline void enter_window_peers(const window_problem *problem) {
     WITH_ONEDNN(enter_onednn_window(problem));
-    WITH_XNNPACK(enter_xnnpack_window(problem));
+    if (problem->type == HALFK_F16) WITH_XNNPACK(enter_xnnpack_window(problem));
 }
 
 #endif

@@ -34,12 +34,15 @@ void enter_onednn_window(const window_problem *p) {
     static const dnnl_format_tag_t layouts[] = {dnnl_nhwc, dnnl_format_tag_any, dnnl_nChw8c, dnnl_nChw16c};
     dnnl_dim_t channels = (dnnl_dim_t)p->shape.channels, multiplier = (dnnl_dim_t)p->multiplier;
     dnnl_dim_t height = (dnnl_dim_t)p->window.height, width = (dnnl_dim_t)p->window.width;
-    float *filter = widen(p->filter, (size_t)(height * width * channels * multiplier));
+    float *filter = as_floats(p->filter, p->type, (size_t)(height * width * channels * multiplier));
     const tensor tensors[] = {
-        [INPUT] = image(DNNL_ARG_SRC, p->shape, widen(p->input, shape_elements(p->shape))),
+        [INPUT] = image(DNNL_ARG_SRC, p->shape, as_floats(p->input, p->type, shape_elements(p->shape))),
         [FILTER] = {DNNL_ARG_WEIGHTS, 5, {channels, multiplier, 1, height, width}, dnnl_hwigo, filter},
-        [BIAS] =
-            {DNNL_ARG_BIAS, 1, {channels * multiplier}, dnnl_a, widen(p->bias, p->output_shape.channels)},
+        [BIAS] = {DNNL_ARG_BIAS,
+                  1,
+                  {channels * multiplier},
+                  dnnl_a,
+                  as_floats(p->bias, p->type, p->output_shape.channels)},
         [OUTPUT] = image(DNNL_ARG_DST, p->output_shape, NULL)};
     for (const type_mix *types = type_mixes; types < type_mixes + LENGTH(type_mixes); types++) {
         for (size_t i = 0; i < LENGTH(layouts); i++) {

@@ -68,7 +68,8 @@ INLINE void widen_as(const halfk_type type, vfloat *destination, const void *sou
         return;
     }
     size_t i = 0;
-    ROLLED for (; type == HALFK_F16 && i + 4 <= count; i += 4) {
+    const size_t in_fours = type == HALFK_F16 ? count / 4 * 4 : 0;
+    ROLLED for (; i < in_fours; i += 4) {
         UNROLLED (j, 4) destination[i + j] = load_f16_indexed(element_at(source, type, (i + j) * step));
     }
     ROLLED for (; i < count; i++) destination[i] = load_weights(type, source, i * step, LANES);

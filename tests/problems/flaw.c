@@ -47,6 +47,11 @@ void offer_non_float_type(struct problem *problem, const char *argument, halfk_t
     offer_int(problem, argument, field, one_in(&problem->random, 2) ? HALFK_I16 : HALFK_I32);
 }
 
+void offer_non_weight_type(struct problem *problem, const char *argument, halfk_type *field) {
+    offer_unknown_enum(problem, argument, field, HALFK_BF16);
+    offer_int(problem, argument, field, one_in(&problem->random, 2) ? HALFK_I16 : HALFK_I32);
+}
+
 void offer_overflow(struct problem *problem, const char *argument, size_t *field) {
     /* Times two bytes, the last of these wraps to a harmless size. */
     const size_t values[] = {SIZE_MAX, SIZE_MAX - 63, SIZE_MAX / 2 + 2};

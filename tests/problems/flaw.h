@@ -30,6 +30,7 @@ void offer_null(struct problem *problem, const char *argument, void *field);
 
 void offer_unknown_enum(struct problem *problem, const char *argument, void *field, int last_known);
 void offer_non_float_type(struct problem *problem, const char *argument, halfk_type *field);
+void offer_non_weight_type(struct problem *problem, const char *argument, halfk_type *field);
 void offer_overflow(struct problem *problem, const char *argument, size_t *field);
 void offer_past_limit(struct problem *problem, const char *argument, size_t *field, size_t limit);
 
