@@ -19,11 +19,14 @@ static const struct {
 
 enum { SAMPLES = 200, ROPE_HEAD = 64 };
 
+static const char *narrows;
+
 typedef struct {
     rows_problem problem;
     size_t head_size;
-    const halfk_f16 *cosines, *sines;
-    halfk_f16 *output;
+    const void *cosines, *sines;
+    void *output;
+    halfk_type output_type;
 } rows_call;
 
 static void run(void *context) {
@@ -36,8 +39,11 @@ static void run(void *context) {
                                 .input = p->input,
                                 .cosines = c->cosines,
                                 .sines = c->sines,
+                                .table_type = p->type,
                                 .table_rows = p->rows,
-                                .output = c->output};
+                                .output = c->output,
+                                .input_type = p->type,
+                                .output_type = c->output_type};
         require_ok(halfk_rope(&args, &options.pool));
     } else if (p->gain) {
         halfk_norm_args args = {p->rows,
@@ -45,39 +51,47 @@ static void run(void *context) {
                                 p->input,
                                 .gain = p->gain,
                                 .bias = p->bias,
+                                .weight_type = p->type,
                                 .epsilon = NORM_EPSILON,
-                                .output = c->output};
+                                .output = c->output,
+                                .input_type = p->type,
+                                .output_type = c->output_type};
         require_ok((p->operation == RMS_NORM ? halfk_rms_norm : halfk_layer_norm)(&args, &options.pool));
     } else {
-        halfk_softmax_args args = {p->rows, p->columns, p->input, .log = p->operation == LOG_SOFTMAX,
-                                   .output = c->output};
+        halfk_softmax_args args = {p->rows,
+                                   p->columns,
+                                   p->input,
+                                   .log = p->operation == LOG_SOFTMAX,
+                                   .output = c->output,
+                                   .input_type = p->type,
+                                   .output_type = c->output_type};
         require_ok(halfk_softmax(&args, &options.pool));
     }
 }
 
 static double exact_rotation(const rows_call *c, size_t index) {
     size_t pairs = c->head_size / 2, angle = index / c->problem.columns * pairs + index % pairs;
-    const halfk_f16 *input = c->problem.input;
-    double other = index % c->head_size < pairs ? -halfk_to_f32(input[index + pairs])
-                                                : halfk_to_f32(input[index - pairs]);
-    return (double)halfk_to_f32(input[index]) * halfk_to_f32(c->cosines[angle]) +
-           other * halfk_to_f32(c->sines[angle]);
+    const rows_problem *p = &c->problem;
+    double other = index % c->head_size < pairs ? -element(p->input, p->type, index + pairs)
+                                                : element(p->input, p->type, index - pairs);
+    return element(p->input, p->type, index) * element(c->cosines, p->type, angle) +
+           other * element(c->sines, p->type, angle);
 }
 
 static double exact_output(const void *call, size_t index) {
     const rows_problem *p = &((const rows_call *)call)->problem;
     if (p->operation == ROPE) return exact_rotation(call, index);
     size_t column = index % p->columns;
-    double x = halfk_to_f32(p->input[index]), mean = 0, mean_square = 0, exponentials = 0;
+    double x = element(p->input, p->type, index), mean = 0, mean_square = 0, exponentials = 0;
     for (size_t i = 0; i < p->columns; i++) {
-        double value = halfk_to_f32(p->input[index - column + i]);
+        double value = element(p->input, p->type, index - column + i);
         if (p->operation == LAYER_NORM) mean += value / (double)p->columns;
         if (!p->gain) exponentials += exp(value);
         mean_square += value * value / (double)p->columns;
     }
     if (!p->gain) return p->operation == SOFTMAX ? exp(x) / exponentials : x - log(exponentials);
     double normal = (x - mean) / sqrt(mean_square - mean * mean + NORM_EPSILON);
-    return normal * halfk_to_f32(p->gain[column]) + (p->bias ? halfk_to_f32(p->bias[column]) : 0);
+    return normal * element(p->gain, p->type, column) + (p->bias ? element(p->bias, p->type, column) : 0);
 }
 
 static void run_case(row_operation operation, const char *shape) {
@@ -86,14 +100,16 @@ static void run_case(row_operation operation, const char *shape) {
     if (operation == ROPE && columns % 2 != 0) fail("rope needs an even number of columns, not %zu", columns);
     if (!begin_row(text("%s %s", operation_names[operation], shape))) return;
 
-    rows_call call = {{operation, rows, columns, .input = random_halves(elements, 2)},
+    halfk_type type = options.activation_type, output_type = narrows ? HALFK_F16 : type;
+    rows_call call = {{operation, rows, columns, type, .input = random_values(elements, 2, type)},
                       .head_size = columns % ROPE_HEAD == 0 ? ROPE_HEAD : columns,
-                      .output = allocate(elements, sizeof(halfk_f16))};
-    if (operation == LAYER_NORM || operation == RMS_NORM) call.problem.gain = random_halves(columns, 1);
-    if (operation == LAYER_NORM) call.problem.bias = random_halves(columns, 1);
+                      .output = allocate(elements, type_size(output_type)),
+                      .output_type = output_type};
+    if (operation == LAYER_NORM || operation == RMS_NORM) call.problem.gain = random_values(columns, 1, type);
+    if (operation == LAYER_NORM) call.problem.bias = random_values(columns, 1, type);
     if (operation == ROPE) {
-        call.cosines = random_halves(rows * call.head_size / 2, 0.7);
-        call.sines = random_halves(rows * call.head_size / 2, 0.7);
+        call.cosines = random_values(rows * call.head_size / 2, 0.7, type);
+        call.sines = random_values(rows * call.head_size / 2, 0.7, type);
     }
     call.problem.shared = (contender){
         .work = (double)elements, .expected = make_sampled_reference(elements, SAMPLES, exact_output, &call)};
@@ -103,7 +119,8 @@ static void run_case(row_operation operation, const char *shape) {
     subject.run = run;
     subject.context = &call;
     subject.result = call.output;
-    subject.bytes = 2.0 * (double)elements * sizeof(halfk_f16);
+    subject.bytes = (double)elements * (double)(type_size(type) + type_size(output_type));
+    subject.result_type = output_type;
     subject.memory = plain_copy;
     enter(subject);
     if (operation != ROPE) WITH_ONEDNN(enter_onednn_rows(&call.problem));
@@ -122,6 +139,7 @@ int main(int argc, char **argv) {
         {"operation", "NAME",
          "the shapes' operation: softmax (the default), log-softmax, layer-norm, rms-norm or rope",
          &operation},
+        {"narrow", NULL, "write fp16, whatever the input is", &narrows},
         {0},
     };
     const command accepted = {

@@ -24,6 +24,32 @@ TEST(softmax_of_a_row_that_is_all_masked_is_zeros) {
     expect_halves(output, (double[]){-INFINITY, -INFINITY}, 2);
 }
 
+TEST(a_masked_row_is_nan_on_request) {
+    for (size_t log = 0; log < 2; log++) {
+        float rows[] = {-INFINITY, -INFINITY, -INFINITY, 3};
+        halfk_softmax_args args = {2, 2, rows, .log = log, .output = rows, .masked_rows_are_nan = true};
+        args.input_type = args.output_type = HALFK_F32;
+        expect_ok(halfk_softmax(&args, NULL));
+        expect(isnan(rows[0]) && isnan(rows[1]), "the masked row is %g, %g", rows[0], rows[1]);
+        expect(rows[2] == (log ? -INFINITY : 0) && rows[3] == (log ? 0 : 1), "the other is %g, %g", rows[2],
+               rows[3]);
+    }
+}
+
+TEST(small_fp32_probabilities_keep_their_digits) {
+    enum { COLUMNS = 104 };
+    float row[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++) row[i] = 7 - (float)i;
+    halfk_softmax_args args = {1, COLUMNS, row, .output = row};
+    args.input_type = args.output_type = HALFK_F32;
+    expect_ok(halfk_softmax(&args, NULL));
+    for (size_t i = 0; i < COLUMNS; i++) {
+        double exact = exp(-(double)i) * (1 - exp(-1));
+        expect(row[i] > 0 && fabs(row[i] - exact) <= 0x1p-21 * exact + 0x1p-149, "%zu is %g, not %g", i,
+               row[i], exact);
+    }
+}
+
 TEST(one_nan_or_infinity_makes_a_softmax_row_nan) {
     static const halfk_f16 spoilers[] = {HALF_NAN, HALF_SIGN | HALF_NAN, HALF_INFINITY};
     halfk_f16 row[83];
@@ -52,9 +78,12 @@ TEST(long_hostile_rows_keep_their_bounds) {
     for (enum hostility hostility = FRIENDLY; hostility < HOSTILITIES; hostility++) {
         bool longest = hostility == FRIENDLY || (!light_run && hostility == FAR_FROM_ZERO);
         size_t columns = longest ? (1 << 18) + 3 : 20011;
-        struct rows_case shape = {1, columns, hostility, .in_place = true};
-        check(softmax_problem((struct softmax_case){shape, .log = hostility == WIDELY_SPREAD}));
-        check(norm_problem((struct norm_case){shape, .residual = hostility == CONSTANT, .epsilon = 1e-12f}));
+        for (halfk_type type = HALFK_F16; type <= HALFK_F32; type++) {
+            struct rows_case shape = {1, columns, hostility, .in_place = true, .input_type = type};
+            check(softmax_problem((struct softmax_case){shape, .log = hostility == WIDELY_SPREAD}));
+            check(norm_problem(
+                (struct norm_case){shape, .residual = hostility == CONSTANT, .epsilon = 1e-12f}));
+        }
     }
 }
 

@@ -12,9 +12,10 @@ typedef enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, RMS_NORM, ROPE } row_operation;
 typedef struct {
     row_operation operation;
     size_t rows, columns;
-    const halfk_f16 *input;
-    const halfk_f16 *gain, *bias; /* of the norms; only layer norm has a bias */
-    contender shared;             /* the fields that every contender has in common */
+    halfk_type type; /* of the input, the weights and the tables */
+    const void *input;
+    const void *gain, *bias; /* of the norms; only layer norm has a bias */
+    contender shared;        /* the fields that every contender has in common */
 } rows_problem;
 
 void enter_onednn_rows(const rows_problem *p);

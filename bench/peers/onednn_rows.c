@@ -15,9 +15,9 @@ static dnnl_status_t plan_rows(dnnl_primitive_desc_t *plan, row_operation operat
 void enter_onednn_rows(const rows_problem *p) {
     dnnl_dim_t rows = (dnnl_dim_t)p->rows, columns = (dnnl_dim_t)p->columns;
     const tensor tensors[] = {
-        {DNNL_ARG_SRC, 2, {rows, columns}, dnnl_ab, widen(p->input, p->rows * p->columns)},
-        {DNNL_ARG_SCALE, 1, {columns}, dnnl_a, widen(p->gain, p->columns)},
-        {DNNL_ARG_SHIFT, 1, {columns}, dnnl_a, widen(p->bias, p->columns)},
+        {DNNL_ARG_SRC, 2, {rows, columns}, dnnl_ab, as_floats(p->input, p->type, p->rows * p->columns)},
+        {DNNL_ARG_SCALE, 1, {columns}, dnnl_a, as_floats(p->gain, p->type, p->columns)},
+        {DNNL_ARG_SHIFT, 1, {columns}, dnnl_a, as_floats(p->bias, p->type, p->columns)},
         {DNNL_ARG_DST, 2, {rows, columns}, dnnl_ab, NULL}};
     contender entrant = p->shared;
     entrant.name = onednn_peer.name;

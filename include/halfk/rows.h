@@ -1,5 +1,6 @@
 /* Softmax, norms and rotary embedding, row by row. An `ld` is the elements between rows, and 0 is contiguous.
- * `output` may be `input`, with the same ld. A row's bits do not depend on how many rows the call has. */
+ * `output` may be `input`, with the same type and ld. A row's bits do not depend on how many rows the call
+ * has. */
 #ifndef HALFK_API_ROWS_H
 #define HALFK_API_ROWS_H
 
@@ -17,9 +18,11 @@ typedef struct {
     void *output;
     size_t output_ld;
     halfk_type input_type, output_type; /* F16 or F32 */
+    bool masked_rows_are_nan;           /* as in ONNX and PyTorch */
 } halfk_softmax_args;
 
-/* A row that is all -infinity gives zeros (-infinity with `log`). One with NaN or +infinity gives NaN. */
+/* A masked row, which is all -infinity, gives zeros (-infinity with `log`) unless it is to be NaN. A row with
+ * NaN or +infinity gives NaN. */
 HALFK_API halfk_status halfk_softmax(const halfk_softmax_args *args, const halfk_threadpool *threads);
 
 typedef struct {
@@ -29,7 +32,7 @@ typedef struct {
     const void *residual; /* or NULL; added first, in fp32 */
     size_t residual_ld;
     const void *gain, *bias; /* each `columns` values, or NULL */
-    halfk_type weight_type;  /* F16 or F32 */
+    halfk_type weight_type;  /* F16, F32 or BF16 */
     float epsilon;           /* 0: 1e-5 */
     void *output;
     size_t output_ld;
@@ -49,7 +52,7 @@ typedef struct {
     const void *input;
     size_t input_ld;
     const void *cosines, *sines; /* [table_rows][rotary_size / 2] */
-    halfk_type table_type;
+    halfk_type table_type;       /* F16, F32 or BF16 */
     size_t table_rows;
     const int64_t *positions; /* each token's row of the tables, which is checked; NULL: its own index */
     void *output;

@@ -21,24 +21,26 @@ struct row_kernel {
 };
 
 enum {
-    SUMMED_RUN = 2048,  /* the most terms that are summed in fp32, before going into a double */
+    FP32_TERMS = 2048,  /* the most terms that are summed in fp32, before going into a double */
     KEPT_ROW_STEP = 16, /* floats */
     ROWS_ABREAST = 4,
     MOST_COLUMNS_ABREAST = 256,
     MOST_KEPT_COLUMNS = 1 << 18 /* a longer row's exponentials are computed twice */
 };
 
-/* Softmax keeps the exponentials of one long row, or of the short ones that it takes abreast. */
+/* Softmax keeps the exponentials of one long row of halves, or of the short ones that it takes abreast. */
 INLINE size_t softmax_scratch_floats(const halfk_softmax_args *args) {
-    if (args->log || args->columns > MOST_KEPT_COLUMNS) return 0;
     size_t rows = args->columns <= MOST_COLUMNS_ABREAST ? ROWS_ABREAST : 1;
+    if (args->log || (rows == 1 && (args->output_type == HALFK_F32 || args->columns > MOST_KEPT_COLUMNS)))
+        return 0;
     return rows * round_up_to_power(args->columns, KEPT_ROW_STEP);
 }
 
-/* The floats in a norm's scratch. fp16 weights are widened there, if they serve enough rows and fit in L1. */
+/* The floats in a norm's scratch. 16-bit weights are widened there, if they serve enough rows and fit in L1.
+ */
 INLINE size_t widened_weights(const halfk_norm_args *args) {
     size_t floats = round_up_to_power(args->columns, KEPT_ROW_STEP) * (args->bias ? 2 : 1);
-    return args->gain && args->weight_type == HALFK_F16 && args->rows >= 8 && floats <= 4096 ? floats : 0;
+    return args->gain && args->weight_type != HALFK_F32 && args->rows >= 8 && floats <= 4096 ? floats : 0;
 }
 
 extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope);

@@ -1,12 +1,13 @@
 /* Rotary embedding. A pair is read before either of its outputs is written, so it may work in place. */
 #include "contract.h"
-#include "simd/spans.h"
+#include "storage.h"
 
 #include <string.h>
 
 struct head {
-    const halfk_f16 *input;
-    halfk_f16 *output;
+    struct storage storage;
+    const void *input;
+    void *output;
     const void *cosines, *sines; /* the token's rows of the tables */
     halfk_type table_type;
     size_t pairs;
@@ -14,9 +15,10 @@ struct head {
 
 /* Rotates `count` pairs, from pair i on, whose members lie in the two halves of the head. */
 INLINE void rotate_halves(const struct head *h, size_t i, vfloat cosine, vfloat sine, size_t count) {
-    vfloat x = load_as(HALFK_F16, h->input, i, count), y = load_as(HALFK_F16, h->input, h->pairs + i, count);
-    store_as(HALFK_F16, h->output, i, multiply_add(x, cosine, -(y * sine)), count);
-    store_as(HALFK_F16, h->output, h->pairs + i, multiply_add(y, cosine, x * sine), count);
+    vfloat x = load_as(h->storage.input, h->input, i, count),
+           y = load_as(h->storage.input, h->input, h->pairs + i, count);
+    store_as(h->storage.output, h->output, i, multiply_add(x, cosine, -(y * sine)), count);
+    store_as(h->storage.output, h->output, h->pairs + i, multiply_add(y, cosine, x * sine), count);
 }
 
 /* The same for pairs of neighbours, which fill two vectors. */
@@ -25,31 +27,41 @@ INLINE void rotate_neighbours(const struct head *h, size_t i, vfloat cosine, vfl
     UNROLLED_BY (done, 2 * LANES, LANES) {
         if (done >= 2 * count) break;
         vint pair = (lane_numbers() + (int32_t)done) >> 1;
-        vfloat x = load_as(HALFK_F16, h->input, 2 * i + done, 2 * count - done);
+        vfloat x = load_as(h->storage.input, h->input, 2 * i + done, 2 * count - done);
         vfloat turned = permute(x, lane_numbers() ^ 1) * (permute(sine, pair) * signs);
-        store_as(HALFK_F16, h->output, 2 * i + done, multiply_add(x, permute(cosine, pair), turned),
+        store_as(h->storage.output, h->output, 2 * i + done, multiply_add(x, permute(cosine, pair), turned),
                  2 * count - done);
     }
 }
 
 INLINE void rotate(const struct head *h, bool interleaved, size_t i, size_t count) {
-    vfloat cosine = load_as(h->table_type, h->cosines, i, count),
-           sine = load_as(h->table_type, h->sines, i, count);
+    vfloat cosine = load_weights(h->table_type, h->cosines, i, count),
+           sine = load_weights(h->table_type, h->sines, i, count);
     if (interleaved)
         rotate_neighbours(h, i, cosine, sine, count);
     else
         rotate_halves(h, i, cosine, sine, count);
 }
 
-static void rope(const void *rope_args, struct range tokens, float *scratch) {
-    const halfk_rope_args args = *(const halfk_rope_args *)rope_args;
-    size_t pairs = args.rotary_size / 2, unrotated = args.head_size - args.rotary_size;
-    (void)scratch;
+INLINE void copy_unrotated(const struct head *h, size_t first, size_t end) {
+    const struct storage storage = h->storage;
+    if (storage.input == storage.output)
+        memcpy(output_at(h->output, storage.output, first), element_at(h->input, storage.input, first),
+               (end - first) * size_of(storage.input));
+    else
+        for (size_t i = first; i < end; i += LANES)
+            store_as(storage.output, h->output, i, load_as(storage.input, h->input, i, end - i), end - i);
+}
+
+INLINE void rotate_tokens(const halfk_rope_args args, const struct storage storage, struct range tokens) {
+    size_t pairs = args.rotary_size / 2;
+    bool copies = args.rotary_size < args.head_size && args.output != args.input;
     for (size_t token = tokens.first; token < tokens.first + tokens.count; token++) {
         size_t angles = (args.positions ? (size_t)args.positions[token] : token) * pairs;
         for (size_t first = 0; first < args.heads * args.head_size; first += args.head_size) {
-            struct head head = {(const halfk_f16 *)args.input + token * args.input_ld + first,
-                                (halfk_f16 *)args.output + token * args.output_ld + first,
+            struct head head = {storage,
+                                element_at(args.input, storage.input, token * args.input_ld + first),
+                                output_at(args.output, storage.output, token * args.output_ld + first),
                                 element_at(args.cosines, args.table_type, angles),
                                 element_at(args.sines, args.table_type, angles),
                                 args.table_type,
@@ -57,10 +69,15 @@ static void rope(const void *rope_args, struct range tokens, float *scratch) {
             size_t i = 0;
             for (; i + LANES <= pairs; i += LANES) rotate(&head, args.interleaved, i, LANES);
             if (i < pairs) rotate(&head, args.interleaved, i, pairs - i);
-            if (unrotated > 0 && head.output != head.input)
-                memcpy(head.output + 2 * pairs, head.input + 2 * pairs, unrotated * sizeof(halfk_f16));
+            if (copies) copy_unrotated(&head, args.rotary_size, args.head_size);
         }
     }
+}
+
+static void rope(const void *rope_args, struct range tokens, float *scratch) {
+    const halfk_rope_args *args = rope_args;
+    (void)scratch;
+    WITH_STORAGE(storage, *args, rotate_tokens(*args, storage, tokens));
 }
 
 const struct row_kernel KERNEL(rope) = {rope};

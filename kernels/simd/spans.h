@@ -75,6 +75,14 @@ INLINE void load_span(vfloat *x, halfk_type type, const void *row, const struct 
     load_vectors(x, type, row, span.first, LANES, span.vectors, span.lanes);
 }
 
+/* The same for weights, which may also be BF16. */
+INLINE void load_weight_span(vfloat *x, halfk_type type, const void *row, const struct span span) {
+    if (__builtin_expect(type == HALFK_BF16, false))
+        UNROLLED (i, span.vectors) x[i] = load_weights(HALFK_BF16, row, span.first + i * LANES, span.lanes);
+    else
+        load_span(x, type, row, span);
+}
+
 INLINE void store_span(const vfloat *x, halfk_type type, void *row, const struct span span) {
     store_vectors(x, type, row, span.first, LANES, span.vectors, span.lanes);
 }

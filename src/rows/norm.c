@@ -6,10 +6,11 @@
 static halfk_status check_matrices(const char *call, halfk_norm_args *args) {
     enum { INPUT, RESIDUAL, OUTPUT, SUM };
     const struct named_matrix matrices[] = {
-        [INPUT] = {"input", "input_ld", args->input, &args->input_ld},
-        [RESIDUAL] = {"residual", "residual_ld", args->residual, &args->residual_ld},
-        [OUTPUT] = {"output", "output_ld", args->output, &args->output_ld},
-        [SUM] = {"sum", "sum_ld", args->sum, &args->sum_ld}};
+        [INPUT] = {"input", "input_ld", "input_type", args->input, &args->input_ld, args->input_type},
+        [RESIDUAL] = {"residual", "residual_ld", "input_type", args->residual, &args->residual_ld,
+                      args->input_type},
+        [OUTPUT] = {"output", "output_ld", "output_type", args->output, &args->output_ld, args->output_type},
+        [SUM] = {"sum", "sum_ld", "input_type", args->sum, &args->sum_ld, args->input_type}};
     struct named_size rows = {"rows", args->rows}, columns = {"columns", args->columns};
     for (size_t i = 0; i < COUNT_OF(matrices); i++) {
         if (!matrices[i].data && (i == RESIDUAL || i == SUM)) continue;
@@ -29,7 +30,7 @@ static halfk_status normalise(const char *call, const halfk_norm_args *args, boo
 
     struct norm_problem problem = {*args, centres};
     TRY(check_matrices(call, &problem.args));
-    if (args->gain || args->bias) TRY(check_float_type(call, "weight_type", args->weight_type));
+    if (args->gain || args->bias) TRY(check_weight_type(call, "weight_type", args->weight_type));
     if (!isfinite(args->epsilon) || args->epsilon < 0)
         return INVALID(call, "epsilon (%g) is negative or not finite", args->epsilon);
     if (args->epsilon == 0) problem.args.epsilon = 1e-5f;

@@ -23,7 +23,7 @@ static halfk_status check_heads(const char *call, const halfk_rope_args *args) {
 static halfk_status check_tables(const char *call, const halfk_rope_args *args) {
     TRY(check_pointer(call, "cosines", args->cosines));
     TRY(check_pointer(call, "sines", args->sines));
-    TRY(check_float_type(call, "table_type", args->table_type));
+    TRY(check_weight_type(call, "table_type", args->table_type));
     if (!fits_in_memory(args->table_rows, args->rotary_size / 2, size_of(args->table_type)))
         return INVALID(call, "the size overflows: table_rows is %zu, and rotary_size is %zu",
                        args->table_rows, args->rotary_size);
@@ -48,8 +48,10 @@ halfk_status halfk_rope(const halfk_rope_args *args, const halfk_threadpool *thr
     problem.rotary_size = or_default(args->rotary_size, args->head_size);
     struct named_size tokens = {"tokens", args->tokens},
                       width = {"heads * head_size", args->heads * args->head_size};
-    struct named_matrix input = {"input", "input_ld", args->input, &problem.input_ld};
-    struct named_matrix output = {"output", "output_ld", args->output, &problem.output_ld};
+    struct named_matrix input = {"input",     "input_ld",        "input_type",
+                                 args->input, &problem.input_ld, args->input_type};
+    struct named_matrix output = {"output",     "output_ld",        "output_type",
+                                  args->output, &problem.output_ld, args->output_type};
     TRY(halfk_check_matrix_of_rows(call, tokens, width, input));
     TRY(halfk_check_matrix_of_rows(call, tokens, width, output));
     TRY(halfk_check_shared_rows(call, args->tokens, output, input));

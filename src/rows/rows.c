@@ -7,13 +7,18 @@ halfk_status halfk_check_matrix_of_rows(const char *call, struct named_size rows
                                         struct named_matrix matrix) {
     *matrix.ld = or_default(*matrix.ld, columns.value);
     TRY(check_pointer(call, matrix.name, matrix.data));
+    TRY(check_float_type(call, matrix.type_name, matrix.type));
     return check_rows(call, rows, columns, (struct named_size){matrix.ld_name, *matrix.ld},
-                      sizeof(halfk_f16));
+                      size_of(matrix.type));
 }
 
 halfk_status halfk_check_shared_rows(const char *call, size_t rows, struct named_matrix output,
                                      struct named_matrix input) {
-    if (output.data != input.data || *output.ld == *input.ld || rows == 1) return HALFK_OK;
+    if (output.data != input.data) return HALFK_OK;
+    if (output.type != input.type)
+        return INVALID(call, "%s is %s, but %s (%d) is not %s (%d)", output.name, input.name,
+                       output.type_name, (int)output.type, input.type_name, (int)input.type);
+    if (*output.ld == *input.ld || rows == 1) return HALFK_OK;
     return INVALID(call, "%s is %s, but %s (%zu) is not %s (%zu)", output.name, input.name, output.ld_name,
                    *output.ld, input.ld_name, *input.ld);
 }

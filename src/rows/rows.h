@@ -5,17 +5,18 @@
 #include "base/checks.h"
 #include "rows/contract.h"
 
-/* A matrix of halves, and the names of its arguments. */
+/* A matrix, and the names of its arguments. */
 struct named_matrix {
-    const char *name, *ld_name;
-    const halfk_f16 *data;
+    const char *name, *ld_name, *type_name;
+    const void *data;
     size_t *ld; /* a 0 here is replaced by the columns */
+    halfk_type type;
 };
 
 halfk_status halfk_check_matrix_of_rows(const char *call, struct named_size rows, struct named_size columns,
                                         struct named_matrix matrix);
 
-/* An output that is one of the inputs must have that input's ld. */
+/* An output that is one of the inputs must have that input's type and ld. */
 halfk_status halfk_check_shared_rows(const char *call, size_t rows, struct named_matrix output,
                                      struct named_matrix input);
 

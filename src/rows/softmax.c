@@ -19,8 +19,10 @@ halfk_status halfk_softmax(const halfk_softmax_args *args, const halfk_threadpoo
 
     struct softmax_problem problem = {*args, .sink = -INFINITY};
     struct named_size rows = {"rows", args->rows}, columns = {"columns", args->columns};
-    struct named_matrix input = {"input", "input_ld", args->input, &problem.args.input_ld};
-    struct named_matrix output = {"output", "output_ld", args->output, &problem.args.output_ld};
+    struct named_matrix input = {
+        "input", "input_ld", "input_type", args->input, &problem.args.input_ld, args->input_type};
+    struct named_matrix output = {
+        "output", "output_ld", "output_type", args->output, &problem.args.output_ld, args->output_type};
     TRY(halfk_check_matrix_of_rows(call, rows, columns, input));
     TRY(halfk_check_matrix_of_rows(call, rows, columns, output));
     TRY(halfk_check_shared_rows(call, args->rows, output, input));

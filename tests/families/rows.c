@@ -1,19 +1,20 @@
 #include "problems/rows.h"
 #include "problems/family.h"
 
-enum { SAMPLES = 6 };
+enum { OPERATIONS = 3, SAMPLES_PER_TYPE = 2 * OPERATIONS, SAMPLES = 2 * SAMPLES_PER_TYPE };
 
 static struct problem *sample(size_t index, size_t rows, struct setting setting) {
-    struct rows_case shape = {rows, 203, .in_place = index % 2, .setting = setting};
     bool second = index % 2;
-    switch (index / 2) {
+    halfk_type type = index < SAMPLES_PER_TYPE ? HALFK_F16 : HALFK_F32;
+    struct rows_case shape = {rows, 203, .in_place = second, .setting = setting, .input_type = type};
+    switch (index / 2 % OPERATIONS) {
     case 0: return softmax_problem((struct softmax_case){shape, .log = second});
     case 1:
         return norm_problem((struct norm_case){shape, second, true, !second, true,
                                                .sum = second ? SUM_OVER_RESIDUAL : SUM_APART});
     default:
-        return rope_problem(
-            (struct rope_case){rows, 3, 70, second ? 38 : 0, second, second, second, .setting = setting});
+        return rope_problem((struct rope_case){rows, 3, 70, second ? 38 : 0, second, second, second,
+                                               .setting = setting, .input_type = type});
     }
 }
 
@@ -22,7 +23,14 @@ static struct problem *small_sample(size_t *index, struct setting setting) {
 }
 
 static struct problem *large_sample(size_t *index) {
-    return among(index, SAMPLES / 2) ? sample(*index * 2, 701, (struct setting){0}) : NULL;
+    return among(index, OPERATIONS) ? sample(*index * 2, 701, (struct setting){0}) : NULL;
+}
+
+static struct setting draw_wide_setting(struct source *source) {
+    struct setting setting = draw_setting(source, false);
+    if (one_in(source, 5)) setting.data = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+    if (one_in(source, 10)) setting.weights = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+    return setting;
 }
 
 static struct rows_case draw_rows(struct source *source) {
@@ -30,7 +38,9 @@ static struct rows_case draw_rows(struct source *source) {
     shape.rows = draw_size_or_zero(source, shape.columns > 200 ? 5 : 40);
     if (one_in(source, 2)) shape.hostility = (enum hostility)draw_below(source, HOSTILITIES);
     shape.in_place = one_in(source, 3);
-    shape.setting = draw_setting(source, false);
+    shape.setting = draw_wide_setting(source);
+    shape.input_type = draw_float_type(source);
+    shape.output_type = draw_float_type(source);
     return shape;
 }
 
@@ -48,7 +58,7 @@ static struct problem *draw_norm(struct source *source) {
     spec.bias = one_in(source, 2);
     spec.residual = one_in(source, 2);
     spec.sum = one_in(source, 2) ? NO_SUM : one_in(source, 2) ? SUM_APART : SUM_OVER_RESIDUAL;
-    spec.weight_type = draw_float_type(source);
+    spec.weight_type = draw_weight_type(source);
     spec.epsilon = DRAW_FROM(source, epsilons);
     return norm_problem(spec);
 }
@@ -64,8 +74,10 @@ static struct problem *draw_rope(struct source *source) {
     spec.interleaved = one_in(source, 2);
     spec.positions = one_in(source, 2);
     spec.in_place = one_in(source, 2);
-    spec.table_type = draw_float_type(source);
-    spec.setting = draw_setting(source, false);
+    spec.table_type = draw_weight_type(source);
+    spec.setting = draw_wide_setting(source);
+    spec.input_type = draw_float_type(source);
+    spec.output_type = draw_float_type(source);
     return rope_problem(spec);
 }
 
@@ -75,4 +87,4 @@ static void check_rows(struct source *source) {
 }
 
 FAMILY(rows, .small_sample = small_sample, .large_sample = large_sample, .check_drawn_case = check_rows,
-       .drawn_cases = 1200)
+       .drawn_cases = 2400)

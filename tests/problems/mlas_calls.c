@@ -93,7 +93,7 @@ static struct interval share_at(const struct mlas_problem *self, size_t row, siz
     double sum = exp(sink - top);
     for (size_t i = 0; i < self->a->columns; i++) sum += exp(tensor_get(self->a, row, i) - top);
     return softmax_bound(tensor_get(self->a, row, column) - top - (sum == 0 ? 0 : log(sum)),
-                         self->spec.first_option);
+                         self->spec.first_option, HALFK_F16);
 }
 
 static struct interval rotation_at(const struct mlas_problem *self, size_t i) {

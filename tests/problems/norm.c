@@ -28,12 +28,13 @@ static void verify_row(const struct norm_problem *self, size_t row) {
     mean /= (double)columns;
     for (size_t i = 0; i < columns; i++) squares += pow(value_at(self, row, i) - mean, 2);
     double deviation = sqrt(squares / (double)columns + (spec->epsilon == 0 ? 1e-5 : spec->epsilon));
+    double tolerance = self->args.output_type == HALFK_F32 ? 0x1p-15 : 0x1p-13;
     for (size_t i = 0; i < columns; i++) {
         double gain = spec->gain ? tensor_get(self->gain, 0, i) : 1,
                bias = spec->bias ? tensor_get(self->bias, 0, i) : 0;
         double term = (value_at(self, row, i) - mean) / deviation * gain;
         expect_element(self->buffers.output, row, i,
-                       around(term + bias, 0x1p-11 * fabs(gain) + 0x1p-13 * (fabs(term) + fabs(bias))));
+                       around(term + bias, tolerance * (4 * fabs(gain) + fabs(term) + fabs(bias))));
         if (self->sum) expect_element(self->sum, row, i, exactly(value_at(self, row, i)));
     }
 }
@@ -50,11 +51,12 @@ static void offer_flaws(struct norm_problem *self) {
     if (!args->input) return;
     offer_wrong_matrix(problem, "input", &args->input, "input_ld", &args->input_ld, self->buffers.input);
     offer_wrong_matrix(problem, "output", &args->output, "output_ld", &args->output_ld, self->buffers.output);
+    offer_wrong_types(problem, self->buffers, &args->input_type, &args->output_type);
     offer_wrong_strides(problem, "residual_ld", &args->residual_ld, self->residual);
     if (self->sum) offer_wrong_strides(problem, "sum_ld", &args->sum_ld, self->sum);
     if (self->sum && args->sum == args->residual && args->rows > 1)
         offer_size(problem, "sum_ld", &args->sum_ld, self->sum->stride + 1);
-    if (args->gain || args->bias) offer_non_float_type(problem, "weight_type", &args->weight_type);
+    if (args->gain || args->bias) offer_non_weight_type(problem, "weight_type", &args->weight_type);
     offer_float(problem, "epsilon", &args->epsilon, one_in(&problem->random, 2) ? -1 : NAN);
     offer_overflow(problem, "rows", &args->rows);
 }
@@ -77,11 +79,12 @@ struct problem *norm_problem(struct norm_case spec) {
     self->bias =
         add_input(problem, vector_of("bias", spec.weight_type, spec.bias ? columns : 0), setting.weights);
     const struct tensor *residual = self->residual =
-        add_addend(problem, strided(problem, matrix_of("residual", HALFK_F16, rows, columns)), spec.residual);
+        add_addend(problem, strided(problem, matrix_of("residual", spec.shape.input_type, rows, columns)),
+                   spec.residual);
     if (spec.sum == SUM_OVER_RESIDUAL && spec.residual)
         residual = self->sum = add_overwritten(problem, "sum", self->residual);
     else if (spec.sum != NO_SUM)
-        self->sum = add_output(problem, matrix_of("sum", HALFK_F16, rows, columns));
+        self->sum = add_output(problem, matrix_of("sum", spec.shape.input_type, rows, columns));
 
     self->args = (halfk_norm_args){.rows = rows,
                                    .columns = columns,
@@ -96,7 +99,9 @@ struct problem *norm_problem(struct norm_case spec) {
                                    .output = self->buffers.output->data,
                                    .output_ld = stride_argument(self->buffers.output),
                                    .sum = self->sum ? self->sum->data : NULL,
-                                   .sum_ld = self->sum ? stride_argument(self->sum) : 0};
+                                   .sum_ld = self->sum ? stride_argument(self->sum) : 0,
+                                   .input_type = self->buffers.input->type,
+                                   .output_type = self->buffers.output->type};
     offer_flaws(self);
     return problem;
 }

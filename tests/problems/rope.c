@@ -43,9 +43,10 @@ static void offer_flaws(struct rope_problem *self) {
     if (!args->input) return;
     offer_wrong_matrix(problem, "input", &args->input, "input_ld", &args->input_ld, self->buffers.input);
     offer_wrong_matrix(problem, "output", &args->output, "output_ld", &args->output_ld, self->buffers.output);
+    offer_wrong_types(problem, self->buffers, &args->input_type, &args->output_type);
     offer_null(problem, "cosines", &args->cosines);
     offer_null(problem, "sines", &args->sines);
-    offer_non_float_type(problem, "table_type", &args->table_type);
+    offer_non_weight_type(problem, "table_type", &args->table_type);
     offer_size(problem, "rotary_size", &args->rotary_size, 1);
     offer_size(problem, "rotary_size", &args->rotary_size, args->head_size + 2);
     size_t last_position = args->positions ? (size_t)args->positions[args->tokens - 1] : args->tokens - 1;
@@ -60,7 +61,8 @@ struct problem *rope_problem(struct rope_case spec) {
     problem->call = call;
     problem->verify = verify;
     self->buffers = add_row_buffers(problem, (struct rows_case){spec.tokens, spec.heads * spec.head_size,
-                                                                FRIENDLY, spec.in_place, spec.setting});
+                                                                FRIENDLY, spec.in_place, spec.setting,
+                                                                spec.input_type, spec.output_type});
     problem_describe(problem, ", head size %zu, rotary size %zu, interleaved %d, positions %d, table type %d",
                      spec.head_size, spec.rotary_size, spec.interleaved, spec.positions, spec.table_type);
 
@@ -89,7 +91,9 @@ struct problem *rope_problem(struct rope_case spec) {
                                    .table_rows = table_rows,
                                    .positions = positions,
                                    .output = self->buffers.output->data,
-                                   .output_ld = stride_argument(self->buffers.output)};
+                                   .output_ld = stride_argument(self->buffers.output),
+                                   .input_type = self->buffers.input->type,
+                                   .output_type = self->buffers.output->type};
     offer_flaws(self);
     return problem;
 }

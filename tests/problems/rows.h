@@ -10,16 +10,19 @@ enum hostility {
     FAR_FROM_ZERO, /* neighbouring halves near 60,000 */
     ONE_OUTLIER,   /* in the first column */
     CONSTANT,
-    WIDELY_SPREAD, /* 20 times the data */
-    PARTLY_MASKED, /* about half are -infinity, and all of every third row */
+    WIDELY_SPREAD,   /* 20 times the data */
+    PARTLY_MASKED,   /* about half are -infinity, and all of every third row */
+    MANY_DEVIATIONS, /* in F32, a mean of a million times the deviation */
+    NEAR_THE_LIMIT,  /* in F32, 2^60 or 2^120 times the data */
     HOSTILITIES
 };
 
 struct rows_case {
     size_t rows, columns;
     enum hostility hostility;
-    bool in_place;
+    bool in_place; /* if so, the output has input_type */
     struct setting setting;
+    halfk_type input_type, output_type;
 };
 
 struct softmax_case {
@@ -40,6 +43,7 @@ struct rope_case {
     bool interleaved, positions, in_place;
     halfk_type table_type;
     struct setting setting;
+    halfk_type input_type, output_type;
 };
 
 struct problem *softmax_problem(struct softmax_case spec);
@@ -62,12 +66,19 @@ const struct tensor *add_overwritten(struct problem *problem, const char *name, 
 void offer_wrong_matrix(struct problem *problem, const char *name, void *pointer, const char *ld_name,
                         size_t *ld, const struct tensor *tensor);
 
+/* A type that is no float, and in place, types that differ. */
+void offer_wrong_types(struct problem *problem, struct row_buffers buffers, halfk_type *input_type,
+                       halfk_type *output_type);
+
 static inline struct interval around(double value, double error) {
     return isfinite(value) ? (struct interval){value - error, value + error} : exactly(value);
 }
 
 /* What softmax or log-softmax may give, where the second is exactly `logarithm`. */
-static inline struct interval softmax_bound(double logarithm, bool is_log) {
+static inline struct interval softmax_bound(double logarithm, bool is_log, halfk_type output_type) {
+    if (output_type == HALFK_F32)
+        return is_log ? around(logarithm, 0x1p-15 + 0x1p-22 * fabs(logarithm))
+                      : around(exp(logarithm), 0x1p-14 * exp(logarithm) + 0x1p-148);
     if (is_log) return around(logarithm, 0x1p-13 * (1 + fabs(logarithm)));
     return around(exp(logarithm), 0x1p-13 * exp(logarithm) + 0x1p-26);
 }

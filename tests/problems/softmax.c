@@ -13,14 +13,15 @@ static halfk_status call(struct problem *problem, const halfk_threadpool *thread
 
 static void verify_row(const struct softmax_problem *self, size_t row) {
     const struct tensor *values = self->buffers.values;
-    double top = -INFINITY, sum = 0;
-    for (size_t i = 0; i < values->columns; i++) top = fmax(top, tensor_get(values, row, i));
-    if (top == -INFINITY) top = 0;
-    for (size_t i = 0; i < values->columns; i++) sum += exp(tensor_get(values, row, i) - top);
+    double maximum = -INFINITY, sum = 0;
+    for (size_t i = 0; i < values->columns; i++) maximum = fmax(maximum, tensor_get(values, row, i));
+    if (maximum == -INFINITY) maximum = 0;
+    for (size_t i = 0; i < values->columns; i++) sum += exp(tensor_get(values, row, i) - maximum);
     double log_sum = sum == 0 ? 0 : log(sum);
     for (size_t i = 0; i < values->columns; i++)
         expect_element(self->buffers.output, row, i,
-                       softmax_bound(tensor_get(values, row, i) - top - log_sum, self->args.log));
+                       softmax_bound(tensor_get(values, row, i) - maximum - log_sum, self->args.log,
+                                     self->args.output_type));
 }
 
 static void verify(struct problem *problem) {
@@ -39,15 +40,10 @@ struct problem *softmax_problem(struct softmax_case spec) {
 
     const struct tensor *input = self->buffers.input, *output = self->buffers.output;
     halfk_softmax_args *args = &self->args;
-    *args = (halfk_softmax_args){input->rows,
-                                 input->columns,
-                                 input->data,
-                                 stride_argument(input),
-                                 spec.log,
-                                 output->data,
-                                 stride_argument(output),
-                                 input->type,
-                                 output->type};
+    *args = (halfk_softmax_args){
+        input->rows,  input->columns,          input->data, stride_argument(input), spec.log,
+        output->data, stride_argument(output), input->type, output->type,           false};
+    offer_wrong_types(problem, self->buffers, &args->input_type, &args->output_type);
     offer_wrong_matrix(problem, "input", &args->input, "input_ld", &args->input_ld, input);
     offer_wrong_matrix(problem, "output", &args->output, "output_ld", &args->output_ld, output);
     if (input->data) offer_overflow(problem, "rows", &args->rows);
