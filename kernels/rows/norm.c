@@ -6,10 +6,10 @@
 #include <math.h>
 
 /* Rows go through each stage a batch at a time, so that one row's reductions overlap the next one's. */
-enum { BATCH_ROWS = 16, BATCH_ELEMENTS = 4096 };
+enum { BATCH_ROWS = 16, BATCH_BYTES = 8192 };
 
-INLINE size_t rows_in_batch(size_t columns) {
-    return columns > BATCH_ELEMENTS / 2 ? 1 : smaller(BATCH_ELEMENTS / (uint32_t)columns, BATCH_ROWS);
+INLINE size_t rows_in_batch(size_t row_bytes) {
+    return row_bytes > BATCH_BYTES / 2 ? 1 : smaller(BATCH_BYTES / (uint32_t)row_bytes, BATCH_ROWS);
 }
 
 struct norm_row {
@@ -124,7 +124,7 @@ NOINLINE void measure_with_care(const struct norm_problem *p, struct range batch
     struct frame frame = plain_frame;
     struct statistics found;
     for (size_t origins = 0;;) {
-        WITH_STORAGE(storage, p->args,
+        WITH_STORAGE(storage, p->args, true,
                      found = measure_in_frame(p, row_of(&p->args, storage, batch.first + i), frame));
         if (!isfinite(found.variance) && is_plain(frame))
             frame.factor = small_factor;
@@ -158,11 +158,11 @@ NOINLINE void measure_together(const struct norm_problem *p, struct range batch,
     size_t last_four = (batch.count - 1) / 4 * 4;
     UNROLLED (i, 4) sums[last_four + i] = squares[last_four + i] = splat(0);
     if (p->args.residual || PLAIN_LOOPS)
-        WITH_STORAGE(storage, p->args, sum_rows(p->args, storage, batch, false, true, sums, squares));
+        WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, false, true, sums, squares));
     else if (p->centres)
-        WITH_STORAGE(storage, p->args, sum_rows(p->args, storage, batch, true, true, sums, squares));
+        WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, true, true, sums, squares));
     else
-        WITH_STORAGE(storage, p->args, sum_rows(p->args, storage, batch, true, false, sums, squares));
+        WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, true, false, sums, squares));
     float means[BATCH_ROWS] = {0}, variances[BATCH_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
     for (size_t i = 0; i < batch.count; i += 4) {
         if (p->centres) store_four_sums(means + i, sums + i);
@@ -241,11 +241,11 @@ NOINLINE void write_batch(const halfk_norm_args *args, struct range batch, const
     UNROLLED (type, HALFK_F32 + 1) {
         UNROLLED (has_bias, 2) {
             if (!is_usual || t.weight_type != (halfk_type)type || (t.bias != NULL) != has_bias) continue;
-            WITH_STORAGE(storage, *args, write_rows(*args, storage, batch, scalings, t, true));
+            WITH_STORAGE(storage, *args, true, write_rows(*args, storage, batch, scalings, t, true));
             return;
         }
     }
-    WITH_STORAGE(storage, *args, write_rows(*args, storage, batch, scalings, t, false));
+    WITH_STORAGE(storage, *args, true, write_rows(*args, storage, batch, scalings, t, false));
 }
 
 static const float *widen(halfk_type type, const void *weights, size_t count, float *floats) {
@@ -256,7 +256,7 @@ static const float *widen(halfk_type type, const void *weights, size_t count, fl
 
 static void norm(const void *norm_problem, struct range rows, float *scratch) {
     const struct norm_problem *p = norm_problem;
-    size_t columns = p->args.columns, step = rows_in_batch(columns);
+    size_t columns = p->args.columns, step = rows_in_batch(columns * size_of(p->args.input_type));
     struct transform t = {.gain = p->args.gain,
                           .bias = p->args.bias,
                           .weight_type = p->args.weight_type,

@@ -77,7 +77,7 @@ INLINE void rotate_tokens(const halfk_rope_args args, const struct storage stora
 static void rope(const void *rope_args, struct range tokens, float *scratch) {
     const halfk_rope_args *args = rope_args;
     (void)scratch;
-    WITH_STORAGE(storage, *args, rotate_tokens(*args, storage, tokens));
+    WITH_STORAGE(storage, *args, true, rotate_tokens(*args, storage, tokens));
 }
 
 const struct row_kernel KERNEL(rope) = {rope};

@@ -175,9 +175,9 @@ INLINE void run_bands(const struct softmax_problem p, struct range rows, float *
 static void softmax(const void *softmax_problem, struct range rows, float *scratch) {
     const struct softmax_problem *p = softmax_problem;
     if (SPAN_VECTORS > 1 && p->args.columns <= MOST_COLUMNS_ABREAST)
-        WITH_STORAGE(storage, p->args, run_bands(*p, rows, scratch, storage, ROWS_ABREAST));
+        WITH_STORAGE(storage, p->args, false, run_bands(*p, rows, scratch, storage, ROWS_ABREAST));
     else
-        WITH_STORAGE(storage, p->args, run_bands(*p, rows, scratch, storage, 1));
+        WITH_STORAGE(storage, p->args, false, run_bands(*p, rows, scratch, storage, 1));
 }
 
 const struct row_kernel KERNEL(softmax) = {softmax};

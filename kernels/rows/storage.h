@@ -10,14 +10,16 @@ struct storage {
     bool only_halves; /* a constant */
 };
 
-/* Runs the statement with the types of `args`, which are constants wherever that pays for its code. */
+/* Runs the statement with the types of `args`, which are constants if both are F16, or if both are F32 and
+ * `floats_too`. That is worth its code in loops that do little arithmetic. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
-#define WITH_STORAGE(name, args, statement)                                                                  \
+#define WITH_STORAGE(name, args, floats_too, statement)                                                      \
     do {                                                                                                     \
         if ((args).input_type == HALFK_F16 && (args).output_type == HALFK_F16) {                             \
             const struct storage name = {HALFK_F16, HALFK_F16, true};                                        \
             statement;                                                                                       \
-        } else if (!PLAIN_LOOPS && (args).input_type == HALFK_F32 && (args).output_type == HALFK_F32) {      \
+        } else if (!PLAIN_LOOPS && (floats_too) && (args).input_type == HALFK_F32 &&                         \
+                   (args).output_type == HALFK_F32) {                                                        \
             const struct storage name = {HALFK_F32, HALFK_F32, false};                                       \
             statement;                                                                                       \
         } else {                                                                                             \
