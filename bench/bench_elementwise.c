@@ -2,7 +2,26 @@
 #include "harness/survey.h"
 #include "harness/yardsticks.h"
 
-enum { ADD, ADD_ROW, MULTIPLY_COLUMN, MULTIPLY_SCALAR, GELU, SILU, TRANSPOSE, KINDS };
+#include <math.h>
+
+enum {
+    ADD,
+    ADD_ROW,
+    MULTIPLY_COLUMN,
+    MULTIPLY_SCALAR,
+    GELU,
+    SILU,
+    TRANSPOSE,
+    EXP,
+    LOG,
+    SQRT,
+    ERF,
+    SIN,
+    SOFTPLUS,
+    POWER,
+    FLOOR,
+    KINDS
+};
 
 static const elementwise_kind kinds[KINDS] = {
     [ADD] = {"add", HALFK_ADD, .b_has_rows = true, .b_has_columns = true},
@@ -12,6 +31,14 @@ static const elementwise_kind kinds[KINDS] = {
     [GELU] = {"gelu", .activation = HALFK_GELU},
     [SILU] = {"silu", .activation = HALFK_SILU},
     [TRANSPOSE] = {"transpose", .transposes = true},
+    [EXP] = {"exp", .operation = HALFK_EXP},
+    [LOG] = {"log", HALFK_LOG, .needs_positive = true},
+    [SQRT] = {"sqrt", HALFK_SQRT, .needs_positive = true},
+    [ERF] = {"erf", .operation = HALFK_ERF},
+    [SIN] = {"sin", .operation = HALFK_SIN},
+    [SOFTPLUS] = {"softplus", .operation = HALFK_SOFTPLUS},
+    [POWER] = {"power", HALFK_POWER, .needs_positive = true},
+    [FLOOR] = {"floor", .operation = HALFK_FLOOR},
 };
 
 /* The first sizes of each fit in L2, in fp32 too, and the last do not. */
@@ -34,13 +61,21 @@ static const struct {
              {TRANSPOSE, "1024x1024"},
              {TRANSPOSE, "3000x2000"},
              {TRANSPOSE, "50176x3"},
-             {TRANSPOSE, "3x50176"}};
+             {TRANSPOSE, "3x50176"},
+             {EXP, "64x768"},
+             {LOG, "64x768"},
+             {SQRT, "64x768"},
+             {ERF, "64x768"},
+             {SIN, "64x768"},
+             {SOFTPLUS, "64x768"},
+             {POWER, "64x768"},
+             {FLOOR, "64x768"}};
 
 typedef struct {
     elementwise_problem problem;
     size_t shape[2];
     ptrdiff_t a_strides[2], b_strides[2];
-    halfk_f16 *output;
+    void *output;
 } elementwise_call;
 
 static void run(void *context) {
@@ -49,10 +84,11 @@ static void run(void *context) {
     halfk_elementwise_args args = {p->kind.operation,
                                    2,
                                    c->shape,
-                                   {p->a, HALFK_F16, c->a_strides},
-                                   {p->b, HALFK_F16, c->b_strides},
+                                   {p->a, p->type, c->a_strides},
+                                   {p->b, p->type, c->b_strides},
                                    {p->kind.activation, 0, 0},
-                                   .output = c->output};
+                                   .output = c->output,
+                                   .output_type = p->type};
     require_ok(halfk_elementwise(&args, &options.pool));
 }
 
@@ -60,10 +96,21 @@ static double exact_output(const void *call, size_t index) {
     const elementwise_call *c = call;
     const elementwise_problem *p = &c->problem;
     ptrdiff_t row = (ptrdiff_t)(index / p->columns), column = (ptrdiff_t)(index % p->columns);
-    double a = halfk_to_f32(p->a[row * c->a_strides[0] + column * c->a_strides[1]]);
-    if (!p->b) return exact_activation(a, (halfk_activation){p->kind.activation, 0, 0});
-    double b = halfk_to_f32(p->b[row * c->b_strides[0] + column * c->b_strides[1]]);
-    return p->kind.operation == HALFK_ADD ? a + b : a * b;
+    double a = element(p->a, p->type, (size_t)(row * c->a_strides[0] + column * c->a_strides[1]));
+    double b = p->b ? element(p->b, p->type, (size_t)(row * c->b_strides[0] + column * c->b_strides[1])) : 0;
+    switch (p->kind.operation) {
+    case HALFK_ADD: return a + b;
+    case HALFK_MULTIPLY: return a * b;
+    case HALFK_POWER: return pow(a, b);
+    case HALFK_EXP: return exp(a);
+    case HALFK_LOG: return log(a);
+    case HALFK_SQRT: return sqrt(a);
+    case HALFK_ERF: return erf(a);
+    case HALFK_SIN: return sin(a);
+    case HALFK_SOFTPLUS: return log1p(exp(a));
+    case HALFK_FLOOR: return floor(a);
+    default: return exact_activation(a, (halfk_activation){p->kind.activation, 0, 0});
+    }
 }
 
 static void run_case(elementwise_kind kind, const char *shape) {
@@ -72,14 +119,22 @@ static void run_case(elementwise_kind kind, const char *shape) {
     if (!begin_row(text("%s %s", kind.name, shape))) return;
 
     size_t b_rows = kind.b_has_rows ? rows : 1, b_columns = kind.b_has_columns ? columns : 1;
+    halfk_type type = options.activation_type;
+    void *a = random_values(elements, 1, type);
+    if (kind.needs_positive) {
+        halfk_elementwise_args magnitudes = {HALFK_ABSOLUTE,  1,           &elements,
+                                             {a, type, NULL}, .output = a, .output_type = type};
+        require_ok(halfk_elementwise(&magnitudes, NULL));
+    }
     elementwise_call call = {
-        {kind, rows, columns, b_rows, b_columns, .a = random_halves(elements, 1)},
+        {kind, rows, columns, b_rows, b_columns, type, .a = a},
         {rows, columns},
         {kind.transposes ? 1 : (ptrdiff_t)columns, kind.transposes ? (ptrdiff_t)rows : 1},
         {kind.b_has_rows ? (ptrdiff_t)b_columns : 0, kind.b_has_columns},
-        allocate(elements, sizeof(halfk_f16))};
-    size_t b_elements = kind.operation == HALFK_COPY ? 0 : b_rows * b_columns;
-    if (b_elements > 0) call.problem.b = random_halves(b_elements, 1);
+        allocate(elements, type_size(type))};
+    size_t b_elements =
+        kind.operation == HALFK_COPY || kind.operation > HALFK_SELECT ? 0 : b_rows * b_columns;
+    if (b_elements > 0) call.problem.b = random_values(b_elements, 1, type);
     call.problem.shared =
         (contender){.work = (double)elements, .expected = make_reference(elements, exact_output, &call)};
 
@@ -88,7 +143,8 @@ static void run_case(elementwise_kind kind, const char *shape) {
     subject.run = run;
     subject.context = &call;
     subject.result = call.output;
-    subject.bytes = (double)(2 * elements + b_elements) * sizeof(halfk_f16);
+    subject.bytes = (double)(2 * elements + b_elements) * (double)type_size(type);
+    subject.result_type = type;
     subject.memory = plain_copy;
     enter(subject);
     WITH_ONEDNN(enter_onednn_elementwise(&call.problem));
@@ -106,8 +162,8 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < KINDS; i++) names[i] = kinds[i].name;
     const flag flags[] = {
         {"operation", "NAME",
-         "the shapes' operation: add (the default), add-row, multiply-column, multiply-scalar, gelu, silu or "
-         "transpose",
+         "the shapes' operation: add (the default), add-row, multiply-column, multiply-scalar, gelu, silu, "
+         "transpose, exp, log, sqrt, erf, sin, softplus, power or floor",
          &operation},
         {0},
     };

@@ -76,6 +76,11 @@ INLINE struct range even_part(size_t size, size_t step, size_t parts, size_t ind
 
 INLINE size_t size_of(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
 
+/* The same where the type may also be one of those that only halfk_elementwise takes. */
+INLINE size_t size_of_any(halfk_type type) {
+    return type <= HALFK_BF16 ? size_of(type) : type == HALFK_I64 ? sizeof(int64_t) : 1;
+}
+
 INLINE const void *element_at(const void *data, halfk_type type, size_t index) {
     return (const char *)data + index * size_of(type);
 }

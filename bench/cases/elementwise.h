@@ -11,12 +11,14 @@ typedef struct {
     halfk_activation_kind activation;
     bool b_has_rows, b_has_columns; /* b is broadcast along the others */
     bool transposes;                /* a is stored as columns x rows */
+    bool needs_positive;
 } elementwise_kind;
 
 typedef struct {
     elementwise_kind kind;
     size_t rows, columns, b_rows, b_columns;
-    const halfk_f16 *a, *b;
+    halfk_type type;
+    const void *a, *b;
     contender shared; /* the fields that every contender has in common */
 } elementwise_problem;
 

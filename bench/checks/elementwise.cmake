@@ -1,5 +1,5 @@
 set(rest x37)
-foreach(operation add-row multiply-column multiply-scalar gelu silu transpose)
+foreach(operation add-row multiply-column multiply-scalar gelu silu transpose exp log sqrt erf sin softplus power floor)
     accepts(--operation ${operation} --threads 2 19x21)
 endforeach()
 

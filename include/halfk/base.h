@@ -23,8 +23,19 @@ extern "C" {
 /* The bits of an IEEE binary16 number. */
 typedef uint16_t halfk_f16;
 
-/* Activations are F16 or F32. Weights may be BF16 too, which is the upper 16 bits of an F32. */
-typedef enum { HALFK_F16, HALFK_F32, HALFK_I16, HALFK_I32, HALFK_BF16 } halfk_type;
+/* Activations are F16 or F32. Weights may be BF16 too, which is the upper 16 bits of an F32. A BOOL is a
+ * byte, which is written as 0 or 1. */
+typedef enum {
+    HALFK_F16,
+    HALFK_F32,
+    HALFK_I16,
+    HALFK_I32,
+    HALFK_BF16,
+    HALFK_BOOL,
+    HALFK_I8,
+    HALFK_U8,
+    HALFK_I64
+} halfk_type;
 
 typedef enum {
     HALFK_OK,

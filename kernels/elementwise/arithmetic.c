@@ -33,14 +33,14 @@ INLINE vfloat or_nan_of(vfloat x, vfloat result) {
 INLINE void operate(int operation, vfloat *x, const vfloat *y, const size_t count) {
     /* clang-format off */
     switch (operation) {
-    case HALFK_ADD:         UNROLLED (i, count) x[i] += y[i]; break;
-    case HALFK_SUBTRACT:    UNROLLED (i, count) x[i] -= y[i]; break;
-    case HALFK_MULTIPLY:    UNROLLED (i, count) x[i] *= y[i]; break;
-    case HALFK_DIVIDE:      UNROLLED (i, count) x[i] /= y[i]; break;
-    case HALFK_MINIMUM:     UNROLLED (i, count) x[i] = or_nan_of(x[i], at_most(x[i], y[i])); break;
-    case HALFK_MAXIMUM:     UNROLLED (i, count) x[i] = or_nan_of(x[i], at_least(x[i], y[i])); break;
-    case OPERATION_EXP:     UNROLLED (i, count) x[i] = exponential(at_most(splat(88), x[i])); break;
-    case OPERATION_SOFTCAP: UNROLLED (i, count) x[i] = y[i] * hyperbolic_tangent(x[i] / y[i]); break;
+    case HALFK_ADD:          UNROLLED (i, count) x[i] += y[i]; break;
+    case HALFK_SUBTRACT:     UNROLLED (i, count) x[i] -= y[i]; break;
+    case HALFK_MULTIPLY:     UNROLLED (i, count) x[i] *= y[i]; break;
+    case HALFK_DIVIDE:       UNROLLED (i, count) x[i] /= y[i]; break;
+    case HALFK_MINIMUM:      UNROLLED (i, count) x[i] = or_nan_of(x[i], at_most(x[i], y[i])); break;
+    case HALFK_MAXIMUM:      UNROLLED (i, count) x[i] = or_nan_of(x[i], at_least(x[i], y[i])); break;
+    case OPERATION_HALF_EXP: UNROLLED (i, count) x[i] = exponential(at_most(splat(88), x[i])); break;
+    case OPERATION_SOFTCAP:  UNROLLED (i, count) x[i] = y[i] * hyperbolic_tangent(x[i] / y[i]); break;
     default: break;
     }
     /* clang-format on */

@@ -112,20 +112,20 @@ INLINE void gather_source(struct move *m, char *room, size_t size) {
 
 /* Images have two to four channels, too few for a square. With constant bounds, compilers turn these loops
  * into shuffles. */
-enum { MOST_WAYS = 4, RUN = 2 * LANES };
+enum { MOST_WAYS = 4, PIXELS = 2 * LANES };
 
 INLINE void interleave(const char *restrict planar, ptrdiff_t stride, char *restrict mixed, const size_t ways,
                        const size_t size) {
-    ROLLED for (size_t i = 0; i < RUN; i++) UNROLLED (w, ways)
+    ROLLED for (size_t i = 0; i < PIXELS; i++) UNROLLED (w, ways)
         memcpy(mixed + (i * ways + w) * size, planar + (ptrdiff_t)w * stride + i * size, size);
 }
 
 INLINE void separate(const char *restrict mixed, char *restrict planar, ptrdiff_t stride, const size_t ways,
                      const size_t size) {
-    char lines[MOST_WAYS][RUN * sizeof(float)];
-    ROLLED for (size_t i = 0; i < RUN; i++) UNROLLED (w, ways)
+    char lines[MOST_WAYS][PIXELS * sizeof(float)];
+    ROLLED for (size_t i = 0; i < PIXELS; i++) UNROLLED (w, ways)
         memcpy(&lines[w][i * size], mixed + (i * ways + w) * size, size);
-    UNROLLED (w, ways) memcpy(planar + (ptrdiff_t)w * stride, lines[w], RUN * size);
+    UNROLLED (w, ways) memcpy(planar + (ptrdiff_t)w * stride, lines[w], PIXELS * size);
 }
 
 INLINE void transpose(struct move m, const size_t size) {
@@ -143,10 +143,10 @@ INLINE void transpose(struct move m, const size_t size) {
     }
     UNROLLED_FROM (ways, 2, smaller(MOST_WAYS + 1, side)) {
         if (m.columns == ways && m.to_row == (ptrdiff_t)(ways * size))
-            for (; r + RUN <= m.rows; r += RUN)
+            for (; r + PIXELS <= m.rows; r += PIXELS)
                 interleave(source_at(&m, r, 0), m.from_column, destination_at(&m, r, 0), ways, size);
         else if (m.rows == ways && m.from_column == (ptrdiff_t)(ways * size))
-            for (; c + RUN <= m.columns; c += RUN)
+            for (; c + PIXELS <= m.columns; c += PIXELS)
                 separate(source_at(&m, 0, c), destination_at(&m, 0, c), m.to_row, ways, size);
     }
     copy_elements(m, r, c, size);
@@ -162,19 +162,24 @@ INLINE void move_as(const struct plane *source, const struct plane *destination,
                      destination->column_stride * size,
                      rows,
                      columns};
-    if (m.to_column == size && m.from_column == size)
+    bool has_rows = m.to_column == size && m.from_column == size;
+    if (has_rows && size == 1)
+        for (size_t r = 0; r < rows; r++) memmove(destination_at(&m, r, 0), source_at(&m, r, 0), columns);
+    else if (has_rows)
         copy_rows(&m, columns * (size_t)size / sizeof(halfk_f16));
-    else if (m.to_column == size && m.from_row == size && m.from_column > 0)
+    else if ((size == 2 || size == 4) && m.to_column == size && m.from_row == size && m.from_column > 0)
         transpose(m, (size_t)size);
     else
         copy_elements(m, 0, 0, (size_t)size);
 }
 
 static void move(const struct plane *source, const struct plane *destination, size_t rows, size_t columns) {
-    if (source->type == HALFK_F16)
-        move_as(source, destination, rows, columns, sizeof(halfk_f16));
-    else
-        move_as(source, destination, rows, columns, sizeof(float));
+    switch (size_of_any(source->type)) {
+    case 1: move_as(source, destination, rows, columns, 1); break;
+    case 2: move_as(source, destination, rows, columns, 2); break;
+    case 4: move_as(source, destination, rows, columns, 4); break;
+    default: move_as(source, destination, rows, columns, 8); break;
+    }
 }
 
 const struct move_kernels KERNEL(moves) = {move};

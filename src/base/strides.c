@@ -7,7 +7,7 @@ halfk_status halfk_resolve_strides(const char *call, const char *name, struct ex
         size_t length = shape.sizes[d], reach;
         resolved[d] = length == 1 ? 0 : given ? given[d] : (ptrdiff_t)span;
         if (__builtin_mul_overflow(length - 1, distance_of(resolved[d]), &reach) ||
-            __builtin_add_overflow(span, reach, &span) || !fits_in_memory(span, size_of(type), 1))
+            __builtin_add_overflow(span, reach, &span) || !fits_in_memory(span, size_of_any(type), 1))
             return INVALID(call, "the size overflows: dimension %zu has length %zu, and %s[%zu] is %td", d,
                            length, name, d, resolved[d]);
     }

@@ -23,9 +23,9 @@ static halfk_status apply(const char *call, struct formula formula, struct named
     TRY(check_pointer(call, output.name, output.data));
     if (!fits_in_memory(count.value, sizeof(MLAS_FP16), 1))
         return INVALID(call, "%s (%zu) overflows", count.name, count.value);
-    const struct plane planes[] = {{(void *)a.data, HALFK_F16, 0, 1},
-                                   {(void *)b.data, HALFK_F16, 0, b.name != NULL},
-                                   {(void *)output.data, HALFK_F16, 0, 1}};
+    const struct plane planes[TENSORS] = {{(void *)a.data, HALFK_F16, 0, 1},
+                                          {(void *)b.data, HALFK_F16, 0, b.name != NULL},
+                                          {(void *)output.data, HALFK_F16, 0, 1}};
     return halfk_run_on_planes(call, halfk_target(), formula, planes, 1, count.value, NULL);
 }
 
@@ -40,7 +40,7 @@ halfk_status MlasEltwiseMul(const MLAS_FP16 *left, const MLAS_FP16 *right, MLAS_
 }
 
 halfk_status MlasComputeExp(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N) {
-    return apply(__func__, (struct formula){.operation = OPERATION_EXP}, NAMED(Input),
+    return apply(__func__, (struct formula){.operation = OPERATION_HALF_EXP}, NAMED(Input),
                  (struct named_vector){0}, NAMED(Output), (struct named_size){"N", N});
 }
 
@@ -75,7 +75,7 @@ halfk_status MlasTranspose(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t M, 
     if (!fits_in_memory(M, N, sizeof *Input))
         return INVALID(__func__, "the size overflows: M is %zu, and N is %zu", M, N);
     if (Input == Output && M > 1 && N > 1) return INVALID(__func__, "Output is Input");
-    const struct plane planes[] = {
+    const struct plane planes[TENSORS] = {
         {(void *)Input, HALFK_F16, (ptrdiff_t)N, 1}, {0}, {Output, HALFK_F16, 1, (ptrdiff_t)M}};
     return halfk_run_on_planes(__func__, halfk_target(), (struct formula){0}, planes, M, N, ThreadPool);
 }

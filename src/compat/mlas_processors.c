@@ -38,7 +38,7 @@ static void activate_in_place(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP1
     halfk_tile tile = {StartM, StartN, CountM, CountN};
     struct plane c = tile_of(C, HALFK_F16, ldc, tile);
     activate_tile(halfk_target(), &self->Activation,
-                  (struct plane[]){c, tile_of(self->SumBuf, HALFK_F16, ldc, tile), c}, tile);
+                  (struct plane[TENSORS]){c, tile_of(self->SumBuf, HALFK_F16, ldc, tile), c}, tile);
 }
 
 static void finish_to_float(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR *Self,
@@ -111,6 +111,6 @@ halfk_status MlasFp16Activation(const MLAS_ACTIVATION *Activation, MLAS_FP16 *Bu
                    (struct named_size){"ldc", or_default(ldc, N)}, sizeof *Buffer));
     halfk_tile all = {0, 0, M, N};
     struct plane buffer = tile_of(Buffer, HALFK_F16, or_default(ldc, N), all);
-    activate_tile(halfk_target(), Activation, (struct plane[]){buffer, {0}, buffer}, all);
+    activate_tile(halfk_target(), Activation, (struct plane[TENSORS]){buffer, {0}, buffer}, all);
     return HALFK_OK;
 }

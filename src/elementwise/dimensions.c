@@ -4,7 +4,7 @@
 static void reverse(struct elementwise_problem *p, struct dimension *dimension) {
     for (size_t t = 0; t < TENSORS; t++) {
         ptrdiff_t last = (ptrdiff_t)(dimension->length - 1) * dimension->strides[t];
-        if (last != 0) p->data[t] = (const char *)p->data[t] + last * (ptrdiff_t)size_of(p->types[t]);
+        if (last != 0) p->data[t] = (const char *)p->data[t] + last * (ptrdiff_t)size_of_any(p->types[t]);
         dimension->strides[t] = -dimension->strides[t];
     }
 }

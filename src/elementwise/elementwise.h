@@ -4,14 +4,12 @@
 
 #include "elementwise/contract.h"
 
-enum { TENSOR_A, TENSOR_B, TENSOR_OUTPUT, TENSORS };
-
 struct dimension {
     size_t length; /* at least 1 */
     ptrdiff_t strides[TENSORS];
 };
 
-/* If the formula does not read b, that tensor's strides are 0. */
+/* A tensor that the formula does not read is NULL, with type F16 and strides of 0. */
 struct elementwise_problem {
     struct target target;
     struct formula formula;
@@ -21,6 +19,11 @@ struct elementwise_problem {
     struct dimension dimensions[HALFK_MAX_RANK];
 };
 
+INLINE bool computes_integers(const struct elementwise_problem *p) {
+    return is_integer_type(p->types[TENSOR_A]) && is_integer_type(p->types[TENSOR_OUTPUT]) &&
+           (!p->data[TENSOR_B] || is_integer_type(p->types[TENSOR_B]));
+}
+
 /* Describes the same work in as few dimensions as can be, but at least two, and in the order of the output's
  * addresses. */
 void halfk_merge_dimensions(struct elementwise_problem *problem);
@@ -29,7 +32,7 @@ void halfk_merge_dimensions(struct elementwise_problem *problem);
 halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
                                    const halfk_threadpool *threads);
 
-/* The same for matrices that are not empty. If the formula does not read b, that plane is all zero. */
+/* The same for matrices that are not empty. A plane that the formula does not read is all zero. */
 halfk_status halfk_run_on_planes(const char *call, struct target target, struct formula formula,
                                  const struct plane planes[TENSORS], size_t rows, size_t columns,
                                  const halfk_threadpool *threads);

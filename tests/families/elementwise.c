@@ -8,6 +8,9 @@ static const struct elementwise_case small_cases[] = {
     {HALFK_COPY, {2, {35, 41}}, .a.order = "10"},
     {HALFK_COPY, {2, {77, 3}}, .a.order = "10", .a_type = HALFK_F32},
     {HALFK_COPY, {2, {3, 77}}, .a.order = "10"},
+    {HALFK_SELECT, {2, {9, 83}}, .b.broadcast = 3, .condition.broadcast = 1},
+    {HALFK_SIN, {1, {203}}, .a_type = HALFK_F32, .output_type = HALFK_BF16},
+    {HALFK_LESS, {2, {3, 77}}, .a_type = HALFK_I64, .b_type = HALFK_I32, .output_type = HALFK_BOOL},
     {HALFK_MAXIMUM, {0}, .output_type = HALFK_F32},
 };
 
@@ -22,6 +25,7 @@ static struct problem *large_sample(size_t *index) {
     static const struct elementwise_case cases[] = {
         {HALFK_ADD, {2, {301, 515}}, .b.broadcast = 1, .activation = {HALFK_SILU, 0, 0}},
         {HALFK_SUBTRACT, {2, {515, 401}}, .a.order = "10", .b.broadcast = 2},
+        {HALFK_LOG, {2, {301, 515}}, .output_type = HALFK_F32},
     };
     return among(index, COUNT_OF(cases)) ? elementwise_problem(cases[*index]) : NULL;
 }
@@ -39,21 +43,37 @@ static struct shape draw_shape(struct source *source) {
     return shape;
 }
 
+static halfk_type draw_any_type(struct source *source) {
+    return (halfk_type)draw_below(source, HALFK_I64 + 1);
+}
+
+static halfk_type draw_integer_type(struct source *source) {
+    static const halfk_type types[] = {HALFK_BOOL, HALFK_I8, HALFK_U8, HALFK_I16, HALFK_I32, HALFK_I64};
+    return DRAW_FROM(source, types);
+}
+
 static void check_elementwise(struct source *source) {
     struct elementwise_case spec = {.shape = draw_shape(source)};
     size_t rank = spec.shape.rank;
-    if (!one_in(source, 4)) spec.operation = (halfk_operation)draw_below(source, HALFK_MAXIMUM + 1);
+    if (!one_in(source, 4))
+        spec.operation =
+            (halfk_operation)draw_below(source, one_in(source, 2) ? HALFK_MAXIMUM + 1 : HALFK_ATAN + 1);
     spec.a = draw_arrangement(source, rank, rank, true);
     spec.b = draw_arrangement(source, rank, rank, true);
     if (one_in(source, 2)) spec.output = draw_arrangement(source, rank, rank, false);
-    spec.a_type = draw_float_type(source);
-    spec.b_type = draw_float_type(source);
-    spec.output_type = draw_float_type(source);
+    spec.condition = draw_arrangement(source, rank, rank, true);
+    static halfk_type (*const draws[])(struct source *) = {draw_float_type, draw_float_type, draw_weight_type,
+                                                           draw_any_type, draw_integer_type};
+    halfk_type (*draw_type)(struct source *) = DRAW_FROM(source, draws);
+    spec.a_type = draw_type(source);
+    spec.b_type = draw_type(source);
+    spec.output_type = draw_type(source);
     if (one_in(source, 4)) spec.place = one_in(source, 2) ? OVER_A : OVER_B;
     spec.activation = draw_activation(source);
     spec.setting = draw_setting(source, false);
+    if (one_in(source, 8)) spec.setting.data = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
     check_valid_and_broken(elementwise_problem(spec), source);
 }
 
 FAMILY(elementwise, .small_sample = small_sample, .large_sample = large_sample,
-       .check_drawn_case = check_elementwise, .drawn_cases = 1500)
+       .check_drawn_case = check_elementwise, .drawn_cases = 3000)

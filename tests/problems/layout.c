@@ -71,9 +71,11 @@ void expect_gaps_intact(const struct layout *layout, const struct tensor *buffer
     if (elements == layout->span) return;
     bool *belongs = allocate(layout->span, sizeof *belongs);
     for (size_t i = 0; i < elements; i++) belongs[place_of(layout, i)] = true;
+    const uint64_t poison = UINT64_MAX;
+    size_t size = buffer->element_size;
     for (size_t i = 0; i < layout->span; i++)
-        expect(belongs[i] || isnan(tensor_get(buffer, 0, i)), "the gap at %s[%zu] was written", buffer->name,
-               i);
+        expect(belongs[i] || memcmp((char *)buffer->data + i * size, &poison, size) == 0,
+               "the gap at %s[%zu] was written", buffer->name, i);
     free(belongs);
 }
 

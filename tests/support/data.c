@@ -42,6 +42,8 @@ static float random_float(enum data data, uint64_t bits) {
 }
 
 static double random_integer(enum data data, uint64_t bits, halfk_type type) {
+    if (type == HALFK_BOOL) return (double)(bits >> 40 & 1);
+    if (data == NOT_FINITE) data = ORDINARY;
     if (data != FULL_RANGE) return trunc(half_value(random_half(data, bits)) * 2048);
     double limit = type == HALFK_I16 ? 0x1p15 : 0x1p31;
     if (bits >> 63) return bits & 1 ? limit - 1 : -limit;

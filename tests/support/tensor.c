@@ -7,7 +7,10 @@
 
 enum { POISON = 0xFF };
 
-size_t type_size(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
+size_t type_size(halfk_type type) {
+    if (type == HALFK_BOOL || type == HALFK_I8 || type == HALFK_U8) return 1;
+    return type == HALFK_I64 ? 8 : type == HALFK_F32 || type == HALFK_I32 ? 4 : 2;
+}
 
 static char *page_floor(char *address) { return address - (uintptr_t)address % page_size(); }
 static char *page_ceiling(char *address) { return page_floor(address + page_size() - 1); }
@@ -58,6 +61,10 @@ void tensor_set(const struct tensor *tensor, size_t row, size_t column, double v
     case HALFK_F32: ((float *)values)[column] = (float)value; break;
     case HALFK_I16: ((int16_t *)values)[column] = (int16_t)value; break;
     case HALFK_I32: ((int32_t *)values)[column] = (int32_t)value; break;
+    case HALFK_I64: ((int64_t *)values)[column] = (int64_t)value; break;
+    case HALFK_BOOL: ((uint8_t *)values)[column] = value != 0; break;
+    case HALFK_I8:
+    case HALFK_U8: ((uint8_t *)values)[column] = (uint8_t)(int64_t)value; break;
     }
 }
 

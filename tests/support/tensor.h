@@ -43,6 +43,10 @@ static inline double tensor_get(const struct tensor *tensor, size_t row, size_t 
     case HALFK_BF16: return bf16_value(((const uint16_t *)values)[column]);
     case HALFK_F32: return ((const float *)values)[column];
     case HALFK_I16: return ((const int16_t *)values)[column];
+    case HALFK_I64: return (double)((const int64_t *)values)[column];
+    case HALFK_I8: return ((const int8_t *)values)[column];
+    case HALFK_BOOL:
+    case HALFK_U8: return ((const uint8_t *)values)[column];
     default: return ((const int32_t *)values)[column];
     }
 }
