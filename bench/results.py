@@ -21,6 +21,7 @@ FAMILIES = {
     "pool": "Pooling",
     "rows": "Softmax, norms and rotary",
     "elementwise": "Elementwise",
+    "reduce": "Reductions",
     "sparse": "Sparse",
     "dot": "Dot",
 }

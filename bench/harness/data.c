@@ -81,13 +81,16 @@ float *as_floats(const void *values, halfk_type type, size_t count) {
     return duplicate(values, product(count, sizeof(float)));
 }
 
-size_t type_size(halfk_type type) { return type == HALFK_F32 || type == HALFK_I32 ? 4 : 2; }
+size_t type_size(halfk_type type) {
+    return type == HALFK_I64 ? 8 : type == HALFK_F32 || type == HALFK_I32 ? 4 : 2;
+}
 
 double element(const void *array, halfk_type type, size_t index) {
     switch (type) {
     case HALFK_F16: return halfk_to_f32(((const halfk_f16 *)array)[index]);
     case HALFK_F32: return ((const float *)array)[index];
     case HALFK_I16: return ((const int16_t *)array)[index];
+    case HALFK_I64: return (double)((const int64_t *)array)[index];
     default: return ((const int32_t *)array)[index];
     }
 }

@@ -11,6 +11,7 @@
 #include "conv.h"
 #include "elementwise.h"
 #include "gemm.h"
+#include "reduce.h"
 #include "rows.h"
 #include "sparse.h"
 #include "vector.h"

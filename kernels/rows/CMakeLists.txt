@@ -1,1 +1,1 @@
-add_kernels(SETS ${base_sets} SOURCES softmax.c norm.c rope.c)
+add_kernels(SETS ${base_sets} SOURCES softmax.c norm.c rope.c reduce.c)

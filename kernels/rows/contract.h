@@ -1,5 +1,5 @@
-/* The contracts of softmax, the norms and rotary embedding. In each problem's `args` no field has a default:
- * every ld, size and epsilon is set. */
+/* The contracts of softmax, the norms, rotary embedding and reductions. In each problem's `args` no field has
+ * a default: every ld, size and epsilon is set. */
 #ifndef HALFK_ROWS_CONTRACT_H
 #define HALFK_ROWS_CONTRACT_H
 
@@ -14,6 +14,15 @@ struct norm_problem {
     halfk_norm_args args;
     bool centres; /* layer norm does, and RMS norm does not */
 };
+
+/* The outputs of each outer index are cut into strips, which stand for the job's rows. */
+struct reduce_problem {
+    halfk_reduce_args args;
+    size_t strips;        /* for each outer index */
+    size_t strip_columns; /* a multiple of KEPT_ROW_STEP */
+};
+
+INLINE bool finds_index(halfk_reduction reduction) { return reduction >= HALFK_REDUCE_ARGMAX; }
 
 /* Computes some rows of a problem of its own kind; rotary embedding's is a halfk_rope_args. */
 struct row_kernel {
@@ -43,7 +52,12 @@ INLINE size_t widened_weights(const halfk_norm_args *args) {
     return args->gain && args->weight_type != HALFK_F32 && args->rows >= 8 && floats <= 4096 ? floats : 0;
 }
 
-extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope);
-extern const struct kernel_choice halfk_softmax_choices[], halfk_norm_choices[], halfk_rope_choices[];
+/* Each column of a strip has a float, and a double or an index. */
+INLINE size_t reduce_scratch_floats(const struct reduce_problem *p) { return 3 * p->strip_columns; }
+
+extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope),
+    BASE_KERNELS(reduce);
+extern const struct kernel_choice halfk_softmax_choices[], halfk_norm_choices[], halfk_rope_choices[],
+    halfk_reduce_choices[];
 
 #endif

@@ -15,6 +15,7 @@ typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat)))); /* too 
 #define WIDENED(x) __builtin_convertvector(x, vdouble)
 #define NARROWED(x) __builtin_convertvector(x, vfloat)
 
+INLINE vint is_nan(vfloat x) { return (vint)(x != x); } // NOLINT(misc-redundant-expression)
 INLINE vfloat one_where(vint mask) { return (vfloat)(mask & (vint)splat(1)); }
 INLINE bool any_lane(vint mask) { return largest_lane(one_where(mask)) > 0; }
 
