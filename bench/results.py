@@ -22,6 +22,7 @@ FAMILIES = {
     "rows": "Softmax, norms and rotary",
     "elementwise": "Elementwise",
     "reduce": "Reductions",
+    "rnn": "LSTM and GRU",
     "sparse": "Sparse",
     "dot": "Dot",
 }

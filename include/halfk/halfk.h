@@ -12,6 +12,7 @@
 #include "elementwise.h"
 #include "gemm.h"
 #include "reduce.h"
+#include "rnn.h"
 #include "rows.h"
 #include "sparse.h"
 #include "vector.h"

@@ -123,27 +123,31 @@ INLINE double sum_of(const struct source s, size_t length, const enum fold fold)
     return total;
 }
 
-NOINLINE void reduce_rows(const halfk_reduce_args *shared, struct range rows) {
+/* An index is written at once. */
+INLINE void fold_rows(const halfk_reduce_args args, struct range rows, const enum fold fold, double *totals) {
+    for (size_t i = 0; i < rows.count; i++) {
+        struct source s = source_at(&args, (rows.first + i) * args.length);
+        if (fold != MAXIMUM) {
+            totals[i] = sum_of(s, args.length, fold);
+            continue;
+        }
+        struct row_maximum maximum = maximum_of(s, args.length, args.last_index);
+        totals[i] = maximum.value;
+        if (finds_index(args.reduction))
+            ((int64_t *)args.output)[rows.first + i] =
+                (int64_t)index_of(s, args.length, maximum, args.last_index);
+    }
+}
+
+NOINLINE void reduce_rows(const halfk_reduce_args *args, struct range rows) {
     enum { BATCH_ROWS = 64 };
-    const halfk_reduce_args args = *shared;
-    enum fold fold = fold_of(args.reduction);
     double totals[BATCH_ROWS];
     for (size_t first = rows.first, end = first + rows.count; first < end; first += BATCH_ROWS) {
-        size_t count = smaller(BATCH_ROWS, end - first);
-        memset(totals + (count - 1) / LANES * LANES, 0, LANES * sizeof *totals);
-        for (size_t i = 0; i < count; i++) {
-            struct source s = source_at(&args, (first + i) * args.length);
-            if (fold != MAXIMUM) {
-                totals[i] = fold == SUM ? sum_of(s, args.length, SUM) : sum_of(s, args.length, SQUARES);
-                continue;
-            }
-            struct row_maximum maximum = maximum_of(s, args.length, args.last_index);
-            totals[i] = maximum.value;
-            if (finds_index(args.reduction))
-                ((int64_t *)args.output)[first + i] =
-                    (int64_t)index_of(s, args.length, maximum, args.last_index);
-        }
-        if (!finds_index(args.reduction)) write_totals(shared, totals, first, count);
+        struct range batch = {first, smaller(BATCH_ROWS, end - first)};
+        memset(totals + (batch.count - 1) / LANES * LANES, 0, LANES * sizeof *totals);
+        UNROLLED (fold, MAXIMUM + 1)
+            if (fold == fold_of(args->reduction)) fold_rows(*args, batch, (enum fold)fold, totals);
+        if (!finds_index(args->reduction)) write_totals(args, totals, first, batch.count);
     }
 }
 
@@ -155,16 +159,34 @@ enum { STREAMS = 8, FP32_ROWS = 256 /* the most that are summed in fp32 */ };
 struct strip {
     struct source source;
     size_t length, stride, columns;
+    size_t to_next_strip; /* in elements */
     float *partials;
     void *wide; /* each column's total as a double, or its index */
 };
 
+/* The bytes from each of the rows that start at `first` to the one that takes its place next, going down. */
+INLINE size_t bytes_ahead(const struct strip strip, size_t first) {
+    size_t elements =
+        first + STREAMS < strip.length ? STREAMS * strip.stride : strip.to_next_strip - first * strip.stride;
+    return elements * size_of(strip.source.type);
+}
+
+/* The streams are too short for the CPU to foresee. */
+INLINE void prefetch_terms(const struct strip strip, size_t row, size_t ahead, const struct span span) {
+    const void *terms = element_at(strip.source.data, strip.source.type, row * strip.stride + span.first);
+    if (span.vectors == SPAN_VECTORS)
+        UNROLLED_BY (byte, SPAN_ELEMENTS * sizeof(float), CACHE_LINE) prefetch_to_l2(terms, ahead + byte);
+}
+
 INLINE void fold_down(const struct strip strip, struct range rows, const enum fold fold,
                       const struct span span) {
     vfloat so_far[SPAN_VECTORS];
+    size_t ahead = bytes_ahead(strip, rows.first);
     UNROLLED (v, span.vectors) so_far[v] = load_f32(strip.partials + span.first + v * LANES);
-    ROLLED for (size_t r = rows.first; r < rows.first + rows.count; r++)
+    ROLLED for (size_t r = rows.first; r < rows.first + rows.count; r++) {
+        prefetch_terms(strip, r, ahead, span);
         fold_span(so_far, strip.source, r * strip.stride, fold, span);
+    }
     UNROLLED (v, span.vectors) store_f32(strip.partials + span.first + v * LANES, so_far[v]);
 }
 
@@ -196,6 +218,7 @@ INLINE void fold_columns(const struct strip strip, const enum fold fold) {
 /* The earlier of two that tie stays, so for the last index the rows are taken backwards. */
 INLINE void challenge_down(const struct strip strip, struct range turns, bool backwards,
                            const struct span span) {
+    size_t ahead = bytes_ahead(strip, turns.first);
     int32_t *indices = (int32_t *)strip.wide + span.first;
     vfloat holders[SPAN_VECTORS], places[SPAN_VECTORS], x[SPAN_VECTORS];
     UNROLLED (v, span.vectors) {
@@ -203,6 +226,7 @@ INLINE void challenge_down(const struct strip strip, struct range turns, bool ba
         places[v] = load_f32(indices + v * LANES);
     }
     ROLLED for (size_t turn = turns.first; turn < turns.first + turns.count; turn++) {
+        if (!backwards) prefetch_terms(strip, turn, ahead, span);
         load_terms(x, strip.source, (backwards ? strip.length - 1 - turn : turn) * strip.stride, MAXIMUM,
                    span);
         UNROLLED (v, span.vectors) {
@@ -240,6 +264,7 @@ NOINLINE void reduce_strips(const struct reduce_problem *p, struct range strips,
             args->length,
             args->inner,
             columns,
+            column + columns < args->inner ? columns : args->length * args->inner - column,
             scratch,
             scratch + p->strip_columns};
         if (finds_index(args->reduction)) {

@@ -17,7 +17,16 @@ typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat)))); /* too 
 
 INLINE vint is_nan(vfloat x) { return (vint)(x != x); } // NOLINT(misc-redundant-expression)
 INLINE vfloat one_where(vint mask) { return (vfloat)(mask & (vint)splat(1)); }
-INLINE bool any_lane(vint mask) { return largest_lane(one_where(mask)) > 0; }
+
+INLINE bool any_lane(vint mask) {
+#if defined(HALFK_AVX512_SIMD_H)
+    return _mm512_movepi32_mask((__m512i)mask) != 0;
+#elif defined(HALFK_AVX2_SIMD_H)
+    return _mm256_movemask_ps((vfloat)mask) != 0;
+#else
+    return largest_lane(one_where(mask)) > 0;
+#endif
+}
 
 /* x, negated in the lanes whose highest bit of `signs` is set. */
 INLINE vfloat flip_signs(vfloat x, vint signs) { return (vfloat)((vint)x ^ (signs & INT32_MIN)); }

@@ -64,10 +64,15 @@ static halfk_status run_on_pool(const char *call, const struct job *job, size_t 
     return HALFK_OK;
 }
 
+/* Apart, so that a job without scratch leaves the stack to the jobs that it runs in turn. */
+NOINLINE void run_on_stack(const struct job *job, struct claims *claims) {
+    _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
+    run_tiles(job, claims, scratch);
+}
+
 static halfk_status run_here(const char *call, const struct job *job, struct claims *claims) {
     if (job->scratch_bytes <= STACK_SCRATCH) {
-        _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
-        run_tiles(job, claims, scratch);
+        job->scratch_bytes > 0 ? run_on_stack(job, claims) : run_tiles(job, claims, &(char){0});
         return HALFK_OK;
     }
     void *scratch = halfk_take_scratch(job->scratch_bytes);

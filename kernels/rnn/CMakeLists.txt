@@ -1,0 +1,1 @@
+add_kernels(SETS ${base_sets} SOURCES gates.c)
