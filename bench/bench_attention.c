@@ -13,8 +13,8 @@ static const struct {
 } suite[] = {
     {"12x128x128x64", 0, false},  {"12x384x384x32", 0, false},   {"12x197x197x64", 0, false},
     {"8x512x512x64", 2, false},   {"2x1024x1024x128", 0, false}, {"1x2048x2048x64", 0, false},
-    {"1x4096x4096x32", 0, false}, {"1x2048x2048x64", 0, true},   {"8x1x4096x64", 0, false},
-    {"16x1x4096x128", 0, false},  {"32x1x4096x128", 8, false},
+    {"1x4096x4096x32", 0, false}, {"4x1024x1024x64", 0, true},   {"6x1500x1500x64", 0, false},
+    {"8x1x4096x64", 0, false},    {"16x1x4096x128", 0, false},   {"32x1x4096x128", 8, false},
 };
 
 enum { SAMPLES = 100 };
@@ -40,11 +40,11 @@ static double exact_output(const void *attention_args, size_t index) {
     for (size_t key = first_key; key + hidden < first_key + args->keys; key++) {
         double score = 0;
         for (size_t i = 0; i < size; i++)
-            score += element(args->q.data, HALFK_F16, query * size + i) *
-                     element(args->k.data, HALFK_F16, key * size + i);
+            score += element(args->q.data, args->q.type, query * size + i) *
+                     element(args->k.data, args->k.type, key * size + i);
         double weight = exp(score / sqrt((double)size));
         total += weight;
-        sum += weight * element(args->v.data, HALFK_F16, key * size + index % size);
+        sum += weight * element(args->v.data, args->v.type, key * size + index % size);
     }
     return total == 0 ? 0 : sum / total;
 }
@@ -57,14 +57,15 @@ static contender contender_for(const halfk_attention_args *args) {
 }
 
 static void enter_halfk(contender entrant, const char *name, contender_role role, halfk_attention_args args) {
-    size_t cache_bytes = args.kv_heads * args.keys * args.head_size * sizeof(halfk_f16);
-    args.output = allocate(args.heads * args.queries * args.head_size, sizeof(halfk_f16));
+    size_t cache_bytes = args.kv_heads * args.keys * args.head_size * type_size(args.k.type);
+    args.output = allocate(args.heads * args.queries * args.head_size, type_size(args.output_type));
     attention_call call = {args, rotate(args.k.data, cache_bytes), rotate(args.v.data, cache_bytes)};
     entrant.name = name;
     entrant.role = role;
     entrant.run = run;
     entrant.context = duplicate(&call, sizeof call);
     entrant.result = args.output;
+    entrant.result_type = args.output_type;
     if (args.queries == 1) {
         entrant.bytes = 2 * (double)cache_bytes;
         entrant.memory = "plain read";
@@ -72,6 +73,20 @@ static void enter_halfk(contender entrant, const char *name, contender_role role
     enter(entrant);
     if (entrant.memory && role == SUBJECT && !options.survey)
         enter_plain_read(entrant.memory, 2 * cache_bytes);
+}
+
+/* One mask for all the heads, of the activations' type. */
+static halfk_attention_args with_causal_mask(halfk_attention_args args, float hidden) {
+    float *mask = allocate(product(args.queries, args.keys), sizeof(float));
+    for (size_t i = 0; i < args.queries * args.keys; i++)
+        mask[i] = i % args.keys + args.queries > i / args.keys + args.keys ? hidden : 0;
+    const ptrdiff_t strides[] = {0, 0, (ptrdiff_t)args.keys, 1};
+    args.mask = (halfk_view){mask, args.q.type, duplicate(strides, sizeof strides)};
+    if (args.q.type == HALFK_F32) return args;
+    halfk_f16 *halves = allocate(args.queries * args.keys, sizeof *halves);
+    halfk_convert_f32_to_f16(mask, halves, args.queries * args.keys);
+    args.mask.data = halves;
+    return args;
 }
 
 static void run_case(const char *shape, size_t kv_heads, bool causal) {
@@ -85,14 +100,20 @@ static void run_case(const char *shape, size_t kv_heads, bool causal) {
     attention_problem problem = {.args = {1, heads, kv_heads ? kv_heads : heads, queries, keys, head_size,
                                           .precision = options.precision}};
     halfk_attention_args *args = &problem.args;
-    args->q.data = random_halves(product(product(heads, queries), head_size), 1);
-    args->k.data = random_halves(product(product(args->kv_heads, keys), head_size), 1);
-    args->v.data = random_halves(args->kv_heads * keys * head_size, 1);
+    halfk_type type = options.activation_type;
+    args->q.type = args->k.type = args->v.type = args->output_type = type;
+    args->q.data = random_values(product(product(heads, queries), head_size), 1, type);
+    args->k.data = random_values(product(product(args->kv_heads, keys), head_size), 1, type);
+    args->v.data = random_values(args->kv_heads * keys * head_size, 1, type);
     problem.shared = contender_for(args);
     if (causal) {
         halfk_attention_args hiding = *args;
         hiding.causal = true;
-        enter_halfk(contender_for(&hiding), "halfk", SUBJECT, hiding);
+        contender causal_entrant = contender_for(&hiding);
+        enter_halfk(causal_entrant, "halfk", SUBJECT, hiding);
+        enter_halfk(causal_entrant, "halfk, a mask of -inf", VARIANT, with_causal_mask(*args, -INFINITY));
+        if (queries <= keys)
+            enter_halfk(causal_entrant, "halfk, a mask of -65504", VARIANT, with_causal_mask(*args, -65504));
         enter_halfk(problem.shared, "halfk, not causal", VARIANT, *args);
     } else {
         enter_halfk(problem.shared, "halfk", SUBJECT, *args);
@@ -116,7 +137,7 @@ int main(int argc, char **argv) {
     const char *kv_heads = NULL, *causal = NULL;
     const flag flags[] = {
         {"kv-heads", "N", "the heads of K and V in the shapes (as many as Q has)", &kv_heads},
-        {"causal", NULL, "make the shapes causal, and race them against the full ones", &causal},
+        {"causal", NULL, "make the shapes causal, and race them against masks and the full ones", &causal},
         {0},
     };
     const command accepted = {

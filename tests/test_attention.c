@@ -113,7 +113,8 @@ TEST(a_softcap_may_have_any_magnitude) {
     }
 }
 
-/* A kernel may put off raising a query's top, so these slopes pass any headroom within a block, or never. */
+/* A kernel may put off raising a query's maximum, so these slopes pass any headroom within a block, or never.
+ */
 TEST(scores_may_rise_or_fall_steeply_from_key_to_key) {
     static const float slopes[] = {0.1f, 0.6f, 1.5f, 40, -0.6f, -40};
     for (size_t i = 0; i < COUNT_OF(slopes) * COUNT_OF(query_counts); i++) {
@@ -166,6 +167,17 @@ TEST(one_query_of_one_head_is_shared_among_threads) {
     expect(digest_on(problem, POOL(REVERSE_POOL, 4)) == alone, "the bits depend on the threads");
     expect(problem->pool.most_tasks == 4, "only %zu tasks ran", problem->pool.most_tasks);
     check(problem);
+}
+
+TEST(a_few_queries_of_one_head_share_their_keys_among_threads) {
+    for (size_t i = 0; i < 2; i++) {
+        struct problem *problem = attention_problem((struct attention_case){
+            1, 2, 1, 20, 4200, 32, .causal = true, .key_counts = i, .precision = HALFK_NORMWISE});
+        uint64_t alone = digest_on(problem, ALONE);
+        expect(digest_on(problem, POOL(REVERSE_POOL, 4)) == alone, "the bits depend on the threads");
+        expect(problem->pool.most_tasks == 4, "only %zu tasks ran", problem->pool.most_tasks);
+        check(problem);
+    }
 }
 
 /* Which rows of V are packed with a query's own depends on the queries that share its thread. */

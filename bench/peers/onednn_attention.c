@@ -47,28 +47,35 @@ void enter_onednn_attention(const attention_problem *p) {
     const halfk_attention_args *args = &p->args;
     size_t q_elements = args->heads * args->queries * args->head_size,
            k_elements = args->kv_heads * args->keys * args->head_size;
-    float *q = widen(args->q.data, q_elements);
+    float *q = as_floats(args->q.data, args->q.type, q_elements);
     for (size_t i = 0; i < q_elements; i++) q[i] /= sqrtf((float)args->head_size);
-    dnnl_dim_t teams = (dnnl_dim_t)args->kv_heads,
+    dnnl_dim_t groups = (dnnl_dim_t)args->kv_heads,
                rows = (dnnl_dim_t)(args->heads / args->kv_heads * args->queries);
     dnnl_dim_t keys = (dnnl_dim_t)args->keys, size = (dnnl_dim_t)args->head_size;
-    const tensor tensors[] = {
-        [Q] = {DNNL_ARG_SRC, 3, {teams, rows, size}, dnnl_abc, q},
-        [K] = {DNNL_ARG_WEIGHTS, 3, {teams, size, keys}, dnnl_acb, widen(args->k.data, k_elements)},
-        [SCORES] = {DNNL_ARG_DST, 3, {teams, rows, keys}, dnnl_abc, NULL},
-        [V] = {DNNL_ARG_WEIGHTS, 3, {teams, keys, size}, dnnl_abc, widen(args->v.data, k_elements)},
-        [OUTPUT] = {DNNL_ARG_DST, 3, {teams, rows, size}, dnnl_abc, NULL}};
+    const tensor tensors[] = {[Q] = {DNNL_ARG_SRC, 3, {groups, rows, size}, dnnl_abc, q},
+                              [K] = {DNNL_ARG_WEIGHTS,
+                                     3,
+                                     {groups, size, keys},
+                                     dnnl_acb,
+                                     as_floats(args->k.data, args->k.type, k_elements)},
+                              [SCORES] = {DNNL_ARG_DST, 3, {groups, rows, keys}, dnnl_abc, NULL},
+                              [V] = {DNNL_ARG_WEIGHTS,
+                                     3,
+                                     {groups, keys, size},
+                                     dnnl_abc,
+                                     as_floats(args->v.data, args->v.type, k_elements)},
+                              [OUTPUT] = {DNNL_ARG_DST, 3, {groups, rows, size}, dnnl_abc, NULL}};
     contender entrant = p->shared;
     entrant.name = onednn_peer.name;
     entrant.role = PEER;
     for (size_t form = 0; form < 2 * LENGTH(type_mixes); form++) {
         type_mix types = type_mixes[form / 2];
-        bool is_turned = form % 2;
+        bool is_transposed = form % 2;
         dnnl_primitive_desc_t plans[STEPS] = {0};
         entrant.form =
             text("%s x %s, K %s", types.data == dnnl_f16 ? "f16" : "f32",
-                 types.weights == dnnl_f16 ? "f16" : "f32", is_turned ? "transposed ahead" : "as it is");
-        if (plan_steps(plans, tensors, types, is_turned ? dnnl_abc : dnnl_acb))
+                 types.weights == dnnl_f16 ? "f16" : "f32", is_transposed ? "transposed ahead" : "as it is");
+        if (mix_races(types) && plan_steps(plans, tensors, types, is_transposed ? dnnl_abc : dnnl_acb))
             enter_steps(entrant, plans, tensors);
         for (size_t i = 0; i < STEPS; i++) dnnl_primitive_desc_destroy(plans[i]);
     }

@@ -1,4 +1,4 @@
-/* The arithmetic that both of attention's methods share. */
+/* The arithmetic that all of attention's methods share. */
 #ifndef HALFK_ATTENTION_SCORES_H
 #define HALFK_ATTENTION_SCORES_H
 
@@ -15,8 +15,8 @@ INLINE void to_scores(vfloat *x, const size_t count, struct scoring scoring) {
         UNROLLED (i, count) x[i] = hyperbolic_tangent(x[i]) * scoring.softcap;
 }
 
-/* What to subtract from the scores. While all are -infinity, subtracting their top would make NaN. */
-INLINE vfloat shift_for(vfloat top) { return where((vint)(top == -INFINITY), splat(0), top); }
+/* What to subtract from the scores. While all are -infinity, subtracting their maximum would make NaN. */
+INLINE vfloat shift_for(vfloat maximum) { return where((vint)(maximum == -INFINITY), splat(0), maximum); }
 
 INLINE vfloat weight_of(vfloat score, vfloat shift) { return exponential(score - shift); }
 

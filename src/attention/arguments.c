@@ -24,15 +24,17 @@ static halfk_status check_view(const char *call, struct tensor_names names, half
                                const size_t *shape, struct attention_tensor *tensor) {
     TRY(check_pointer(call, names.data, view.data));
     TRY(check_float_type(call, names.type, view.type));
-    *tensor = (struct attention_tensor){.data = view.data, .type = view.type};
+    *tensor = (struct attention_tensor){
+        .data = view.data, .type = view.type, .reading = view.type == HALFK_F16 ? AS_HALVES : AS_FLOATS};
     return halfk_resolve_strides(call, names.strides, (struct extents){ATTENTION_RANK, shape}, view.strides,
                                  view.type, tensor->strides);
 }
 
 static halfk_status check_operand(const char *call, struct tensor_names names, halfk_view view,
-                                  const size_t *shape, struct attention_tensor *tensor) {
-    if (view.type != HALFK_F16) return INVALID(call, "%s (%d) is not HALFK_F16", names.type, (int)view.type);
+                                  const size_t *shape, halfk_precision precision,
+                                  struct attention_tensor *tensor) {
     TRY(check_view(call, names, view, shape, tensor));
+    if (view.type == HALFK_F32 && precision != HALFK_NORMWISE) tensor->reading = AS_ROUNDED_FLOATS;
     return check_contiguous_rows(call, names.strides, shape, tensor);
 }
 
@@ -40,18 +42,20 @@ static halfk_status check_tensors(const char *call, const halfk_attention_args *
                                   struct attention_problem *p) {
     size_t batch = args->batch, heads = args->heads;
     const size_t output_shape[] = {batch, heads, p->queries, p->value_size};
-    p->output.data = args->output;
+    p->output = (struct attention_tensor){.data = args->output, .type = args->output_type};
+    TRY(check_float_type(call, "output_type", args->output_type));
     TRY(check_pointer(call, "output", args->output));
     TRY(halfk_resolve_output_strides(call, "output_strides", (struct extents){ATTENTION_RANK, output_shape},
-                                     args->output_strides, HALFK_F16, p->output.strides));
+                                     args->output_strides, args->output_type, p->output.strides));
     TRY(check_contiguous_rows(call, "output_strides", output_shape, &p->output));
     if (p->keys == 0) return HALFK_OK;
 
-    TRY(check_operand(call, NAMES_OF(q), args->q, (size_t[]){batch, heads, p->queries, p->head_size}, &p->q));
+    TRY(check_operand(call, NAMES_OF(q), args->q, (size_t[]){batch, heads, p->queries, p->head_size},
+                      p->precision, &p->q));
     TRY(check_operand(call, NAMES_OF(k), args->k, (size_t[]){batch, p->kv_heads, p->keys, p->head_size},
-                      &p->k));
+                      p->precision, &p->k));
     TRY(check_operand(call, NAMES_OF(v), args->v, (size_t[]){batch, p->kv_heads, p->keys, p->value_size},
-                      &p->v));
+                      p->precision, &p->v));
     if (!args->mask.data) return HALFK_OK;
     return check_view(call, NAMES_OF(mask), args->mask, (size_t[]){batch, heads, p->queries, p->keys},
                       &p->mask);
@@ -77,15 +81,16 @@ static halfk_status check_options(const char *call, const halfk_attention_args *
     return check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE);
 }
 
-/* scale / softcap must neither overflow nor underflow. Products of halves lie within 2^48 of 1 either way, so
- * past these limits tanh is already a step, or a straight line. */
-static struct scoring scoring_for(const halfk_attention_args *args) {
+/* scale / softcap must neither overflow nor underflow. Products lie within 2^48 of 1 either way, or 2^100 if
+ * they are wide, so past the limit tanh is already a step, or a straight line. */
+static struct scoring scoring_for(const halfk_attention_args *args, bool has_wide_products) {
     float scale = args->scale ? *args->scale : 1 / __builtin_sqrtf((float)args->head_size);
     if (args->softcap == 0) return (struct scoring){scale, 0};
+    const double limit = has_wide_products ? 0x1p120 : 0x1p60;
     double slope = fabs((double)scale) / args->softcap, sign = scale < 0 ? -1 : 1;
-    if (slope > 0x1p60) return (struct scoring){(float)(sign * 0x1p60), args->softcap};
-    if (slope > 0 && slope < 0x1p-60)
-        return (struct scoring){(float)(sign * 0x1p-60), fabsf(scale) * 0x1p60f};
+    if (slope > limit) return (struct scoring){(float)(sign * limit), args->softcap};
+    if (slope > 0 && slope < 1 / limit)
+        return (struct scoring){(float)(sign / limit), fabsf(scale) * (float)limit};
     return (struct scoring){(float)(sign * slope), args->softcap};
 }
 
@@ -95,7 +100,7 @@ static bool suits_blocks(const struct attention_problem *p) {
     enum { FEW_KEYS = 64 };
     if (p->queries == 1 || p->keys == 0 || larger(p->head_size, p->value_size) > MOST_BLOCKED_SIZE)
         return false;
-    return p->team_queries >= (p->keys <= FEW_KEYS ? PANEL : 2 * PANEL);
+    return p->group_queries >= (p->keys <= FEW_KEYS ? LINE_FLOATS : 2 * LINE_FLOATS);
 }
 
 halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threadpool *threads) {
@@ -107,10 +112,10 @@ halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threa
     if (args->batch == 0 || args->heads == 0 || args->queries == 0 || value_size == 0) return HALFK_OK;
     TRY(check_sizes(call, args));
 
-    struct attention_problem p = {.teams = args->batch * kv_heads,
+    struct attention_problem p = {.groups = args->batch * kv_heads,
                                   .kv_heads = kv_heads,
-                                  .team_heads = args->heads / kv_heads,
-                                  .team_queries = args->heads / kv_heads * args->queries,
+                                  .group_heads = args->heads / kv_heads,
+                                  .group_queries = args->heads / kv_heads * args->queries,
                                   .queries = args->queries,
                                   .keys = args->keys,
                                   .head_size = args->head_size,
@@ -121,8 +126,10 @@ halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threa
     TRY(check_tensors(call, args, &p));
     TRY(check_options(call, args));
 
-    p.scoring = scoring_for(args);
+    p.scoring = scoring_for(args, p.q.reading == AS_FLOATS || p.k.reading == AS_FLOATS);
     p.target = halfk_target();
-    return suits_blocks(&p) ? halfk_attend_in_blocks(call, &p, threads)
-                            : halfk_attend_by_streaming(call, &p, threads);
+    if (!suits_blocks(&p)) return halfk_attend_by_streaming(call, &p, threads);
+    struct attention_shape shape = {p.group_queries, p.keys,      p.head_size,
+                                    p.value_size,    p.precision, is_wide(&p)};
+    return halfk_attend_in_blocks(call, &p, halfk_choose_attention(p.target, &shape), threads);
 }

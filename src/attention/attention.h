@@ -9,15 +9,16 @@ enum { BY_ENTRY, BY_HEAD, BY_ROW, BY_ELEMENT, ATTENTION_RANK };
 struct attention_tensor {
     const void *data;
     halfk_type type;
+    enum reading reading;
     ptrdiff_t strides[ATTENTION_RANK];
 };
 
-/* The query heads that share a head of K and V are a team. Its queries are numbered head after head, and both
- * methods work on ranges of them, so that each key is loaded once for the whole team. */
+/* The query heads that share a head of K and V are a group. Its queries are numbered head after head, and
+ * both methods work on ranges of them, so that each key is loaded once for the whole group. */
 struct attention_problem {
     struct target target;
-    size_t teams, kv_heads; /* in the whole batch, and in one entry */
-    size_t team_heads, team_queries;
+    size_t groups, kv_heads; /* in the whole batch, and in one entry */
+    size_t group_heads, group_queries;
     size_t queries, keys, head_size, value_size;
     struct attention_tensor q, k, v, mask, output;
     const size_t *key_counts;
@@ -26,30 +27,51 @@ struct attention_problem {
     halfk_precision precision;
 };
 
+/* Whether an operand keeps the range of fp32. */
+INLINE bool is_wide(const struct attention_problem *p) {
+    return p->q.reading == AS_FLOATS || p->k.reading == AS_FLOATS || p->v.reading == AS_FLOATS;
+}
+
 /* Where one query is. */
 struct query {
     size_t entry, head, row;
 };
 
-INLINE struct query query_of(const struct attention_problem *p, size_t team, size_t number) {
-    return (struct query){team / p->kv_heads, team % p->kv_heads * p->team_heads + number / p->queries,
+INLINE struct query query_of(const struct attention_problem *p, size_t group, size_t number) {
+    return (struct query){group / p->kv_heads, group % p->kv_heads * p->group_heads + number / p->queries,
                           number % p->queries};
 }
 
-INLINE void *row_in(const struct attention_tensor *t, struct query at, size_t element) {
+INLINE char *row_in(const struct attention_tensor *t, struct query at, size_t element) {
     ptrdiff_t index = (ptrdiff_t)at.entry * t->strides[BY_ENTRY] + (ptrdiff_t)at.head * t->strides[BY_HEAD] +
                       (ptrdiff_t)at.row * t->strides[BY_ROW] + (ptrdiff_t)element * t->strides[BY_ELEMENT];
     return (char *)t->data + index * (ptrdiff_t)size_of(t->type);
 }
 
-/* A row of K or V. */
-INLINE halfk_f16 *key_row(const struct attention_problem *p, const struct attention_tensor *t, size_t team,
-                          size_t key) {
-    return row_in(t, (struct query){team / p->kv_heads, team % p->kv_heads, key}, 0);
+INLINE ptrdiff_t stride_in_bytes(const struct attention_tensor *t, size_t dimension) {
+    return t->strides[dimension] * (ptrdiff_t)size_of(t->type);
 }
 
-INLINE size_t keys_of_team(const struct attention_problem *p, size_t team) {
-    return p->key_counts ? p->key_counts[team / p->kv_heads] : p->keys;
+/* A row of K or V. */
+INLINE const char *key_row(const struct attention_problem *p, const struct attention_tensor *t, size_t group,
+                           size_t key) {
+    return row_in(t, (struct query){group / p->kv_heads, group % p->kv_heads, key}, 0);
+}
+
+/* Each row prefetches the one that is `rows_ahead` after it. */
+INLINE struct rows key_rows(const struct attention_problem *p, const struct attention_tensor *t, size_t group,
+                            struct range keys, size_t rows_ahead) {
+    ptrdiff_t stride = stride_in_bytes(t, BY_ROW);
+    return (struct rows){key_row(p, t, group, keys.first),
+                         t->reading,
+                         stride,
+                         keys.count,
+                         t == &p->k ? p->head_size : p->value_size,
+                         (size_t)stride * rows_ahead};
+}
+
+INLINE size_t keys_of_group(const struct attention_problem *p, size_t group) {
+    return p->key_counts ? p->key_counts[group / p->kv_heads] : p->keys;
 }
 
 /* The query sees the keys below this. */
@@ -57,6 +79,10 @@ INLINE size_t visible_keys(const struct attention_problem *p, struct query query
     size_t count = p->key_counts ? p->key_counts[query.entry] : p->keys;
     size_t hidden = p->causal ? p->queries - 1 - query.row : 0;
     return count - smaller(hidden, count);
+}
+
+INLINE const struct attention_stream_kernels *stream_kernels(const struct attention_problem *p) {
+    return select_kernel(p->target, halfk_attention_stream_choices);
 }
 
 /* Hands out a task's scratch piece by piece. Without memory, it only adds up their sizes. */
@@ -74,17 +100,17 @@ INLINE void *carve(struct carver *carver, size_t bytes) {
 enum { MOST_BLOCKED_SIZE = 640, MOST_STREAMED_SIZE = 8192 }; /* of a head, so that scratch stays in bounds */
 
 halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
-                                    const halfk_threadpool *threads);
+                                    const struct attention_method *method, const halfk_threadpool *threads);
 halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
                                        const halfk_threadpool *threads);
 
 /* For the blocked method, whose tasks stream a few queries too. They need this much scratch. */
 size_t halfk_stream_scratch_bytes(const struct attention_problem *p, size_t queries);
-void halfk_stream_queries(const struct attention_problem *p, size_t team, struct range queries,
+void halfk_stream_queries(const struct attention_problem *p, size_t group, struct range queries,
                           void *scratch);
 
 /* Computes one query by itself, without multiplying any value that it does not see. Both methods come here
  * with a result that is not finite, since a hidden NaN or infinity may have spoiled it. */
-void halfk_attend_carefully(const struct attention_problem *p, size_t team, size_t number, void *scratch);
+void halfk_attend_carefully(const struct attention_problem *p, size_t group, size_t number, void *scratch);
 
 #endif

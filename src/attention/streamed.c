@@ -1,6 +1,6 @@
-/* Attention for a few queries. A unit is some of a team's queries. If the units are too few to occupy many
- * threads, their keys are cut into spells, whose states are merged in order. The cuts follow from the shape
- * alone, so the bits are the same whether one task computes all of a unit's spells or several share them. */
+/* Attention for a few queries. A unit is some of a group's queries. If the units are too few to occupy many
+ * threads, their keys are cut into splits, whose states are merged in order. The cuts follow from the shape
+ * alone, so the bits are the same whether one task computes all of a unit's splits or several share them. */
 #include "attention.h"
 #include "base/error.h"
 #include "platform/memory.h"
@@ -12,18 +12,18 @@
 enum {
     MOST_UNIT_QUERIES = 32,
     ENOUGH_TILES = 64,
-    LEAST_SPELL_KEYS = 4 * STREAM_KEYS,
-    MOST_SPELL_BYTES = 1 << 20 /* of all their states together */
+    LEAST_SPLIT_KEYS = 4 * STREAM_KEYS,
+    MOST_SPLIT_BYTES = 1 << 20 /* of all their states together */
 };
 
 struct unit {
-    size_t team;
+    size_t group;
     struct range queries;
 };
 
 struct stream_scratch {
     float *queries, *products, *weights, *mask;
-    struct stream_state *states, *spell_states;
+    struct stream_state *states, *split_states;
     size_t bytes;
 };
 
@@ -31,43 +31,37 @@ static struct stream_scratch carve_stream_scratch(const struct attention_problem
                                                   void *memory) {
     struct carver carver = {memory, 0};
     struct stream_scratch s;
-    s.queries = carve(&carver, queries * stream_floats(p->head_size) * sizeof(float));
+    s.queries = carve(&carver, queries * padded_size(p->head_size) * sizeof(float));
     s.products = carve(&carver, queries * STREAM_KEYS * sizeof(float));
     s.weights = carve(&carver, queries * STREAM_KEYS * sizeof(float));
     s.mask = carve(&carver, STREAM_KEYS * sizeof(float));
     s.states = carve(&carver, queries * stream_state_bytes(p->value_size));
-    s.spell_states = carve(&carver, queries * stream_state_bytes(p->value_size));
+    s.split_states = carve(&carver, queries * stream_state_bytes(p->value_size));
     s.bytes = carver.used;
     return s;
 }
 
-static const struct attention_stream_kernels *stream_kernels(const struct attention_problem *p) {
-    return select_kernel(p->target, halfk_attention_stream_choices);
-}
-
 /* For one query, leaves out the values of the keys that are hidden. */
 static void add_seen_values(const struct attention_stream_kernels *kernels, const struct stream_scratch *s,
-                            struct stream_rows v, struct stream_state *state) {
+                            struct rows v, struct stream_state *state) {
     for (size_t first = 0, end = 0; first < v.count; first = ++end) {
         while (end < v.count && s->products[end] != -INFINITY) end++;
-        struct stream_rows seen = {v.data + (ptrdiff_t)first * v.stride, v.stride, end - first, v.size, 0};
+        struct rows seen = {row_at(&v, first), v.reading, v.stride, end - first, v.size, 0};
         if (seen.count > 0) kernels->add_values(s->weights + first, 1, &seen, state);
     }
 }
 
 /* Each row prefetches a later one. */
-INLINE struct stream_rows rows_of(const struct attention_problem *p, const struct attention_tensor *tensor,
-                                  size_t team, struct range keys, size_t size) {
-    enum { HALVES_IN_FLIGHT = 4096 };
-    ptrdiff_t stride = tensor->strides[BY_ROW];
-    return (struct stream_rows){key_row(p, tensor, team, keys.first), stride, keys.count, size,
-                                (size_t)stride * divide_up(HALVES_IN_FLIGHT, size) * sizeof(halfk_f16)};
+INLINE struct rows rows_of(const struct attention_problem *p, const struct attention_tensor *tensor,
+                           size_t group, struct range keys, size_t size) {
+    enum { BYTES_IN_FLIGHT = 8192 };
+    return key_rows(p, tensor, group, keys, divide_up(BYTES_IN_FLIGHT, size * size_of(tensor->type)));
 }
 
 /* If K and V have one layout, a block of either prefetches the next block of the other instead. Even a short
  * cache is then one unbroken stream. */
-static void chain_prefetches(struct stream_rows *k, struct stream_rows *v, const halfk_f16 *next_keys) {
-    if (k->stride != v->stride || k->size != v->size) return;
+static void chain_prefetches(struct rows *k, struct rows *v, const char *next_keys) {
+    if (k->stride != v->stride || k->size != v->size || k->reading != v->reading) return;
     k->bytes_ahead = (uintptr_t)v->data - (uintptr_t)k->data;
     v->bytes_ahead = (uintptr_t)next_keys - (uintptr_t)v->data;
 }
@@ -81,30 +75,30 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
     ASSUME(states);
     memset(states, 0, count * stream_state_bytes(p->value_size));
     for (size_t i = 0; i < count; i++) {
-        queries[i] = query_of(p, unit.team, unit.queries.first + i);
+        queries[i] = query_of(p, unit.group, unit.queries.first + i);
         most_visible = larger(most_visible, visible_keys(p, queries[i]));
-        stream_state_at(states, i, p->value_size)->top = -INFINITY;
+        stream_state_at(states, i, p->value_size)->maximum = -INFINITY;
     }
     size_t end = smaller(most_visible, keys.first + keys.count);
     if (end <= keys.first) return;
     for (size_t i = 0; i < count; i++)
-        kernels->widen(row_in(&p->q, queries[i], 0), HALFK_F16, 1, p->head_size,
-                       s->queries + i * stream_floats(p->head_size));
+        kernels->widen(row_in(&p->q, queries[i], 0), p->q.reading, stride_in_bytes(&p->q, BY_ELEMENT),
+                       p->head_size, s->queries + i * padded_size(p->head_size));
 
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
         size_t block = smaller(STREAM_KEYS, end - first);
-        struct stream_rows k = rows_of(p, &p->k, unit.team, (struct range){first, block}, p->head_size);
-        struct stream_rows v = rows_of(p, &p->v, unit.team, (struct range){first, block}, p->value_size);
+        struct rows k = rows_of(p, &p->k, unit.group, (struct range){first, block}, p->head_size);
+        struct rows v = rows_of(p, &p->v, unit.group, (struct range){first, block}, p->value_size);
         if (first + block < most_visible)
-            chain_prefetches(&k, &v, key_row(p, &p->k, unit.team, first + block));
+            chain_prefetches(&k, &v, key_row(p, &p->k, unit.group, first + block));
         else
-            chain_prefetches(&k, &v, key_row(p, &p->k, smaller(unit.team + 1, p->teams - 1), 0));
+            chain_prefetches(&k, &v, key_row(p, &p->k, smaller(unit.group + 1, p->groups - 1), 0));
         kernels->multiply_keys(s->queries, count, &k, s->products);
         for (size_t i = 0; i < count; i++) {
             size_t visible = smaller(larger(visible_keys(p, queries[i]), first) - first, block);
             if (p->mask.data)
-                kernels->widen(row_in(&p->mask, queries[i], first), p->mask.type, p->mask.strides[BY_ELEMENT],
-                               block, s->mask);
+                kernels->widen(row_in(&p->mask, queries[i], first), p->mask.reading,
+                               stride_in_bytes(&p->mask, BY_ELEMENT), block, s->mask);
             kernels->weigh(p->scoring, p->mask.data ? s->mask : NULL, visible, block,
                            s->products + i * STREAM_KEYS, s->weights + i * STREAM_KEYS,
                            stream_state_at(states, i, p->value_size), p->value_size);
@@ -120,101 +114,102 @@ size_t halfk_stream_scratch_bytes(const struct attention_problem *p, size_t quer
     return carve_stream_scratch(p, queries, NULL).bytes;
 }
 
-void halfk_attend_carefully(const struct attention_problem *p, size_t team, size_t number, void *scratch) {
+void halfk_attend_carefully(const struct attention_problem *p, size_t group, size_t number, void *scratch) {
     struct stream_scratch s = carve_stream_scratch(p, 1, scratch);
-    stream(p, (struct unit){team, {number, 1}}, (struct range){0, p->keys}, true, &s, s.states);
-    stream_kernels(p)->divide(s.states, p->value_size, row_in(&p->output, query_of(p, team, number), 0));
+    stream(p, (struct unit){group, {number, 1}}, (struct range){0, p->keys}, true, &s, s.states);
+    stream_kernels(p)->divide(s.states, p->value_size, p->output.type,
+                              row_in(&p->output, query_of(p, group, number), 0));
 }
 
 static void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
                        void *scratch) {
     bool is_finite[MOST_UNIT_QUERIES];
     for (size_t i = 0; i < unit.queries.count; i++)
-        is_finite[i] =
-            stream_kernels(p)->divide(stream_state_at(states, i, p->value_size), p->value_size,
-                                      row_in(&p->output, query_of(p, unit.team, unit.queries.first + i), 0));
+        is_finite[i] = stream_kernels(p)->divide(
+            stream_state_at(states, i, p->value_size), p->value_size, p->output.type,
+            row_in(&p->output, query_of(p, unit.group, unit.queries.first + i), 0));
     for (size_t i = 0; i < unit.queries.count; i++)
-        if (!is_finite[i]) halfk_attend_carefully(p, unit.team, unit.queries.first + i, scratch);
+        if (!is_finite[i]) halfk_attend_carefully(p, unit.group, unit.queries.first + i, scratch);
 }
 
-void halfk_stream_queries(const struct attention_problem *p, size_t team, struct range queries,
+void halfk_stream_queries(const struct attention_problem *p, size_t group, struct range queries,
                           void *scratch) {
     struct stream_scratch s = carve_stream_scratch(p, queries.count, scratch);
-    stream(p, (struct unit){team, queries}, (struct range){0, p->keys}, false, &s, s.states);
-    write_unit(p, (struct unit){team, queries}, s.states, scratch);
+    stream(p, (struct unit){group, queries}, (struct range){0, p->keys}, false, &s, s.states);
+    write_unit(p, (struct unit){group, queries}, s.states, scratch);
 }
 
 struct stream_plan {
     const struct attention_problem *problem;
-    size_t units_per_team, unit_queries, spells;
-    size_t unit_bytes; /* of one spell's states */
-    /* Only where tasks share a unit: each spell's states, and how many of each unit's spells are done. */
+    size_t units_per_group, unit_queries, splits;
+    size_t unit_bytes; /* of one split's states */
+    /* Only where tasks share a unit: each split's states, and how many of each unit's splits are done. */
     char *shared_states;
-    atomic_size_t *spells_done;
+    atomic_size_t *splits_done;
 };
 
 static struct unit unit_at(const struct stream_plan *plan, size_t index) {
     return (struct unit){
-        index / plan->units_per_team,
-        even_part(plan->problem->team_queries, 1, plan->units_per_team, index % plan->units_per_team)};
+        index / plan->units_per_group,
+        even_part(plan->problem->group_queries, 1, plan->units_per_group, index % plan->units_per_group)};
 }
 
-static void run_spell(const struct stream_plan *plan, struct unit unit, size_t spell,
-                      const struct stream_scratch *s, struct stream_state *states) {
+static void stream_split(const struct stream_plan *plan, struct unit unit, size_t split,
+                         const struct stream_scratch *s, struct stream_state *states) {
     const struct attention_problem *p = plan->problem;
-    size_t length = round_up_to_power(divide_up(keys_of_team(p, unit.team), plan->spells), STREAM_KEYS);
-    stream(p, unit, (struct range){spell * length, length}, false, s, states);
+    size_t length = round_up_to_power(divide_up(keys_of_group(p, unit.group), plan->splits), STREAM_KEYS);
+    stream(p, unit, (struct range){split * length, length}, false, s, states);
 }
 
-static void merge_spell(const struct attention_problem *p, struct unit unit, struct stream_state *states,
-                        struct stream_state *spell_states) {
+static void merge_split(const struct attention_problem *p, struct unit unit, struct stream_state *states,
+                        struct stream_state *split_states) {
     for (size_t i = 0; i < unit.queries.count; i++)
         stream_kernels(p)->merge(stream_state_at(states, i, p->value_size),
-                                 stream_state_at(spell_states, i, p->value_size), p->value_size);
+                                 stream_state_at(split_states, i, p->value_size), p->value_size);
 }
 
-static void run_units(const void *context, struct claims *claims, void *scratch) {
+static void stream_units(const void *context, struct claims *claims, void *scratch) {
     const struct stream_plan *plan = context;
     struct stream_scratch s = carve_stream_scratch(plan->problem, plan->unit_queries, scratch);
     for (size_t tile; claim_tile(claims, &tile);) {
         struct unit unit = unit_at(plan, tile);
-        run_spell(plan, unit, 0, &s, s.states);
-        for (size_t spell = 1; spell < plan->spells; spell++) {
-            run_spell(plan, unit, spell, &s, s.spell_states);
-            merge_spell(plan->problem, unit, s.states, s.spell_states);
+        stream_split(plan, unit, 0, &s, s.states);
+        for (size_t split = 1; split < plan->splits; split++) {
+            stream_split(plan, unit, split, &s, s.split_states);
+            merge_split(plan->problem, unit, s.states, s.split_states);
         }
         write_unit(plan->problem, unit, s.states, scratch);
     }
 }
 
-static struct stream_state *shared_states_of(const struct stream_plan *plan, size_t unit, size_t spell) {
-    return (struct stream_state *)(plan->shared_states + (unit * plan->spells + spell) * plan->unit_bytes);
+static struct stream_state *shared_states_of(const struct stream_plan *plan, size_t unit, size_t split) {
+    return (struct stream_state *)(plan->shared_states + (unit * plan->splits + split) * plan->unit_bytes);
 }
 
-/* Whichever task ends a unit's last spell merges them, so none waits. */
-static void run_spells(const void *context, struct claims *claims, void *scratch) {
+/* Whichever task ends a unit's last split merges them, so none waits. */
+static void stream_shared_splits(const void *context, struct claims *claims, void *scratch) {
     const struct stream_plan *plan = context;
     struct stream_scratch s = carve_stream_scratch(plan->problem, plan->unit_queries, scratch);
     for (size_t tile; claim_tile(claims, &tile);) {
-        size_t index = tile / plan->spells, spell = tile % plan->spells;
+        size_t index = tile / plan->splits, split = tile % plan->splits;
         struct unit unit = unit_at(plan, index);
-        run_spell(plan, unit, spell, &s, shared_states_of(plan, index, spell));
-        if (atomic_fetch_add(&plan->spells_done[index], 1) + 1 < plan->spells) continue;
-        for (spell = 1; spell < plan->spells; spell++)
-            merge_spell(plan->problem, unit, shared_states_of(plan, index, 0),
-                        shared_states_of(plan, index, spell));
+        stream_split(plan, unit, split, &s, shared_states_of(plan, index, split));
+        if (atomic_fetch_add(&plan->splits_done[index], 1) + 1 < plan->splits) continue;
+        for (split = 1; split < plan->splits; split++)
+            merge_split(plan->problem, unit, shared_states_of(plan, index, 0),
+                        shared_states_of(plan, index, split));
         write_unit(plan->problem, unit, shared_states_of(plan, index, 0), scratch);
     }
 }
 
-static halfk_status share_spells(const char *call, struct stream_plan plan, struct job job,
+static halfk_status share_splits(const char *call, struct stream_plan plan, struct job job,
                                  const halfk_threadpool *threads) {
-    atomic_size_t spells_done[ENOUGH_TILES];
-    for (size_t unit = 0; unit < job.tiles; unit++) atomic_init(&spells_done[unit], 0);
-    job.tiles *= plan.spells;
-    job.run = run_spells;
+    atomic_size_t splits_done[ENOUGH_TILES];
+    for (size_t unit = 0; unit < job.tiles; unit++) atomic_init(&splits_done[unit], 0);
+    job.tiles *= plan.splits;
+    job.run = stream_shared_splits;
     job.context = &plan;
-    plan.spells_done = spells_done;
+    plan.splits_done = splits_done;
     plan.shared_states = halfk_allocate_aligned(job.tiles * plan.unit_bytes);
     if (!plan.shared_states) return OUT_OF_MEMORY(call, job.tiles * plan.unit_bytes);
     halfk_status status = halfk_run_job(call, &job, threads);
@@ -224,19 +219,19 @@ static halfk_status share_spells(const char *call, struct stream_plan plan, stru
 
 halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
                                        const halfk_threadpool *threads) {
-    struct stream_plan plan = {p, .units_per_team = divide_up(p->team_queries, MOST_UNIT_QUERIES)};
-    plan.unit_queries = divide_up(p->team_queries, plan.units_per_team);
+    struct stream_plan plan = {p, .units_per_group = divide_up(p->group_queries, MOST_UNIT_QUERIES)};
+    plan.unit_queries = divide_up(p->group_queries, plan.units_per_group);
     plan.unit_bytes = plan.unit_queries * stream_state_bytes(p->value_size);
-    size_t units = p->teams * plan.units_per_team;
-    size_t most_spells = smaller(ENOUGH_TILES, MOST_SPELL_BYTES / plan.unit_bytes) / units;
-    plan.spells = larger(smaller(most_spells, p->keys / LEAST_SPELL_KEYS), 1);
+    size_t units = p->groups * plan.units_per_group;
+    size_t most_splits = smaller(ENOUGH_TILES, MOST_SPLIT_BYTES / plan.unit_bytes) / units;
+    plan.splits = larger(smaller(most_splits, p->keys / LEAST_SPLIT_KEYS), 1);
 
     double cycles = (double)units * (double)p->keys *
                     (double)((p->head_size + p->value_size) * (plan.unit_queries + 1)) / 16;
     struct job job = {units, halfk_tasks_for(threads, cycles),
-                      halfk_stream_scratch_bytes(p, plan.unit_queries), run_units, &plan};
+                      halfk_stream_scratch_bytes(p, plan.unit_queries), stream_units, &plan};
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */
-    if (plan.spells > 1 && job.tasks > 1 && threads->parallel_for)
-        return share_spells(call, plan, job, threads);
+    if (plan.splits > 1 && job.tasks > 1 && threads->parallel_for)
+        return share_splits(call, plan, job, threads);
     return halfk_run_job(call, &job, threads);
 }

@@ -7,6 +7,7 @@
 struct operand {
     struct layout layout;
     const struct tensor *buffer;
+    bool is_rounded; /* to fp16, before it is used */
 };
 
 struct attention_problem {
@@ -36,7 +37,8 @@ static size_t index_of(const struct operand *operand, struct place at, size_t el
 }
 
 static double get(const struct operand *operand, struct place at, size_t element) {
-    return tensor_get(operand->buffer, 0, index_of(operand, at, element));
+    double value = tensor_get(operand->buffer, 0, index_of(operand, at, element));
+    return operand->is_rounded ? half_value(nearest_half(value)) : value;
 }
 
 static struct place key_for(const struct attention_problem *self, struct place query, size_t key) {
@@ -81,9 +83,9 @@ static size_t find_terms(const struct attention_problem *self, struct place quer
         terms[count] = term_for(self, query, key, mask);
         count += terms[count].score != -INFINITY;
     }
-    double top = -INFINITY, total = 0;
-    for (size_t i = 0; i < count; i++) top = fmax(top, terms[i].score);
-    for (size_t i = 0; i < count; i++) total += terms[i].weight = exp(terms[i].score - top);
+    double largest = -INFINITY, total = 0;
+    for (size_t i = 0; i < count; i++) largest = fmax(largest, terms[i].score);
+    for (size_t i = 0; i < count; i++) total += terms[i].weight = exp(terms[i].score - largest);
     for (size_t i = 0; i < count; i++) terms[i].weight /= total;
     return count;
 }
@@ -150,6 +152,13 @@ static void verify(struct problem *problem) {
     expect_gaps_intact(&self->output.layout, self->output.buffer);
 }
 
+void expect_right_query(struct problem *problem, size_t row) {
+    struct attention_problem *self = (struct attention_problem *)problem;
+    struct term *terms = allocate(self->args.keys + 1, sizeof *terms);
+    verify_query(self, (struct place){0, 0, row}, terms);
+    free(terms);
+}
+
 double attention_error(struct problem *problem) {
     const struct attention_problem *self = (struct attention_problem *)problem;
     expect_ok(problem_run(problem, ALONE));
@@ -169,6 +178,30 @@ static halfk_view add_operand(struct attention_problem *self, struct operand *op
     return view_of(&operand->layout, operand->buffer);
 }
 
+static halfk_view add_factor(struct attention_problem *self, struct operand *operand, const char *name,
+                             halfk_type type, struct layout layout, enum data data, int power) {
+    halfk_view view = add_operand(self, operand, name, type, layout, data);
+    operand->is_rounded = type == HALFK_F32 && self->args.precision != HALFK_NORMWISE;
+    for (size_t i = 0; power != 0 && i < layout.span; i++)
+        tensor_set(operand->buffer, 0, i, ldexp(tensor_get(operand->buffer, 0, i), power));
+    return view;
+}
+
+void change_attention_operand(struct problem *problem, char name,
+                              double (*change)(double value, size_t row, size_t element)) {
+    struct attention_problem *self = (struct attention_problem *)problem;
+    const struct operand *operand = name == 'q'   ? &self->q
+                                    : name == 'k' ? &self->k
+                                    : name == 'v' ? &self->v
+                                                  : &self->mask;
+    const size_t *sizes = operand->layout.shape.sizes;
+    for (size_t i = 0; i < elements_of(&operand->layout.shape); i++) {
+        size_t place = place_of(&operand->layout, i);
+        tensor_set(operand->buffer, 0, place,
+                   change(tensor_get(operand->buffer, 0, place), i / sizes[3] % sizes[2], i % sizes[3]));
+    }
+}
+
 /* Rows that no entry may read. Where entries or keys share rows, there are none. */
 static void spoil_uncounted_rows(const struct attention_problem *self, const struct operand *operand,
                                  unsigned broadcast) {
@@ -183,6 +216,7 @@ static void offer_flaws(struct attention_problem *self) {
     halfk_attention_args *args = &self->args;
     if (!args->output) return;
     offer_null(problem, "output", &args->output);
+    offer_non_float_type(problem, "output_type", &args->output_type);
     offer_wrong_layout(problem, "output_strides", &self->output.layout, true);
     offer_size(problem, "kv_heads", &args->kv_heads, args->heads + 1);
     offer_past_limit(problem, "head_size", &args->head_size, 8192);
@@ -197,7 +231,9 @@ static void offer_flaws(struct attention_problem *self) {
     offer_null(problem, "q.data", &args->q.data);
     offer_null(problem, "k.data", &args->k.data);
     offer_null(problem, "v.data", &args->v.data);
-    offer_int(problem, "k.type", &args->k.type, HALFK_F32);
+    offer_non_float_type(problem, "q.type", &args->q.type);
+    offer_non_float_type(problem, "k.type", &args->k.type);
+    offer_non_float_type(problem, "v.type", &args->v.type);
     offer_wrong_layout(problem, "q.strides", &self->q.layout, false);
     offer_wrong_layout(problem, "v.strides", &self->v.layout, false);
     if (args->k.strides && args->head_size > 1)
@@ -211,15 +247,16 @@ static void add_tensors(struct attention_problem *self, const struct attention_c
     size_t value_size = spec->value_size ? spec->value_size : spec->head_size;
     /* Infinities would spoil every score, if they were as common in Q and K as they are in V. */
     enum data weights = spec->setting.weights;
-    args->q = add_operand(
-        self, &self->q, "q", HALFK_F16,
-        lay_out((struct shape){4, {batch, spec->heads, spec->queries, spec->head_size}}, spec->q), weights);
-    args->k = add_operand(self, &self->k, "k", HALFK_F16,
-                          lay_out((struct shape){4, {batch, kv_heads, spec->keys, spec->head_size}}, spec->k),
-                          weights);
-    args->v = add_operand(self, &self->v, "v", HALFK_F16,
-                          lay_out((struct shape){4, {batch, kv_heads, spec->keys, value_size}}, spec->v),
-                          spec->setting.data);
+    args->q =
+        add_factor(self, &self->q, "q", spec->q_type,
+                   lay_out((struct shape){4, {batch, spec->heads, spec->queries, spec->head_size}}, spec->q),
+                   weights, spec->q_power);
+    args->k = add_factor(self, &self->k, "k", spec->k_type,
+                         lay_out((struct shape){4, {batch, kv_heads, spec->keys, spec->head_size}}, spec->k),
+                         weights, spec->k_power);
+    args->v = add_factor(self, &self->v, "v", spec->v_type,
+                         lay_out((struct shape){4, {batch, kv_heads, spec->keys, value_size}}, spec->v),
+                         spec->setting.data, spec->v_power);
     if (spec->mask != ABSENT) {
         struct shape scores = {4, {batch, spec->heads, spec->queries, spec->keys}};
         args->mask = add_operand(self, &self->mask, "mask", addend_type(spec->mask),
@@ -229,10 +266,12 @@ static void add_tensors(struct attention_problem *self, const struct attention_c
     }
     self->output.layout =
         lay_out((struct shape){4, {batch, spec->heads, spec->queries, value_size}}, spec->output);
-    self->output.buffer = add_output(&self->base, vector_of("output", HALFK_F16, self->output.layout.span));
+    self->output.buffer =
+        add_output(&self->base, vector_of("output", spec->output_type, self->output.layout.span));
     describe_layout(&self->base, "output", &self->output.layout);
     halfk_view output = view_of(&self->output.layout, self->output.buffer);
-    args->output = (halfk_f16 *)output.data;
+    args->output = (void *)output.data;
+    args->output_type = spec->output_type;
     args->output_strides = output.strides;
 }
 
@@ -245,9 +284,10 @@ struct problem *attention_problem(struct attention_case spec) {
     problem_describe(
         problem,
         "; batch %zu, heads %zu/%zu, %zu x %zu, sizes %zu and %zu, causal %d, counts %d, mask %d, scale %g, "
-        "softcap %g, precision %d",
+        "softcap %g, precision %d, types %d%d%d%d, powers %d, %d and %d",
         spec.batch, spec.heads, spec.kv_heads, spec.queries, spec.keys, spec.head_size, spec.value_size,
-        spec.causal, spec.key_counts, spec.mask, spec.scale, spec.softcap, spec.precision);
+        spec.causal, spec.key_counts, spec.mask, spec.scale, spec.softcap, spec.precision, spec.q_type,
+        spec.k_type, spec.v_type, spec.output_type, spec.q_power, spec.k_power, spec.v_power);
     self->scale = spec.scale;
     self->args = (halfk_attention_args){spec.batch,
                                         spec.heads,

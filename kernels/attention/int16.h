@@ -1,0 +1,220 @@
+/* Blocked attention in scaled int16, whose multiplier does two products in each lane. Either product of a
+ * block falls back to FMA where rounding to integers would cost too much.
+ *
+ * The includer defines METHOD, and CROSSES: whether it also trades multiplications for additions, as
+ * gemm/int16.h explains. */
+#ifndef HALFK_ATTENTION_INT16_H
+#define HALFK_ATTENTION_INT16_H
+
+#include "int16_operands.h"
+#include "simd/effort.h"
+
+enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3 };
+
+struct int16_workspace {
+    struct workspace floats;
+    strip_row weight_steps, weight_corrections;
+};
+
+/* One factor is `columns`. The other has a word for each of the tile's rows and each two of the depth. */
+struct factors {
+    const float *words;
+    size_t row_stride, depth_stride;
+    const float *columns;
+    size_t depth;
+    const float *row_steps, *row_corrections, *column_corrections;
+};
+
+INLINE vpairs broadcast(const float *word) {
+    uint32_t bits;
+    __builtin_memcpy(&bits, word, sizeof bits);
+    return (vpairs){0} + bits;
+}
+
+/* Crossing two sums in three keeps the adders and the multipliers equally busy, where a multiplication adds
+ * to its sum as well. Where that takes an adder too, they all cross. */
+INLINE bool is_crossed(const size_t sum) { return CROSSES && (REGISTERS == 16 || sum % 3 != 2); }
+
+/* `words` rows of words, from the `first`. Crossing takes two. */
+INLINE void add_words(const struct tile_shape shape, const struct factors *f, const size_t first,
+                      const size_t words, vpairs *sums) {
+    vpairs a[2], b[MOST_TILE_VECTORS][2];
+    UNROLLED (v, shape.vectors)
+        UNROLLED (w, words) b[v][w] = (vpairs)load_f32(f->columns + (first + w) * STRIP_STRIDE + v * LANES);
+    UNROLLED (r, shape.rows) {
+        UNROLLED (w, words) a[w] = broadcast(f->words + r * f->row_stride + (first + w) * f->depth_stride);
+        UNROLLED (v, shape.vectors) {
+            const size_t i = r * shape.vectors + v;
+            if (is_crossed(i))
+                sums[i] = add_pair_products(sums[i], (vpairs)((vushort)a[0] + (vushort)b[v][1]),
+                                            (vpairs)((vushort)a[1] + (vushort)b[v][0]));
+            else
+                UNROLLED (w, words) sums[i] = add_pair_products(sums[i], a[w], b[v][w]);
+        }
+    }
+}
+
+/* The products still lack their columns' steps. */
+INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloat *products) {
+    vpairs sums[MOST_TILE_ROWS * MOST_TILE_VECTORS];
+    UNROLLED (i, shape.rows * shape.vectors)
+        sums[i] = !is_crossed(i) ? (vpairs){0}
+                                 : broadcast(f.row_corrections + i / shape.vectors) +
+                                       (vpairs)load_f32(f.column_corrections + i % shape.vectors * LANES);
+    const float *end = f.columns + (f.depth + 1) / 2 * STRIP_STRIDE;
+    ROLLED do {
+        UNROLLED_BY (first, 2, CROSSES ? 2 : 1) add_words(shape, &f, first, CROSSES ? 2 : 1, sums);
+        f.words += 2 * f.depth_stride;
+        f.columns += 2 * STRIP_STRIDE;
+        HIDE(f.words);
+    }
+    while (f.columns < end);
+    UNROLLED (i, shape.rows * shape.vectors)
+        products[i] = __builtin_convertvector((vint)sums[i], vfloat) * f.row_steps[i / shape.vectors];
+}
+
+INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
+                             size_t lane, size_t key) {
+    const struct scaled_block *header = (const struct scaled_block *)(b->packed_block + at.header);
+    const struct scaled_queries *q = (const struct scaled_queries *)b->packed_queries;
+    const size_t stride = key_stride(b->head_size);
+    vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
+    multiply_tile(shape,
+                  (struct factors){(const float *)(b->packed_block + at.key_words) + key * stride, stride, 1,
+                                   q->words[0] + lane, b->head_size, header->key_steps + key,
+                                   header->key_corrections + key, q->corrections + lane},
+                  products);
+    store_products(shape, products, b->workspace, lane, key, b->keys);
+}
+
+NOINLINE void multiply_keys(const struct block *block, struct lanes lanes) {
+    const struct block b = *block; /* a copy, which the stores cannot alias */
+    const struct block_layout at = layout_for(b.head_size, b.value_size);
+    const struct scaled_queries *q = (const struct scaled_queries *)b.packed_queries;
+    struct workspace *w = b.workspace;
+    start_products(w, lanes);
+    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES)
+        store_f32(w->factors + lane, load_f32(q->steps + lane));
+    FOR_TILES(shape, key, b.keys, lanes.vectors, TILE_VECTORS,
+              multiply_keys_in(shape, &b, at, lanes.first, key));
+}
+
+struct weighing {
+    vfloat factor, shift, total, largest;
+};
+
+/* Stores each weight times the size of its row of V. */
+INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const struct span keys) {
+    vfloat x[SPAN_VECTORS], sized[SPAN_VECTORS];
+    column += keys.first * STRIP_STRIDE;
+    UNROLLED (i, keys.vectors) {
+        x[i] = weight_of(load_f32(column + i * STRIP_STRIDE) * so_far->factor, so_far->shift);
+        sized[i] = x[i] * sizes[keys.first + i];
+        store_f32(column + i * STRIP_STRIDE, sized[i]);
+    }
+    UNROLLED_FROM (i, 1, keys.vectors) x[0] += x[i];
+    UNROLLED_FROM (i, 1, keys.vectors) sized[0] = at_least(sized[i], sized[0]);
+    so_far->total += x[0];
+    so_far->largest = at_least(sized[0], so_far->largest);
+}
+
+/* Each query's weights get a step of their own for the block, and their words take the place of the scores.
+ */
+NOINLINE void weigh(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
+    struct int16_workspace *w = b->workspace;
+    const size_t count = b->keys;
+    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
+        struct weighing so_far = {load_f32(w->floats.factors + lane), load_f32(w->floats.shifts + lane),
+                                  splat(0), splat(0x1p-110f)};
+        FOR_KEYS(keys, count, weigh_keys(w->floats.scores[0] + lane, header->value_sizes, &so_far, keys));
+        pad_weights(&w->floats, lane, count);
+        add_to_total(b, lane, so_far.total);
+        store_f32(w->weight_steps + lane, so_far.largest * (1 / LARGEST_INTEGER));
+    }
+    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
+        vfloat scale = 1 / load_f32(w->weight_steps + lane), x[DEPTH_STEP];
+        vpairs correction = {0};
+        ROLLED for (size_t key = 0; key < count; key += DEPTH_STEP) {
+            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(w->floats.scores[key + i] + lane);
+            correction =
+                store_word_rows(x, scale, w->floats.scores[key / 2] + lane, STRIP_STRIDE, correction);
+        }
+        store_f32(w->weight_corrections + lane, (vfloat)correction);
+    }
+}
+
+INLINE void add_values_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
+                          size_t lane, size_t element) {
+    const struct int16_workspace *w = b->workspace;
+    const size_t stride = row_stride(b->value_size);
+    const float *corrections =
+        (const float *)(b->packed_block + at.value_corrections) + (b->keys - 1) / DEPTH_STEP * stride;
+    vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
+    multiply_tile(shape,
+                  (struct factors){(const float *)(b->packed_block + at.value_words) + element, 1, stride,
+                                   w->floats.scores[0] + lane, b->keys,
+                                   (const float *)(b->packed_block + at.value_steps) + element,
+                                   corrections + element, w->weight_corrections + lane},
+                  products);
+    UNROLLED (i, shape.rows * shape.vectors)
+        products[i] *= load_f32(w->weight_steps + lane + i % shape.vectors * LANES);
+    add_to_sums(shape, products, b, lane, element);
+}
+
+NOINLINE void add_values(const struct block *block, struct lanes lanes) {
+    const struct block b = *block;
+    const struct block_layout at = layout_for(b.head_size, b.value_size);
+    FOR_TILES(shape, element, b.value_size, lanes.vectors, TILE_VECTORS,
+              add_values_in(shape, &b, at, lanes.first, element));
+}
+
+static void add_block(const struct block *b) {
+    const struct float_steps *in_floats = &KERNEL_OF(BASE_SET, float_steps);
+    const struct scaled_block *header =
+        (const struct scaled_block *)(b->packed_block + layout_for(b->head_size, b->value_size).header);
+    FOR_LANES(lanes, b->queries, TILE_VECTORS, {
+        if (scores_are_fine(b, header, lanes))
+            multiply_keys(b, lanes);
+        else
+            in_floats->multiply_keys(b, lanes);
+        in_floats->raise_maxima(b, lanes);
+        if (header->has_values) {
+            weigh(b, header, lanes);
+            add_values(b, lanes);
+        } else {
+            in_floats->weigh(b, lanes);
+            in_floats->add_values(b, lanes);
+        }
+    });
+}
+
+static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_NORMWISE; }
+
+/* Scaling an operand must be paid for by the products that each of its values is in. */
+static bool pays(const struct attention_shape *shape, const struct tuning *tuning) {
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+    const size_t least_extent = 24;
+    bool is_faster = !CROSSES || tuning->spare_adders;
+#else
+    const size_t least_extent = 48;
+    bool is_faster = tuning->int16_beats_fma;
+#endif
+    return is_faster && smaller(shape->queries, shape->keys) >= least_extent &&
+           shape->head_size + shape->value_size >= least_extent;
+}
+
+const struct attention_method KERNEL(METHOD) = {
+    .keeps_promises = keeps_promises,
+    .pays = pays,
+    .strip_queries = TILE_VECTORS == 3 ? STRIP_STRIDE : 64,
+    .block_keys = BLOCK_KEYS,
+    .products_in_cycle = 4 * LANES,
+    .workspace_bytes = sizeof(struct int16_workspace),
+    .query_bytes = query_bytes,
+    .pack_queries = pack_queries,
+    .block_bytes = block_bytes,
+    .pack_block = pack_block,
+    .add_block = add_block,
+};
+
+#endif

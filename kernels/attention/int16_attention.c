@@ -1,0 +1,5 @@
+/* The int16 method, with a multiplication for each two products. */
+#define METHOD int16_attention
+#define CROSSES false
+
+#include "int16.h"
