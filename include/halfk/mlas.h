@@ -52,19 +52,32 @@ typedef struct MLAS_HALF_GEMM_POSTPROCESSOR {
                     size_t StartN, size_t CountM, size_t CountN, size_t ldc);
 } MLAS_HALF_GEMM_POSTPROCESSOR;
 
-/* The two built-in processors: make one with the calls below, and pass `&processor.Base`. They may be fused,
- * which skips the rounding of C before the activation. */
-typedef struct {
+/* The two built-in processors, which are passed as `&processor.Base`. They may be fused, which skips the
+ * rounding of C before the activation.
+ *
+ * MLAS's constructors work in C++, and as there they refer to the caller's activation, so that a later change
+ * to it counts. The calls below them take one by value instead. In C, set Reference to refer to one. */
+typedef struct MLAS_HALF_GEMM_ACTIVATION_PROCESSOR {
     MLAS_HALF_GEMM_POSTPROCESSOR Base;
     MLAS_ACTIVATION Activation;
     const MLAS_FP16 *SumBuf;
+    const MLAS_ACTIVATION *Reference; /* or NULL; read at each use, in place of Activation */
+#ifdef __cplusplus
+    MLAS_HALF_GEMM_ACTIVATION_PROCESSOR() = default;
+    MLAS_HALF_GEMM_ACTIVATION_PROCESSOR(const MLAS_ACTIVATION &activation, const MLAS_FP16 *sums = nullptr);
+#endif
 } MLAS_HALF_GEMM_ACTIVATION_PROCESSOR;
 
-typedef struct {
+typedef struct MLAS_HALF_GEMM_2FLOAT_PROCESSOR {
     MLAS_HALF_GEMM_POSTPROCESSOR Base;
     MLAS_ACTIVATION Activation;
     float *Output;
     size_t RowStride;
+    const MLAS_ACTIVATION *Reference;
+#ifdef __cplusplus
+    MLAS_HALF_GEMM_2FLOAT_PROCESSOR() = default;
+    MLAS_HALF_GEMM_2FLOAT_PROCESSOR(const MLAS_ACTIVATION &activation, float *output, size_t row_stride);
+#endif
 } MLAS_HALF_GEMM_2FLOAT_PROCESSOR;
 
 /* C = activation(C + SumBuf). SumBuf has C's stride, or is NULL. */
@@ -175,7 +188,8 @@ HALFK_API halfk_status MlasGemm(int TransA, int TransB, size_t M, size_t N, size
 
 /* ---- Rows and elements. They compute in fp32, and an output may be an input, except in a transpose. ---- */
 
-/* N rows of D. Smooth softmax adds e^Sink to each row's sum. */
+/* N rows of D. Smooth softmax gives each row one more element, of 0. As in MLAS's fp16 form, Sink is not
+ * used. */
 HALFK_API halfk_status MlasComputeSoftmax(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_t N, size_t D,
                                           bool LogSoftmax, bool SmoothSoftmax, float Sink,
                                           const MLAS_THREADPOOL *ThreadPool);
@@ -210,6 +224,18 @@ HALFK_API halfk_status MlasFp16Activation(const MLAS_ACTIVATION *Activation, MLA
                                           size_t N, size_t ldc);
 
 #ifdef __cplusplus
+}
+
+inline MLAS_HALF_GEMM_ACTIVATION_PROCESSOR::MLAS_HALF_GEMM_ACTIVATION_PROCESSOR(
+    const MLAS_ACTIVATION &activation, const MLAS_FP16 *sums)
+    : MLAS_HALF_GEMM_ACTIVATION_PROCESSOR(MlasHalfGemmActivationProcessor(MLAS_ACTIVATION(), sums)) {
+    Reference = &activation;
+}
+
+inline MLAS_HALF_GEMM_2FLOAT_PROCESSOR::MLAS_HALF_GEMM_2FLOAT_PROCESSOR(const MLAS_ACTIVATION &activation,
+                                                                        float *output, size_t row_stride)
+    : MLAS_HALF_GEMM_2FLOAT_PROCESSOR(MlasHalfGemm2FloatProcessor(MLAS_ACTIVATION(), output, row_stride)) {
+    Reference = &activation;
 }
 
 /* These are templates in MLAS, so its callers may write MlasEltwiseAdd<MLAS_FP16>(...). */

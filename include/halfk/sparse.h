@@ -17,7 +17,7 @@ typedef struct {
     /* Any block shape works, and need not divide the matrix. Multiples of 4x4, 16x1 and 1x16 are the fastest.
      */
     size_t rows, columns, block_height, block_width;
-    halfk_type type; /* of `values`: F16, F32 or I16 */
+    halfk_type type; /* of `values`: F16, F32, I16, or BF16, which is stored as F32 */
     /* Where row_starts is NULL, the dense row-major matrix, whose all-zero blocks are dropped. Else the
      * blocks, each full-size and row-major; entries outside the matrix are ignored. */
     const void *values;

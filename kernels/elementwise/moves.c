@@ -63,20 +63,43 @@ INLINE void transpose_halves(const char *from, ptrdiff_t from_column, char *to, 
     UNROLLED (i, SET) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], squares * SET * sizeof(halfk_f16));
 }
 
-/* Two do it for a 4 x 4 square of floats. */
-INLINE void transpose_floats(const char *from, ptrdiff_t from_column, char *to, ptrdiff_t to_row) {
-    typedef uint32_t quad __attribute__((vector_size(QUAD * sizeof(float))));
-    quad lines[QUAD], zipped[QUAD];
-    UNROLLED (i, QUAD) memcpy(&lines[i], from + (ptrdiff_t)i * from_column, sizeof(quad));
+/* As load_rows, zip_lower and zip_upper, for sets of four floats. */
+#if LANES == 16
+INLINE vfloat load_quads(const char *from, ptrdiff_t step) {
+    vfloat first = _mm512_castps256_ps512((__m256)load_rows(from, (size_t)step));
+    return _mm512_insertf32x8(first, (__m256)load_rows(from + 2 * step, (size_t)step), 1);
+}
+INLINE vfloat zip_lower_floats(vfloat a, vfloat b) { return _mm512_unpacklo_ps(a, b); }
+INLINE vfloat zip_upper_floats(vfloat a, vfloat b) { return _mm512_unpackhi_ps(a, b); }
+#else
+INLINE vfloat load_quads(const char *from, ptrdiff_t step) { return (vfloat)load_rows(from, (size_t)step); }
+#if LANES == 8
+INLINE vfloat zip_lower_floats(vfloat a, vfloat b) { return _mm256_unpacklo_ps(a, b); }
+INLINE vfloat zip_upper_floats(vfloat a, vfloat b) { return _mm256_unpackhi_ps(a, b); }
+#else
+INLINE vfloat zip_lower_floats(vfloat a, vfloat b) {
+    return (vfloat)(vint){((vint)a)[0], ((vint)b)[0], ((vint)a)[1], ((vint)b)[1]};
+}
+INLINE vfloat zip_upper_floats(vfloat a, vfloat b) {
+    return (vfloat)(vint){((vint)a)[2], ((vint)b)[2], ((vint)a)[3], ((vint)b)[3]};
+}
+#endif
+#endif
+
+/* Two do it for each 4 x 4 square of floats. */
+INLINE void transpose_floats(const char *from, ptrdiff_t from_column, char *to, ptrdiff_t to_row,
+                             const size_t squares) {
+    vfloat lines[QUAD], zipped[QUAD];
+    UNROLLED (i, QUAD)
+        lines[i] = load_quads(from + (ptrdiff_t)i * from_column, squares > 1 ? QUAD * from_column : 0);
     UNROLLED (round, 2) {
         UNROLLED (i, QUAD / 2) {
-            quad a = lines[i], b = lines[i + QUAD / 2];
-            zipped[2 * i] = (quad){a[0], b[0], a[1], b[1]};
-            zipped[2 * i + 1] = (quad){a[2], b[2], a[3], b[3]};
+            zipped[2 * i] = zip_lower_floats(lines[i], lines[i + QUAD / 2]);
+            zipped[2 * i + 1] = zip_upper_floats(lines[i], lines[i + QUAD / 2]);
         }
         UNROLLED (i, QUAD) lines[i] = zipped[i];
     }
-    UNROLLED (i, QUAD) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], sizeof(quad));
+    UNROLLED (i, QUAD) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], squares * QUAD * sizeof(float));
 }
 
 /* The last squares overlap the ones before. */
@@ -86,7 +109,8 @@ INLINE void transpose_squares(struct move m, const size_t height, const size_t w
         for (size_t next_column = 0; next_column < m.columns; next_column += width) {
             size_t c = smaller(next_column, m.columns - width);
             if (height == QUAD)
-                transpose_floats(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row);
+                transpose_floats(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row,
+                                 width / QUAD);
             else
                 transpose_halves(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row,
                                  width / SET);
@@ -135,8 +159,9 @@ INLINE void transpose(struct move m, const size_t size) {
         _Alignas(CACHE_LINE) char room[TRANSPOSED_BYTES];
         if (m.from_column % CLASHING_STRIDE == 0 && m.rows * m.columns * size <= sizeof room)
             gather_source(&m, room, size);
-        if (side == SET && m.columns >= SET * SETS)
-            transpose_squares(m, SET, SET * SETS);
+        const size_t widest = side == SET ? SET * SETS : LANES;
+        if (widest > side && m.columns >= widest)
+            transpose_squares(m, side, widest);
         else
             transpose_squares(m, side, side);
         return;

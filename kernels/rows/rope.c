@@ -10,6 +10,7 @@ struct head {
     void *output;
     const void *cosines, *sines; /* the token's rows of the tables */
     halfk_type table_type;
+    bool has_bf16; /* a constant, which spares the usual tables a test */
     size_t pairs;
 };
 
@@ -34,9 +35,12 @@ INLINE void rotate_neighbours(const struct head *h, size_t i, vfloat cosine, vfl
     }
 }
 
+INLINE vfloat load_table(const struct head *h, const void *table, size_t i, size_t count) {
+    return h->has_bf16 ? load_weights(HALFK_BF16, table, i, count) : load_as(h->table_type, table, i, count);
+}
+
 INLINE void rotate(const struct head *h, bool interleaved, size_t i, size_t count) {
-    vfloat cosine = load_weights(h->table_type, h->cosines, i, count),
-           sine = load_weights(h->table_type, h->sines, i, count);
+    vfloat cosine = load_table(h, h->cosines, i, count), sine = load_table(h, h->sines, i, count);
     if (interleaved)
         rotate_neighbours(h, i, cosine, sine, count);
     else
@@ -53,7 +57,8 @@ INLINE void copy_unrotated(const struct head *h, size_t first, size_t end) {
             store_as(storage.output, h->output, i, load_as(storage.input, h->input, i, end - i), end - i);
 }
 
-INLINE void rotate_tokens(const halfk_rope_args args, const struct storage storage, struct range tokens) {
+INLINE void rotate_tokens(const halfk_rope_args args, const struct storage storage, const bool has_bf16,
+                          struct range tokens) {
     size_t pairs = args.rotary_size / 2;
     bool copies = args.rotary_size < args.head_size && args.output != args.input;
     for (size_t token = tokens.first; token < tokens.first + tokens.count; token++) {
@@ -65,6 +70,7 @@ INLINE void rotate_tokens(const halfk_rope_args args, const struct storage stora
                                 element_at(args.cosines, args.table_type, angles),
                                 element_at(args.sines, args.table_type, angles),
                                 args.table_type,
+                                has_bf16,
                                 pairs};
             size_t i = 0;
             for (; i + LANES <= pairs; i += LANES) rotate(&head, args.interleaved, i, LANES);
@@ -77,7 +83,10 @@ INLINE void rotate_tokens(const halfk_rope_args args, const struct storage stora
 static void rope(const void *rope_args, struct range tokens, float *scratch) {
     const halfk_rope_args *args = rope_args;
     (void)scratch;
-    WITH_STORAGE(storage, *args, true, rotate_tokens(*args, storage, tokens));
+    if (args->table_type == HALFK_BF16)
+        rotate_tokens(*args, (struct storage){args->input_type, args->output_type, false}, true, tokens);
+    else
+        WITH_STORAGE(storage, *args, true, rotate_tokens(*args, storage, false, tokens));
 }
 
 const struct row_kernel KERNEL(rope) = {rope};

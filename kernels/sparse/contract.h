@@ -117,4 +117,21 @@ extern const struct kernel_choice halfk_float_sparse_choices[], halfk_fixed_spar
 extern const struct sparse_kernels BASE_KERNELS(small_float_sparse), BASE_KERNELS(small_fixed_sparse);
 extern const struct kernel_choice halfk_small_float_sparse_choices[], halfk_small_fixed_sparse_choices[];
 
+INLINE const struct fixed_sparse_kernels *select_fixed_sparse(struct target target) {
+    return select_kernel(target, halfk_fixed_sparse_choices);
+}
+
+/* The kernel that suits blocks of this shape and type. */
+INLINE sparse_kernel *select_sparse(struct target target, enum block_shape shape, halfk_type type) {
+    bool is_large = shape < FIRST_SMALL_BLOCK, is_fixed = type == HALFK_I16;
+    if (is_large && is_fixed) return select_fixed_sparse(target)->sum_rows;
+    /* Converting the weights is most of the work. */
+    if (type == HALFK_F16 && target.tuning->narrow_conversions) target = with_narrow_vectors(target);
+    const struct sparse_kernels *kernels =
+        select_kernel(target, is_large   ? halfk_float_sparse_choices
+                              : is_fixed ? halfk_small_fixed_sparse_choices
+                                         : halfk_small_float_sparse_choices);
+    return kernels->sum_rows;
+}
+
 #endif

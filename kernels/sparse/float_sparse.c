@@ -3,40 +3,40 @@
 #include "contract.h"
 #include "simd/quad.h"
 
-enum { GROUP = 16, PARTS = GROUP / LANES, CHAINS = LANES > 4 ? 4 : REGISTERS / 16 };
+enum { CHUNK = 16, PARTS = CHUNK / LANES, CHAINS = LANES > 4 ? 4 : REGISTERS / 16 };
 
 typedef struct {
     vfloat part[PARTS];
-} group_sums, group_x;
+} chunk_sums, chunk_x;
 
-INLINE group_sums no_products(void) { return (group_sums){0}; }
+INLINE chunk_sums no_products(void) { return (chunk_sums){0}; }
 
 INLINE vfloat load_x_part(const struct block_form form, const void *x, const size_t part) {
-    if (form.width == GROUP) return load_as(form.x_type, x, part * LANES, LANES);
+    if (form.width == CHUNK) return load_as(form.x_type, x, part * LANES, LANES);
     if (form.x_type == HALFK_F32) return form.width == 1 ? splat(*(const float *)x) : load_quad(x);
     float_quad widened = repeat_f16(x, form.width);
     return load_quad((const float *)&widened);
 }
 
-INLINE group_x load_x(const struct block_form form, const void *x) {
-    group_x inputs;
+INLINE chunk_x load_x(const struct block_form form, const void *x) {
+    chunk_x inputs;
     UNROLLED (p, PARTS) inputs.part[p] = load_x_part(form, x, p);
     return inputs;
 }
 
-INLINE group_sums add_products(const struct block_form form, group_sums sums, const void *weights,
-                               group_x x) {
+INLINE chunk_sums add_products(const struct block_form form, chunk_sums sums, const void *weights,
+                               chunk_x x) {
     UNROLLED (p, PARTS)
         sums.part[p] = multiply_add(load_as(form.type, weights, p * LANES, LANES), x.part[p], sums.part[p]);
     return sums;
 }
 
-INLINE group_sums add_sums(group_sums a, group_sums b) {
+INLINE chunk_sums add_sums(chunk_sums a, chunk_sums b) {
     UNROLLED (p, PARTS) a.part[p] += b.part[p];
     return a;
 }
 
-INLINE void store_row_sums(const struct block_form form, float *rows, group_sums sums) {
+INLINE void store_row_sums(const struct block_form form, float *rows, chunk_sums sums) {
     if (form.width == 1) {
         UNROLLED (p, PARTS) store_f32(rows + p * LANES, sums.part[p]);
     } else if (form.width == 4) {

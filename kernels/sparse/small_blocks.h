@@ -11,42 +11,42 @@
 
 /* ---- The listed shapes ---- */
 
-enum { GROUP = 4, CHAINS = LANES * REGISTERS > 64 ? 4 : 1 };
+enum { CHUNK = 4, CHAINS = LANES * REGISTERS > 64 ? 4 : 1 };
 
 /* A block of one weight uses `single`, and any other `lanes`. */
 typedef struct {
     quad lanes;
     number single;
-} group_sums, group_x;
+} chunk_sums, chunk_x;
 
 INLINE bool is_single(const struct block_form form) { return form.height * form.width == 1; }
 INLINE number sum_of(quad x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
-INLINE group_sums no_products(void) { return (group_sums){{0}, 0}; }
+INLINE chunk_sums no_products(void) { return (chunk_sums){{0}, 0}; }
 
-INLINE group_x load_x(const struct block_form form, const void *x) {
-    if (is_single(form)) return (group_x){{0}, load_number(form.x_type, x)};
-    return (group_x){load_repeated(form.x_type, x, form.width), 0};
+INLINE chunk_x load_x(const struct block_form form, const void *x) {
+    if (is_single(form)) return (chunk_x){{0}, load_number(form.x_type, x)};
+    return (chunk_x){load_repeated(form.x_type, x, form.width), 0};
 }
 
-INLINE group_sums add_products(const struct block_form form, group_sums sums, const void *weights,
-                               group_x x) {
+INLINE chunk_sums add_products(const struct block_form form, chunk_sums sums, const void *weights,
+                               chunk_x x) {
     if (is_single(form))
         sums.single += load_number(form.type, weights) * x.single;
     else
-        sums.lanes = add_quad_products(sums.lanes, load_repeated(form.type, weights, GROUP), x.lanes);
+        sums.lanes = add_quad_products(sums.lanes, load_repeated(form.type, weights, CHUNK), x.lanes);
     return sums;
 }
 
-INLINE group_sums add_sums(group_sums a, group_sums b) {
-    return (group_sums){a.lanes + b.lanes, a.single + b.single};
+INLINE chunk_sums add_sums(chunk_sums a, chunk_sums b) {
+    return (chunk_sums){a.lanes + b.lanes, a.single + b.single};
 }
 
-INLINE void store_row_sums(const struct block_form form, number *rows, group_sums sums) {
+INLINE void store_row_sums(const struct block_form form, number *rows, chunk_sums sums) {
     if (is_single(form))
         *rows = sums.single;
     else if (form.width == 1)
-        UNROLLED (r, GROUP) rows[r] = sums.lanes[r];
+        UNROLLED (r, CHUNK) rows[r] = sums.lanes[r];
     else if (form.width == 2)
         UNROLLED (r, 2) rows[r] = sums.lanes[2 * r] + sums.lanes[2 * r + 1];
     else
@@ -66,21 +66,21 @@ struct some_rows {
 };
 
 /* Only the lanes that are set in `kept` count. */
-INLINE void add_quads(const struct block_form form, const struct some_rows rows, group_sums *sums,
+INLINE void add_quads(const struct block_form form, const struct some_rows rows, chunk_sums *sums,
                       const void *weights, const void *x, size_t column, int_quad kept) {
     quad inputs =
-        (quad)(kept & (int_quad)load_repeated(form.x_type, element_at(x, form.x_type, column), GROUP));
+        (quad)(kept & (int_quad)load_repeated(form.x_type, element_at(x, form.x_type, column), CHUNK));
     UNROLLED (r, rows.count) {
-        quad four = load_repeated(form.type, element_at(weights, form.type, rows.starts[r] + column), GROUP);
+        quad four = load_repeated(form.type, element_at(weights, form.type, rows.starts[r] + column), CHUNK);
         sums[r].lanes = add_quad_products(sums[r].lanes, (quad)(kept & (int_quad)four), inputs);
     }
 }
 
 /* Adds the products of a block's first `columns`. */
-INLINE void add_rows(const struct block_form form, const struct some_rows rows, group_sums *sums,
+INLINE void add_rows(const struct block_form form, const struct some_rows rows, chunk_sums *sums,
                      const void *weights, const void *x, size_t columns) {
     size_t i = 0;
-    if (columns < GROUP) {
+    if (columns < CHUNK) {
         ROLLED for (; i < columns; i++) {
             number input = load_number(form.x_type, element_at(x, form.x_type, i));
             UNROLLED (r, rows.count)
@@ -94,10 +94,10 @@ INLINE void add_rows(const struct block_form form, const struct some_rows rows, 
         UNROLLED (r, rows.count)
             sums[r].single += long_dot(form, element_at(weights, form.type, rows.starts[r]), x, i);
     }
-    ROLLED for (; i + GROUP < columns; i += GROUP) add_quads(form, rows, sums, weights, x, i, ~(int_quad){0});
+    ROLLED for (; i + CHUNK < columns; i += CHUNK) add_quads(form, rows, sums, weights, x, i, ~(int_quad){0});
     /* The last quad ends with the block, and leaves out the columns that it repeats. */
     int_quad is_new = (int_quad)((int_quad){3, 2, 1, 0} < (uint32_t)(columns - i));
-    add_quads(form, rows, sums, weights, x, columns - GROUP, is_new);
+    add_quads(form, rows, sums, weights, x, columns - CHUNK, is_new);
 }
 
 /* Sums the wanted rows of the first block row, and writes `count` sums. */
@@ -105,7 +105,7 @@ INLINE void sum_some_rows(const struct block_form form, const size_t count,
                           const struct sparse_blocks *blocks, struct range wanted, const struct sparse_x *x,
                           number *row_sums) {
     struct some_rows rows = {.count = count};
-    group_sums sums[MOST_ROWS];
+    chunk_sums sums[MOST_ROWS];
     UNROLLED (r, rows.count) {
         rows.starts[r] = (wanted.first + smaller(r, wanted.count - 1)) * form.width;
         sums[r] = no_products();

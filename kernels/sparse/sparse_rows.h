@@ -1,54 +1,54 @@
 /* The walk over a sparse matrix's block rows, for every listed shape, in floating and fixed point alike.
  *
- * It is a template. A block is cut into groups of GROUP weights, each of which holds whole rows. The source
+ * It is a template. A block is cut into chunks of CHUNK weights, each of which holds whole rows. The source
  * that includes this first defines:
  *
- *   group_sums, no_products()                 the running sums of a group's products
- *   group_x, load_x(form, x)                  what a block's weights multiply
+ *   chunk_sums, no_products()                 the running sums of a chunk's products
+ *   chunk_x, load_x(form, x)                  what a block's weights multiply
  *   add_products(form, sums, weights, x)
  *   add_sums(a, b)
- *   store_row_sums(form, destination, sums)   a sum of 32 bits for each of the group's rows
- *   CHAINS                                    the group_sums that hide add_products' latency */
+ *   store_row_sums(form, destination, sums)   a sum of 32 bits for each of the chunk's rows
+ *   CHAINS                                    the chunk_sums that hide add_products' latency */
 #ifndef HALFK_SPARSE_ROWS_H
 #define HALFK_SPARSE_ROWS_H
 
 #include "block_form.h"
 #include "contract.h"
 
-enum { MOST_GROUPS = 2, LONGEST_STEP = 4 };
+enum { MOST_CHUNKS = 2, LONGEST_STEP = 4 };
 
-INLINE size_t groups_in(const struct block_form form) { return divide_up(form.height * form.width, GROUP); }
+INLINE size_t chunks_in(const struct block_form form) { return divide_up(form.height * form.width, CHUNK); }
 
-INLINE void add_block(const struct block_form form, group_sums *sums, const void *weights, size_t column,
+INLINE void add_block(const struct block_form form, chunk_sums *sums, const void *weights, size_t column,
                       const struct sparse_x *x) {
     bool is_edge = form.scattered && form.width > 1 && column == x->count / form.width;
-    group_x inputs = load_x(form, is_edge ? x->edge : element_at(x->data, form.x_type, column * form.width));
-    UNROLLED (g, groups_in(form))
-        sums[g] = add_products(form, sums[g], element_at(weights, form.type, g * GROUP), inputs);
+    chunk_x inputs = load_x(form, is_edge ? x->edge : element_at(x->data, form.x_type, column * form.width));
+    UNROLLED (k, chunks_in(form))
+        sums[k] = add_products(form, sums[k], element_at(weights, form.type, k * CHUNK), inputs);
 }
 
 /* Sums the block row that holds the blocks from `block` to `end`. */
 INLINE void sum_block_row(const struct block_form form, const struct sparse_blocks *blocks, size_t block,
                           size_t end, const struct sparse_x *x, void *row_sums) {
-    const size_t size = form.height * form.width, groups = groups_in(form),
-                 chains = smaller(divide_up(CHAINS, groups), form.step);
-    ASSUME(chains > 0 && groups > 0 && form.width > 0);
-    group_sums sums[CHAINS][MOST_GROUPS];
-    UNROLLED (i, chains * groups) sums[i / groups][i % groups] = no_products();
+    const size_t size = form.height * form.width, chunks = chunks_in(form),
+                 chains = smaller(divide_up(CHAINS, chunks), form.step);
+    ASSUME(chains > 0 && chunks > 0 && form.width > 0);
+    chunk_sums sums[CHAINS][MOST_CHUNKS];
+    UNROLLED (i, chains * chunks) sums[i / chunks][i % chunks] = no_products();
     ROLLED for (; block + form.step <= end; block += form.step) {
         UNROLLED (i, form.step)
             add_block(form, sums[i % chains], element_at(blocks->values, form.type, (block + i) * size),
                       column_of(blocks, block + i, form.scattered), x);
     }
-    UNROLLED (g, groups)
-        UNROLLED_FROM (c, 1, chains) sums[0][g] = add_sums(sums[0][g], sums[c][g]);
+    UNROLLED (k, chunks)
+        UNROLLED_FROM (c, 1, chains) sums[0][k] = add_sums(sums[0][k], sums[c][k]);
     ASSUME(end - block < form.step);
     ROLLED for (; block < end; block++) {
         add_block(form, sums[0], element_at(blocks->values, form.type, block * size),
                   column_of(blocks, block, form.scattered), x);
     }
-    UNROLLED (g, groups)
-        store_row_sums(form, output_at(row_sums, HALFK_I32, g * GROUP / form.width), sums[0][g]);
+    UNROLLED (k, chunks)
+        store_row_sums(form, output_at(row_sums, HALFK_I32, k * CHUNK / form.width), sums[0][k]);
 }
 
 INLINE void sum_block_rows(const struct block_form form, const struct sparse_task *task) {

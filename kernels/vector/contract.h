@@ -18,4 +18,11 @@ INLINE const struct vector_kernels *select_vectors(struct target target) {
     return select_kernel(target, halfk_vector_choices);
 }
 
+/* A long product of halves is nearly all conversions. A short one gains more from AVX-512's partial loads. */
+INLINE const struct vector_kernels *select_for_half_dot(struct target target, size_t count) {
+    enum { LONG_PRODUCT = 256 };
+    return select_vectors(
+        target.tuning->narrow_conversions && count >= LONG_PRODUCT ? with_narrow_vectors(target) : target);
+}
+
 #endif

@@ -9,6 +9,9 @@ _Static_assert((halfk_activation_kind)MlasHardSwishActivation == HALFK_HARD_SWIS
                    (halfk_activation_kind)MlasLogisticActivation == HALFK_SIGMOID,
                "MLAS's activations are halfk's first ones");
 
+/* Of either built-in processor. */
+#define ACTIVATION_IN(processor) ((processor)->Reference ? (processor)->Reference : &(processor)->Activation)
+
 static halfk_activation activation_of(const MLAS_ACTIVATION *activation) {
     const float *values = activation->Parameters.Values;
     halfk_activation_kind kind = (halfk_activation_kind)activation->ActivationKind;
@@ -37,7 +40,7 @@ static void activate_in_place(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP1
     const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *self = (const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)Self;
     halfk_tile tile = {StartM, StartN, CountM, CountN};
     struct plane c = tile_of(C, HALFK_F16, ldc, tile);
-    activate_tile(halfk_target(), &self->Activation,
+    activate_tile(halfk_target(), ACTIVATION_IN(self),
                   (struct plane[TENSORS]){c, tile_of(self->SumBuf, HALFK_F16, ldc, tile), c}, tile);
 }
 
@@ -47,7 +50,7 @@ static void finish_to_float(struct target target, const MLAS_HALF_GEMM_POSTPROCE
     const struct plane planes[TENSORS] = {[TENSOR_A] = tile_of(c, HALFK_F16, ldc, tile),
                                           [TENSOR_OUTPUT] =
                                               tile_of(self->Output, HALFK_F32, self->RowStride, tile)};
-    activate_tile(target, &self->Activation, planes, tile);
+    activate_tile(target, ACTIVATION_IN(self), planes, tile);
 }
 
 static void activate_to_float(const MLAS_HALF_GEMM_POSTPROCESSOR *Self, MLAS_FP16 *C, size_t StartM,
@@ -65,12 +68,12 @@ void halfk_process_tile(struct target target, const MLAS_HALF_GEMM_POSTPROCESSOR
 
 MLAS_HALF_GEMM_ACTIVATION_PROCESSOR MlasHalfGemmActivationProcessor(MLAS_ACTIVATION Activation,
                                                                     const MLAS_FP16 *SumBuf) {
-    return (MLAS_HALF_GEMM_ACTIVATION_PROCESSOR){{activate_in_place}, Activation, SumBuf};
+    return (MLAS_HALF_GEMM_ACTIVATION_PROCESSOR){{activate_in_place}, Activation, SumBuf, NULL};
 }
 
 MLAS_HALF_GEMM_2FLOAT_PROCESSOR MlasHalfGemm2FloatProcessor(MLAS_ACTIVATION Activation, float *Output,
                                                             size_t RowStride) {
-    return (MLAS_HALF_GEMM_2FLOAT_PROCESSOR){{activate_to_float}, Activation, Output, RowStride};
+    return (MLAS_HALF_GEMM_2FLOAT_PROCESSOR){{activate_to_float}, Activation, Output, RowStride, NULL};
 }
 
 static halfk_status check_activation(const char *call, const MLAS_ACTIVATION *activation) {
@@ -83,11 +86,11 @@ halfk_status halfk_check_processor(const char *call, const MLAS_HALF_GEMM_POSTPR
     if (!processor) return HALFK_OK;
     if (!processor->Process) return INVALID(call, "the processor's Process is NULL");
     if (processor->Process == activate_in_place)
-        return check_activation(call, &((const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)processor)->Activation);
+        return check_activation(call, ACTIVATION_IN((const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)processor));
     if (processor->Process != activate_to_float) return HALFK_OK;
 
     const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *to_float = (const MLAS_HALF_GEMM_2FLOAT_PROCESSOR *)processor;
-    TRY(check_activation(call, &to_float->Activation));
+    TRY(check_activation(call, ACTIVATION_IN(to_float)));
     TRY(check_pointer(call, "the processor's Output", to_float->Output));
     return check_rows(call, (struct named_size){"the rows", rows},
                       (struct named_size){"the columns", columns},
@@ -98,7 +101,7 @@ struct fused_processor halfk_fuse_processor(const MLAS_HALF_GEMM_POSTPROCESSOR *
     if (!processor || processor->Process != activate_in_place)
         return (struct fused_processor){.remaining = processor};
     const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *self = (const MLAS_HALF_GEMM_ACTIVATION_PROCESSOR *)processor;
-    return (struct fused_processor){activation_of(&self->Activation), self->SumBuf, NULL};
+    return (struct fused_processor){activation_of(ACTIVATION_IN(self)), self->SumBuf, NULL};
 }
 
 halfk_status MlasFp16Activation(const MLAS_ACTIVATION *Activation, MLAS_FP16 *Buffer, size_t M, size_t N,

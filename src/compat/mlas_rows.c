@@ -14,9 +14,9 @@ halfk_status MlasComputeSoftmax(const MLAS_FP16 *Input, MLAS_FP16 *Output, size_
     TRY(check_pointer(__func__, "Output", Output));
     if (!fits_in_memory(N, D, sizeof *Input))
         return INVALID(__func__, "the size overflows: N is %zu, and D is %zu", N, D);
-    if (SmoothSoftmax && (isnan(Sink) || Sink == INFINITY)) return INVALID(__func__, "Sink is %g", Sink);
+    (void)Sink;
     struct softmax_problem problem = {{N, D, Input, D, LogSoftmax, Output, D, HALFK_F16, HALFK_F16, false},
-                                      SmoothSoftmax ? Sink : -INFINITY};
+                                      SmoothSoftmax ? 0 : -INFINITY};
     return halfk_run_softmax(__func__, &problem, ThreadPool);
 }
 

@@ -11,7 +11,7 @@ struct work {
     size_t blocks_per_tile;
     const struct arithmetic_kernels *arithmetic;
     const struct move_kernels *moves;
-    const struct function_kernels *functions; /* this and the next are NULL for plain arithmetic */
+    const struct function_kernels *functions; /* this and the next are not set for plain arithmetic */
     const struct cast_kernels *casts;
 };
 
@@ -154,7 +154,9 @@ static void advance_corner(const struct plan *plan, size_t *corner) {
 static void run_tiles(const void *context, struct claims *claims, void *scratch) {
     const struct work *work = context;
     const struct plan *plan = &work->plan;
-    struct buffers buffers = {.memory = scratch};
+    struct buffers buffers;
+    buffers.memory = scratch;
+    for (size_t t = 0; t < TENSORS; t++) buffers.held[t].source = NULL;
     for (size_t tile; claim_tile(claims, &tile);) {
         size_t first = tile * work->blocks_per_tile, corner[HALFK_MAX_RANK] = {0};
         find_corner(plan, first, corner);
@@ -175,8 +177,9 @@ static double cycles_per_element(struct formula formula) {
 halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
                                    const halfk_threadpool *threads) {
     halfk_merge_dimensions(problem);
-    struct work work = {.arithmetic = select_kernel(problem->target, halfk_arithmetic_choices),
-                        .moves = select_kernel(problem->target, halfk_move_choices)};
+    struct work work; /* zeroing it would cost a small call a tenth of its time */
+    work.arithmetic = select_kernel(problem->target, halfk_arithmetic_choices);
+    work.moves = select_kernel(problem->target, halfk_move_choices);
     const struct plan *plan = &work.plan;
     halfk_plan_elementwise(problem, &work.plan);
     if (plan->method != ARITHMETIC || plan->casts) {

@@ -64,7 +64,10 @@ static void plan_staging(struct plan *plan) {
 }
 
 void halfk_plan_elementwise(const struct elementwise_problem *p, struct plan *plan) {
-    *plan = (struct plan){.problem = p, .method = method_for(p)};
+    plan->problem = p;
+    plan->method = method_for(p);
+    plan->casts = false;
+    plan->buffer_bytes = 0;
     size_t transposed = transposed_dimension(p);
     plan->row_dimension = transposed < p->rank ? transposed : plain_row_dimension(p);
     plan_staging(plan);

@@ -38,6 +38,7 @@ static struct sparse_blocks stored_form(const halfk_sparse_source *source) {
     }
     /* Converting a lone half takes longer than all the rest of its work. */
     if (shape_of(&best) == BLOCK_1X1 && best.type == HALFK_F16) best.type = HALFK_F32;
+    if (best.type == HALFK_BF16) best.type = HALFK_F32; /* no kernel reads it */
     return best;
 }
 
@@ -88,8 +89,12 @@ static void copy_weights(const struct filling *to, size_t index, const void *wei
     void *destination = output_at(to->values, to->form.type, index);
     if (to->form.type == to->source_type)
         memcpy(destination, weights, count * size_of(to->form.type));
-    else /* only single weights are widened */
+    else if (to->source_type == HALFK_F16) /* only single halves are widened */
         *(float *)destination = halfk_to_f32(*(const halfk_f16 *)weights);
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy((float *)destination + i, &(uint32_t){(uint32_t)((const uint16_t *)weights)[i] << 16},
+                   sizeof(float));
 }
 
 /* Appends the stored blocks that make up the source block's rows from `first_row`. */

@@ -14,22 +14,6 @@ union batch {
     int32_t fixed[LONGEST_SIDE + BATCH + SUMS_STEP];
 };
 
-static const struct fixed_sparse_kernels *fixed_kernels(struct target target) {
-    return select_kernel(target, halfk_fixed_sparse_choices);
-}
-
-static sparse_kernel *kernel_for(struct target target, enum block_shape shape, halfk_type type) {
-    bool is_large = shape < FIRST_SMALL_BLOCK, is_fixed = type == HALFK_I16;
-    if (is_large && is_fixed) return fixed_kernels(target)->sum_rows;
-    /* Converting the weights is most of the work. */
-    if (type == HALFK_F16 && target.tuning->narrow_conversions) target = with_narrow_vectors(target);
-    const struct sparse_kernels *kernels =
-        select_kernel(target, is_large   ? halfk_float_sparse_choices
-                              : is_fixed ? halfk_small_fixed_sparse_choices
-                                         : halfk_small_float_sparse_choices);
-    return kernels->sum_rows;
-}
-
 /* Tells a kernel that starts at `stored_row` which of its sums belong to rows of zeros. */
 static struct sliced_rows sliced_from(struct row_padding padding, size_t block_height, size_t stored_row) {
     if (!padding.zeros) return (struct sliced_rows){0};
@@ -42,7 +26,8 @@ static void finish_rows(const struct sparse_product *p, union batch *batch, stru
     if (p->x.type == HALFK_I16) {
         struct fixed_epilogue epilogue = {
             p->y, p->y_type, p->bias, p->shift, p->activation.kind == HALFK_RELU, p->rounds_and_saturates};
-        fixed_kernels(p->target)->finish(&epilogue, batch->fixed + LONGEST_SIDE, rows.first, rows.count);
+        select_fixed_sparse(p->target)->finish(&epilogue, batch->fixed + LONGEST_SIDE, rows.first,
+                                               rows.count);
     } else {
         struct epilogue epilogue = {.c = p->y,
                                     .bias = p->bias,
@@ -65,7 +50,7 @@ void halfk_multiply_sparse_rows(const struct sparse_product *product, struct spa
     _Alignas(CACHE_LINE) union batch batch;
     struct sparse_task task = {&blocks, shape_of(&blocks), .x = product->x,
                                .sums = batch.fixed + LONGEST_SIDE};
-    sparse_kernel *sum_rows = kernel_for(product->target, task.shape, blocks.type);
+    sparse_kernel *sum_rows = select_sparse(product->target, task.shape, blocks.type);
     struct row_padding padding = product->padding;
     size_t stored = stored_row_of(padding, rows.first),
            end = stored_row_of(padding, rows.first + rows.count - 1) + 1;

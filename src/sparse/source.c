@@ -39,8 +39,10 @@ halfk_status halfk_check_source(const char *call, const halfk_sparse_source *sou
     TRY(check_limit(call, "block_width", source->block_width, HALFK_MAX_SPARSE_BLOCK_EXTENT));
     if (source->block_height == 0) return INVALID(call, "block_height (0) is less than 1");
     if (source->block_width == 0) return INVALID(call, "block_width (0) is less than 1");
-    if (source->type != HALFK_F16 && source->type != HALFK_F32 && source->type != HALFK_I16)
-        return INVALID(call, "type (%d) is not HALFK_F16, HALFK_F32 or HALFK_I16", (int)source->type);
+    if (source->type != HALFK_F16 && source->type != HALFK_F32 && source->type != HALFK_BF16 &&
+        source->type != HALFK_I16)
+        return INVALID(call, "type (%d) is not HALFK_F16, HALFK_F32, HALFK_BF16 or HALFK_I16",
+                       (int)source->type);
     if (source->row_starts) return check_structure(call, source);
 
     if (source->rows == 0 || source->columns == 0) return HALFK_OK;
@@ -53,7 +55,7 @@ halfk_status halfk_check_source(const char *call, const halfk_sparse_source *sou
 
 /* Minus zero is zero too. The bits are tested, since DAZ would hide a subnormal float from a comparison. */
 static bool is_zero(halfk_type type, const void *value) {
-    if (type != HALFK_F32) return (*(const uint16_t *)value & (type == HALFK_F16 ? 0x7FFF : 0xFFFF)) == 0;
+    if (type != HALFK_F32) return (*(const uint16_t *)value & (type == HALFK_I16 ? 0xFFFF : 0x7FFF)) == 0;
     union {
         float value;
         uint32_t bits;

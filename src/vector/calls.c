@@ -37,16 +37,10 @@ static bool can_multiply(const char *call, const void *a, const void *b, size_t 
     return count == 0 || (check_pointer(call, "a", a) == HALFK_OK && check_pointer(call, "b", b) == HALFK_OK);
 }
 
-/* A long product of halves is nearly all conversions. A short one gains more from AVX-512's partial loads. */
-static const struct vector_kernels *kernels_for_halves(size_t count) {
-    enum { LONG_PRODUCT = 256 };
-    const struct target target = halfk_target();
-    return select_vectors(
-        target.tuning->narrow_conversions && count >= LONG_PRODUCT ? with_narrow_vectors(target) : target);
-}
-
 float halfk_dot_f16(const halfk_f16 *a, const halfk_f16 *b, size_t count) {
-    return can_multiply(__func__, a, b, count) ? kernels_for_halves(count)->dot_f16(a, b, count) : NAN;
+    return can_multiply(__func__, a, b, count)
+               ? select_for_half_dot(halfk_target(), count)->dot_f16(a, b, count)
+               : NAN;
 }
 
 float halfk_dot_f32(const float *a, const float *b, size_t count) {

@@ -54,6 +54,7 @@ static struct sparse_case draw_matvec(struct source *source) {
 static void check_sparse(struct source *source) {
     struct sparse_case spec = draw_matvec(source);
     spec.created_in_call = one_in(source, 2);
+    if (spec.type == HALFK_F32 && one_in(source, 3)) spec.type = HALFK_BF16;
     check_valid_and_broken(sparse_problem(spec), source);
 }
 

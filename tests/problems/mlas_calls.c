@@ -6,7 +6,7 @@
 #include <halfk/mlas.h>
 
 #define CAP 1.5
-#define SINK 0.75f
+#define SINK 0.75f /* which must have no effect */
 #define ALPHA 0.5
 #define BETA (-2.0)
 #define SLOPE 0.25f
@@ -86,13 +86,13 @@ static halfk_status call(struct problem *problem, const halfk_threadpool *thread
 
 /* ---- The reference ---- */
 
-static struct interval share_at(const struct mlas_problem *self, size_t row, size_t column) {
-    double sink = self->spec.second_option ? SINK : -INFINITY, top = sink;
-    for (size_t i = 0; i < self->a->columns; i++) top = fmax(top, tensor_get(self->a, row, i));
-    if (top == -INFINITY) top = 0;
-    double sum = exp(sink - top);
-    for (size_t i = 0; i < self->a->columns; i++) sum += exp(tensor_get(self->a, row, i) - top);
-    return softmax_bound(tensor_get(self->a, row, column) - top - (sum == 0 ? 0 : log(sum)),
+static struct interval probability_at(const struct mlas_problem *self, size_t row, size_t column) {
+    double sink = self->spec.second_option ? 0 : -INFINITY, maximum = sink;
+    for (size_t i = 0; i < self->a->columns; i++) maximum = fmax(maximum, tensor_get(self->a, row, i));
+    if (maximum == -INFINITY) maximum = 0;
+    double sum = exp(sink - maximum);
+    for (size_t i = 0; i < self->a->columns; i++) sum += exp(tensor_get(self->a, row, i) - maximum);
+    return softmax_bound(tensor_get(self->a, row, column) - maximum - (sum == 0 ? 0 : log(sum)),
                          self->spec.first_option, HALFK_F16);
 }
 
@@ -135,7 +135,7 @@ static struct interval allowed_at(const struct mlas_problem *self, size_t row, s
         return activated(exactly(x),
                          (halfk_activation){self->spec.first_option ? HALFK_GELU_TANH : HALFK_GELU, 0, 0});
     case MLAS_ACTIVATE: return activated(exactly(x), (halfk_activation){HALFK_LEAKY_RELU, SLOPE, 0});
-    case MLAS_SOFTMAX: return share_at(self, row, column);
+    case MLAS_SOFTMAX: return probability_at(self, row, column);
     default: return rotation_at(self, column);
     }
 }

@@ -77,7 +77,7 @@ static void offer_source_flaws(struct sparse_problem *self) {
     offer_size(problem, "block_height", &source->block_height, 0);
     offer_size(problem, "block_width", &source->block_width, 0);
     offer_int(problem, "type", &source->type, HALFK_I32);
-    offer_unknown_enum(problem, "type", &source->type, HALFK_I32);
+    offer_unknown_enum(problem, "type", &source->type, HALFK_BF16);
     offer_null(problem, "values", &source->values);
     offer_null(problem, "block_columns", &source->block_columns);
     if (source->row_starts) offer_broken_structures(problem, &self->blocks);

@@ -1,4 +1,4 @@
-/* int16 products in pairs, for every x86 level: a group is 256 bits. sparse/sparse_rows.h has the contract.
+/* int16 products in pairs, for every x86 level: a chunk is 256 bits. sparse/sparse_rows.h has the contract.
  */
 #ifndef HALFK_AVX2_FIXED_H
 #define HALFK_AVX2_FIXED_H
@@ -7,7 +7,7 @@
 
 #include <immintrin.h>
 
-enum { GROUP = 16, CHAINS = 4 };
+enum { CHUNK = 16, CHAINS = 4 };
 
 typedef uint32_t pair_sums __attribute__((vector_size(32)));
 
@@ -15,11 +15,11 @@ typedef uint32_t pair_sums __attribute__((vector_size(32)));
  * `pairs` then takes the even ones, and `odd` the others. */
 typedef struct {
     pair_sums pairs, odd;
-} group_sums;
+} chunk_sums;
 
 typedef struct {
     __m256i pairs, odd;
-} group_x;
+} chunk_x;
 
 /* Offered memory, Clang would take it even for a value in a register. */
 #if defined(__clang__)
@@ -40,28 +40,28 @@ INLINE pair_sums add_pair_products(pair_sums sums, __m256i weights, __m256i x) {
     return sums;
 }
 
-INLINE group_sums no_products(void) { return (group_sums){0}; }
+INLINE chunk_sums no_products(void) { return (chunk_sums){0}; }
 
-INLINE group_x load_x(const struct block_form form, const int16_t *x) {
-    if (form.width == 4) return (group_x){.pairs = _mm256_broadcastq_epi64(_mm_loadu_si64(x))};
-    if (form.width == GROUP) return (group_x){.pairs = _mm256_loadu_si256((const void *)x)};
+INLINE chunk_x load_x(const struct block_form form, const int16_t *x) {
+    if (form.width == 4) return (chunk_x){.pairs = _mm256_broadcastq_epi64(_mm_loadu_si64(x))};
+    if (form.width == CHUNK) return (chunk_x){.pairs = _mm256_loadu_si256((const void *)x)};
     __m256i everywhere = _mm256_set1_epi16(*x);
-    return (group_x){_mm256_srli_epi32(everywhere, 16), _mm256_slli_epi32(everywhere, 16)};
+    return (chunk_x){_mm256_srli_epi32(everywhere, 16), _mm256_slli_epi32(everywhere, 16)};
 }
 
-INLINE group_sums add_products(const struct block_form form, group_sums sums, const void *weights,
-                               group_x x) {
-    __m256i group = _mm256_loadu_si256(weights);
-    sums.pairs = add_pair_products(sums.pairs, group, x.pairs);
-    if (form.width == 1) sums.odd = add_pair_products(sums.odd, group, x.odd);
+INLINE chunk_sums add_products(const struct block_form form, chunk_sums sums, const void *weights,
+                               chunk_x x) {
+    __m256i chunk = _mm256_loadu_si256(weights);
+    sums.pairs = add_pair_products(sums.pairs, chunk, x.pairs);
+    if (form.width == 1) sums.odd = add_pair_products(sums.odd, chunk, x.odd);
     return sums;
 }
 
-INLINE group_sums add_sums(group_sums a, group_sums b) {
-    return (group_sums){a.pairs + b.pairs, a.odd + b.odd};
+INLINE chunk_sums add_sums(chunk_sums a, chunk_sums b) {
+    return (chunk_sums){a.pairs + b.pairs, a.odd + b.odd};
 }
 
-INLINE void store_row_sums(const struct block_form form, int32_t *rows, group_sums sums) {
+INLINE void store_row_sums(const struct block_form form, int32_t *rows, chunk_sums sums) {
     __m256i pairs = (__m256i)sums.pairs, odd = (__m256i)sums.odd;
     if (form.width == 1) {
         _mm256_storeu2_m128i((void *)(rows + 8), (void *)rows, _mm256_unpacklo_epi32(pairs, odd));

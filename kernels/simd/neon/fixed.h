@@ -6,24 +6,24 @@
 
 #include <arm_neon.h>
 
-enum { GROUP = 16, CHAINS = 2, QUADS = 4 };
+enum { CHUNK = 16, CHAINS = 2, QUADS = 4 };
 
 typedef struct {
     int32x4_t quad[QUADS];
-} group_sums;
+} chunk_sums;
 
-typedef int16x8x2_t group_x;
+typedef int16x8x2_t chunk_x;
 
-INLINE group_sums no_products(void) { return (group_sums){0}; }
+INLINE chunk_sums no_products(void) { return (chunk_sums){0}; }
 
-INLINE group_x load_x(const struct block_form form, const int16_t *x) {
-    if (form.width == GROUP) return (group_x){{vld1q_s16(x), vld1q_s16(x + 8)}};
+INLINE chunk_x load_x(const struct block_form form, const int16_t *x) {
+    if (form.width == CHUNK) return (chunk_x){{vld1q_s16(x), vld1q_s16(x + 8)}};
     int16x8_t repeated = form.width == 1 ? vld1q_dup_s16(x) : vcombine_s16(vld1_s16(x), vld1_s16(x));
-    return (group_x){{repeated, repeated}};
+    return (chunk_x){{repeated, repeated}};
 }
 
-INLINE group_sums add_products(const struct block_form form, group_sums sums, const int16_t *weights,
-                               group_x x) {
+INLINE chunk_sums add_products(const struct block_form form, chunk_sums sums, const int16_t *weights,
+                               chunk_x x) {
     (void)form;
     UNROLLED (i, 2) {
         int16x8_t eight = vld1q_s16(weights + 8 * i);
@@ -33,12 +33,12 @@ INLINE group_sums add_products(const struct block_form form, group_sums sums, co
     return sums;
 }
 
-INLINE group_sums add_sums(group_sums a, group_sums b) {
+INLINE chunk_sums add_sums(chunk_sums a, chunk_sums b) {
     UNROLLED (i, QUADS) a.quad[i] = (int32x4_t)((uint32x4_t)a.quad[i] + (uint32x4_t)b.quad[i]);
     return a;
 }
 
-INLINE void store_row_sums(const struct block_form form, int32_t *rows, group_sums sums) {
+INLINE void store_row_sums(const struct block_form form, int32_t *rows, chunk_sums sums) {
     int32x4_t four =
         vpaddq_s32(vpaddq_s32(sums.quad[0], sums.quad[1]), vpaddq_s32(sums.quad[2], sums.quad[3]));
     if (form.width == 1)

@@ -4,34 +4,34 @@
 
 #include "sparse/block_form.h"
 
-enum { GROUP = 16, CHAINS = 1 };
+enum { CHUNK = 16, CHAINS = 1 };
 
 typedef struct {
-    uint32_t lane[GROUP];
-} group_sums;
+    uint32_t lane[CHUNK];
+} chunk_sums;
 
-typedef const int16_t *group_x;
+typedef const int16_t *chunk_x;
 
-INLINE group_sums no_products(void) { return (group_sums){0}; }
+INLINE chunk_sums no_products(void) { return (chunk_sums){0}; }
 
-INLINE group_x load_x(const struct block_form form, const int16_t *x) {
+INLINE chunk_x load_x(const struct block_form form, const int16_t *x) {
     (void)form;
     return x;
 }
 
-INLINE group_sums add_products(const struct block_form form, group_sums sums, const int16_t *weights,
-                               group_x x) {
-    UNROLLED (i, GROUP) sums.lane[i / form.width] += (uint32_t)(weights[i] * x[i % form.width]);
+INLINE chunk_sums add_products(const struct block_form form, chunk_sums sums, const int16_t *weights,
+                               chunk_x x) {
+    UNROLLED (i, CHUNK) sums.lane[i / form.width] += (uint32_t)(weights[i] * x[i % form.width]);
     return sums;
 }
 
-INLINE group_sums add_sums(group_sums a, group_sums b) {
-    for (size_t i = 0; i < GROUP; i++) a.lane[i] += b.lane[i];
+INLINE chunk_sums add_sums(chunk_sums a, chunk_sums b) {
+    for (size_t i = 0; i < CHUNK; i++) a.lane[i] += b.lane[i];
     return a;
 }
 
-INLINE void store_row_sums(const struct block_form form, uint32_t *rows, group_sums sums) {
-    for (size_t i = 0; i < GROUP / form.width; i++) rows[i] = sums.lane[i];
+INLINE void store_row_sums(const struct block_form form, uint32_t *rows, chunk_sums sums) {
+    for (size_t i = 0; i < CHUNK / form.width; i++) rows[i] = sums.lane[i];
 }
 
 #endif
