@@ -174,9 +174,27 @@ static double cycles_per_element(struct formula formula) {
     return is_costly ? 0.8 : 0.25;
 }
 
+/* One short row of plain arithmetic takes less time than a plan. Returns false for anything else. */
+static bool compute_if_short(const struct elementwise_problem *p) {
+    enum { SHORT_ROW = 8192 };
+    const struct dimension *across = &p->dimensions[1];
+    if (p->rank > 2 || p->dimensions[0].length > 1 || across->length > SHORT_ROW) return false;
+    if (!is_arithmetic(p->formula.operation) || is_plain_copy(p->formula)) return false;
+    struct plane planes[TENSOR_OUTPUT + 1];
+    for (size_t t = 0; t <= TENSOR_OUTPUT; t++) {
+        if (!is_activation_type(p->types[t]) || (size_t)across->strides[t] > 1) return false;
+        planes[t] = (struct plane){(void *)p->data[t], p->types[t], 0, across->strides[t]};
+    }
+    const struct arithmetic_kernels *arithmetic = select_kernel(p->target, halfk_arithmetic_choices);
+    arithmetic->compute(&p->formula, &planes[TENSOR_A], &planes[TENSOR_B], &planes[TENSOR_OUTPUT], 1,
+                        across->length);
+    return true;
+}
+
 halfk_status halfk_run_elementwise(const char *call, struct elementwise_problem *problem,
                                    const halfk_threadpool *threads) {
     halfk_merge_dimensions(problem);
+    if ((!threads || threads->parallel_for) && compute_if_short(problem)) return HALFK_OK;
     struct work work; /* zeroing it would cost a small call a tenth of its time */
     work.arithmetic = select_kernel(problem->target, halfk_arithmetic_choices);
     work.moves = select_kernel(problem->target, halfk_move_choices);

@@ -14,8 +14,7 @@ enum {
 static enum method method_for(const struct elementwise_problem *p) {
     halfk_type from = p->types[TENSOR_A], to = p->types[TENSOR_OUTPUT];
     bool has_integers = computes_integers(p);
-    if (p->formula.operation == HALFK_COPY && p->formula.activation.kind == HALFK_IDENTITY &&
-        columns_of(p)->strides[TENSOR_A] != 0) {
+    if (is_plain_copy(p->formula) && columns_of(p)->strides[TENSOR_A] != 0) {
         halfk_type widest = has_integers ? HALFK_I64 : HALFK_F32;
         if (from == to) return ONLY_MOVES;
         if ((from == widest || to == widest) && from != HALFK_F16 && to != HALFK_F16) return ONLY_CASTS;

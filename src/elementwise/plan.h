@@ -36,6 +36,10 @@ INLINE size_t step_of(const struct plan *plan, size_t dimension) {
     return dimension == plan->row_dimension ? plan->rows : 1;
 }
 
+INLINE bool is_plain_copy(struct formula formula) {
+    return formula.operation == HALFK_COPY && formula.activation.kind == HALFK_IDENTITY;
+}
+
 /* The type in which a method takes a tensor. */
 INLINE halfk_type working_type(enum method method, halfk_type type) {
     if (method <= ONLY_CASTS || (method == ARITHMETIC && type == HALFK_F16)) return type;
