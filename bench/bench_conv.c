@@ -99,14 +99,18 @@ static void enter_halfk(const conv_problem *p, const char *name, contender_role 
         require_ok(halfk_conv_create(&source, &call->copies[i]));
         defer(destroy, call->copies[i]);
     }
-    call->args =
-        (halfk_conv_args){.input = p->input,
-                          .shape = p->shape,
-                          .activation = {.kind = HALFK_RELU},
-                          .output = allocate(conv_tensor_elements(p->output_shape), sizeof(halfk_f16))};
+    const halfk_type type = options.activation_type;
+    call->args = (halfk_conv_args){
+        .input = type == HALFK_F16 ? (const void *)p->input : widen(p->input, conv_tensor_elements(p->shape)),
+        .shape = p->shape,
+        .activation = {.kind = HALFK_RELU},
+        .output = allocate(conv_tensor_elements(p->output_shape), type_size(type)),
+        .input_type = type,
+        .output_type = type};
     contender entrant = conv_contender(p, name, role);
     entrant.run = run;
     entrant.context = call;
+    entrant.result_type = type;
     entrant.result = call->args.output;
     enter(entrant);
 }

@@ -15,11 +15,12 @@ static const char *const activation_names[] = {"identity", "relu", "leaky-relu",
                                                "sigmoid",  "clip", "hard-sigmoid", "hard-swish",
                                                "gelu",     "silu", "gelu-tanh",    NULL};
 
-static const char *mode_flag = "suite", *activation_flag = "identity";
+static const char *mode_flag = "suite", *activation_flag = "identity", *weights_flag = "f16";
 static const char *layout_flag, *bias_flag, *a_flag, *b_flag;
 
 static const flag flags[] = {
     {"layout", "NAME", "of B: packed (the default), row-major or transposed", &layout_flag},
+    {"weights", "TYPE", "of B: f16 (the default) or f32", &weights_flag},
     {"bias", NULL, "fuse a bias", &bias_flag},
     {"activation", "NAME", "fuse an activation, such as relu, gelu or silu", &activation_flag},
     {"a", "FILE", "read A from raw row-major fp16, M x K", &a_flag},
@@ -37,6 +38,7 @@ static const command accepted = {
     "  suite        layers of transformers and convolutional networks\n"
     "  tiny         the cost of a call, at 4x4x4\n"
     "  precisions   the other precisions\n"
+    "  types        the other type of A and C\n"
     "  layouts      the other two layouts of B\n"
     "  epilogue     a fused bias and GELU\n"
     "  threads      --threads, or all of them, against one\n"
@@ -65,12 +67,16 @@ static gemm_problem make_problem(size_t m, size_t n, size_t k) {
                                         .bias = bias_flag ? random_halves(n, 1) : NULL});
 }
 
+static size_t bytes_of_b(const gemm_problem *problem, gemm_setup setup) {
+    return problem->k * problem->n * type_size(setup.layout == HALFK_PACKED ? HALFK_F16 : setup.weight_type);
+}
+
 static void enter_halfk(const gemm_problem *problem, const char *name, contender_role role,
                         gemm_setup setup) {
     contender entrant = halfk_gemm_contender(problem, name, role, setup);
     entrant.peak = peak_name(setup.precision, setup.pool);
     if (problem->m == 1 && setup.pool == &options.pool) {
-        entrant.bytes = (double)(problem->k * problem->n * sizeof *problem->b);
+        entrant.bytes = (double)bytes_of_b(problem, setup);
         entrant.memory = plain_read;
     }
     enter(entrant);
@@ -85,6 +91,11 @@ static void enter_precisions(const gemm_problem *problem, gemm_setup setup) {
         enter_halfk(problem, text("halfk %s", precision_names[i]), VARIANT, setup);
     }
     for (int i = 0; precision_names[i]; i++) enter_peak((halfk_precision)i, setup.pool);
+}
+
+static void enter_types(const gemm_problem *problem, gemm_setup setup) {
+    setup.activation_type = setup.activation_type == HALFK_F16 ? HALFK_F32 : HALFK_F16;
+    enter_halfk(problem, text("halfk %s", activation_type_names[setup.activation_type]), VARIANT, setup);
 }
 
 static void enter_layouts(const gemm_problem *problem, gemm_setup setup) {
@@ -159,10 +170,10 @@ static void run_sweep(const char *shape, int axis, gemm_setup setup) {
 
 /* ---- The modes ---- */
 
-typedef enum { SUITE, TINY, PRECISIONS, LAYOUTS, EPILOGUE, THREADS, SCALING, CLIFFS, SURVEY } mode;
+typedef enum { SUITE, TINY, PRECISIONS, TYPES, LAYOUTS, EPILOGUE, THREADS, SCALING, CLIFFS, SURVEY } mode;
 
-static const char *const mode_names[] = {"suite",   "tiny",    "precisions", "layouts", "epilogue",
-                                         "threads", "scaling", "cliffs",     "survey",  NULL};
+static const char *const mode_names[] = {"suite",   "tiny",    "precisions", "types",  "layouts", "epilogue",
+                                         "threads", "scaling", "cliffs",     "survey", NULL};
 
 #define SHAPES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -173,6 +184,10 @@ static const struct {
     [SUITE] = {suite, NULL},
     [TINY] = {SHAPES("4x4x4"), NULL},
     [PRECISIONS] = {suite, enter_precisions},
+    [TYPES] = {SHAPES("1024x1024x1024", "128x768x768", "128x3072x768", "384x768x3072", "1500x1536x384",
+                      "196x256x1024", "8x768x768", "784x128x64", "784x240x40", "196x384x64", "784x96x16",
+                      "3136x24x64"),
+               enter_types},
     [LAYOUTS] = {SHAPES("1024x1024x1024", "128x768x768", "128x3072x768", "384x768x3072", "3136x128x64"),
                  enter_layouts},
     [EPILOGUE] = {SHAPES("128x3072x768"), enter_epilogue},
@@ -193,14 +208,18 @@ static void run_shape(mode chosen, const char *shape, gemm_setup setup) {
     if (modes[chosen].enter_variants) modes[chosen].enter_variants(&problem, setup);
     enter_gemm_peers(&problem);
     enter_peak(setup.precision, setup.pool);
-    if (problem.m == 1) enter_plain_read(plain_read, problem.k * problem.n * sizeof *problem.b);
+    if (problem.m == 1) enter_plain_read(plain_read, bytes_of_b(&problem, setup));
     finish_row();
 }
 
 static gemm_setup chosen_setup(void) {
     size_t layout = parse_choice("--layout", layout_flag ? layout_flag : "packed", layout_names);
-    return (gemm_setup){
-        .layout = (halfk_layout)layout, .precision = options.precision, .pool = &options.pool};
+    return (gemm_setup){.layout = (halfk_layout)layout,
+                        .precision = options.precision,
+                        .pool = &options.pool,
+                        .activation_type = options.activation_type,
+                        .weight_type =
+                            (halfk_type)parse_choice("--weights", weights_flag, activation_type_names)};
 }
 
 /* Any side may be long, but a product takes a few milliseconds and megabytes at most. */

@@ -1,6 +1,7 @@
 /* Normwise GEMM, by each of its kernels, on data chosen to hurt scaled integers. */
 #include "problems/gemm.h"
 #include "suite.h"
+#include "support/integer_kernels.h"
 #include "support/kernel_sets.h"
 
 #include <halfk/testing.h>
@@ -8,18 +9,6 @@
 #include <string.h>
 
 static const char *const kernel_sets[] = {KERNEL_SETS};
-
-/* Runs `test` with the library's own choice, and then with each integer kernel that can run. */
-static void with_each_kernel(void (*test)(void)) {
-    test();
-    const char *name;
-    for (size_t i = 0; (name = halfk_kernel_name(i)); i++) {
-        if (!strstr(name, "int16_gemm") && !strstr(name, "digit_gemm")) continue;
-        if (strstr(name, "scalar") && strcmp(tested_isa, "scalar") != 0) continue;
-        expect_ok(halfk_force_kernel(name));
-        test();
-    }
-}
 
 /* B is stored transposed, so that an edit sees rows of k in both operands. */
 static struct gemm_case normwise_case(size_t m, size_t n, size_t k) {
@@ -73,7 +62,7 @@ static void check_hostile_rows(void) {
     }
 }
 
-TEST(hostile_rows_keep_the_bound_and_never_overflow) { with_each_kernel(check_hostile_rows); }
+TEST(hostile_rows_keep_the_bound_and_never_overflow) { with_each_integer_kernel(check_hostile_rows); }
 
 static void plant_non_finite_values(const struct tensor *a, const struct tensor *b) {
     tensor_set(a, 0, 0, INFINITY);
@@ -91,7 +80,7 @@ static void check_non_finite_values(void) {
     }
 }
 
-TEST(infinity_and_nan_stay_in_their_rows_and_columns) { with_each_kernel(check_non_finite_values); }
+TEST(infinity_and_nan_stay_in_their_rows_and_columns) { with_each_integer_kernel(check_non_finite_values); }
 
 static void check_typical_error(void) {
     struct gemm_case spec = normwise_case(48, 64, 0);
@@ -104,7 +93,7 @@ static void check_typical_error(void) {
     }
 }
 
-TEST(the_typical_error_is_as_documented) { with_each_kernel(check_typical_error); }
+TEST(the_typical_error_is_as_documented) { with_each_integer_kernel(check_typical_error); }
 
 TEST(hostile_rows_do_not_make_the_bits_depend_on_the_pool) {
     struct gemm_case spec = normwise_case(full_or_light(300, 70), 200, 520);
@@ -155,10 +144,11 @@ TEST(a_b_packed_for_it_is_refused_in_any_other_precision) {
     free((void *)args.b.data);
 }
 
-TEST(its_packed_b_is_at_most_3_percent_larger) {
+TEST(its_packed_b_is_at_most_3_percent_larger_beside_its_lifts) {
     for (size_t k = 256; k < 5000; k++) {
         size_t halves = halfk_packed_b_size(100, k), scaled = halfk_packed_b_size_for(HALFK_NORMWISE, 100, k);
-        expect(scaled >= halves && scaled * 100 <= halves * 103, "%zu bytes at a k of %zu", scaled, k);
+        expect(scaled >= halves && (scaled - 4 * k) * 100 <= halves * 103, "%zu bytes at a k of %zu", scaled,
+               k);
         expect(halfk_packed_b_size_for(HALFK_FAST, 100, k) == halves, "another precision's size differs");
     }
     expect(halfk_packed_b_size_for((halfk_precision)(HALFK_NORMWISE + 1), 1, 1) == 0, "it has a size");

@@ -50,11 +50,12 @@ TEST(sixty_four_threads_stay_busy_on_large_products) {
     target.features &= ~(feature_set)FEATURE_AMX; /* whose costs are not those above */
     for (tuning.l2_bytes = 512 << 10; tuning.l2_bytes <= 2 << 20; tuning.l2_bytes *= 2) {
         for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-            const void *header = packed_form_names[HALF_PANELS]; /* the planner reads no further */
+            static const struct packed_header header = {
+                .form = "halfk k16 fp16"}; /* the planner reads no further */
             halfk_gemm_args args = {.m = shapes[i][0],
                                     .n = shapes[i][1],
                                     .k = shapes[i][2],
-                                    .b = {header, .layout = HALFK_PACKED}};
+                                    .b = {&header, .layout = HALFK_PACKED}};
             double share = efficiency(target, &args);
             expect(share >= 0.85,
                    "%zux%zux%zu with an L2 of %zu bytes: %.1f%% of the threads' time is useful", args.m,

@@ -34,7 +34,7 @@ typedef struct {
     halfk_gemm_args args;
     const halfk_threadpool *pool;
     rotation weights;
-    halfk_f16 *contiguous_c;
+    char *contiguous_c;
 } gemm_call;
 
 static void run_gemm(void *context) {
@@ -46,23 +46,25 @@ static void run_gemm(void *context) {
 static void fetch_c(void *context) {
     const gemm_call *call = context;
     const halfk_gemm_args *args = &call->args;
+    const size_t size = type_size(args->c_type);
     for (size_t row = 0; row < args->m; row++)
-        memcpy(call->contiguous_c + row * args->n, (const halfk_f16 *)args->c + row * args->ldc,
-               args->n * sizeof(halfk_f16));
+        memcpy(call->contiguous_c + row * args->n * size, (const char *)args->c + row * args->ldc * size,
+               args->n * size);
 }
 
-/* A contiguous row-major matrix, copied if need be into another layout or stride. */
-static halfk_matrix lay_out(const halfk_f16 *source, size_t rows, size_t columns, halfk_layout layout,
-                            size_t stride) {
-    halfk_matrix plain = {.data = source};
-    if (layout == HALFK_ROW_MAJOR && !stride) return plain;
+/* A contiguous row-major matrix, copied if need be into another type, layout or stride. */
+static halfk_matrix lay_out(const halfk_f16 *halves, size_t rows, size_t columns, halfk_type type,
+                            halfk_layout layout, size_t stride) {
+    const char *source = type == HALFK_F16 ? (const void *)halves : widen(halves, rows * columns);
+    if (layout == HALFK_ROW_MAJOR && !stride) return (halfk_matrix){.data = source, .type = type};
     bool transposed = layout == HALFK_TRANSPOSED;
-    size_t ld = stride ? stride : rows;
-    halfk_f16 *copy = allocate(product(transposed ? columns : rows, ld), sizeof *copy);
+    size_t ld = stride ? stride : rows, size = type_size(type);
+    char *copy = allocate(product(transposed ? columns : rows, ld), size);
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < columns; j++)
-            copy[transposed ? j * ld + i : i * ld + j] = source[i * columns + j];
-    return (halfk_matrix){.data = copy, .ld = ld, .layout = layout};
+            memcpy(copy + (transposed ? j * ld + i : i * ld + j) * size, source + (i * columns + j) * size,
+                   size);
+    return (halfk_matrix){copy, ld, type, layout};
 }
 
 static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
@@ -71,11 +73,14 @@ static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
     if (setup.layout == HALFK_PACKED) {
         bytes = halfk_packed_b_size_for(setup.precision, p->n, p->k);
         void *packed = allocate(bytes, 1);
-        require_ok(halfk_pack_b_for(setup.precision, p->n, p->k, (halfk_matrix){.data = p->b}, packed));
+        require_ok(halfk_pack_b_for(setup.precision, p->n, p->k,
+                                    lay_out(p->b, p->k, p->n, setup.weight_type, HALFK_ROW_MAJOR, 0),
+                                    packed));
         *b = (halfk_matrix){.data = packed, .layout = HALFK_PACKED};
     } else {
-        *b = lay_out(p->b, p->k, p->n, setup.layout, setup.stride);
-        bytes = (setup.layout == HALFK_TRANSPOSED ? p->n : p->k) * (b->ld ? b->ld : p->n) * sizeof *p->b;
+        *b = lay_out(p->b, p->k, p->n, setup.weight_type, setup.layout, setup.stride);
+        bytes =
+            (setup.layout == HALFK_TRANSPOSED ? p->n : p->k) * (b->ld ? b->ld : p->n) * type_size(b->type);
     }
     call->weights = rotate(b->data, bytes);
 }
@@ -83,19 +88,21 @@ static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
 contender halfk_gemm_contender(const gemm_problem *problem, const char *name, contender_role role,
                                gemm_setup setup) {
     size_t m = problem->m, n = problem->n, k = problem->k, ldc = setup.stride ? setup.stride : n;
+    const halfk_type type = setup.activation_type;
     gemm_call *call = allocate(1, sizeof *call);
     call->pool = setup.pool->threads > 1 ? setup.pool : NULL;
     call->args = (halfk_gemm_args){.m = m,
                                    .n = n,
                                    .k = k,
-                                   .a = lay_out(problem->a, m, k, HALFK_ROW_MAJOR, setup.stride),
-                                   .c = allocate(product(m, ldc), sizeof(halfk_f16)),
+                                   .a = lay_out(problem->a, m, k, type, HALFK_ROW_MAJOR, setup.stride),
+                                   .c = allocate(product(m, ldc), type_size(type)),
+                                   .c_type = type,
                                    .ldc = ldc,
                                    .bias = problem->bias,
                                    .activation = problem->activation,
                                    .precision = setup.precision};
     give_b(call, problem, setup);
-    call->contiguous_c = setup.stride ? allocate(m * n, sizeof(halfk_f16)) : call->args.c;
+    call->contiguous_c = setup.stride ? allocate(m * n, type_size(type)) : call->args.c;
 
     contender entrant = gemm_contender(problem, name, role);
     entrant.form = halfk_gemm_kernel(&call->args);
@@ -103,6 +110,7 @@ contender halfk_gemm_contender(const gemm_problem *problem, const char *name, co
     entrant.run = run_gemm;
     entrant.fetch = setup.stride ? fetch_c : NULL;
     entrant.context = call;
+    entrant.result_type = type;
     entrant.result = call->contiguous_c;
     return entrant;
 }

@@ -19,6 +19,7 @@ typedef struct {
     size_t stride;       /* of all three matrices; 0: contiguous */
     halfk_precision precision;
     const halfk_threadpool *pool;
+    halfk_type activation_type, weight_type; /* of A and C, and of B */
 } gemm_setup;
 
 /* Fills in random A and B where they are NULL, and the reference. */

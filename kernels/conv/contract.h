@@ -17,7 +17,9 @@ enum { TURN_STEP = 4 };
 
 /* Pixels whose channels become vectors of floats, which lie side by side in a slot for each pixel. */
 struct group_pixels {
-    const halfk_f16 *input;
+    const void *input;
+    halfk_type type;
+    bool rounds; /* to fp16 */
     size_t input_ld, count;
     size_t channels, channels_in_vector;
     /* For each lane, counted from the vector's first channel. Those past its last give 0. */
@@ -61,20 +63,20 @@ INLINE size_t patch_size(size_t outputs) { return outputs == 1 ? 1 : outputs + 2
 
 /* Some tiles that lie side by side. Strides count floats, and rows are readable and writable to whole
  * vectors. */
-struct tile_run {
+struct tile_sums {
     const float *sums; /* [position][tile][channel] */
     size_t position_stride, tile_stride;
     size_t tiles, channels;
-    const float *factors; /* for each channel */
-    float *pixels;        /* [line][pixel][channel], with tile_stride between pixels */
+    float *pixels; /* [line][pixel][channel], with tile_stride between pixels */
     size_t line_stride;
 };
 
 struct winograd_transforms {
     size_t height, width; /* of a tile */
     /* `patch` points to each pixel's channels, line by line. `positions` gets a row for each position. */
-    void (*from_patch)(const halfk_f16 *const *patch, size_t channels, float *positions, size_t stride);
-    void (*to_pixels)(const struct tile_run *run);
+    void (*from_patch)(const void *const *patch, halfk_type type, size_t channels, float *positions,
+                       size_t stride);
+    void (*to_pixels)(const struct tile_sums *run);
 };
 
 extern const struct gemm_method BASE_KERNELS(few_outputs), halfk_avx512_narrow_gemm;

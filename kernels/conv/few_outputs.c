@@ -15,7 +15,7 @@ enum {
 
 static size_t b_bytes(size_t depth) { return divide_up(depth, LANES) * STEP_BYTES; }
 
-static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
     (void)type;
     for (size_t panel = 0; panel < panels; panel++, packed += panel_stride, b.data += b.panel_stride) {
@@ -26,6 +26,7 @@ static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panel
                 lane + n * COLUMN_BYTES, b.data + k * b.k_stride + n * sizeof(halfk_f16), sizeof(halfk_f16));
         }
     }
+    return true;
 }
 
 INLINE void add_step(vfloat sums[ROWS][FEW_OUTPUTS_STEP], const char *const *rows, size_t offset,
@@ -81,6 +82,7 @@ static void multiply(const struct gemm_block *shared) {
 
 const struct gemm_method KERNEL(few_outputs) = {
     .precisions = ANY_PRECISION,
+    .traits = ROUNDS_B,
     .b_form = B_PRIVATE,
     .row_step = ROWS,
     .column_step = PANEL,

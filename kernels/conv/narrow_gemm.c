@@ -107,10 +107,16 @@ static void multiply(const struct gemm_block *block) {
     }
 }
 
+/* The GEMM's FMA tile is at its best four vectors wide, and this may beat it below that. */
+static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
+    return shape->n <= tuning->narrow_outputs;
+}
+
 const struct gemm_method KERNEL(narrow_gemm) = {
     .precisions = ANY_PRECISION,
+    .traits = ROUNDS_B,
     .b_form = B_HALVES,
-    .takes_floats = true,
+    .pays = pays,
     .row_step = ROWS,
     .column_step = PANEL,
     .strip_columns = WIDEST * LANES,

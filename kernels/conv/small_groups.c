@@ -11,7 +11,8 @@ static void fill_slots(const struct group_pixels *shared, char *slots, size_t sl
          first += pixels.channels_in_vector, slots += sizeof(vfloat)) {
         size_t channels = smaller(pixels.channels - first, pixels.channels_in_vector);
         for (size_t i = 0; i < pixels.count; i++) {
-            vfloat x = load_as(HALFK_F16, pixels.input, first + i * pixels.input_ld, channels);
+            vfloat x =
+                load_rounded(pixels.type, pixels.rounds, pixels.input, first + i * pixels.input_ld, channels);
             store_f32(slots + i * slot_bytes, channels < LANES ? permute(x, lanes) : x);
         }
     }

@@ -70,15 +70,15 @@ INLINE void collect(const size_t outputs, vfloat *x, const size_t step) {
 
 /* ---- Whole tiles ---- */
 
-INLINE void from_patch(const size_t height, const size_t width, const halfk_f16 *const *patch,
-                       size_t channels, float *positions, size_t stride) {
+INLINE void from_patch(const size_t height, const size_t width, const halfk_type type,
+                       const void *const *patch, size_t channels, float *positions, size_t stride) {
     const size_t lines = patch_size(height), columns = patch_size(width);
     for (size_t done = 0; done < channels; done += LANES) {
         size_t first = smaller(done, channels - LANES); /* the last vector overlaps the one before */
         vfloat x[MOST_POSITIONS];
         UNROLLED (column, columns) {
             UNROLLED (line, lines)
-                x[line * columns + column] = load_f16(patch[line * columns + column] + first);
+                x[line * columns + column] = load_as(type, patch[line * columns + column], first, LANES);
             spread(height, x + column, columns);
         }
         float *row = positions + first;
@@ -90,34 +90,39 @@ INLINE void from_patch(const size_t height, const size_t width, const halfk_f16 
     }
 }
 
-INLINE void to_pixels(const size_t height, const size_t width, const struct tile_run run) {
+INLINE void to_pixels(const size_t height, const size_t width, const struct tile_sums summed) {
     const size_t lines = patch_size(height), columns = patch_size(width);
-    for (size_t tile = 0; tile < run.tiles; tile++) {
-        for (size_t first = 0; first < run.channels; first += LANES) {
-            const float *sums = run.sums + tile * run.tile_stride + first;
-            vfloat x[MOST_POSITIONS], factors = load_f32(run.factors + first);
+    for (size_t tile = 0; tile < summed.tiles; tile++) {
+        for (size_t first = 0; first < summed.channels; first += LANES) {
+            const float *sums = summed.sums + tile * summed.tile_stride + first;
+            vfloat x[MOST_POSITIONS];
             UNROLLED (line, lines) {
                 UNROLLED (column, columns)
-                    x[line * columns + column] = load_f32(sums + column * run.position_stride);
+                    x[line * columns + column] = load_f32(sums + column * summed.position_stride);
                 collect(width, x + line * columns, 1);
-                sums += columns * run.position_stride;
+                sums += columns * summed.position_stride;
             }
             UNROLLED (column, width) {
-                float *pixel = run.pixels + (tile * width + column) * run.tile_stride + first;
+                float *pixel = summed.pixels + (tile * width + column) * summed.tile_stride + first;
                 collect(height, x + column, columns);
                 UNROLLED (line, height)
-                    store_f32(pixel + line * run.line_stride, x[line * columns + column] * factors);
+                    store_f32(pixel + line * summed.line_stride, x[line * columns + column]);
             }
         }
     }
 }
 
 #define DEFINE_TILE(height, width)                                                                           \
-    static void from_patch_##height##x##width(const halfk_f16 *const *patch, size_t channels,                \
+    static void from_patch_##height##x##width(const void *const *patch, halfk_type type, size_t channels,    \
                                               float *positions, size_t stride) {                             \
-        from_patch(height, width, patch, channels, positions, stride);                                       \
+        if (type == HALFK_F16)                                                                               \
+            from_patch(height, width, HALFK_F16, patch, channels, positions, stride);                        \
+        else                                                                                                 \
+            from_patch(height, width, HALFK_F32, patch, channels, positions, stride);                        \
     }                                                                                                        \
-    static void to_pixels_##height##x##width(const struct tile_run *run) { to_pixels(height, width, *run); }
+    static void to_pixels_##height##x##width(const struct tile_sums *summed) {                               \
+        to_pixels(height, width, *summed);                                                                   \
+    }
 
 DEFINE_TILE(1, 2)
 DEFINE_TILE(1, 4)

@@ -4,7 +4,8 @@
 
 #include "selection.h"
 
-/* c = activation(alpha * sum + beta * c + bias + residual). No stride or alpha has a default here. */
+/* c = activation(alpha * scale * sum + beta * c + bias + residual) * gate. No stride or alpha has a default
+ * here. Only the bias may be BF16. */
 struct epilogue {
     void *c;
     const void *bias, *residual; /* or NULL */
@@ -12,7 +13,24 @@ struct epilogue {
     halfk_type c_type, bias_type, residual_type;
     float alpha, beta;
     halfk_activation activation;
+    const void *scales; /* a float for each column, at any address; or NULL */
+    const void *gate;   /* or NULL */
+    size_t ldg;
+    halfk_type gate_type;
 };
+
+/* Whether it only scales columns, adds a bias and a residual of c's own type, and activates. */
+INLINE bool only_adds(const struct epilogue *e) {
+    return e->alpha == 1 && e->beta == 0 && !e->gate && (!e->residual || e->residual_type == e->c_type);
+}
+
+/* The epilogue whose first row is this one's `row`. */
+INLINE struct epilogue epilogue_from_row(struct epilogue e, size_t row) {
+    e.c = output_at(e.c, e.c_type, row * e.ldc);
+    if (e.residual) e.residual = element_at(e.residual, e.residual_type, row * e.ldr);
+    if (e.gate) e.gate = element_at(e.gate, e.gate_type, row * e.ldg);
+    return e;
+}
 
 /* Writes one tile of c. `sums` starts at the tile's corner. Each row of it is read up to a multiple of
  * SUMS_STEP, or of the kernel set's lanes; the values past the tile have no effect. */

@@ -24,10 +24,15 @@ INLINE void finish_patch(const struct epilogue *e, const float *sums, size_t sum
     vfloat x[SPAN_VECTORS], term[SPAN_VECTORS];
     UNROLLED (i, p.vectors)
         x[i] = padded(load_f32(sums + i * (p.downward ? sums_stride : LANES)), p.lanes, 0);
+    const struct span columns = {p.column, p.downward ? 1 : p.vectors, p.lanes};
+    if (e->scales) {
+        load_span(term, HALFK_F32, e->scales, columns);
+        UNROLLED (i, p.vectors) x[i] *= term[p.downward ? 0 : i];
+    }
     if (e->alpha != 1)
         UNROLLED (i, p.vectors) x[i] *= e->alpha;
     if (e->bias) {
-        load_vectors(term, e->bias_type, e->bias, p.column, LANES, p.downward ? 1 : p.vectors, p.lanes);
+        load_weight_span(term, e->bias_type, e->bias, columns);
         UNROLLED (i, p.vectors) x[i] += term[p.downward ? 0 : i];
     }
     if (e->beta != 0) {
@@ -39,6 +44,10 @@ INLINE void finish_patch(const struct epilogue *e, const float *sums, size_t sum
         UNROLLED (i, p.vectors) x[i] += term[i];
     }
     activate(x, p.vectors, e->activation);
+    if (e->gate) {
+        load_patch(term, e->gate_type, e->gate, e->ldg, p);
+        UNROLLED (i, p.vectors) x[i] *= term[i];
+    }
     store_vectors(x, e->c_type, e->c, p.row * e->ldc + p.column, p.downward ? e->ldc : LANES, p.vectors,
                   p.lanes);
 }
@@ -73,19 +82,21 @@ INLINE void finish_band(const struct epilogue *e, const halfk_activation_kind ki
     const halfk_activation activation = {kind, e->activation.alpha, e->activation.beta};
     const size_t ldc = e->ldc, ldr = e->ldr, column = tile.column + band.first;
     const void *residual = e->residual;
+    const halfk_type type = e->c_type;
     void *c = e->c;
     vfloat bias[BAND_VECTORS], x[BAND_VECTORS], term[BAND_VECTORS];
     UNROLLED (v, band.vectors) bias[v] = splat(-0.0f); /* which changes no sum */
-    if (e->bias) load_vectors(bias, e->bias_type, e->bias, column, LANES, band.vectors, band.lanes);
+    if (e->bias)
+        load_weight_span(bias, e->bias_type, e->bias, (struct span){column, band.vectors, band.lanes});
     ROLLED for (size_t row = tile.row; row < tile.row + tile.rows; row++, sums += sums_stride) {
         load_span(x, HALFK_F32, sums, band);
         UNROLLED (v, band.vectors) x[v] += bias[v];
         if (residual) {
-            load_vectors(term, HALFK_F16, residual, row * ldr + column, LANES, band.vectors, band.lanes);
+            load_vectors(term, type, residual, row * ldr + column, LANES, band.vectors, band.lanes);
             UNROLLED (v, band.vectors) x[v] += term[v];
         }
         activate(x, band.vectors, activation);
-        store_vectors(x, HALFK_F16, c, row * ldc + column, LANES, band.vectors, band.lanes);
+        store_vectors(x, type, c, row * ldc + column, LANES, band.vectors, band.lanes);
     }
 }
 
@@ -100,8 +111,7 @@ INLINE void finish_bands(const struct epilogue *e, const halfk_activation_kind k
 
 /* Only the matrix unit makes sums fast enough to be worth this code. */
 INLINE bool suits_bands(const struct epilogue *e, halfk_tile tile) {
-    return LANES == 16 && tile.rows >= 4 && tile.columns <= 2 * BAND_COLUMNS && e->alpha == 1 &&
-           e->beta == 0 && e->c_type == HALFK_F16 && (!e->residual || e->residual_type == HALFK_F16);
+    return LANES == 16 && tile.rows >= 4 && tile.columns <= 2 * BAND_COLUMNS && only_adds(e) && !e->scales;
 }
 
 /* Either way gives the same bits. */

@@ -1,4 +1,5 @@
-add_kernels(SETS ${base_sets} SOURCES dot_gemm.c fma.c packing.c shallow_gemm.c small_gemm.c)
+add_kernels(SETS ${base_sets} SOURCES dot_gemm.c float_fma.c fma.c packing.c row_gemm.c shallow_gemm.c small_gemm.c
+    weights.c)
 add_kernels(SETS avx512fp16 neon_fp16 SOURCES fma.c)
 add_kernels(SETS scalar avx_vnni avx512_vnni SOURCES int16.c)
 add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)
@@ -7,5 +8,5 @@ add_kernels(SETS amx_int8 SOURCES amx_digits.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
 
 # With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
-set_source_files_properties(fma.c int16.c crossed_int16.c DIRECTORY ..
+set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c DIRECTORY ..
     PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre>")

@@ -3,8 +3,9 @@
  * out wherever the bound has room for it, which is nearly everywhere. docs/numerics.md has the argument.
  *
  * The layouts are those of int16_layout.h, with k padded to whole chunks, and each two vectors of words
- * rewritten as one of high digits and one of low ones. In place of a twist, a run of A has its `roughness`,
- * the norm of its low digits over its own, and a run of B has the roughness that it can `tolerate`. */
+ * rewritten as one of high digits and one of low ones. In place of a correction, a run of A has its
+ * `roughness`, the norm of its low digits over its own, and a run of B has the roughness that it can
+ * `tolerate`. */
 #define CROSSES false
 
 #include "amx_tiles.h"
@@ -19,8 +20,8 @@ enum {
     LOW_DIGITS = TILE_ROW_BYTES, /* how far they lie after the high ones */
     DIGIT_ROW_BYTES = 2 * TILE_ROW_BYTES,
     LARGEST_VALUE = 127 * 256 + 127,
-    ROUGHNESS = offsetof(struct run_header, twist),
-    B_TOLERANCES = B_TWISTS
+    ROUGHNESS = offsetof(struct run_header, correction),
+    B_TOLERANCES = B_CORRECTIONS
 };
 
 /* ---- Digits ---- */
@@ -58,10 +59,10 @@ INLINE struct run_norms norms_of(struct digit_squares squares) {
 
 /* ---- A ---- */
 
-INLINE size_t digit_bytes(size_t depth) { return divide_up(depth, CHUNK) * DIGIT_ROW_BYTES; }
+INLINE size_t word_bytes(size_t depth) { return divide_up(depth, CHUNK) * DIGIT_ROW_BYTES; }
 
 static size_t a_bytes(size_t depth) {
-    return digit_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
+    return word_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
 }
 
 /* One run of up to LANES rows. */
@@ -70,7 +71,8 @@ static void recode_rows(size_t rows, size_t depth, char *words, char *headers, s
     ROLLED for (size_t r = 0; r < rows; r++) {
         struct digit_squares squares = {0};
         char *chunk = words + r * a_stride;
-        ROLLED for (size_t k = 0; k < depth; k += CHUNK, chunk += DIGIT_ROW_BYTES) {
+        size_t end = is_spiky(headers + r * a_stride) ? 0 : depth;
+        ROLLED for (size_t k = 0; k < end; k += CHUNK, chunk += DIGIT_ROW_BYTES) {
             vfloat x = load_f32(chunk), y = k + CHUNK / 2 < depth ? load_f32(chunk + sizeof x) : splat(0);
             store_digits((__m512i)even_lanes(x, y), (__m512i)odd_lanes(x, y), chunk, &squares);
         }
@@ -84,16 +86,13 @@ static void recode_rows(size_t rows, size_t depth, char *words, char *headers, s
         memcpy(headers + r * a_stride + ROUGHNESS, &(float){roughness[r]}, sizeof(float));
 }
 
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    const struct limits limits = {INFINITY, LARGEST_VALUE};
-    for (size_t r = 0; r < rows; r += LANES, packed += LANES * a_stride) {
-        size_t height = smaller(LANES, rows - r);
-        char *headers = packed + digit_bytes(depth);
-        scale_a(limits, element_at(a, type, r * lda), type, lda, height, depth, packed, headers, a_stride);
-        for (size_t k = 0; k < depth; k += INT16_RUN, headers += sizeof(struct run_header))
-            recode_rows(height, smaller(INT16_RUN, depth - k), packed + k * sizeof(int16_t), headers,
-                        a_stride);
+static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
+    for (size_t r = 0; r < a->rows; r += LANES) {
+        scale_a((struct limits){INFINITY, LARGEST_VALUE}, a, r, packed, word_bytes(a->depth));
+        char *row = packed->data + r * packed->stride, *headers = row + word_bytes(a->depth);
+        for (size_t k = 0; k < a->depth; k += INT16_RUN, headers += sizeof(struct run_header))
+            recode_rows(smaller(LANES, a->rows - r), smaller(INT16_RUN, a->depth - k),
+                        row + k * sizeof(int16_t), headers, packed->stride);
     }
 }
 
@@ -104,8 +103,9 @@ static size_t b_bytes(size_t depth) { return int16_panel_bytes(round_up_to_power
 
 /* One run of a panel, whose values are doubled to fill the digits. */
 INLINE void recode_run(const char *run, size_t depth, char *recoded) {
-    /* What the bound leaves after A's rounding, and the most that B's rounding can take from that. */
-    const float allowance = 7.2e-4f, rounding = 16;
+    /* What the bound leaves after lifts and A's rounding, and the most that B's rounding can take from that.
+     */
+    const float allowance = 4.4e-4f, rounding = 16;
     struct digit_squares squares = {0};
     for (size_t at = B_HEADER_BYTES; at < int16_panel_bytes(depth); at += DIGIT_ROW_BYTES) {
         vushort first = (vushort)load_f32(run + at), second = (vushort)load_f32(run + at + WORD_ROW_BYTES);
@@ -124,13 +124,28 @@ static void recode_b(struct b_block b, size_t depth, size_t panels, char *packed
     }
 }
 
-static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
-    scale_b((struct limits){INFINITY, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
+    bool suits =
+        scale_b((struct limits){INFINITY, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
     recode_b((struct b_block){packed, PANEL_ROW_BYTES, panel_stride}, depth, panels, packed, panel_stride);
+    return suits;
 }
 
 /* ---- Products ---- */
+
+#define INTEGER_UNIT (1.0f / 256)
+
+INLINE void load_integers(const char *b, vfloat *x) {
+    const vpairs high = (vpairs)load_f32(b), low = (vpairs)load_f32(b + LOW_DIGITS);
+    UNROLLED (i, 4) {
+        const int shift = 24 - 8 * (int)(i % 2 * 2 + i / 2); /* the bytes hold values 0, 2, 1 and 3 */
+        x[i] = __builtin_convertvector(((vint)(high << shift) >> 24) * 256 + ((vint)(low << shift) >> 24),
+                                       vfloat);
+    }
+}
+
+#include "spikes.h"
 
 #include "amx_squares.h"
 
@@ -240,15 +255,17 @@ INLINE void sum_square(const struct square *square, struct saved_sums before, st
     struct run run = {.b = square->b};
     for (size_t segment = 0; segment < block->segments; segment++) {
         run.a = square->a[0] + segment_offset(block, segment);
-        run.a_header = run.a + digit_bytes(block->depth);
+        run.a_header = run.a + word_bytes(block->depth);
         for (size_t k = 0; k < block->depth; k += INT16_RUN, before = sums) {
             run.depth = smaller(INT16_RUN, block->depth - k);
             add_run(square, run, before, sums);
-            run.a += digit_bytes(run.depth);
+            run.a += word_bytes(run.depth);
             run.a_header += sizeof(struct run_header);
             run.b += b_bytes(run.depth);
         }
     }
+    if (block->spill)
+        add_spikes(block, (halfk_tile){square->row, square->column, square->rows, square->columns}, sums);
 }
 
 /* Scaling and recoding an operand must be paid for by the products that each of its values is in. */
@@ -261,9 +278,9 @@ static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 
 const struct gemm_method KERNEL(digit_gemm) = {
     .precisions = PRECISION_BIT(HALFK_NORMWISE),
+    .traits = INTEGERS | MATRIX_UNIT,
     .b_form = B_PRIVATE,
     .pays = pays,
-    .takes_floats = true,
     .row_step = SQUARE_ROWS,
     .column_step = SQUARE_COLUMNS,
     .strip_columns = SQUARE_COLUMNS,

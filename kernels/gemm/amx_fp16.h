@@ -20,6 +20,8 @@ INLINE struct planes to_planes(__m256i halves) {
     return (struct planes){{_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16)}};
 }
 
+INLINE struct planes floats_to_planes(vfloat x) { return to_planes(to_halves(x)); }
+
 INLINE vfloat join(vfloat first, vfloat last) {
     (void)last;
     return first;

@@ -19,40 +19,47 @@ enum { SQUARE_ROWS = 2 * TILE_ROWS, CHUNK = 2 * LANES };
 static size_t a_bytes(size_t depth) { return divide_up(depth, CHUNK) * PLANES * TILE_ROW_BYTES; }
 static size_t b_bytes(size_t depth) { return divide_up(depth, CHUNK) * PLANES * TILE_BYTES; }
 
-/* Writes one row of each plane's tile, from the halves that go in its words' low and high parts. */
-INLINE void store_words(__m256i low_halves, __m256i high_halves, char *row, size_t plane_stride) {
+/* Writes one row of each plane's tile, from the values that go in its words' low and high parts. */
+INLINE void store_words(struct planes low, struct planes high, char *row, size_t plane_stride) {
     const __m512i down = _mm512_set4_epi32(0x0F0E, 0x0B0A, 0x0706, 0x0302);
-    struct planes low = to_planes(low_halves), high = to_planes(high_halves);
     UNROLLED (p, PLANES)
         _mm512_storeu_si512(row + p * plane_stride,
                             _mm512_mask_shuffle_epi8(high.plane[p], 0x3333333333333333, low.plane[p], down));
 }
 
-INLINE __m256i load_halves(const void *halves) { return _mm256_loadu_si256(halves); }
+INLINE struct planes load_halves(const void *halves) { return to_planes(_mm256_loadu_si256(halves)); }
 
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    for (size_t r = 0; r < rows; r++) {
-        const halfk_f16 *row = element_at(a, type, r * lda);
-        char *chunk = packed + r * a_stride;
+/* Up to LANES values from k on, and then zeros. */
+INLINE struct planes load_from_row(const struct a_rows *a, const void *row, size_t k) {
+    if (k >= a->depth) return (struct planes){0};
+    vfloat x = load_rounded(a->type, a->rounds, row, k, a->depth - k);
+    return floats_to_planes(a->lifts ? x * load_as(HALFK_F32, a->lifts, k, a->depth - k) : x);
+}
+
+static void pack_a(const struct a_rows *shared, struct packed_rows *packed) {
+    const struct a_rows a = *shared; /* a copy, which the stores cannot alias */
+    for (size_t r = 0; r < a.rows; r++) {
+        const void *row = element_at(a.data, a.type, r * a.ld);
+        const halfk_f16 *halves = row;
+        char *chunk = packed->data + r * packed->stride;
         size_t k = 0;
-        for (; k + CHUNK <= depth; k += CHUNK, chunk += PLANES * TILE_ROW_BYTES)
-            store_words(load_halves(row + k), load_halves(row + k + LANES), chunk, TILE_ROW_BYTES);
-        if (k == depth) continue;
-        __m512i rest = (__m512i)load_bits_part(row + k, depth - k);
-        store_words(_mm512_castsi512_si256(rest), _mm512_extracti64x4_epi64(rest, 1), chunk, TILE_ROW_BYTES);
+        for (; a.type == HALFK_F16 && !a.lifts && k + CHUNK <= a.depth;
+             k += CHUNK, chunk += PLANES * TILE_ROW_BYTES)
+            store_words(load_halves(halves + k), load_halves(halves + k + LANES), chunk, TILE_ROW_BYTES);
+        for (; k < a.depth; k += CHUNK, chunk += PLANES * TILE_ROW_BYTES)
+            store_words(load_from_row(&a, row, k), load_from_row(&a, row, k + LANES), chunk, TILE_ROW_BYTES);
     }
 }
 
 /* `depth` may end within the chunk. */
 INLINE void pack_chunk_of_b(const char *b, size_t k_stride, size_t depth, char *tiles) {
-    const __m256i zeros = {0};
+    const struct planes zeros = {0};
     ROLLED for (size_t k = 0; k < TILE_ROWS; k++, b += k_stride, tiles += TILE_ROW_BYTES) store_words(
         depth == CHUNK || k < depth ? load_halves(b) : zeros,
         depth == CHUNK || k + LANES < depth ? load_halves(b + LANES * k_stride) : zeros, tiles, TILE_BYTES);
 }
 
-static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
     (void)type;
     for (size_t i = 0; i < panels; i++) {
@@ -63,6 +70,7 @@ static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panel
             pack_chunk_of_b(panel + k * b.k_stride, b.k_stride, CHUNK, tiles);
         if (k < depth) pack_chunk_of_b(panel + k * b.k_stride, b.k_stride, depth - k, tiles);
     }
+    return true;
 }
 
 #include "amx_squares.h"
@@ -125,6 +133,7 @@ static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 
 const struct gemm_method KERNEL(METHOD) = {
     .precisions = PLANES == 1 ? ANY_PRECISION : ANY_PRECISION & ~PRECISION_BIT(HALFK_STRICT),
+    .traits = (PLANES == 1 ? ROUNDS_A : 0) | ROUNDS_B | MATRIX_UNIT,
     .b_form = B_PRIVATE,
     .pays = pays,
     .row_step = SQUARE_ROWS,

@@ -16,10 +16,18 @@ struct planes {
 
 /* The factor rounds to nearest just above a power of two, and upwards just below one. So p1 never needs a
  * ninth bit. */
-INLINE struct planes to_planes(__m256i halves) {
-    vfloat x = _mm512_cvtph_ps(halves);
+INLINE struct planes split(vfloat x) {
     vfloat p0 = (vfloat)((vint)(x * (1 + 0x1p-8f)) & -0x10000);
     return (struct planes){{(__m512i)p0, (__m512i)multiply_add(p0, splat(-0.875f), x)}};
+}
+
+INLINE struct planes to_planes(__m256i halves) { return split(_mm512_cvtph_ps(halves)); }
+
+/* p1 is rounded, which leaves x a half's digits and a float's range. */
+INLINE struct planes floats_to_planes(vfloat x) {
+    struct planes planes = split(x);
+    planes.plane[1] = _mm512_add_epi32(planes.plane[1], _mm512_set1_epi32(0x8000));
+    return planes;
 }
 
 /* The sum of the products, from each plane's. If a factor is not finite, the second is NaN. The first then

@@ -6,10 +6,12 @@
  *   TILE_ROWS, TILE_VECTORS  the largest tile; a short one may be wider, within SPARE_REGISTERS
  *   STEP_BYTES               of a packed row of A, for each STEP_DEPTH values of k
  *   B_COLUMN_BYTES           from one column of a panel to the next
+ *   B_VALUE_BYTES            that each value of B takes
  *   KEEPS_B                  whether loading B is work that is worth doing only once
  *   add_step                 adds STEP_DEPTH values of k, and moves the cursor on
  *   add_rest or PADS_DEPTH   adds fewer than that; or says that both operands are padded to whole steps
- *   RUN, start_run, end_run  only if its sums must go into floats after every RUN values of k */
+ *   RUN, start_run, end_run  only if its sums must go into floats after every RUN values of k
+ * An integer method also includes spikes.h first. */
 #ifndef HALFK_GEMM_CURSOR_H
 #define HALFK_GEMM_CURSOR_H
 

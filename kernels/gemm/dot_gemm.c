@@ -6,30 +6,48 @@
 enum {
     COLUMNS = 4,
     ROWS = IS_PORTABLE ? 1 : (REGISTERS - 1 - COLUMNS) / COLUMNS,
-    STRIP = 16, /* columns that are finished together */
-    LINE_DEPTH = CACHE_LINE / sizeof(halfk_f16)
+    STRIP = 16 /* columns that are finished together */
+};
+
+/* COLUMNS columns of B. */
+struct columns {
+    const char *data[COLUMNS];
+    halfk_type type;
+    bool rounds;
+    size_t ahead; /* how far on to prefetch */
 };
 
 /* Adds up to a vector of values, from k on. */
-INLINE void add_dots(const size_t rows, vfloat *sums, const char *a, size_t a_stride, const char *const *b,
+INLINE void add_dots(const size_t rows, vfloat *sums, const char *a, size_t a_stride, const struct columns *b,
                      size_t k, size_t count) {
     vfloat columns[COLUMNS];
-    UNROLLED (c, COLUMNS) columns[c] = load_as(HALFK_F16, b[c], k, count);
+    UNROLLED (c, COLUMNS) columns[c] = load_rounded(b->type, b->rounds, b->data[c], k, count);
     UNROLLED (r, rows) {
         vfloat row = load_f32(a + r * a_stride + k * sizeof(float));
         UNROLLED (c, COLUMNS) sums[r * COLUMNS + c] = multiply_add(row, columns[c], sums[r * COLUMNS + c]);
     }
 }
 
-INLINE void run_tile(const size_t rows, const char *a, size_t a_stride, const char *const *b, size_t ahead,
-                     size_t depth, float *results) {
-    vfloat sums[ROWS * COLUMNS] = {0};
+/* Adds whole cache lines of the columns, and returns how many values those are. */
+INLINE size_t add_lines(const size_t rows, const halfk_type type, vfloat *sums, const char *a,
+                        size_t a_stride, struct columns b, size_t depth) {
+    const size_t line_depth = CACHE_LINE / size_of(type);
     size_t k = 0;
-    for (; !IS_PORTABLE && k + LINE_DEPTH <= depth; k += LINE_DEPTH) {
-        UNROLLED (c, COLUMNS) prefetch_to_l2(b[c], ahead + k * sizeof(halfk_f16));
-        UNROLLED_BY (i, LINE_DEPTH, LANES) add_dots(rows, sums, a, a_stride, b, k + i, LANES);
+    for (b.type = type; k + line_depth <= depth; k += line_depth) {
+        UNROLLED (c, COLUMNS) prefetch_to_l2(b.data[c], b.ahead + k * size_of(type));
+        UNROLLED_BY (i, line_depth, LANES) add_dots(rows, sums, a, a_stride, &b, k + i, LANES);
     }
-    ROLLED for (; k < depth; k += LANES) add_dots(rows, sums, a, a_stride, b, k, depth - k);
+    return k;
+}
+
+INLINE void run_tile(const size_t rows, const char *a, size_t a_stride, struct columns b, size_t depth,
+                     float *results) {
+    vfloat sums[ROWS * COLUMNS] = {0};
+    size_t k = IS_PORTABLE           ? 0
+               : b.type == HALFK_F16 ? add_lines(rows, HALFK_F16, sums, a, a_stride, b, depth)
+               : b.type == HALFK_F32 ? add_lines(rows, HALFK_F32, sums, a, a_stride, b, depth)
+                                     : add_lines(rows, HALFK_BF16, sums, a, a_stride, b, depth);
+    ROLLED for (; k < depth; k += LANES) add_dots(rows, sums, a, a_stride, &b, k, depth - k);
     UNROLLED (r, rows) store_four_sums(results + r * STRIP, sums + r * COLUMNS);
 }
 
@@ -38,14 +56,14 @@ NOINLINE void sum_strip(const struct gemm_block *block, halfk_tile tile, float *
     const char *a = block->a + tile.row * block->a_stride;
     size_t stride = block->b.panel_stride;
     /* The first rows fetch for their own next tile, and the others for the next strip. */
-    size_t ahead = larger((tile.row == 0 ? COLUMNS : STRIP) * stride, 4096);
+    struct columns b = {.type = block->b_type,
+                        .rounds = block->rounds_b,
+                        .ahead = larger((tile.row == 0 ? COLUMNS : STRIP) * stride, 4096)};
     for (size_t column = 0; column < tile.columns; column += COLUMNS) {
-        const char *b[COLUMNS]; /* the last column stands in for those past it */
-        for (size_t c = 0; c < COLUMNS; c++)
-            b[c] = block->b.data + (tile.column + smaller(column + c, tile.columns - 1)) * stride;
+        for (size_t c = 0; c < COLUMNS; c++) /* the last column stands in for those past it */
+            b.data[c] = block->b.data + (tile.column + smaller(column + c, tile.columns - 1)) * stride;
         UNROLLED_FROM (height, 1, ROWS + 1)
-            if (tile.rows == height)
-                run_tile(height, a, block->a_stride, b, ahead, block->depth, results + column);
+            if (tile.rows == height) run_tile(height, a, block->a_stride, b, block->depth, results + column);
     }
 }
 
@@ -65,7 +83,7 @@ static void deliver_strip(const struct gemm_block *block, halfk_tile tile, float
 
 static void multiply(const struct gemm_block *block) {
     _Alignas(vfloat) float results[ROWS * STRIP] = {0};
-    size_t groups = divide_up(block->tile.rows, ROWS), rows = divide_up(block->tile.rows, groups);
+    size_t rows = divide_up(block->tile.rows, divide_up(block->tile.rows, ROWS));
     for (size_t column = 0; column < block->tile.columns; column += STRIP) {
         for (size_t row = 0; row < block->tile.rows; row += rows) {
             halfk_tile tile = {row, column, smaller(rows, block->tile.rows - row),
@@ -86,7 +104,6 @@ const struct gemm_method KERNEL(dot_gemm) = {
     .precisions = ANY_PRECISION,
     .b_form = B_COLUMNS,
     .pays = pays,
-    .takes_floats = true,
     .row_step = ROWS,
     .column_step = STRIP,
     .strip_columns = STRIP,

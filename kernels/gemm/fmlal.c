@@ -13,15 +13,20 @@ enum {
     SPARE_REGISTERS = 1,
     STEP_BYTES = STEP_DEPTH * sizeof(halfk_f16),
     B_COLUMN_BYTES = sizeof(halfk_f16),
+    B_VALUE_BYTES = B_COLUMN_BYTES,
     KEEPS_B = false
 };
 
 static size_t a_bytes(size_t depth) { return round_up_to_power(depth, STEP_DEPTH) * sizeof(halfk_f16); }
 
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    for (size_t r = 0; r < rows; r++)
-        memcpy(packed + r * a_stride, element_at(a, type, r * lda), depth * sizeof(halfk_f16));
+static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
+    for (size_t r = 0; r < a->rows; r++) {
+        const void *row = element_at(a->data, a->type, r * a->ld);
+        char *halves = packed->data + r * packed->stride;
+        if (a->type == HALFK_F16) memcpy(halves, row, a->depth * sizeof(halfk_f16));
+        for (size_t k = 0; a->type == HALFK_F32 && k < a->depth; k += LANES)
+            store_as(HALFK_F16, halves, k, load_as(HALFK_F32, row, k, a->depth - k), LANES);
+    }
 }
 
 /* With the intrinsics, GCC copies the factor to every lane first. */
@@ -69,16 +74,10 @@ INLINE void add_rest(const struct tile_shape shape, vfloat *sums, struct tile_cu
 
 #include "strips.h"
 
-/* A normwise convolution gains more from Winograd's method, which needs one that takes floats. */
-static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
-    (void)tuning;
-    return shape->precision != HALFK_NORMWISE || shape->b_form != B_PRIVATE;
-}
-
 const struct gemm_method KERNEL(widening_gemm) = {
     .precisions = ANY_PRECISION,
+    .traits = ROUNDS_A | ROUNDS_B,
     .b_form = B_HALVES,
-    .pays = pays,
     .row_step = TILE_ROWS,
     .column_step = PANEL,
     .strip_columns = TILE_VECTORS * LANES,

@@ -1,8 +1,8 @@
 /* GEMM in scaled int16, whose multiplier does two products in each lane. The includer defines METHOD, and
  * CROSSES: whether it also trades multiplications for additions, by Winograd's identity for inner products,
  *     a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1.
- * The last two terms, the twists, are summed once for each row and each column when it is packed. Integers
- * make the identity exact, even where the sums wrap around on the way. */
+ * The last two terms, the corrections, are summed once for each row and each column when it is packed.
+ * Integers make the identity exact, even where the sums wrap around on the way. */
 #ifndef HALFK_INT16_H
 #define HALFK_INT16_H
 
@@ -25,6 +25,7 @@ enum {
     SPARE_REGISTERS = 2,
     STEP_BYTES = STEP_DEPTH * sizeof(int16_t),
     B_COLUMN_BYTES = sizeof(uint32_t),
+    B_VALUE_BYTES = sizeof(int16_t),
     KEEPS_B = false
 };
 
@@ -86,8 +87,8 @@ INLINE void start_run(const struct tile_shape shape, vpairs *run, struct tile_cu
     UNROLLED (i, shape.rows * shape.vectors) {
         const size_t r = i / shape.vectors, v = i % shape.vectors;
         run[i] = !is_crossed(i) ? (vpairs){0}
-                                : a_word(at, r, at->a_scale + offsetof(struct run_header, twist)) +
-                                      (vpairs)load_f32(b_vector(at->b_scales, at, v) + B_TWISTS);
+                                : a_word(at, r, at->a_scale + offsetof(struct run_header, correction)) +
+                                      (vpairs)load_f32(b_vector(at->b_scales, at, v) + B_CORRECTIONS);
     }
 }
 
@@ -101,30 +102,40 @@ INLINE void end_run(const struct tile_shape shape, const vpairs *run, const stru
     }
 }
 
-#include "strips.h"
-
+INLINE size_t word_bytes(size_t depth) { return int16_word_bytes(depth); }
 static size_t a_bytes(size_t depth) {
-    return int16_word_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
+    return word_bytes(depth) + int16_runs(depth) * sizeof(struct run_header);
 }
-
 static size_t b_bytes(size_t depth) { return int16_panel_bytes(depth); }
 
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    for (size_t r = 0; r < rows; r += LANES, packed += LANES * a_stride)
-        scale_a((struct limits){INT16_NORM, INT16_LARGEST}, element_at(a, type, r * lda), type, lda,
-                smaller(LANES, rows - r), depth, packed, packed + int16_word_bytes(depth), a_stride);
+#define INTEGER_UNIT 1.0f
+
+INLINE void load_integers(const char *b, vfloat *x) {
+    UNROLLED (w, 2) {
+        vpairs words = (vpairs)load_f32(b + w * WORD_ROW_BYTES);
+        x[2 * w] = __builtin_convertvector((vint)(words << 16) >> 16, vfloat);
+        x[2 * w + 1] = __builtin_convertvector((vint)words >> 16, vfloat);
+    }
 }
 
-static void pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
+#include "spikes.h"
+
+#include "strips.h"
+
+static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
+    for (size_t r = 0; r < a->rows; r += LANES)
+        scale_a((struct limits){INT16_NORM, INT16_LARGEST}, a, r, packed, word_bytes(a->depth));
+}
+
+static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
-    scale_b((struct limits){INT16_NORM, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
+    return scale_b((struct limits){INT16_NORM, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
 }
 
 /* Scaling an operand must be paid for by the products that each of its values is in. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-    const size_t least_depth = 24, least_extent = 24;
+    const size_t least_depth = LEAST_INTEGER_DEPTH, least_extent = 24;
     bool is_faster = !CROSSES || tuning->spare_adders;
 #else
     const size_t least_depth = 48, least_extent = 48;
@@ -137,9 +148,9 @@ static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 
 const struct gemm_method KERNEL(METHOD) = {
     .precisions = PRECISION_BIT(HALFK_NORMWISE),
+    .traits = INTEGERS,
     .b_form = B_INT16,
     .pays = pays,
-    .takes_floats = true,
     .row_step = TILE_ROWS,
     .column_step = PANEL,
     .strip_columns = IS_PORTABLE ? PANEL : TILE_VECTORS * LANES,

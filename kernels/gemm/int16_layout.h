@@ -4,11 +4,14 @@
  * where the scale s is the largest for which
  *   ‖q‖ <= 46,340, the root of 2^31. By Cauchy and Schwarz, no dot product of two runs then overflows int32.
  *   |q| <= 16,319, so that the sum of two values fits int16, and also two signed digits of base 256.
- * Beside it go 1 / s, and its `twist`: -(q0 q2 + q1 q3), summed over every four values of k.
+ * Beside it go 1 / s, and its `correction`: -(q0 q2 + q1 q3), summed over every four values of k.
  *
  * A word holds two neighbouring values of k, and k is padded with zeros.
  *   A row:    its words, in whole cache lines; and then a run_header for each run.
- *   A panel:  for each run, [PANEL] inverse scales, [PANEL] twists, and [k / 2][PANEL] words. */
+ *   A panel:  for each run, [PANEL] inverse scales, [PANEL] corrections, and [k / 2][PANEL] words.
+ *
+ * A spiky run of A has an inverse scale of -0, so its integer products vanish. In place of each vector of its
+ * words is a vector of floats, and the vector of floats that follows is in the spill. */
 #ifndef HALFK_INT16_LAYOUT_H
 #define HALFK_INT16_LAYOUT_H
 
@@ -19,14 +22,20 @@ enum {
     INT16_NORM = 46300, /* before rounding, which can add 8 */
     INT16_LARGEST = 16319,
     WORD_ROW_BYTES = PANEL * sizeof(uint32_t), /* of a panel */
-    B_TWISTS = WORD_ROW_BYTES,
+    B_CORRECTIONS = WORD_ROW_BYTES,
     B_HEADER_BYTES = 2 * WORD_ROW_BYTES
 };
 
 struct run_header {
     float inverse_scale;
-    uint32_t twist;
+    uint32_t correction;
 };
+
+INLINE bool is_spiky(const char *run_header) {
+    uint32_t scale_bits;
+    __builtin_memcpy(&scale_bits, run_header, sizeof scale_bits);
+    return scale_bits == 1u << 31;
+}
 
 INLINE size_t int16_runs(size_t depth) { return (depth + INT16_RUN - 1) / INT16_RUN; }
 INLINE size_t int16_word_bytes(size_t depth) {

@@ -8,28 +8,35 @@
 
 static size_t a_bytes(size_t depth) { return round_up_to_power(depth, LANES) * sizeof(float); }
 
-INLINE vfloat load_words_of_a(const halfk_type type, const void *row, size_t k, size_t count) {
-    if (type == HALFK_F32) return load_as(HALFK_F32, row, k, count);
-    return load_factors(element_at(row, HALFK_F16, k), count);
+INLINE vfloat load_words_of_a(const halfk_type type, const struct a_rows *a, const void *row, size_t k,
+                              size_t count) {
+    vfloat x = load_rounded(type, a->rounds, row, k, count);
+#if defined(HALF_ARITHMETIC)
+    halfk_f16 halves[LANES];
+    if (type == HALFK_F16) return load_factors(element_at(row, type, k), count);
+    store_f16(halves, x);
+    return load_factors(halves, LANES);
+#else
+    return a->lifts ? x * load_as(HALFK_F32, a->lifts, k, count) : x;
+#endif
 }
 
-INLINE void pack_rows(const halfk_type type, const void *a, size_t lda, size_t rows, size_t depth,
-                      char *packed, size_t a_stride) {
-    for (size_t r = 0; r < rows; r++, packed += a_stride) {
-        const void *row = element_at(a, type, r * lda);
+INLINE void pack_rows(const halfk_type type, const struct a_rows a, char *packed, size_t a_stride) {
+    for (size_t r = 0; r < a.rows; r++, packed += a_stride) {
+        const void *row = element_at(a.data, type, r * a.ld);
         size_t k = 0;
-        for (; k + LANES <= depth; k += LANES)
-            store_f32(packed + k * sizeof(float), load_words_of_a(type, row, k, LANES));
-        if (k < depth) store_f32(packed + k * sizeof(float), load_words_of_a(type, row, k, depth - k));
+        for (; k + LANES <= a.depth; k += LANES)
+            store_f32(packed + k * sizeof(float), load_words_of_a(type, &a, row, k, LANES));
+        if (k < a.depth)
+            store_f32(packed + k * sizeof(float), load_words_of_a(type, &a, row, k, a.depth - k));
     }
 }
 
-static void pack_a(const void *a, halfk_type type, size_t lda, size_t rows, size_t depth, char *packed,
-                   size_t a_stride) {
-    if (TERM_PARTS == 1 && type == HALFK_F32)
-        pack_rows(HALFK_F32, a, lda, rows, depth, packed, a_stride);
+static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
+    if (a->type == HALFK_F32)
+        pack_rows(HALFK_F32, *a, packed->data, packed->stride);
     else
-        pack_rows(HALFK_F16, a, lda, rows, depth, packed, a_stride);
+        pack_rows(HALFK_F16, *a, packed->data, packed->stride);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Moving halves into panels, and across the diagonal. */
+/* Moving a matrix into panels, across the diagonal, and into another type. */
 #include "contract.h"
 #include "simd/vector.h"
 
@@ -66,4 +66,70 @@ static void transpose(const char *source, size_t source_stride, size_t rows, siz
     }
 }
 
-const struct packing_kernels KERNEL(packing) = {to_panels, transpose};
+/* ---- Through fp32 ---- */
+
+/* Writes up to a vector of one row. */
+INLINE void store_converted(const struct conversion *c, size_t row, size_t column, vfloat x) {
+    size_t lanes = c->columns - column;
+    if (c->row_factors) x *= c->row_factors[row];
+    if (c->column_factors) x *= load_as(HALFK_F32, c->column_factors, column, lanes);
+    store_as(c->type, c->data + row * c->row_stride + column / PANEL * c->panel_stride, column % PANEL, x,
+             c->fills_panels ? LANES : lanes);
+}
+
+INLINE void convert_rows(const halfk_type type, const struct conversion c) {
+    for (size_t first = 0; first < c.rows; first += DEPTH_AT_ONCE) {
+        for (size_t column = 0; column < c.columns; column += LANES) {
+            ROLLED for (size_t row = first; row < smaller(first + DEPTH_AT_ONCE, c.rows); row++) {
+                size_t at = row * c.source.ld + column;
+                prefetch_to_l2(c.source.data, (at + 2 * PANEL) * size_of(type));
+                store_converted(&c, row, column, load_weights(type, c.source.data, at, c.columns - column));
+            }
+        }
+    }
+}
+
+INLINE void transpose_vectors(vfloat *x) {
+    vfloat sorted[LANES];
+    UNROLLED (round, LANES == 16 ? 4 : LANES == 8 ? 3 : 2) {
+        UNROLLED (i, LANES / 2) {
+            sorted[i] = even_lanes(x[2 * i], x[2 * i + 1]);
+            sorted[i + LANES / 2] = odd_lanes(x[2 * i], x[2 * i + 1]);
+        }
+        UNROLLED (i, LANES) x[i] = sorted[i];
+    }
+}
+
+static void convert_columns(const struct conversion c) {
+    const halfk_type type = c.source.type;
+    for (size_t column = 0; column < c.columns; column += LANES) {
+        for (size_t row = 0; row < c.rows; row += LANES) {
+            const size_t rows = smaller(LANES, c.rows - row), columns = smaller(LANES, c.columns - column);
+            vfloat x[LANES];
+            ROLLED for (size_t i = 0; i < columns; i++) {
+                size_t at = (column + i) * c.source.ld + row;
+                prefetch_to_l2(c.source.data, (at + PANEL * c.source.ld) * size_of(type));
+                x[i] = load_weights(type, c.source.data, at, rows);
+            }
+            ROLLED for (size_t i = columns; i < LANES; i++) x[i] = splat(0);
+            transpose_vectors(x);
+            ROLLED for (size_t i = 0; i < rows; i++) store_converted(&c, row + i, column, x[i]);
+        }
+    }
+}
+
+static void convert(const struct conversion *c) {
+    if (c->source.layout == HALFK_TRANSPOSED)
+        convert_columns(*c);
+    else if (c->source.type == HALFK_F32)
+        convert_rows(HALFK_F32, *c);
+    else
+        convert_rows(c->source.type, *c);
+    for (size_t column = round_up_to_power(c->columns, LANES); c->fills_panels && column % PANEL;
+         column += LANES)
+        for (size_t row = 0; row < c->rows; row++)
+            store_as(c->type, c->data + row * c->row_stride + column / PANEL * c->panel_stride,
+                     column % PANEL, splat(0), LANES);
+}
+
+const struct packing_kernels KERNEL(packing) = {to_panels, transpose, convert};

@@ -1,5 +1,5 @@
-/* The commonest epilogues, straight from a tile's registers: a bias, an fp16 residual and a clamp, into fp16.
- * They give the same bits as the full epilogue. */
+/* The commonest epilogues, straight from a tile's registers: scales, a bias, a residual and a clamp. They
+ * give the same bits as the full epilogue. */
 #ifndef HALFK_QUICK_EPILOGUE_H
 #define HALFK_QUICK_EPILOGUE_H
 
@@ -7,8 +7,28 @@
 
 INLINE bool is_quick(const struct epilogue *e) {
     halfk_activation_kind kind = e->activation.kind;
-    return (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) && e->c_type == HALFK_F16 &&
-           e->alpha == 1 && e->beta == 0 && (!e->residual || e->residual_type == HALFK_F16);
+    return (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) && only_adds(e);
+}
+
+/* A register tile's rows in a matrix. */
+struct tile_rows {
+    size_t first, stride; /* in elements */
+    size_t rows, vectors; /* constants */
+    const size_t *lanes;  /* of each vector */
+};
+
+INLINE void add_rows(const halfk_type type, const void *matrix, const struct tile_rows t, vfloat *sums) {
+    UNROLLED (r, t.rows) {
+        const void *row = element_at(matrix, type, t.first + r * t.stride);
+        UNROLLED (v, t.vectors) sums[r * t.vectors + v] += load_as(type, row, v * LANES, t.lanes[v]);
+    }
+}
+
+INLINE void store_rows(const halfk_type type, void *matrix, const struct tile_rows t, const vfloat *sums) {
+    UNROLLED (r, t.rows) {
+        void *row = output_at(matrix, type, t.first + r * t.stride);
+        UNROLLED (v, t.vectors) store_as(type, row, v * LANES, sums[r * t.vectors + v], t.lanes[v]);
+    }
 }
 
 /* `sums` is `rows` rows of `vectors`. Of each row's last vector, only `last_lanes` count. */
@@ -16,17 +36,24 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
                            size_t last_lanes, size_t row, size_t column) {
     size_t lanes[MOST_VECTORS];
     UNROLLED (v, vectors) lanes[v] = v + 1 < vectors ? LANES : last_lanes;
+    if (e->scales) {
+        UNROLLED (v, vectors) {
+            vfloat scales = load_as(HALFK_F32, e->scales, column + v * LANES, lanes[v]);
+            UNROLLED (r, rows) sums[r * vectors + v] *= scales;
+        }
+    }
     if (e->bias) {
         UNROLLED (v, vectors) {
-            vfloat bias = load_as(e->bias_type, e->bias, column + v * LANES, lanes[v]);
+            vfloat bias = load_weights(e->bias_type, e->bias, column + v * LANES, lanes[v]);
             UNROLLED (r, rows) sums[r * vectors + v] += bias;
         }
     }
     if (e->residual) {
-        const halfk_f16 *residual = (const halfk_f16 *)e->residual + row * e->ldr + column;
-        UNROLLED (r, rows)
-            UNROLLED (v, vectors)
-                sums[r * vectors + v] += load_as(HALFK_F16, residual + r * e->ldr, v * LANES, lanes[v]);
+        const struct tile_rows residual = {row * e->ldr + column, e->ldr, rows, vectors, lanes};
+        if (e->c_type == HALFK_F16)
+            add_rows(HALFK_F16, e->residual, residual, sums);
+        else
+            add_rows(HALFK_F32, e->residual, residual, sums);
     }
     if (e->activation.kind != HALFK_IDENTITY) {
         bool clips = e->activation.kind == HALFK_CLIP;
@@ -35,10 +62,11 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
         if (clips)
             UNROLLED (i, rows * vectors) sums[i] = at_most(splat(e->activation.beta), sums[i]);
     }
-    const size_t ldc = e->ldc;
-    halfk_f16 *c = (halfk_f16 *)e->c + row * ldc + column;
-    UNROLLED (r, rows)
-        UNROLLED (v, vectors) store_as(HALFK_F16, c + r * ldc, v * LANES, sums[r * vectors + v], lanes[v]);
+    const struct tile_rows c = {row * e->ldc + column, e->ldc, rows, vectors, lanes};
+    if (e->c_type == HALFK_F16)
+        store_rows(HALFK_F16, e->c, c, sums);
+    else
+        store_rows(HALFK_F32, e->c, c, sums);
 }
 
 /* Any epilogue, from sums in memory. The full one takes a while to start, which a few vectors would feel. */

@@ -20,22 +20,27 @@ struct piece {
 };
 
 /* Rows of zeros follow, for the last tile. Where A has no gaps, whole vectors are the fastest to load. */
-static void convert_a(const struct shallow_product *p, const struct piece *piece, float *converted) {
+INLINE void convert_a(const halfk_type type, const struct shallow_product *p, const struct piece *piece,
+                      float *converted) {
     const size_t rows = piece->tile.rows, lda = p->lda, all = rows * lda;
-    const void *a = element_at(p->a, HALFK_F16, piece->tile.row * lda);
+    const void *a = element_at(p->a, type, piece->tile.row * lda);
+    const bool rounds = p->rounds;
     for (size_t k = 0; k < p->k; k += LANES) {
         float *to = converted + k / CHUNK * piece->chunk_stride + k % CHUNK;
         size_t at = k, lanes = p->k - k,
                whole_end = lanes >= LANES               ? all
                            : lda == p->k && all > LANES ? all - LANES
                                                         : 0;
-        ROLLED for (; at < whole_end; at += lda, to += CHUNK) store_f32(to, load_as(HALFK_F16, a, at, LANES));
-        ROLLED for (; at < all; at += lda, to += CHUNK) store_f32(to, load_as(HALFK_F16, a, at, lanes));
+        ROLLED for (; at < whole_end; at += lda, to += CHUNK)
+            store_f32(to, load_rounded(type, rounds, a, at, LANES));
+        ROLLED for (; at < all; at += lda, to += CHUNK)
+            store_f32(to, load_rounded(type, rounds, a, at, lanes));
         ROLLED for (size_t r = rows; r % TALL; r++, to += CHUNK) store_f32(to, splat(0));
     }
 }
 
-INLINE void convert_b(const size_t vectors, const struct shallow_product *p, halfk_tile strip, float *to) {
+INLINE void convert_halves(const size_t vectors, const struct shallow_product *p, halfk_tile strip,
+                           float *to) {
     const size_t k_stride = p->b.k_stride, panel_stride = p->b.panel_stride,
                  last_lanes = strip.columns - (vectors - 1) * LANES;
     const char *b =
@@ -44,6 +49,21 @@ INLINE void convert_b(const size_t vectors, const struct shallow_product *p, hal
         UNROLLED_BY (c, vectors * LANES, LANES)
             store_f32(to + c, load_as(HALFK_F16, b + c / PANEL * panel_stride, c % PANEL,
                                       c + LANES < vectors * LANES ? LANES : last_lanes));
+    }
+}
+
+NOINLINE void convert_any_b(const struct shallow_product *shared, halfk_tile strip, float *to) {
+    const struct shallow_product p = *shared; /* a copy, which the stores cannot alias */
+    const size_t width = round_up_to_power(strip.columns, LANES);
+    for (size_t c = 0; c < width; c += LANES) {
+        const size_t column = strip.column + c, lanes = strip.columns - c;
+        const char *b = p.b.data + column / PANEL * p.b.panel_stride;
+        const vfloat scales = p.scales ? load_as(HALFK_F32, p.scales, column, lanes) : splat(1);
+        ROLLED for (size_t k = 0; k < p.k; k++, b += p.b.k_stride) {
+            vfloat x = load_rounded(p.b_type, p.rounds, b, column % PANEL, lanes) * scales;
+            if (p.lifts) x *= (vfloat)broadcast_word(element_at(p.lifts, HALFK_F32, k));
+            store_f32(to + k * width + c, x);
+        }
     }
 }
 
@@ -99,7 +119,10 @@ INLINE void run_tiles(const size_t rows, const size_t vectors, const size_t leas
 /* A narrow strip has too few sums in a row to go one row at a time, so its last tile is padded. */
 INLINE void run_strip(const size_t vectors, const struct shallow_product *p, struct piece piece, float *b) {
     const size_t rows = vectors == 1 ? TALL : smaller(4, TALL);
-    if (b) convert_b(vectors, p, piece.tile, b);
+    if (b && p->b_type == HALFK_F16 && !p->scales)
+        convert_halves(vectors, p, piece.tile, b);
+    else if (b)
+        convert_any_b(p, piece.tile, b);
     run_tiles(rows, vectors, vectors == 4 ? rows : 1, &piece);
     if (vectors == 4) run_tiles(1, vectors, 1, &piece);
 }
@@ -112,7 +135,7 @@ static void multiply(const struct shallow_product *p) {
         a, b, p->k, most_rows * CHUNK, whole, p->epilogue, !IS_PORTABLE && is_quick(p->epilogue)};
     for (size_t row = 0; row < whole.rows; row += most_rows) {
         piece.tile = (halfk_tile){whole.row + row, whole.column, smaller(most_rows, whole.rows - row), 0};
-        convert_a(p, &piece, a);
+        p->a_type == HALFK_F16 ? convert_a(HALFK_F16, p, &piece, a) : convert_a(HALFK_F32, p, &piece, a);
         for (size_t left = whole.columns; left > 0; left -= piece.tile.columns) {
             size_t vectors = left > (WIDE - 1) * LANES ? WIDE : left > LANES ? 2 : 1;
             piece.tile.column += piece.tile.columns;

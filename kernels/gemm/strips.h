@@ -1,4 +1,4 @@
-/* Covers a block with register tiles: strip of columns by strip, and down each strip, group of rows by group.
+/* Covers a block with register tiles: strip of columns by strip, and down each strip, tile by tile.
  * cursor.h lists what must be defined before this is included. */
 #ifndef HALFK_GEMM_STRIPS_H
 #define HALFK_GEMM_STRIPS_H
@@ -53,7 +53,7 @@ NOINLINE void run_short_tile(size_t rows, size_t vectors, struct strip *strip) {
         if (rows == height) run_tiles_of_width(height, vectors, READ_B, 1, strip);
 }
 
-/* One short group alone would leave the multipliers waiting for B, so it evens out with the one before. */
+/* One short tile alone would leave the multipliers waiting for B, so it evens out with the one before. */
 static void run_strip(size_t vectors, struct strip *strip) {
     size_t rows = strip->block->tile.rows, full = rows / TILE_ROWS, rest = rows % TILE_ROWS;
     bool evens_out = full > 0 && rest > 0 && rest <= (TILE_ROWS - 1) / 2;
@@ -67,7 +67,9 @@ static void run_strip(size_t vectors, struct strip *strip) {
     if (rest > 0) run_short_tile(rows - strip->row, vectors, strip);
 }
 
-INLINE bool is_row_major(struct b_block b) { return b.k_stride > PANEL_ROW_BYTES; }
+enum { B_ROW_BYTES = PANEL * B_VALUE_BYTES }; /* of a panel, for each value of k */
+
+INLINE bool is_row_major(struct b_block b) { return b.k_stride > B_ROW_BYTES; }
 
 static size_t strip_vectors(const struct gemm_block *block, size_t column) {
     size_t left = round_up(block->tile.columns - column, PANEL) / VECTOR_COLUMNS, wide = TILE_VECTORS;
@@ -85,28 +87,28 @@ static size_t strip_vectors(const struct gemm_block *block, size_t column) {
 enum { BYTES_IN_FLIGHT = 8192 };
 
 /* The streams are the panels of the next strip. */
-static struct prefetcher prefetch_panels(struct b_block b, size_t depth, size_t groups) {
+static struct prefetcher prefetch_panels(struct b_block b, size_t depth, size_t tiles) {
     return (struct prefetcher){.start = (uintptr_t)b.data,
-                               .step = divide_up(STEP_DEPTH * PANEL_ROW_BYTES, groups),
+                               .step = divide_up(STEP_DEPTH * B_ROW_BYTES, tiles),
                                .stream_stride = b.panel_stride,
-                               .end = depth * PANEL_ROW_BYTES};
+                               .end = depth * B_ROW_BYTES};
 }
 
 /* The streams are neighbouring rows. Narrow strips that share cache lines start at different ones. */
-static struct prefetcher prefetch_rows(struct b_block b, size_t column, size_t depth, size_t groups) {
+static struct prefetcher prefetch_rows(struct b_block b, size_t column, size_t depth, size_t tiles) {
     return (struct prefetcher){.start = (uintptr_t)b.data,
                                .offset = column / PANEL % STEP_DEPTH * b.k_stride,
-                               .step = divide_up(STEP_DEPTH, groups) * b.k_stride,
+                               .step = divide_up(STEP_DEPTH, tiles) * b.k_stride,
                                .stream_stride = b.k_stride,
                                .end = depth * b.k_stride};
 }
 
-static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, size_t groups) {
+static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, size_t tiles) {
     const struct gemm_block *block = strip->block;
     size_t depth = block->segments * block->depth, later = strip->column + width;
     struct b_block b = block->b;
     if (is_row_major(b)) {
-        later = strip->column + round_up(BYTES_IN_FLIGHT / sizeof(halfk_f16) / smaller(depth, 64), 4 * PANEL);
+        later = strip->column + round_up(BYTES_IN_FLIGHT / B_VALUE_BYTES / smaller(depth, 64), 4 * PANEL);
     } else if (block->tile.rows <= 2) {
         /* With so little to compute, the CPU's own prefetcher does best within the caches. From beyond them,
          * it needs help just ahead in the same panels. */
@@ -122,14 +124,14 @@ static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, 
         later = is_row_major(b) ? later - block->tile.columns : 0;
     }
     struct prefetcher ahead = is_row_major(b)
-                                  ? prefetch_rows(b, block->tile.column + strip->column, depth, groups)
-                                  : prefetch_panels(b, depth, groups);
+                                  ? prefetch_rows(b, block->tile.column + strip->column, depth, tiles)
+                                  : prefetch_panels(b, depth, tiles);
     ahead.start += later / PANEL * b.panel_stride;
     return ahead;
 }
 
 static void multiply(const struct gemm_block *block) {
-    size_t groups = divide_up(block->tile.rows, TILE_ROWS), columns = block->tile.columns;
+    size_t tiles = divide_up(block->tile.rows, TILE_ROWS), columns = block->tile.columns;
     bool finishes_quickly = block->epilogue && is_quick(block->epilogue);
     for (size_t column = 0, vectors; column < columns; column += vectors * VECTOR_COLUMNS) {
         vectors = strip_vectors(block, column);
@@ -140,7 +142,7 @@ static void multiply(const struct gemm_block *block) {
                               /* A vector that is wider than the last panel reads it twice. */
                               .panel_stride = columns - column > PANEL ? block->b.panel_stride : 0,
                               .finishes_quickly = finishes_quickly};
-        strip.ahead = plan_prefetch(&strip, vectors * VECTOR_COLUMNS, groups);
+        strip.ahead = plan_prefetch(&strip, vectors * VECTOR_COLUMNS, tiles);
         run_strip(vectors, &strip);
     }
 }

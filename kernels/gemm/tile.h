@@ -23,6 +23,7 @@ struct strip {
     size_t panel_stride;
     struct prefetcher ahead;
     bool finishes_quickly;
+    bool has_spikes; /* in the present tile's rows */
 };
 
 INLINE void prefetch_step(const struct tile_shape shape, uintptr_t *address, const struct prefetcher *ahead) {
@@ -118,10 +119,25 @@ NOINLINE void finish_saved(const struct strip *strip, struct saved_sums sums, si
                              smaller(columns, whole.columns - strip->column)});
 }
 
+#if defined(HALFK_GEMM_SPIKES_H)
+NOINLINE void look_for_spikes(struct strip *strip, size_t rows) {
+    strip->has_spikes = has_spikes(strip->block, (struct range){strip->row, rows});
+}
+
+INLINE void add_spikes_of_tile(const struct strip *strip, struct saved_sums sums, size_t rows,
+                               size_t vectors) {
+    add_spikes(strip->block, (halfk_tile){strip->row, strip->column, rows, vectors * LANES}, sums);
+}
+#else
+#define look_for_spikes(...) (void)0
+#define add_spikes_of_tile(...) (void)0
+#endif
+
 /* Computes the strip's next rows, and moves on past them. `room` holds a tile's sums. */
 INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *room) {
     static const float zeros[MOST_VECTORS * VECTOR_COLUMNS];
     const struct gemm_block *block = strip->block;
+    if (block->spill) look_for_spikes(strip, shape.rows);
     struct tile_cursor at = {.b = strip->b,
                              .k_stride = block->b.k_stride,
                              .panel_stride = strip->panel_stride,
@@ -141,8 +157,9 @@ INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *
 
     vfloat sums[REGISTERS * TERM_PARTS];
     add_block(shape, sums, &at, strip, before, own);
-    if (!try_quick_epilogue(shape, sums, strip)) {
+    if (strip->has_spikes || !try_quick_epilogue(shape, sums, strip)) {
         save_sums(shape, sums, own);
+        if (strip->has_spikes) add_spikes_of_tile(strip, own, shape.rows, shape.vectors);
         if (block->epilogue) finish_saved(strip, own, shape.rows, shape.vectors * VECTOR_COLUMNS);
     }
     strip->row += shape.rows;

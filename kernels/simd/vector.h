@@ -27,6 +27,18 @@ INLINE void store_as(halfk_type type, void *data, size_t index, vfloat x, size_t
         count >= LANES ? store_f32(destination, x) : store_f32_part(destination, x, count);
 }
 
+INLINE vfloat rounded_to_half(vfloat x) {
+    halfk_f16 halves[LANES];
+    store_f16(halves, x);
+    return load_f16(halves);
+}
+
+/* An operand of a product, of any float type. All precisions but normwise round it to fp16. */
+INLINE vfloat load_rounded(halfk_type type, bool rounds, const void *data, size_t index, size_t count) {
+    vfloat x = load_weights(type, data, index, count);
+    return type != HALFK_F16 && rounds ? rounded_to_half(x) : x;
+}
+
 INLINE vushort load_bits(const void *source, size_t count) {
     return count >= 2 * LANES ? (vushort)load_f32(source) : load_bits_part(source, count);
 }

@@ -8,8 +8,9 @@ static const struct gemm_names mlas_names = {"M",
                                              "ldc",
                                              "Precision",
                                              "PackedB",
-                                             .a = {"A", "lda", "AIsfp32", "A's layout"},
-                                             .b = {"B", "ldb", "BIsfp32", "B's layout"}};
+                                             .a = {"A", "lda", "AIsfp32", "A's layout", false},
+                                             .b = {"B", "ldb", "BIsfp32", "B's layout", true},
+                                             .packs_infinities = true};
 
 struct mlas_batch {
     size_t m, n, k;

@@ -8,8 +8,8 @@ static const struct gemm_names hgemm_names = {.m = "M",
                                               .k = "K",
                                               .c = "C",
                                               .ldc = "ldc",
-                                              .a = {"A", "lda", "A's type", "TransA"},
-                                              .b = {"B", "ldb", "B's type", "TransB"}};
+                                              .a = {"A", "lda", "A's type", "TransA", false},
+                                              .b = {"B", "ldb", "B's type", "TransB", true}};
 
 struct hgemm_batch {
     int trans_a, trans_b;

@@ -52,25 +52,25 @@ INLINE size_t box_start(const struct cut *cut, struct box box) {
     return (box.images.first * cut->lines + box.lines.first) * cut->columns + box.columns.first;
 }
 
-/* A band's slots along one axis: `runs` runs of `length`. Slot i of run r holds the input's position
+/* A band's slots along one axis: `phases` phases of `length`. Slot i of phase r holds the input's position
  * start + r * dilation + i * stride, so neighbouring outputs read neighbouring slots, whatever the stride.
- * Tap t reads run t % runs, from slot t / runs * shift on. */
+ * Tap t reads phase t % phases, from slot t / phases * shift on. */
 struct band_axis {
     ptrdiff_t start;
-    size_t runs, length, shift;
+    size_t phases, length, shift;
 };
 
-/* Taps that are whole strides apart share a run, unless they are too far apart to share a pixel. */
+/* Taps that are whole strides apart share a phase, unless they are too far apart to share a pixel. */
 INLINE struct band_axis band_axis_of(const struct axis *axis, struct range outputs, struct range taps) {
     ptrdiff_t start = tap_position(axis, outputs.first, taps.first);
-    size_t stride = (size_t)axis->stride, dilation = (size_t)axis->dilation, runs = 1;
-    while (runs < taps.count && runs * dilation % stride != 0) runs++;
-    size_t shift = runs * dilation / stride;
+    size_t stride = (size_t)axis->stride, dilation = (size_t)axis->dilation, phases = 1;
+    while (phases < taps.count && phases * dilation % stride != 0) phases++;
+    size_t shift = phases * dilation / stride;
     if (shift >= outputs.count) return (struct band_axis){start, taps.count, outputs.count, 0};
-    return (struct band_axis){start, runs, outputs.count + (taps.count - 1) / runs * shift, shift};
+    return (struct band_axis){start, phases, outputs.count + (taps.count - 1) / phases * shift, shift};
 }
 
-/* Its slots are [run down][run across][image][line][column]. */
+/* Its slots are [phase down][phase across][image][line][column]. */
 struct band {
     struct box outputs, taps;
     struct band_axis down, across;
@@ -81,15 +81,17 @@ INLINE struct band band_of(const struct geometry *geometry, struct box outputs, 
                          band_axis_of(&geometry->across, outputs.columns, taps.columns)};
 }
 
-/* The slots of one pair of runs. */
+/* The slots of one pair of phases. */
 INLINE size_t plane_slots(struct band band) {
     return band.outputs.images.count * band.down.length * band.across.length;
 }
 
-INLINE size_t band_slots(struct band band) { return band.down.runs * band.across.runs * plane_slots(band); }
+INLINE size_t band_slots(struct band band) {
+    return band.down.phases * band.across.phases * plane_slots(band);
+}
 
 /* `count` slots that lie side by side, for the pixels from (y, x) on, `step` apart. */
-struct slot_run {
+struct slot_line {
     size_t image;
     ptrdiff_t y, x, step;
     size_t count;
@@ -98,15 +100,16 @@ struct slot_run {
 
 /* Calls `fill` for each line of the band's slots. Its pixels may lie in the padding. */
 void halfk_fill_band(const struct geometry *geometry, const struct band *band, char *slots, size_t slot_bytes,
-                     void (*fill)(const void *context, struct slot_run run), const void *context);
+                     void (*fill)(const void *context, struct slot_line line), const void *context);
 
-INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_run run) {
-    ptrdiff_t width = is_inside(&geometry->down, run.y) ? geometry->across.size : 0;
-    return positions_within((struct positions){run.x, run.step, run.count}, width);
+INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_line line) {
+    ptrdiff_t width = is_inside(&geometry->down, line.y) ? geometry->across.size : 0;
+    return positions_within((struct positions){line.x, line.step, line.count}, width);
 }
 
-/* Zeroes the run's slots that lie in the padding, and returns the others. */
-struct slot_run halfk_clear_padding(const struct geometry *geometry, struct slot_run run, size_t slot_bytes);
+/* Zeroes the line's slots that lie in the padding, and returns the others. */
+struct slot_line halfk_clear_padding(const struct geometry *geometry, struct slot_line line,
+                                     size_t slot_bytes);
 
 /* These give bytes: from the band to each output's first slot, and from there to each tap's. */
 void halfk_locate_outputs(const struct band *band, size_t slot_bytes, size_t *offsets);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "conv/contract.h"
-#include "gemm/contract.h"
+#include "gemm/balance.h"
 #include "window/geometry.h"
 
 /* Each algorithm's choices, which are made once, since the packed filter follows from them. */
@@ -39,25 +39,33 @@ struct halfk_conv {
     halfk_precision precision;
     size_t groups, inputs, outputs; /* the channels of one group */
     halfk_window window;            /* with no stride or dilation of 0 */
+    enum evenness evenness;         /* of the filter, in normwise precision */
     union {
         struct implicit_plan implicit;
         struct winograd_plan winograd;
         struct small_group_plan small_groups;
+        halfk_type depthwise_type; /* of its weights */
     };
     /* The convolution owns these. */
     float *bias; /* or NULL */
+    /* Those of the filter's balance, or NULL. A group's lifts repeat, to the length of a packed row. */
+    float *scales, *lifts;
     void *weights;
-    void *tables; /* what else the algorithm keeps, or NULL */
+    int32_t *lane_tables; /* for small groups */
 };
 
 INLINE size_t conv_taps(const halfk_conv *conv) { return conv->window.height * conv->window.width; }
+
+/* Whether F32 operands are rounded to fp16 first. */
+INLINE bool conv_rounds(const halfk_conv *conv) { return conv->precision != HALFK_NORMWISE; }
 
 /* A checked call, with at least one output. */
 struct conv_call {
     const char *name;
     const halfk_conv *conv;
     struct geometry geometry;
-    const halfk_f16 *input;
+    const void *input;
+    halfk_type input_type;
     size_t input_ld;
     struct epilogue output; /* a matrix with a row for each pixel */
 };
@@ -75,23 +83,44 @@ INLINE double direct_products(const struct conv_call *call) {
 }
 
 /* The pixel must be inside the image. */
-INLINE const halfk_f16 *input_pixel(const struct conv_call *call, size_t image, ptrdiff_t y, ptrdiff_t x) {
+INLINE const void *input_at(const struct conv_call *call, size_t image, ptrdiff_t y, ptrdiff_t x,
+                            size_t channel) {
     halfk_shape input = call->geometry.input;
-    return (const halfk_f16 *)call->input +
-           ((image * input.height + (size_t)y) * input.width + (size_t)x) * call->input_ld;
+    size_t pixel = (image * input.height + (size_t)y) * input.width + (size_t)x;
+    return element_at(call->input, call->input_type, pixel * call->input_ld + channel);
 }
+
+/* A copy of the source's filter, as HWIO floats, which the convolution's precision has rounded or not. */
+struct filter {
+    const float *weights;
+    halfk_type source_type;
+};
+
+/* How an algorithm multiplies a balanced filter. */
+struct product_plan {
+    const struct gemm_method *method;
+    size_t
+        depth; /* of a packed row of A, which is whole pixels of a group's channels, or one and some zeros */
+    bool transforms; /* the filter, and so cannot keep even an F16 one exactly */
+};
 
 /* pack and run fail only for want of memory. */
 struct conv_algorithm {
     /* Fills in the plan, or returns false if the algorithm does not suit this convolution. */
     bool (*plan)(halfk_conv *conv);
-    /* `filter` is HWIO. */
-    halfk_status (*pack)(const char *call, halfk_conv *conv, const halfk_f16 *filter);
+    /* NULL if the algorithm keeps a normwise filter's range by itself. */
+    struct product_plan (*product)(const halfk_conv *conv);
+    halfk_status (*pack)(const char *call, halfk_conv *conv, struct filter filter);
     halfk_status (*run)(const struct conv_call *call, const halfk_threadpool *threads);
 };
 
 extern const struct conv_algorithm halfk_conv_without_terms, halfk_conv_depthwise, halfk_conv_small_groups,
     halfk_conv_pointwise, halfk_conv_winograd, halfk_conv_implicit_gemm;
+
+/* The lifts of a packed row of A, from its value `first` on; or NULL. */
+INLINE const float *lifts_from(const halfk_conv *conv, size_t group, size_t first) {
+    return conv->lifts ? conv->lifts + group * conv->algorithm->product(conv).depth + first : NULL;
+}
 
 /* Zeroed memory for halfk_free_aligned; or NULL, with the error set. The product may overflow. */
 void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each);

@@ -4,24 +4,25 @@
 #include "runtime/scheduler.h"
 
 /* A tensor whose pixels are `ld` apart. */
-static halfk_status check_pixels(const char *call, const char *name, const void *data, halfk_shape shape,
-                                 struct named_size ld) {
+static halfk_status check_pixels(const char *call, const char *name, const void *data, halfk_type type,
+                                 halfk_shape shape, struct named_size ld) {
     if (shape.height == 0 || shape.width == 0 || shape.channels == 0) return HALFK_OK;
     TRY(check_pointer(call, name, data));
     return check_rows(call,
                       (struct named_size){"the count of pixels", shape.batch * shape.height * shape.width},
-                      (struct named_size){"the channels", shape.channels}, ld, sizeof(halfk_f16));
+                      (struct named_size){"the channels", shape.channels}, ld, size_of(type));
 }
 
 static halfk_status check_tensors(const struct conv_call *call, halfk_shape output) {
     const char *name = call->name;
     const struct epilogue *e = &call->output;
-    TRY(check_tensor_size(name, "output", output, 1, HALFK_F16));
-    TRY(check_pixels(name, "input", call->input, call->geometry.input,
+    TRY(check_tensor_size(name, "output", output, 1, e->c_type));
+    TRY(check_pixels(name, "input", call->input, call->input_type, call->geometry.input,
                      (struct named_size){"input_ld", call->input_ld}));
-    TRY(check_pixels(name, "output", e->c, output, (struct named_size){"output_ld", e->ldc}));
+    TRY(check_pixels(name, "output", e->c, e->c_type, output, (struct named_size){"output_ld", e->ldc}));
     if (!e->residual) return HALFK_OK;
-    TRY(check_pixels(name, "residual", e->residual, output, (struct named_size){"residual_ld", e->ldr}));
+    TRY(check_pixels(name, "residual", e->residual, e->c_type, output,
+                     (struct named_size){"residual_ld", e->ldr}));
     if (e->residual == e->c && e->ldr != e->ldc)
         return INVALID(name, "residual is output, but residual_ld (%zu) is not output_ld (%zu)", e->ldr,
                        e->ldc);
@@ -39,16 +40,22 @@ halfk_status halfk_convolve(const halfk_conv_args *args, const halfk_threadpool 
     if (args->shape.channels != in_channels)
         return INVALID(name, "shape.channels (%zu) is not the convolution's in_channels (%zu)",
                        args->shape.channels, in_channels);
+    TRY(check_float_type(name, "input_type", args->input_type));
+    TRY(check_float_type(name, "output_type", args->output_type));
 
     struct conv_call call = {.name = name,
                              .conv = conv,
                              .input = args->input,
+                             .input_type = args->input_type,
                              .input_ld = or_default(args->input_ld, in_channels),
                              .output = {.c = args->output,
+                                        .c_type = args->output_type,
+                                        .scales = conv->scales,
                                         .ldc = or_default(args->output_ld, out_channels),
                                         .bias = conv->bias,
                                         .bias_type = HALFK_F32,
                                         .residual = args->residual,
+                                        .residual_type = args->output_type,
                                         .ldr = or_default(args->residual_ld, out_channels),
                                         .alpha = 1,
                                         .activation = args->activation}};

@@ -1,9 +1,9 @@
 /* halfk_conv_create: checks a source, picks the algorithm, and hands it the filter in one layout. */
 #include "base/checks.h"
-#include "conv.h"
+#include "filter.h"
+#include "gemm/operands.h"
 #include "platform/memory.h"
 #include "runtime/target.h"
-#include "vector/contract.h"
 
 #include <string.h>
 
@@ -31,7 +31,7 @@ static halfk_status check_source(const char *call, const halfk_conv_source *s) {
     size_t groups = or_default(s->groups, 1);
     TRY(check_window(call, &s->window));
     size_t taps = s->window.height * s->window.width;
-    if (!fits_in_memory(s->in_channels, sizeof(halfk_f16), 1) ||
+    if (!fits_in_memory(s->in_channels, sizeof(float), 1) ||
         !fits_in_memory(s->out_channels, sizeof(float), 1) ||
         !fits_in_memory(s->out_channels, s->in_channels / groups, taps * sizeof(float)))
         return INVALID(call, "the size of the filter overflows: in_channels %zu, out_channels %zu, %zu taps",
@@ -40,10 +40,16 @@ static halfk_status check_source(const char *call, const halfk_conv_source *s) {
         return INVALID(call, "groups (%zu) does not divide both in_channels (%zu) and out_channels (%zu)",
                        groups, s->in_channels, s->out_channels);
     if (s->in_channels > 0 && s->out_channels > 0) TRY(check_pointer(call, "filter", s->filter));
-    TRY(check_float_type(call, "filter_type", s->filter_type));
+    TRY(check_weight_type(call, "filter_type", s->filter_type));
     TRY(check_enum(call, "filter_layout", (int)s->filter_layout, HALFK_HWIO));
-    if (s->bias) TRY(check_float_type(call, "bias_type", s->bias_type));
+    if (s->bias) TRY(check_weight_type(call, "bias_type", s->bias_type));
     return check_enum(call, "precision", (int)s->precision, HALFK_NORMWISE);
+}
+
+static void choose_algorithm(halfk_conv *conv) {
+    const struct conv_algorithm *const *algorithm = algorithms;
+    while (!(*algorithm)->plan(conv)) algorithm++;
+    conv->algorithm = *algorithm;
 }
 
 static halfk_conv planned(const halfk_conv_source *source) {
@@ -59,9 +65,7 @@ static halfk_conv planned(const halfk_conv_source *source) {
     w->stride_w = or_default(w->stride_w, 1);
     w->dilation_h = or_default(w->dilation_h, 1);
     w->dilation_w = or_default(w->dilation_w, 1);
-    const struct conv_algorithm *const *algorithm = algorithms;
-    while (!(*algorithm)->plan(&conv)) algorithm++;
-    conv.algorithm = *algorithm;
+    choose_algorithm(&conv);
     return conv;
 }
 
@@ -69,49 +73,48 @@ static halfk_status copy_bias(const char *call, const halfk_conv_source *source,
     if (!source->bias) return HALFK_OK;
     conv->bias = halfk_conv_allocate(call, source->out_channels, sizeof(float));
     if (!conv->bias) return HALFK_OUT_OF_MEMORY;
-    if (source->bias_type == HALFK_F16)
-        select_vectors(conv->target)->widen(source->bias, conv->bias, source->out_channels);
-    else
-        memcpy(conv->bias, source->bias, source->out_channels * sizeof(float));
+    halfk_copy_as_rows(conv->target, (halfk_matrix){source->bias, 0, source->bias_type, HALFK_ROW_MAJOR},
+                       (halfk_tile){0, 0, 1, source->out_channels}, HALFK_F32, conv->bias, 0);
     return HALFK_OK;
 }
 
-/* A cache line of outputs at a time, so that both sides stream. */
-static void reorder_to_hwio(const halfk_conv *conv, const halfk_f16 *filter, halfk_filter_layout layout,
-                            halfk_f16 *hwio) {
-    enum { BLOCK = CACHE_LINE / sizeof(halfk_f16) };
-    size_t taps = conv_taps(conv), inputs = conv->inputs, outputs = conv->groups * conv->outputs;
-    size_t tap_stride = layout == HALFK_OIHW ? 1 : inputs, input_stride = layout == HALFK_OIHW ? taps : 1;
-    for (size_t first = 0; first < outputs; first += BLOCK) {
-        for (size_t tap = 0; tap < taps; tap++) {
-            for (size_t input = 0; input < inputs; input++) {
-                const halfk_f16 *from = filter + tap * tap_stride + input * input_stride;
-                halfk_f16 *to = hwio + (tap * inputs + input) * outputs;
-                for (size_t i = first; i < smaller(first + BLOCK, outputs); i++)
-                    to[i] = from[i * taps * inputs];
-            }
-        }
+/* The plan took the filter to be even. One that is not gets another plan. */
+static halfk_status balance_filter(const char *call, halfk_type source_type, halfk_conv *conv, float *hwio) {
+    struct product_plan product = conv->algorithm->product(conv);
+    const bool needs_even_weights = product.method->traits & INTEGERS || product.transforms;
+    if (!needs_even_weights && source_type == HALFK_F16) return HALFK_OK;
+    const struct weights weights = {{hwio, conv->groups * conv->outputs, HALFK_F32, HALFK_ROW_MAJOR},
+                                    conv_taps(conv),
+                                    conv->inputs,
+                                    conv->groups,
+                                    conv->outputs};
+    void *room = halfk_conv_allocate(call, 1, halfk_balance_bytes(weights));
+    if (!room) return HALFK_OUT_OF_MEMORY;
+    struct balance balance;
+    halfk_measure_weights(&balance, conv->target, weights, room);
+    if (needs_even_weights) conv->evenness = halfk_balance_for_integers(&balance);
+    if (conv->evenness != EVEN) choose_algorithm(conv);
+
+    halfk_status status = HALFK_OK;
+    if (conv->algorithm->product) {
+        if (!(conv->algorithm->product(conv).method->traits & INTEGERS)) halfk_balance_for_halves(&balance);
+        status = halfk_apply_balance(call, &balance, conv, hwio);
     }
+    halfk_free_aligned(room);
+    return status;
 }
 
 static halfk_status pack_filter(const char *call, const halfk_conv_source *source, halfk_conv *conv) {
     size_t count = source->out_channels * conv->inputs * conv_taps(conv);
     if (count == 0) return HALFK_OK;
-    size_t rounds = source->filter_type == HALFK_F32, reorders = source->filter_layout != HALFK_HWIO;
-    halfk_f16 *copies = halfk_conv_allocate(call, rounds + reorders, count * sizeof(halfk_f16));
-    if (!copies) return HALFK_OUT_OF_MEMORY;
-
-    const halfk_f16 *filter = source->filter;
-    if (rounds) {
-        select_vectors(conv->target)->narrow(source->filter, copies, count);
-        filter = copies;
-    }
-    if (reorders) {
-        reorder_to_hwio(conv, filter, source->filter_layout, copies + rounds * count);
-        filter = copies + rounds * count;
-    }
-    halfk_status status = conv->algorithm->pack(call, conv, filter);
-    halfk_free_aligned(copies);
+    float *hwio = halfk_allocate_aligned(count * sizeof(float));
+    if (!hwio) return OUT_OF_MEMORY(call, count * sizeof(float));
+    halfk_status status = halfk_read_filter(call, source, conv, hwio);
+    if (status == HALFK_OK && !conv_rounds(conv) && conv->algorithm->product)
+        status = balance_filter(call, source->filter_type, conv, hwio);
+    if (status == HALFK_OK)
+        status = conv->algorithm->pack(call, conv, (struct filter){hwio, source->filter_type});
+    halfk_free_aligned(hwio);
     return status;
 }
 
@@ -137,6 +140,8 @@ void halfk_conv_destroy(halfk_conv *conv) {
     if (!conv) return;
     halfk_free_aligned(conv->bias);
     halfk_free_aligned(conv->weights);
-    halfk_free_aligned(conv->tables);
+    halfk_free_aligned(conv->scales);
+    halfk_free_aligned(conv->lifts);
+    halfk_free_aligned(conv->lane_tables);
     halfk_free_aligned(conv);
 }

@@ -1,17 +1,18 @@
 /* Groups of one input channel go to the depthwise kernels, whose filter is HWIO already. */
 #include "window/depthwise.h"
 #include "conv.h"
-
-#include <string.h>
+#include "gemm/operands.h"
 
 /* A single channel in all is a stem, and a matrix product. */
 static bool plan(halfk_conv *conv) { return conv->inputs == 1 && conv->groups > 1; }
 
-static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     size_t count = conv_taps(conv) * conv->groups * conv->outputs;
-    conv->weights = halfk_conv_allocate(call, count, sizeof *filter);
+    conv->depthwise_type = conv_rounds(conv) || filter.source_type == HALFK_F16 ? HALFK_F16 : HALFK_F32;
+    conv->weights = halfk_conv_allocate(call, count, size_of(conv->depthwise_type));
     if (!conv->weights) return HALFK_OUT_OF_MEMORY;
-    memcpy(conv->weights, filter, count * sizeof *filter);
+    halfk_copy_as_rows(conv->target, (halfk_matrix){filter.weights, 0, HALFK_F32, HALFK_ROW_MAJOR},
+                       (halfk_tile){0, 0, 1, count}, conv->depthwise_type, conv->weights, 0);
     return HALFK_OK;
 }
 
@@ -24,8 +25,10 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                                               .input = call->input,
                                               .input_ld = call->input_ld,
                                               .filter = conv->weights,
+                                              .input_type = call->input_type,
+                                              .filter_type = conv->depthwise_type,
                                               .output = call->output};
     return halfk_run_depthwise(call->name, &problem, threads);
 }
 
-const struct conv_algorithm halfk_conv_depthwise = {plan, pack, run};
+const struct conv_algorithm halfk_conv_depthwise = {plan, NULL, pack, run};

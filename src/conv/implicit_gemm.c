@@ -1,5 +1,5 @@
 /* Cuts an implicit GEMM into tiles, and shares them among the tasks. */
-#include "implicit_gemm.h"
+#include "implicit_tile.h"
 #include "runtime/scheduler.h"
 
 enum {
@@ -18,8 +18,8 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
     const struct implicit_schedule *s = context;
     const halfk_conv *conv = s->call.conv;
     for (size_t tile; claim_tile(claims, &tile);) {
-        size_t product = tile / s->column_parts;
-        const struct implicit_tile part = {box_at(&s->pixels, product / conv->groups), product % conv->groups,
+        size_t rows = tile / s->column_parts;
+        const struct implicit_tile part = {box_at(&s->pixels, rows / conv->groups), rows % conv->groups,
                                            column_part(s, tile % s->column_parts)};
         halfk_run_implicit_tile(s, part, scratch);
     }
@@ -126,7 +126,9 @@ static size_t lay_out_scratch(struct implicit_schedule *s) {
         reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, taps, p->slice_depth));
     s->sums = reserve(&bytes, rows * s->sums_stride * sizeof(float));
     /* An overlapping row is padded to a whole vector, past its slots. */
-    s->band = reserve(&bytes, (band_slots(band) + p->method->spare_rows) * s->slot_bytes + CACHE_LINE);
+    size_t band_bytes = (band_slots(band) + p->method->spare_rows) * s->slot_bytes + CACHE_LINE;
+    s->spill = gemm_spill(p->method, band_bytes);
+    s->band = reserve(&bytes, band_bytes + s->spill);
     return bytes;
 }
 
@@ -150,5 +152,9 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                          threads);
 }
 
-const struct conv_algorithm halfk_conv_implicit_gemm = {halfk_plan_implicit_gemm, halfk_pack_implicit_gemm,
-                                                        run};
+static struct product_plan product(const halfk_conv *conv) {
+    return (struct product_plan){conv->implicit.method, conv->implicit.depth, .transforms = false};
+}
+
+const struct conv_algorithm halfk_conv_implicit_gemm = {halfk_plan_implicit_gemm, product,
+                                                        halfk_pack_implicit_gemm, run};

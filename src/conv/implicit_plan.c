@@ -1,5 +1,4 @@
-/* Chooses an implicit GEMM's method, and the shape of its segments. */
-#include "implicit_gemm.h"
+#include "implicit_plan.h"
 
 /* Values of k in a segment. With fewer, FMA spends more on its loop than on its products, and the scaled
  * methods more on scaling their sums than they save. */
@@ -45,7 +44,7 @@ static struct implicit_plan folded_to_fill(const halfk_conv *conv, const struct 
 /* In fp32 a packed row is a plain array of floats, so the rows of a line's windows can overlap. */
 static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
     const halfk_window *w = &conv->window;
-    bool can_overlap = method->takes_floats && w->dilation_w == 1 && w->stride_w <= w->width;
+    bool can_overlap = !(method->traits & ROUNDS_A) && w->dilation_w == 1 && w->stride_w <= w->width;
     bool folds = can_overlap ? conv->inputs <= MOST_OVERLAPPING : conv->inputs < LEAST_FOR_FMA;
     struct implicit_plan plan = folded(conv, method, folds ? FOLD_LINE : FOLD_NOTHING);
     plan.rows_overlap = can_overlap && folds && plan.folded_columns == w->width;
@@ -58,25 +57,25 @@ static struct implicit_plan plan_for_int16(const halfk_conv *conv, const struct 
     return folded(conv, method, conv->inputs <= LEAST_FOR_INT16 ? FOLD_LINE : FOLD_NOTHING);
 }
 
-static struct implicit_plan plan_for_amx(const halfk_conv *conv, const struct gemm_method *method) {
+static struct implicit_plan plan_for_matrix_unit(const halfk_conv *conv, const struct gemm_method *method) {
     struct implicit_plan plan = folded_to_fill(conv, method), whole = folded(conv, method, FOLD_WINDOW);
     return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
 }
 
-/* The GEMM's FMA tile is at its best four vectors wide, and narrow_gemm may beat it below that. */
 static bool narrow_gemm_pays(const halfk_conv *conv) {
-    return conv->target.features & FEATURE_AVX512 && conv->outputs <= conv->target.tuning->narrow_outputs;
+    const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
+    return narrow && narrow->pays(&(struct gemm_shape){.n = conv->outputs}, conv->target.tuning);
 }
 
 static const struct gemm_method *fastest_fma(const halfk_conv *conv, const struct gemm_method *usual) {
     const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
-    if (!narrow || !usual->takes_floats || is_forced(conv->target, usual)) return usual;
+    if (!narrow || usual->traits & ROUNDS_A || is_forced(conv->target, usual)) return usual;
     return narrow_gemm_pays(conv) || is_forced(conv->target, narrow) ? narrow : usual;
 }
 
 static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_method *method) {
-    if (uses_amx(method)) return plan_for_amx(conv, method);
-    return method->b_form == B_INT16 ? plan_for_int16(conv, method)
+    if (method->traits & MATRIX_UNIT) return plan_for_matrix_unit(conv, method);
+    return method->traits & INTEGERS ? plan_for_int16(conv, method)
                                      : plan_for_fma(conv, fastest_fma(conv, method));
 }
 
@@ -91,11 +90,11 @@ static bool int16_pays(const halfk_conv *conv, const struct implicit_plan *plan)
 
 /* AMX's digits take the place of its split where the segments are deep and the outputs many. */
 static struct implicit_plan with_digits_if_they_pay(const halfk_conv *conv, struct implicit_plan split) {
-    if (!uses_amx(split.method) || split.depth < LEAST_FOR_DIGITS || conv->outputs < MANY_OUTPUTS)
+    if (!(split.method->traits & MATRIX_UNIT) || split.depth < LEAST_FOR_DIGITS ||
+        conv->outputs < MANY_OUTPUTS)
         return split;
-    const struct gemm_method *method =
-        method_for_weights(conv->target, HALFK_NORMWISE, conv->outputs, split.depth);
-    if (uses_amx(method)) split.method = method;
+    const struct gemm_method *method = method_for_depth(conv, split.depth, 0);
+    if (method->traits & MATRIX_UNIT) split.method = method;
     return split;
 }
 
@@ -103,14 +102,12 @@ static struct implicit_plan with_digits_if_they_pay(const halfk_conv *conv, stru
 static struct implicit_plan plan_normwise(const halfk_conv *conv) {
     bool is_mostly_epilogue =
         conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS && conv->outputs >= MANY_OUTPUTS;
-    const struct target target = is_mostly_epilogue ? without(conv->target, FEATURE_AMX) : conv->target;
-    const struct gemm_method *method =
-        method_for_weights(target, HALFK_NORMWISE, conv->outputs, conv->inputs * conv_taps(conv));
+    const struct gemm_method *method = method_for_filter(conv, is_mostly_epilogue ? MATRIX_UNIT : 0);
     struct implicit_plan plan = plan_for(conv, method);
-    if (is_forced(target, method) || method->b_form == B_HALVES) return plan;
-    struct implicit_plan accurate = plan_for(conv, method_for_filter(conv, HALFK_ACCURATE));
-    if (uses_amx(method)) return with_digits_if_they_pay(conv, accurate);
-    return int16_pays(conv, &plan) ? plan : accurate;
+    if (is_forced(conv->target, method) || !(method->traits & INTEGERS)) return plan;
+    struct implicit_plan in_floats = plan_for(conv, method_for_filter(conv, INTEGERS));
+    if (method->traits & MATRIX_UNIT) return with_digits_if_they_pay(conv, in_floats);
+    return int16_pays(conv, &plan) ? plan : in_floats;
 }
 
 /* The time of a product in a ragged panel against one of few_outputs', beyond what their peaks explain. */
@@ -148,9 +145,8 @@ static void slice_channels(struct implicit_plan *p, const struct tuning *tuning)
 bool halfk_plan_implicit_gemm(halfk_conv *conv) {
     const struct gemm_method *few_outputs = choose_kernel(conv->target, halfk_few_outputs_choices)->kernel;
     struct implicit_plan few = folded_to_fill(conv, few_outputs);
-    struct implicit_plan panels = conv->precision == HALFK_NORMWISE
-                                      ? plan_normwise(conv)
-                                      : plan_for(conv, method_for_filter(conv, conv->precision));
+    struct implicit_plan panels =
+        conv->precision == HALFK_NORMWISE ? plan_normwise(conv) : plan_for(conv, method_for_filter(conv, 0));
     conv->implicit =
         is_forced(conv->target, few_outputs) || beats_panels(conv, &few, panels.method) ? few : panels;
     slice_channels(&conv->implicit, conv->target.tuning);

@@ -1,13 +1,11 @@
-/* Computes one tile of an implicit GEMM. To bound the band, it takes its sums in passes, each with a slice of
- * the channels and a box of the taps. */
-#include "implicit_gemm.h"
+#include "implicit_tile.h"
 
 #include <string.h>
 
 struct pass {
     struct band band;
-    size_t first_channel; /* of a packed row */
-    const char *weights;  /* of the slice's first tap */
+    size_t group, first; /* of a packed row's values */
+    const char *weights; /* of the slice's first tap */
 };
 
 static struct b_block weights_from(const struct implicit_plan *p, const struct pass *pass, size_t depth,
@@ -54,9 +52,10 @@ static void multiply_lines_inside(const struct conv_call *call, const struct pas
 static void run_pass(const struct implicit_schedule *s, const struct pass *pass, struct gemm_block *block,
                      char *scratch) {
     const struct band *band = &pass->band;
-    const struct row_source source = {&s->call, pass->first_channel, block->depth, s->slot_bytes,
-                                      (void *)(scratch + s->staging)};
-    halfk_pack_band(&source, band, scratch + s->band);
+    const struct row_source source = {&s->call, pass->group, pass->first, block->depth, scratch + s->staging};
+    struct packed_rows slots = {scratch + s->band, s->slot_bytes, .spill = s->spill};
+    halfk_pack_band(&source, band, &slots);
+    block->spill = slots.has_spikes ? slots.spill : 0;
     halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
     bool has_gaps = block->tile.rows > band->outputs.columns.count && plane_slots(*band) > block->tile.rows;
     block->row_offsets = NULL;
@@ -95,8 +94,8 @@ static void run_passes(const struct implicit_schedule *s, struct implicit_tile t
             if (taps.columns.count == 0) continue;
             bool is_last = first + block.depth == p->depth && i + 1 == boxes;
             if (is_last && s->skipping == SKIP_NOTHING) block.epilogue = &s->call.output;
-            const struct pass pass = {implicit_band(&s->call, tile.outputs, taps),
-                                      tile.group * conv->inputs + first, weights};
+            const struct pass pass = {implicit_band(&s->call, tile.outputs, taps), tile.group, first,
+                                      weights};
             run_pass(s, &pass, &block, scratch);
             block.resumes = true;
         }

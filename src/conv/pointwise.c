@@ -15,33 +15,36 @@ static bool plan(halfk_conv *conv) {
     return is_plain_product(conv) && (is_large || (conv->outputs <= 8 && conv->inputs >= 128));
 }
 
-static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     size_t bytes = halfk_packed_b_size_for(conv->precision, conv->outputs, conv->inputs);
     conv->weights = halfk_conv_allocate(call, 1, or_default(bytes, SIZE_MAX));
     if (!conv->weights) return HALFK_OUT_OF_MEMORY;
     return halfk_run_pack_b(call, &halfk_native_names, conv->precision, conv->outputs, conv->inputs,
-                            (halfk_matrix){.data = filter}, conv->weights);
+                            (halfk_matrix){.data = filter.weights, .type = HALFK_F32}, conv->weights);
 }
 
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
     const halfk_conv *conv = call->conv;
     const struct epilogue *e = &call->output;
-    const halfk_gemm_args product = {.m = output_pixels(call),
-                                     .n = conv->outputs,
-                                     .k = conv->inputs,
-                                     .a = {.data = call->input, .ld = call->input_ld},
-                                     .b = {.data = conv->weights, .layout = HALFK_PACKED},
-                                     .c = e->c,
-                                     .ldc = e->ldc,
-                                     .bias = e->bias,
-                                     .bias_type = e->bias_type,
-                                     .residual = e->residual,
-                                     .ldr = e->ldr,
-                                     .activation = e->activation,
-                                     .precision = conv->precision};
+    const halfk_gemm_args product = {
+        .m = output_pixels(call),
+        .n = conv->outputs,
+        .k = conv->inputs,
+        .a = {.data = call->input, .ld = call->input_ld, .type = call->input_type},
+        .b = {.data = conv->weights, .layout = HALFK_PACKED},
+        .c = e->c,
+        .ldc = e->ldc,
+        .c_type = e->c_type,
+        .bias = e->bias,
+        .bias_type = e->bias_type,
+        .residual = e->residual,
+        .ldr = e->ldr,
+        .residual_type = e->residual_type,
+        .activation = e->activation,
+        .precision = conv->precision};
     const struct gemm_batch batch = {call->name, &halfk_native_names, 1, .source = &product,
                                      .target = &conv->target};
     return halfk_run_gemm_batch(&batch, threads);
 }
 
-const struct conv_algorithm halfk_conv_pointwise = {plan, pack, run};
+const struct conv_algorithm halfk_conv_pointwise = {plan, NULL, pack, run};

@@ -4,27 +4,24 @@
 
 #include "conv.h"
 
+/* What every method of a convolution must be without. An F32 input may come to any normwise one. */
+INLINE unsigned unwanted_traits_of(const halfk_conv *conv) {
+    return conv_rounds(conv) ? 0 : ROUNDS_A | (conv->evenness == PEAKED ? INTEGERS : 0);
+}
+
 /* The method for weights that are packed before any image's size is known. A ragged panel takes as long as a
  * whole one, but so few columns as few_outputs takes at once are better left to it. */
-INLINE const struct gemm_method *method_for_weights(struct target target, halfk_precision precision, size_t n,
-                                                    size_t k) {
+INLINE const struct gemm_method *method_for_depth(const halfk_conv *conv, size_t k, unsigned unwanted) {
     enum { USUAL_PIXELS = 196 };
-    if (n > FEW_OUTPUTS_STEP) n = round_up(n, PANEL);
-    return halfk_choose_gemm(target, &(struct gemm_shape){USUAL_PIXELS, n, k, precision, B_PRIVATE})->kernel;
+    size_t n = conv->outputs > FEW_OUTPUTS_STEP ? round_up(conv->outputs, PANEL) : conv->outputs;
+    return chosen_method(conv->target, &(struct gemm_shape){USUAL_PIXELS, n, k, conv->precision, B_PRIVATE,
+                                                            unwanted | unwanted_traits_of(conv)});
 }
 
 /* For a group's whole filter, as one matrix. */
-INLINE const struct gemm_method *method_for_filter(const halfk_conv *conv, halfk_precision precision) {
-    return method_for_weights(conv->target, precision, conv->outputs, conv->inputs * conv_taps(conv));
+INLINE const struct gemm_method *method_for_filter(const halfk_conv *conv, unsigned unwanted) {
+    return method_for_depth(conv, conv->inputs * conv_taps(conv), unwanted);
 }
-
-INLINE struct target without(struct target target, feature_set features) {
-    target.features &= ~features;
-    return target;
-}
-
-/* Only AMX's methods have weights of their own form. */
-INLINE bool uses_amx(const struct gemm_method *method) { return method->b_form == B_PRIVATE; }
 
 INLINE bool is_forced(struct target target, const void *kernel) {
     return target.forced && target.forced->kernel == kernel;

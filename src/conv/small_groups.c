@@ -18,10 +18,10 @@ static bool beats_products(const halfk_conv *conv) {
     const struct small_group_plan *p = &conv->small_groups;
     const size_t taps_to_collect = 2; /* moving a turn's sums to their lanes */
     size_t depth = conv->inputs * conv_taps(conv);
-    bool on_amx = uses_amx(method_for_filter(conv, conv->precision));
+    bool on_matrix_unit = method_for_filter(conv, 0)->traits & MATRIX_UNIT;
     size_t shared =
         round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * (conv_taps(conv) + taps_to_collect);
-    return shared < p->groups_in_vector * (on_amx ? depth / 3 + 72 : depth + 16) * PANEL * 5 / 4;
+    return shared < p->groups_in_vector * (on_matrix_unit ? depth / 3 + 72 : depth + 16) * PANEL * 5 / 4;
 }
 
 static bool plan(halfk_conv *conv) {
@@ -56,12 +56,12 @@ static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
     }
 }
 
-static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *filter) {
+static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     const struct small_group_plan *p = &conv->small_groups;
     size_t lanes = p->kernels->lanes, taps = conv_taps(conv);
-    conv->tables = halfk_conv_allocate(call, 1 + p->group_lanes, lanes * sizeof(int32_t));
-    if (!conv->tables) return HALFK_OUT_OF_MEMORY;
-    fill_lane_tables(conv, conv->tables);
+    conv->lane_tables = halfk_conv_allocate(call, 1 + p->group_lanes, lanes * sizeof(int32_t));
+    if (!conv->lane_tables) return HALFK_OUT_OF_MEMORY;
+    fill_lane_tables(conv, conv->lane_tables);
     float *weights = halfk_conv_allocate(call, vector_count(conv), weights_of_vector(conv) * sizeof(float));
     if (!weights) return HALFK_OUT_OF_MEMORY;
     conv->weights = weights;
@@ -74,7 +74,7 @@ static halfk_status pack(const char *call, halfk_conv *conv, const halfk_f16 *fi
             for (size_t output = 0; output < conv->outputs; output++) {
                 size_t turn = (input + p->group_lanes - output) % p->group_lanes;
                 lane[((turn / TURN_STEP * taps + tap) * TURN_STEP + turn % TURN_STEP) * lanes] =
-                    halfk_to_f32(*filter++);
+                    *filter.weights++;
             }
         }
     }
@@ -95,20 +95,22 @@ struct tile_source {
     struct range groups;
 };
 
-static void fill_run(const void *context, struct slot_run run) {
+static void fill_line(const void *context, struct slot_line line) {
     const struct tile_source *source = context;
     const struct conv_call *call = source->schedule->call;
     const halfk_conv *conv = call->conv;
-    run = halfk_clear_padding(&call->geometry, run, source->schedule->slot_bytes);
-    if (run.count == 0) return;
+    line = halfk_clear_padding(&call->geometry, line, source->schedule->slot_bytes);
+    if (line.count == 0) return;
     const struct group_pixels pixels = {
-        .input = input_pixel(call, run.image, run.y, run.x) + source->groups.first * conv->inputs,
-        .input_ld = (size_t)run.step * call->input_ld,
-        .count = run.count,
+        .input = input_at(call, line.image, line.y, line.x, source->groups.first * conv->inputs),
+        .type = call->input_type,
+        .rounds = conv_rounds(conv),
+        .input_ld = (size_t)line.step * call->input_ld,
+        .count = line.count,
         .channels = source->groups.count * conv->inputs,
         .channels_in_vector = conv->small_groups.groups_in_vector * conv->inputs,
-        .channel_of = conv->tables};
-    conv->small_groups.kernels->fill_slots(&pixels, run.slots, source->schedule->slot_bytes);
+        .channel_of = conv->lane_tables};
+    conv->small_groups.kernels->fill_slots(&pixels, line.slots, source->schedule->slot_bytes);
 }
 
 static void run_tile(const struct schedule *s, struct box outputs, struct range groups, char *scratch) {
@@ -127,14 +129,14 @@ static void run_tile(const struct schedule *s, struct box outputs, struct range 
                                 .turns = p->group_lanes,
                                 .weights = (const float *)conv->weights +
                                            groups.first / p->groups_in_vector * weights_of_vector(conv),
-                                .output_from = (const int32_t *)conv->tables + p->kernels->lanes,
+                                .output_from = conv->lane_tables + p->kernels->lanes,
                                 .sums = (void *)(scratch + s->sums),
                                 .sums_stride = SUMS_STRIDE};
     halfk_locate_outputs(&band, s->slot_bytes, window_starts);
     halfk_locate_taps(&band, s->slot_bytes, tap_offsets);
     for (size_t i = pixels; i < block.pixels; i++) window_starts[i] = 0;
 
-    halfk_fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_run,
+    halfk_fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_line,
                     &(struct tile_source){s, groups});
     for (size_t done = 0; done < groups.count; done += p->groups_in_vector) {
         p->kernels->multiply(&block);
@@ -188,4 +190,4 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
     return halfk_run_job(call->name, &job, threads);
 }
 
-const struct conv_algorithm halfk_conv_small_groups = {plan, pack, run};
+const struct conv_algorithm halfk_conv_small_groups = {plan, NULL, pack, run};

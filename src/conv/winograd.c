@@ -2,18 +2,18 @@
  * channels, multiplies at every position and transforms the sums back.
  *
  * A dilated window reads only the pixels of one phase, so each phase is an image of its own. */
-#include "winograd.h"
 #include "padding.h"
 #include "runtime/scheduler.h"
+#include "winograd_filter.h"
 
 #include <string.h>
 
 enum {
     LEAST_STRIP = 64, /* output channels */
     LEAST_BLOCK = 30,
-    MOST_BLOCK = 96, /* tiles */
-    MOST_BLOCK_BYTES = 3 << 20,
-    FINISHED_TILES = 8 /* at a time, so that their pixels stay in the first cache */
+    MOST_BLOCK = 96,            /* tiles */
+    MOST_BLOCK_BYTES = 3 << 19, /* and a spill may take as much again */
+    FINISHED_TILES = 8          /* at a time, so that their pixels stay in the first cache */
 };
 
 struct tile_axis {
@@ -24,7 +24,7 @@ struct schedule {
     const struct conv_call *call;
     struct tile_axis down, across;
     size_t tiles, blocks, tile_step, column_parts, strip_columns;
-    size_t a_stride, segment_bytes, position_bytes; /* packed, a block is [position][segment][tile] */
+    size_t a_stride, segment_bytes, position_bytes, spill; /* packed, a block is [position][segment][tile] */
     size_t sums_stride, position_floats, patch_stride;
     size_t segment_offsets, zeros, patch, pixels, workspace, sums, packed; /* in the scratch */
 };
@@ -48,49 +48,58 @@ static struct tile_line tiles_from(const struct schedule *s, size_t tile, size_t
 
 /* The lines of input under a tile_line's patches, with NULL for one in the padding. */
 static void point_at_lines(const struct conv_call *call, struct tile_line tiles, size_t first_channel,
-                           const halfk_f16 **lines) {
+                           const void **lines) {
     const struct geometry *g = &call->geometry;
     ptrdiff_t y = window_start(&g->down, tiles.y);
     for (size_t i = 0; i < patch_size(call->conv->winograd.transforms->height); i++, y += g->down.dilation)
         lines[i] = is_inside(&g->down, y) && g->across.size > 0
-                       ? input_pixel(call, tiles.image, y, 0) + first_channel
+                       ? input_at(call, tiles.image, y, 0, first_channel)
                        : NULL;
 }
 
-static void point_at_patch(const struct conv_call *call, const halfk_f16 *const *lines, size_t first_output,
-                           const halfk_f16 *zeros, const halfk_f16 **patch) {
+static void point_at_patch(const struct conv_call *call, const void *const *lines, size_t first_output,
+                           const void *zeros, const void **patch) {
     const struct winograd_transforms *tile = call->conv->winograd.transforms;
     const struct axis across = call->geometry.across;
-    const size_t height = patch_size(tile->height), width = patch_size(tile->width), ld = call->input_ld;
+    const size_t height = patch_size(tile->height), width = patch_size(tile->width),
+                 stride = call->input_ld * size_of(call->input_type);
     ptrdiff_t x = window_start(&across, first_output);
     for (size_t column = 0; column < width; column++, x += across.dilation)
         for (size_t i = 0; i < height; i++)
-            patch[i * width + column] = lines[i] && is_inside(&across, x) ? lines[i] + (size_t)x * ld : zeros;
+            patch[i * width + column] =
+                lines[i] && is_inside(&across, x) ? (const char *)lines[i] + (size_t)x * stride : zeros;
 }
 
-static void pack_block(const struct schedule *s, struct range block, size_t group, char *scratch) {
+/* Returns the spill, if there are spikes; or else 0. */
+static size_t pack_block(const struct schedule *s, struct range block, size_t group, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
     float *positions = (void *)(scratch + s->patch);
+    const float *lifts = lifts_from(conv, group, 0);
+    struct a_rows rows = {.type = HALFK_F32, .ld = s->patch_stride, .rows = p->positions, .depth = p->depth};
+    struct packed_rows packed = {.stride = s->position_bytes, .spill = s->spill, .is_wary = true};
     for (size_t done = 0; done < block.count;) {
         struct tile_line line = tiles_from(s, block.first + done, block.count - done);
-        const halfk_f16 *lines[LONGEST_PATCH], *patch[MOST_POSITIONS];
+        const void *lines[LONGEST_PATCH], *patch[MOST_POSITIONS];
         point_at_lines(s->call, line, group * conv->inputs, lines);
         for (size_t i = 0; i < line.count; i++, done++, line.x += p->transforms->width * s->across.phases) {
-            point_at_patch(s->call, lines, line.x, (void *)(scratch + s->zeros), patch);
-            p->transforms->from_patch(patch, conv->inputs, positions, s->patch_stride);
-            for (size_t segment = 0; segment < p->segments; segment++)
-                p->method->pack_a(
-                    positions + segment * p->depth, HALFK_F32, s->patch_stride, p->positions, p->depth,
-                    scratch + s->packed + segment * s->segment_bytes + done * s->a_stride, s->position_bytes);
+            point_at_patch(s->call, lines, line.x, scratch + s->zeros, patch);
+            p->transforms->from_patch(patch, s->call->input_type, conv->inputs, positions, s->patch_stride);
+            for (size_t segment = 0; segment < p->segments; segment++) {
+                rows.data = positions + segment * p->depth;
+                rows.lifts = lifts ? lifts + segment * p->depth : NULL;
+                packed.data = scratch + s->packed + segment * s->segment_bytes + done * s->a_stride;
+                p->method->pack_a(&rows, &packed);
+            }
         }
     }
+    return packed.has_spikes ? packed.spill : 0;
 }
 
 /* ---- The products ---- */
 
-static void multiply_strip(const struct schedule *s, size_t tiles, size_t group, struct range strip,
-                           char *scratch) {
+static void multiply_strip(const struct schedule *s, size_t tiles, size_t spill, size_t group,
+                           struct range strip, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
     struct gemm_block block = {.a = scratch + s->packed,
@@ -98,6 +107,7 @@ static void multiply_strip(const struct schedule *s, size_t tiles, size_t group,
                                .segment_offsets = (void *)(scratch + s->segment_offsets),
                                .segments = p->segments,
                                .depth = p->depth,
+                               .spill = spill,
                                .b = panels_at(position_weights(conv, group, 0, strip.first), p->panel_stride),
                                .tile = {0, 0, tiles, strip.count},
                                .sums = (void *)(scratch + s->sums),
@@ -120,15 +130,14 @@ static void multiply_strip(const struct schedule *s, size_t tiles, size_t group,
 
 /* The epilogue whose rows are the pixels of one phase, from `pixel` on. */
 static struct epilogue phase_from(struct epilogue e, size_t pixel, size_t phases) {
-    e.c = output_at(e.c, HALFK_F16, pixel * e.ldc);
-    if (e.residual) e.residual = element_at(e.residual, HALFK_F16, pixel * e.ldr);
+    e = epilogue_from_row(e, pixel);
     e.ldc *= phases;
     e.ldr *= phases;
     return e;
 }
 
 /* Leaves out the pixels that overhang the output. */
-static void finish_tiles(const struct schedule *s, struct tile_line tiles, const struct tile_run *run,
+static void finish_tiles(const struct schedule *s, struct tile_line tiles, const struct tile_sums *summed,
                          size_t first_channel) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_transforms *size = conv->winograd.transforms;
@@ -140,8 +149,8 @@ static void finish_tiles(const struct schedule *s, struct tile_line tiles, const
          line++, y += s->down.phases) {
         size_t first = (tiles.image * output.height + y) * output.width + tiles.x;
         const struct epilogue e = phase_from(s->call->output, first, s->across.phases);
-        finish(&e, run->pixels + line * run->line_stride, run->tile_stride,
-               (halfk_tile){0, first_channel, pixels, run->channels});
+        finish(&e, summed->pixels + line * summed->line_stride, summed->tile_stride,
+               (halfk_tile){0, first_channel, pixels, summed->channels});
     }
 }
 
@@ -149,20 +158,19 @@ static void finish_strip(const struct schedule *s, struct range block, size_t gr
                          char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_transforms *transforms = conv->winograd.transforms;
-    struct tile_run run = {.sums = (void *)(scratch + s->sums),
-                           .position_stride = s->position_floats,
-                           .tile_stride = s->sums_stride,
-                           .channels = strip.count,
-                           .factors = output_factors(conv, group) + strip.first,
-                           .pixels = (void *)(scratch + s->pixels),
-                           .line_stride = FINISHED_TILES * transforms->width * s->sums_stride};
-    for (size_t done = 0; done < block.count; done += run.tiles) {
+    struct tile_sums summed = {.sums = (void *)(scratch + s->sums),
+                               .position_stride = s->position_floats,
+                               .tile_stride = s->sums_stride,
+                               .channels = strip.count,
+                               .pixels = (void *)(scratch + s->pixels),
+                               .line_stride = FINISHED_TILES * transforms->width * s->sums_stride};
+    for (size_t done = 0; done < block.count; done += summed.tiles) {
         struct tile_line line =
             tiles_from(s, block.first + done, smaller(block.count - done, FINISHED_TILES));
-        run.tiles = line.count;
-        transforms->to_pixels(&run);
-        finish_tiles(s, line, &run, group * conv->outputs + strip.first);
-        run.sums += run.tiles * run.tile_stride;
+        summed.tiles = line.count;
+        transforms->to_pixels(&summed);
+        finish_tiles(s, line, &summed, group * conv->outputs + strip.first);
+        summed.sums += summed.tiles * summed.tile_stride;
     }
 }
 
@@ -173,7 +181,7 @@ static void prepare_scratch(const struct schedule *s, char *scratch) {
     const struct winograd_plan *p = &conv->winograd;
     size_t *segment_offsets = (void *)(scratch + s->segment_offsets);
     for (size_t i = 0; i < p->segments; i++) segment_offsets[i] = i * s->segment_bytes;
-    memset(scratch + s->zeros, 0, conv->inputs * sizeof(halfk_f16));
+    memset(scratch + s->zeros, 0, conv->inputs * sizeof(float));
     /* The channels that pad the last segment. */
     if (p->segments * p->depth > conv->inputs)
         memset(scratch + s->patch, 0, p->positions * s->patch_stride * sizeof(float));
@@ -183,16 +191,16 @@ static void run_blocks(const void *context, struct claims *claims, void *scratch
     const struct schedule *s = context;
     const halfk_conv *conv = s->call->conv;
     prepare_scratch(s, scratch);
-    for (size_t claimed, packed = SIZE_MAX; claim_tile(claims, &claimed);) {
-        size_t product = claimed / s->column_parts, group = product % conv->groups;
-        struct range block = even_part(s->tiles, s->tile_step, s->blocks, product / conv->groups);
+    for (size_t claimed, packed = SIZE_MAX, spill = 0; claim_tile(claims, &claimed);) {
+        size_t part = claimed / s->column_parts, group = part % conv->groups;
+        struct range block = even_part(s->tiles, s->tile_step, s->blocks, part / conv->groups);
         struct range columns = even_part(conv->outputs, conv->winograd.method->column_step, s->column_parts,
                                          claimed % s->column_parts);
-        if (product != packed) pack_block(s, block, group, scratch);
-        packed = product;
+        if (part != packed) spill = pack_block(s, block, group, scratch);
+        packed = part;
         for (size_t done = 0; done < columns.count; done += s->strip_columns) {
             struct range strip = {columns.first + done, smaller(s->strip_columns, columns.count - done)};
-            multiply_strip(s, block.count, group, strip, scratch);
+            multiply_strip(s, block.count, spill, group, strip, scratch);
             finish_strip(s, block, group, strip, scratch);
         }
     }
@@ -237,13 +245,15 @@ static size_t lay_out_scratch(struct schedule *s) {
     s->position_floats = staggered(tiles * s->sums_stride * sizeof(float)) / sizeof(float);
     s->patch_stride = staggered(p->segments * p->depth * sizeof(float)) / sizeof(float);
     s->segment_offsets = reserve(&bytes, p->segments * sizeof(size_t));
-    s->zeros = reserve(&bytes, conv->inputs * sizeof(halfk_f16));
+    s->zeros = reserve(&bytes, conv->inputs * sizeof(float));
     s->patch = reserve(&bytes, p->positions * s->patch_stride * sizeof(float));
     s->pixels = reserve(&bytes, FINISHED_TILES * tile_pixels * s->sums_stride * sizeof(float));
     s->workspace =
         reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, p->segments, p->depth));
     s->sums = reserve(&bytes, p->positions * s->position_floats * sizeof(float));
-    s->packed = reserve(&bytes, p->positions * s->position_bytes + p->method->spare_rows * s->a_stride);
+    size_t packed_bytes = p->positions * s->position_bytes + p->method->spare_rows * s->a_stride;
+    s->spill = gemm_spill(p->method, packed_bytes);
+    s->packed = reserve(&bytes, packed_bytes + s->spill);
     return bytes;
 }
 
@@ -265,4 +275,9 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
     return halfk_run_job(call->name, &job, threads);
 }
 
-const struct conv_algorithm halfk_conv_winograd = {halfk_plan_winograd, halfk_pack_winograd, run};
+static struct product_plan product(const halfk_conv *conv) {
+    const struct winograd_plan *p = &conv->winograd;
+    return (struct product_plan){p->method, p->segments * p->depth, .transforms = true};
+}
+
+const struct conv_algorithm halfk_conv_winograd = {halfk_plan_winograd, product, halfk_pack_winograd, run};

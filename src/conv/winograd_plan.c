@@ -1,5 +1,4 @@
-/* Decides whether Winograd's algorithm suits a convolution, and with which tile and method. */
-#include "winograd.h"
+#include "winograd_plan.h"
 
 enum {
     MOST_GROWTH = 4,    /* of the weights, over the fp16 filter */
@@ -17,7 +16,7 @@ static bool has_winograds_window(const halfk_conv *conv) {
 /* An axis of four outputs magnifies the weights' rounding too much for fp16, but not for scaled integers.
  * Layers with the most channels have the smallest images, which would not pay for reading more weights. */
 static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method *method) {
-    if (method->b_form == B_HALVES) return false;
+    if (!(method->traits & INTEGERS)) return false;
     if (conv->window.height == 1) return conv->window.dilation_w == 1;
     return conv->window.dilation_h == 1 && conv->window.dilation_w == 1 &&
            conv->inputs * conv->outputs <= 256 * 512;
@@ -39,30 +38,27 @@ static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
 /* The transforms cost in proportion to the sum of the channels, and the products that they save to their
  * product. One axis saves less than two, and the direct sum is harder to beat on AMX. */
 static bool transforms_pay(const halfk_conv *conv) {
-    if (conv->target.features & FEATURE_AMX_FP16) return false;
     size_t least_ratio = conv->window.height == 1 ? 32 : 12;
-    if (conv->target.features & FEATURE_AMX) least_ratio *= 2;
+    if (method_for_filter(conv, 0)->traits & MATRIX_UNIT) least_ratio *= 2;
     return conv->inputs * conv->outputs / (conv->inputs + conv->outputs) >= least_ratio;
 }
 
-/* It must take floats, which FMLAL and AMX's floating-point methods do not. AMX's int8 pads each position's
- * channels, and loses to VNNI where that adds an eighth. */
+/* The transforms would magnify the rounding of AMX's split. Its int8 pads each position's channels, and loses
+ * to VNNI where that adds an eighth. */
 static const struct gemm_method *method_for_positions(const halfk_conv *conv) {
-    struct target target = without(conv->target, FEATURE_FMLAL);
-    const struct gemm_method *method =
-        method_for_weights(target, HALFK_NORMWISE, conv->outputs, conv->inputs);
-    bool is_padded = uses_amx(method) && 8 * round_up(conv->inputs, 64) > 9 * conv->inputs;
-    if (method->takes_floats && !is_padded) return method;
-    return method_for_weights(without(target, FEATURE_AMX), HALFK_NORMWISE, conv->outputs, conv->inputs);
+    const struct gemm_method *method = method_for_depth(conv, conv->inputs, 0);
+    bool is_padded = 8 * round_up(conv->inputs, 64) > 9 * conv->inputs;
+    return method->traits & INTEGERS && !is_padded ? method
+                                                   : method_for_depth(conv, conv->inputs, MATRIX_UNIT);
 }
 
 bool halfk_plan_winograd(halfk_conv *conv) {
     const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
     if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
+    if (conv->evenness != EVEN) return false;
     if (conv->inputs < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
     if (!transforms_pay(conv) && !is_forced(conv->target, kernels)) return false;
     const struct gemm_method *method = method_for_positions(conv);
-    if (!method->takes_floats) return false;
 
     bool is_line = conv->window.height == 1;
     if (suits_four_outputs(conv, method) &&

@@ -2,7 +2,8 @@
 #ifndef HALFK_GEMM_ARGUMENTS_H
 #define HALFK_GEMM_ARGUMENTS_H
 
-#include "packed_b.h"
+#include "gemm.h"
+#include "packed_forms.h"
 
 /* The stride of a matrix that is not packed. */
 INLINE size_t stride_of(halfk_matrix matrix, size_t rows, size_t columns) {
@@ -28,11 +29,14 @@ INLINE bool is_like(const halfk_gemm_args *x, const halfk_gemm_args *model) {
         is_like_matrix(x->a, model->a) && is_like_matrix(x->b, model->b);
     bool has_same_epilogue =
         (x->c != NULL) & (x->ldc == model->ldc) & (x->c_type == model->c_type) & (!x->bias == !model->bias) &
-        (x->bias_type == model->bias_type) & (!x->residual == !model->residual) &
+        (x->bias_type == model->bias_type) & (!x->residual == !model->residual) & (!x->gate == !model->gate) &
         (memcmp((const char *)&x->activation, (const char *)&model->activation, sizeof x->activation) == 0);
     if (!has_same_operands || !has_same_epilogue) return false;
     if (x->residual && (x->ldr != model->ldr || x->residual_type != model->residual_type ||
                         (x->residual == x->c) != (model->residual == model->c)))
+        return false;
+    if (x->gate && (x->ldg != model->ldg || x->gate_type != model->gate_type ||
+                    (x->gate == x->c) != (model->gate == model->c)))
         return false;
     return x->b.layout != HALFK_PACKED || x->b.data == model->b.data ||
            memcmp((const char *)x->b.data, model->b.data, sizeof(struct packed_header)) == 0;

@@ -1,14 +1,12 @@
 #include "blocks.h"
 
-#include "gemm/int16_layout.h"
-
-enum { MOST_CACHED_WEIGHTS = 4 << 20, HALF = sizeof(halfk_f16) };
+enum { MOST_CACHED_WEIGHTS = 4 << 20 };
 
 struct product {
     const struct gemm_plan *plan;
     const struct gemm_method *method;
     const struct gemm_problem *problem;
-    const void *a, *b;
+    struct gemm_data data;
     char *scratch;
 };
 
@@ -16,36 +14,46 @@ INLINE halfk_matrix matrix_at(const void *data, const struct operand *operand) {
     return (halfk_matrix){data, operand->ld, operand->type, operand->layout};
 }
 
-/* `part` is a tile's rows, by a range of k. */
-INLINE void pack_a(const struct product *p, halfk_tile part) {
-    halfk_matrix a = matrix_at(p->a, &p->problem->a);
-    size_t stride = p->plan->a_stride;
-    if (a.type == HALFK_F16 && a.layout == HALFK_ROW_MAJOR) {
-        p->method->pack_a(element_at(a.data, HALFK_F16, part.row * a.ld + part.column), HALFK_F16, a.ld,
-                          part.rows, part.columns, p->scratch, stride);
+/* `part` is some rows, by a range of k. */
+INLINE void pack_a(const struct product *p, const struct gemm_method *method, halfk_tile part,
+                   struct packed_rows *packed) {
+    const struct operand a = p->problem->a;
+    struct a_rows rows = {.type = staged_type(a),
+                          .ld = a.ld,
+                          .rows = part.rows,
+                          .depth = part.columns,
+                          .rounds = p->problem->rounds,
+                          .lifts = p->data.lifts ? element_at(p->data.lifts, HALFK_F32, part.column) : NULL};
+    if (is_ready_to_pack(a)) {
+        rows.data = element_at(p->data.a, a.type, part.row * a.ld + part.column);
+        method->pack_a(&rows, packed);
         return;
     }
     char *staged = p->scratch + p->plan->staged_a;
-    for (size_t r = 0; r < part.rows; r += STAGED_ROWS) {
-        halfk_tile piece = {part.row + r, part.column, smaller(STAGED_ROWS, part.rows - r), part.columns};
-        halfk_copy_as_rows(*p->plan->target, a, piece, staged, piece.columns);
-        p->method->pack_a(staged, HALFK_F16, piece.columns, piece.rows, piece.columns,
-                          p->scratch + r * stride, stride);
+    rows.data = staged;
+    rows.ld = part.columns;
+    for (size_t r = 0; r < part.rows; r += rows.rows, packed->data += rows.rows * packed->stride) {
+        rows.rows = smaller(STAGED_ROWS, part.rows - r);
+        halfk_copy_as_rows(*p->plan->target, matrix_at(p->data.a, &a),
+                           (halfk_tile){part.row + r, part.column, rows.rows, part.columns}, rows.type,
+                           staged, rows.ld);
+        method->pack_a(&rows, packed);
     }
 }
 
-/* Where an fp16 or packed B lies, from a column that starts a panel. */
+/* Where B lies, from a column that starts a panel. */
 INLINE struct b_block b_at(const struct product *p, size_t k, size_t column) {
-    struct operand b = p->problem->b;
-    const char *data = p->b;
-    if (b.layout == HALFK_ROW_MAJOR)
-        return (struct b_block){data + (k * b.ld + column) * HALF, b.ld * HALF, PANEL_ROW_BYTES};
-    if (b.layout == HALFK_TRANSPOSED)
-        return (struct b_block){data + (column * b.ld + k) * HALF, HALF, b.ld * HALF};
-    bool is_int16 = p->problem->b_is_int16;
-    size_t panel_bytes = is_int16 ? int16_panel_bytes(p->problem->k) : p->problem->k * PANEL_ROW_BYTES;
-    size_t start = is_int16 ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
-    return (struct b_block){data + column / PANEL * panel_bytes + start, PANEL_ROW_BYTES, panel_bytes};
+    const struct gemm_problem *problem = p->problem;
+    const size_t size = size_of(problem->b.type), line = problem->b.ld * size;
+    const char *data = p->data.b;
+    if (problem->form) {
+        size_t panel_bytes = problem->form->line_bytes(problem->k);
+        return (struct b_block){data + column / PANEL * panel_bytes + (k ? problem->form->line_bytes(k) : 0),
+                                PANEL_ROW_BYTES, panel_bytes};
+    }
+    if (problem->b.layout == HALFK_ROW_MAJOR)
+        return (struct b_block){data + k * line + column * size, line, PANEL * size};
+    return (struct b_block){data + column * line + k * size, size, line};
 }
 
 /* The part of B that will be staged next, in the terms of a prefetch, where those can describe it. */
@@ -58,58 +66,120 @@ static struct b_block next_to_stage(const struct product *p, size_t k, size_t de
     return is_transposed ? (struct b_block){next.data, PANEL_ROW_BYTES, PANEL * next.panel_stride} : next;
 }
 
+/* Packs `part`, a range of k by some columns. Returns false if they do not suit the method. */
+static bool stage_b(const struct product *p, const struct gemm_method *method, halfk_tile part,
+                    char *panels) {
+    const struct gemm_problem *problem = p->problem;
+    const struct target target = *p->plan->target;
+    const size_t count = divide_up(part.columns, PANEL), stride = gemm_panel_bytes(method, part.rows);
+    if (!problem->form)
+        return halfk_pack_b_part(target, method,
+                                 (struct b_source){.matrix = matrix_at(p->data.b, &problem->b)}, part, panels,
+                                 stride);
+    const struct b_block b = b_at(p, part.row, part.column);
+    if (problem->form->b_form == B_INT16) return method->recode_b(b, part.rows, count, panels, stride), true;
+    if (method->pack_b) return method->pack_b(b, HALFK_F16, part.rows, count, panels, stride);
+    for (size_t i = 0; i < count; i++) /* each panel is a row-major matrix */
+        halfk_pack_b_part(target, method, (struct b_source){.matrix = {b.data + i * b.panel_stride, PANEL}},
+                          (halfk_tile){0, 0, part.rows, PANEL}, panels + i * stride, stride);
+    return true;
+}
+
+INLINE struct gemm_block with_columns(struct gemm_block block, size_t first, size_t count) {
+    block.tile.column += first;
+    block.tile.columns = count;
+    if (block.sums) block.sums += first;
+    return block;
+}
+
+INLINE struct b_block panels_for(const struct gemm_method *method, const char *data, size_t depth) {
+    return (struct b_block){data, method->b_form == B_FLOATS ? 2 * PANEL_ROW_BYTES : PANEL_ROW_BYTES,
+                            gemm_panel_bytes(method, depth)};
+}
+
+/* Packs both operands again, as floats. */
+NOINLINE void fall_back(const struct product *p, struct gemm_block block, size_t k) {
+    const struct gemm_method *method = p->plan->fallback;
+    const halfk_tile whole = block.tile;
+    char *panels = p->scratch + p->plan->fallback_b, *rows = p->scratch + p->plan->fallback_a;
+    stage_b(p, method, (halfk_tile){k, whole.column, block.depth, whole.columns}, panels);
+    block.a = rows;
+    block.a_stride = gemm_a_stride(method, block.depth);
+    block.b = panels_for(method, panels, block.depth);
+    block.next_b.data = NULL;
+    for (; block.tile.row < whole.row + whole.rows; block.tile.row += block.tile.rows) {
+        block.tile.rows = smaller(STAGED_ROWS, whole.row + whole.rows - block.tile.row);
+        pack_a(p, method, (halfk_tile){block.tile.row, k, block.tile.rows, block.depth},
+               &(struct packed_rows){.data = rows, .stride = block.a_stride});
+        method->multiply(&block);
+        if (block.sums) block.sums += block.tile.rows * block.sums_stride;
+    }
+}
+
+/* Each step of columns is judged by itself, so that how C was cut does not decide its method. */
+static void multiply_guarded(const struct product *p, const struct gemm_block *strip, size_t k,
+                             char *panels) {
+    const size_t step = p->method->column_step, columns = strip->tile.columns, stride = strip->b.panel_stride;
+    uint32_t suits = 0; /* a bit for each panel that starts a step */
+    for (size_t c = 0; c < columns && strip->depth >= LEAST_INTEGER_DEPTH; c += step) {
+        halfk_tile part = {k, strip->tile.column + c, strip->depth, smaller(step, columns - c)};
+        suits |= (uint32_t)stage_b(p, p->method, part, panels + c / PANEL * stride) << c / PANEL;
+    }
+    for (size_t first = 0, end = 0; first < columns; first = end) {
+        const uint32_t verdict = suits >> first / PANEL & 1;
+        while (end < columns && (suits >> end / PANEL & 1) == verdict) end += step;
+        struct gemm_block alike = with_columns(*strip, first, smaller(end, columns) - first);
+        alike.b.data += first / PANEL * stride;
+        verdict ? p->method->multiply(&alike) : fall_back(p, alike, k);
+    }
+}
+
 /* Multiplies the block's columns from `first` on, packing them a strip at a time. */
-static void multiply_staged(const struct product *p, struct gemm_block block, size_t k, size_t first) {
+static void multiply_staged(const struct product *p, const struct gemm_block *block, size_t k, size_t first) {
     const struct gemm_method *method = p->method;
     char *panels = p->scratch + p->plan->staged_b;
-    const halfk_tile whole = block.tile;
-    float *sums = block.sums;
-    block.b = (struct b_block){panels, PANEL_ROW_BYTES, gemm_panel_bytes(method, block.depth)};
-    block.b_is_far = false;
-    for (size_t done = first, width; done < whole.columns; done += width) {
-        width = whole.columns - done;
+    for (size_t done = first, width; done < block->tile.columns; done += width) {
+        width = block->tile.columns - done;
         if (width > method->strip_columns + PANEL) width = method->strip_columns;
-        size_t column = whole.column + done;
-        if (p->problem->b_is_int16)
-            method->recode_b(b_at(p, k, column), block.depth, divide_up(width, PANEL), panels,
-                             block.b.panel_stride);
-        else if (p->problem->b.layout == HALFK_PACKED)
-            method->pack_b(b_at(p, k, column), HALFK_F16, block.depth, divide_up(width, PANEL), panels,
-                           block.b.panel_stride);
-        else
-            halfk_pack_b_part(*p->plan->target, method, matrix_at(p->b, &p->problem->b),
-                              (halfk_tile){k, column, block.depth, width}, panels, block.b.panel_stride);
-        block.tile = (halfk_tile){whole.row, column, whole.rows, width};
-        block.sums = sums ? sums + done : NULL;
-        block.next_b = next_to_stage(p, k, block.depth, column + width);
-        method->multiply(&block);
+        struct gemm_block strip = with_columns(*block, done, width);
+        strip.b = panels_for(method, panels, strip.depth);
+        strip.b_is_far = false;
+        strip.next_b = next_to_stage(p, k, strip.depth, strip.tile.column + width);
+        if (p->plan->fallback) {
+            multiply_guarded(p, &strip, k, panels);
+            continue;
+        }
+        stage_b(p, method, (halfk_tile){k, strip.tile.column, strip.depth, width}, panels);
+        method->multiply(&strip);
     }
 }
 
 static void multiply(const struct product *p, struct gemm_block *block, size_t k) {
-    size_t columns = block->tile.columns, in_place = p->plan->b_source == B_STAGED ? 0 : columns;
+    size_t columns = block->tile.columns, in_place = p->plan->b_place == B_STAGED ? 0 : columns;
     /* Whole steps, or the last vector's sums would run over those of the staged columns. */
-    if (p->problem->b.layout == HALFK_ROW_MAJOR) in_place &= -p->method->column_step;
+    if (reads_rows_as_panels(p->plan)) in_place &= -p->method->column_step;
     if (in_place > 0) {
         size_t next_k = k + block->depth < p->problem->k ? k + block->depth : 0;
         block->tile.columns = in_place;
         block->b = b_at(p, k, block->tile.column);
-        block->next_b = b_at(p, next_k, block->tile.column);
+        block->next_b = next_k == k ? block->b : b_at(p, next_k, block->tile.column);
         p->method->multiply(block);
         block->tile.columns = columns;
     }
-    if (in_place < columns) multiply_staged(p, *block, k, in_place);
+    if (in_place < columns) multiply_staged(p, block, k, in_place);
 }
 
-void halfk_multiply_blocks(const struct gemm_plan *plan, const void *a, const void *b, const halfk_tile *tile,
+void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch) {
     const struct gemm_problem *problem = &plan->problem;
-    const struct product p = {plan, plan->choice->kernel, problem, a, b, scratch};
+    const struct product p = {plan, method_of(plan), problem, data, scratch};
     struct gemm_block block; /* clearing it would take as long as a small product */
     block.a = scratch;
     block.a_stride = plan->a_stride;
     block.row_offsets = block.segment_offsets = NULL;
     block.segments = 1;
+    block.b_type = problem->b.type;
+    block.rounds_b = problem->rounds;
     block.b_is_far = problem->n * problem->k > MOST_CACHED_WEIGHTS;
     block.tile = *tile;
     block.sums = plan->sums_stride ? (float *)(scratch + plan->sums) : NULL;
@@ -117,10 +187,12 @@ void halfk_multiply_blocks(const struct gemm_plan *plan, const void *a, const vo
     block.workspace = scratch + plan->workspace;
     block.tuning = plan->target->tuning;
     for (size_t k = 0; k < problem->k; k += plan->depth) {
+        struct packed_rows packed = {scratch, plan->a_stride, .spill = plan->spill};
         block.depth = smaller(plan->depth, problem->k - k);
         block.resumes = k > 0;
         block.epilogue = problem->k - k <= plan->depth ? epilogue : NULL;
-        pack_a(&p, (halfk_tile){tile->row, k, tile->rows, block.depth});
+        pack_a(&p, p.method, (halfk_tile){tile->row, k, tile->rows, block.depth}, &packed);
+        block.spill = packed.has_spikes ? packed.spill : 0;
         multiply(&p, &block, k);
     }
 }

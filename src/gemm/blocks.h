@@ -4,9 +4,14 @@
 
 #include "plan.h"
 
-/* `a` and `b` are the data of the plan's problem. With no epilogue, the tile's sums are left at plan->sums in
+/* The data of a plan's problem. */
+struct gemm_data {
+    const void *a, *b, *lifts;
+};
+
+/* With no epilogue, the tile's sums are left at plan->sums in
  * the scratch. */
-void halfk_multiply_blocks(const struct gemm_plan *plan, const void *a, const void *b, const halfk_tile *tile,
+void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch);
 
 #endif

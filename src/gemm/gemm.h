@@ -7,12 +7,14 @@
 
 struct matrix_names {
     const char *data, *ld, *type, *layout;
+    bool is_weight; /* and so may be BF16 */
 };
 
-/* What a caller's interface calls things, for its error messages. */
+/* What a caller's interface calls things, for its error messages, and what it takes. */
 struct gemm_names {
     const char *m, *n, *k, *c, *ldc, *precision, *packed;
     struct matrix_names a, b;
+    bool packs_infinities; /* as MLAS does, for a finite weight that is too large for fp16 */
 };
 
 extern const struct gemm_names halfk_native_names;

@@ -5,12 +5,19 @@
 
 #include "gemm/contract.h"
 
-/* Writes `part` of the matrix as rows of halves, `ld` apart. */
-void halfk_copy_as_rows(struct target target, halfk_matrix matrix, halfk_tile part, void *rows, size_t ld);
+/* Writes `part` of the matrix as rows of `type`, F16 or F32, that are `ld` apart. */
+void halfk_copy_as_rows(struct target target, halfk_matrix matrix, halfk_tile part, halfk_type type,
+                        void *rows, size_t ld);
 
-/* `part` is a range of k by columns. Each panel takes gemm_panel_bytes, and is in the method's own form, or
- * halves if `method` is NULL or has no pack_b. */
-void halfk_pack_b_part(struct target target, const struct gemm_method *method, halfk_matrix b,
+/* A B, and floats that multiply its rows and its columns as it is packed. */
+struct b_source {
+    halfk_matrix matrix;
+    const float *row_factors, *column_factors; /* or NULL */
+};
+
+/* `part` is a range of k by columns. Each panel takes gemm_panel_bytes, and is in the method's form, or
+ * halves if `method` is NULL. Returns false if the method has INTEGERS, and the panels do not suit those. */
+bool halfk_pack_b_part(struct target target, const struct gemm_method *method, struct b_source b,
                        halfk_tile part, char *panels, size_t panel_stride);
 
 /* The layout that makes the same memory the transpose. */

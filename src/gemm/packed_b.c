@@ -1,59 +1,47 @@
-#include "packed_b.h"
-
+/* The calls that pack B. */
 #include "arguments.h"
-#include "gemm/int16_layout.h"
-#include "operands.h"
+#include "runtime/scratch.h"
 #include "runtime/target.h"
 
-/* Normwise precision's form may be this much larger than the halves, from one run of k on. */
-enum { MOST_EXTRA_PERCENT = 3 };
-
-static bool has_room_for_int16(halfk_precision precision, size_t k) {
-    size_t halves = k * PANEL_ROW_BYTES;
-    return precision == HALFK_NORMWISE &&
-           (k < INT16_RUN || int16_panel_bytes(k) - halves <= halves / 100 * MOST_EXTRA_PERCENT);
+static size_t lift_bytes(halfk_precision precision, size_t k) {
+    return precision == HALFK_NORMWISE ? k * sizeof(float) : 0;
 }
 
 size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
     size_t panels = divide_up(n, PANEL);
     if ((unsigned)precision > HALFK_NORMWISE || !fits_in_memory(panels, k, PANEL_ROW_BYTES)) return 0;
-    if (panels == 0) return PACKED_HEADER_BYTES;
-    size_t panel_bytes = has_room_for_int16(precision, k) ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
+    if (panels == 0 || k == 0) return PACKED_HEADER_BYTES;
+    size_t panel_bytes = halfk_packed_panel_bytes(precision, k);
     if (!fits_in_memory(panels, panel_bytes, 1)) return 0;
-    size_t bytes = PACKED_HEADER_BYTES + panels * panel_bytes;
+    size_t bytes = PACKED_HEADER_BYTES + panels * panel_bytes + lift_bytes(precision, k);
     return bytes <= PTRDIFF_MAX ? bytes : 0;
 }
 
 size_t halfk_packed_b_size(size_t n, size_t k) { return halfk_packed_b_size_for(HALFK_ACCURATE, n, k); }
 
-/* A method that writes int16 panels, if a product of many rows is fastest from those; or else NULL. */
-static const struct gemm_method *int16_packer(struct target target, halfk_precision precision, size_t n,
-                                              size_t k) {
-    if (!has_room_for_int16(precision, k) || is_shallow(n, k)) return NULL;
-    const struct gemm_method *method =
-        halfk_choose_gemm(target, &(struct gemm_shape){1024, n, k, precision, B_PRIVATE})->kernel;
-    if (!method->recode_b) return method->b_form == B_INT16 ? method : NULL;
-    target.features &= ~(feature_set)FEATURE_AMX;
-    target.forced = NULL;
-    return halfk_choose_gemm(target, &(struct gemm_shape){1, n, k, precision, B_INT16})->kernel;
+/* Copies floats to `*used`, moves that on, and returns where they went. */
+static size_t append(char *packed, size_t *used, const float *floats, size_t count) {
+    size_t start = *used;
+    memcpy(packed + start, floats, count * sizeof *floats);
+    *used += count * sizeof *floats;
+    return start;
 }
 
-/* Writes the form that suits the product, and returns the bytes that it took. */
-static size_t pack(halfk_precision precision, size_t n, size_t k, halfk_matrix b, char *values,
-                   enum packed_form *form) {
-    struct target target = halfk_target();
-    halfk_tile whole = {0, 0, k, n};
-    if (is_narrow(n, k) && !is_shallow(n, k)) {
-        *form = HALF_COLUMNS;
-        b.layout = other_layout(b.layout);
-        halfk_copy_as_rows(target, b, transposed_tile(whole), values, k);
-        return n * k * sizeof(halfk_f16);
+/* Writes all `bytes`. */
+static void pack(struct packing *p, char *packed, size_t bytes) {
+    struct packed_header header = {.n = p->n, .k = p->k, .is_normwise = p->precision == HALFK_NORMWISE};
+    const struct packed_form *form = halfk_packed_forms;
+    size_t used = PACKED_HEADER_BYTES;
+    if (p->n > 0 && p->k > 0) {
+        while (!form->pack(form, p)) form++;
+        used += (form->b_form == B_COLUMNS ? p->n : divide_up(p->n, PANEL)) * form->line_bytes(p->k);
     }
-    const struct gemm_method *method = int16_packer(target, precision, n, k);
-    *form = method ? INT16_PANELS : HALF_PANELS;
-    size_t panel_bytes = method ? int16_panel_bytes(k) : k * PANEL_ROW_BYTES;
-    halfk_pack_b_part(target, method, b, whole, values, panel_bytes);
-    return divide_up(n, PANEL) * panel_bytes;
+    if (p->balance.is_scaled) header.scales = append(packed, &used, p->balance.scales, p->n);
+    if (p->balance.is_lifted) header.lifts = append(packed, &used, p->balance.lifts, p->k);
+    memset(packed + used, 0, bytes - used);
+    memcpy(header.form, form->name, sizeof header.form);
+    memset(packed, 0, PACKED_HEADER_BYTES);
+    memcpy(packed, &header, sizeof header);
 }
 
 halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, halfk_precision precision,
@@ -69,16 +57,18 @@ halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, 
         TRY(halfk_check_matrix(call, &names->b, b, (struct named_size){names->k, k},
                                (struct named_size){names->n, n}));
 
-    enum packed_form form = HALF_PANELS;
-    char *values = (char *)packed + PACKED_HEADER_BYTES;
     b.ld = stride_of(b, k, n);
-    size_t used = is_empty ? 0 : pack(precision, n, k, b, values, &form);
-    memset(values + used, 0, bytes - PACKED_HEADER_BYTES - used);
-
-    struct packed_header header = {.n = n, .k = k, .is_normwise = precision == HALFK_NORMWISE};
-    memcpy(header.form, packed_form_names[form], sizeof header.form);
-    memset(packed, 0, PACKED_HEADER_BYTES);
-    memcpy(packed, &header, sizeof header);
+    struct packing packing = {
+        halfk_target(), precision, n, k, b, .values = (char *)packed + PACKED_HEADER_BYTES};
+    if (!is_empty && precision != HALFK_NORMWISE && !names->packs_infinities)
+        TRY(halfk_check_half_range(call, names->b.data, packing.target, b, k, n));
+    if (!is_empty && precision == HALFK_NORMWISE) {
+        size_t room_bytes = halfk_balance_bytes((struct weights){b, 1, k, 1, n});
+        packing.room = halfk_take_scratch(room_bytes);
+        if (!packing.room) return OUT_OF_MEMORY(call, room_bytes);
+    }
+    pack(&packing, packed, bytes);
+    if (packing.room) halfk_return_scratch(packing.room);
     return HALFK_OK;
 }
 

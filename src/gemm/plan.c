@@ -10,10 +10,6 @@ enum {
 
 /* ---- The route ---- */
 
-INLINE bool is_halves(struct operand matrix, halfk_layout layout) {
-    return matrix.type == HALFK_F16 && matrix.layout == layout;
-}
-
 /* Strict precision promises that a row's bits do not depend on m, if B is packed. */
 static bool must_ignore_m(const halfk_gemm_args *args) {
     return args->precision == HALFK_STRICT && args->b.layout == HALFK_PACKED;
@@ -21,14 +17,14 @@ static bool must_ignore_m(const halfk_gemm_args *args) {
 
 /* Whether A's rows and B's can both be read where they are. */
 static bool needs_no_packing(const struct gemm_problem *p) {
-    bool b_is_rows = p->b.type == HALFK_F16 && (p->b.layout != HALFK_TRANSPOSED || p->n == 1);
-    return is_halves(p->a, HALFK_ROW_MAJOR) && b_is_rows && !p->b_is_int16;
+    return p->a.layout == HALFK_ROW_MAJOR && (p->b.layout != HALFK_TRANSPOSED || p->n == 1) &&
+           b_form_of(p) != B_INT16;
 }
 
 /* With a single row in each vector, it saves only a start that a few rows do not pay for. */
 static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
     size_t longest = larger(p->n, p->k);
-    return longest <= extent && needs_no_packing(p) && (2 * longest <= extent || p->m <= 8);
+    return longest <= extent && needs_no_packing(p) && has_plain_b(p) && (2 * longest <= extent || p->m <= 8);
 }
 
 /* One or two rows do better to stream a wide B, in tiles that are wider still. */
@@ -37,14 +33,15 @@ static bool suits_shallow(const struct gemm_problem *p) {
 }
 
 static bool suits_dots(const struct gemm_problem *p) {
-    return p->m <= MOST_DOTS && p->m * p->n <= MOST_DOTS && is_halves(p->a, HALFK_ROW_MAJOR) &&
-           is_halves(p->b, HALFK_TRANSPOSED);
+    return p->m <= MOST_DOTS && p->m * p->n <= MOST_DOTS && p->a.layout == HALFK_ROW_MAJOR &&
+           p->b.layout == HALFK_TRANSPOSED && p->a.type == p->b.type &&
+           (p->a.type == HALFK_F16 || !p->rounds);
 }
 
 static const struct kernel_choice *choose_method(struct target target, const struct gemm_problem *p,
                                                  halfk_precision precision) {
-    enum b_form form = p->b_is_int16 ? B_INT16 : is_halves(p->b, HALFK_TRANSPOSED) ? B_COLUMNS : B_HALVES;
-    return halfk_choose_gemm(target, &(struct gemm_shape){p->m, p->n, p->k, precision, form});
+    return halfk_choose_gemm(
+        target, &(struct gemm_shape){p->m, p->n, p->k, precision, b_form_of(p), unwanted_traits(p)});
 }
 
 static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
@@ -65,31 +62,29 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
     if (!method_is_forced && suits_shallow(p)) return;
 
     plan->route = BY_BLOCKS;
-    bool is_already_dots = p->m <= p->n && is_halves(p->b, HALFK_TRANSPOSED) && !must_ignore_m(args);
-    if (is_narrow(p->n, p->k) && !p->b_is_int16 && !is_already_dots) swap_problem(p);
+    bool is_already_dots = p->m <= p->n && p->b.layout == HALFK_TRANSPOSED && !must_ignore_m(args);
+    if (is_narrow(p->n, p->k) && has_plain_b(p) && !is_already_dots) swap_problem(p);
     plan->choice = choose_method(target, p, args->precision);
 }
 
 /* ---- Blocks ---- */
 
-INLINE const struct gemm_method *method_of(const struct gemm_plan *plan) { return plan->choice->kernel; }
-
 static size_t cache_bytes(const struct gemm_plan *plan) {
     return smaller(plan->target->tuning->l2_bytes, MOST_CACHE_BYTES);
 }
 
-static enum b_source choose_b_source(const struct gemm_method *method, const struct gemm_problem *p) {
-    if (method->b_form == B_HALVES)
-        return p->b.type == HALFK_F16 && p->b.layout != HALFK_TRANSPOSED ? B_IN_PLACE : B_STAGED;
-    return method->b_form == (p->b_is_int16 ? B_INT16 : B_COLUMNS) ? B_IN_PLACE : B_STAGED;
+static enum b_place choose_b_place(const struct gemm_method *method, const struct gemm_problem *p) {
+    enum b_form form = b_form_of(p);
+    bool is_floats = form == B_ROWS && p->b.type == HALFK_F32;
+    return method->b_form == form || (method->b_form == B_FLOATS && is_floats) ? B_IN_PLACE : B_STAGED;
 }
 
 static size_t choose_depth(const struct gemm_plan *plan) {
     const struct gemm_method *method = method_of(plan);
     const struct gemm_problem *p = &plan->problem;
-    bool streams = plan->b_source == B_IN_PLACE && p->m <= method->row_step;
+    bool streams = plan->b_place == B_IN_PLACE && p->m <= method->row_step;
     size_t most = gemm_best_depth(method, plan->target->tuning);
-    if (plan->b_source == B_IN_PLACE && p->b.layout == HALFK_ROW_MAJOR && p->b.ld > 256)
+    if (reads_rows_as_panels(plan) && p->b.ld * size_of(p->b.type) > 512)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
         most = streams ? smaller(16 * p->m, 64) : most / 4;
     else if (streams) /* B is used once, as it passes, so only A needs to stay in L1 */
@@ -114,7 +109,7 @@ static size_t fewest_row_parts(const struct gemm_plan *plan) {
     const struct gemm_problem *p = &plan->problem;
     if (p->m <= FEW_ROWS) return 1;
     size_t most = cache_bytes(plan) * 3 / 8 / larger(plan->a_stride, 1024);
-    bool b_stays = plan->b_source == B_IN_PLACE && p->b.layout == HALFK_PACKED &&
+    bool b_stays = plan->b_place == B_IN_PLACE && p->b.layout == HALFK_PACKED &&
                    p->n * p->k * sizeof(halfk_f16) <= cache_bytes(plan) / 4;
     if (b_stays)
         most = smaller(most, larger(FEW_ROWS, L1_SHARE / (plan->a_stride + p->n * sizeof(halfk_f16))));
@@ -141,22 +136,35 @@ static void lay_out_scratch(struct gemm_plan *plan) {
     const struct gemm_problem *p = &plan->problem;
     size_t rows = longest_part(p->m, plan->row_step, plan->row_parts);
     size_t columns = longest_part(p->n, plan->column_step, plan->column_parts);
-    size_t staged_rows = is_halves(p->a, HALFK_ROW_MAJOR) ? 0 : smaller(rows, STAGED_ROWS), staged_panels = 0;
-    if (plan->b_source == B_STAGED)
+    size_t staged_rows = is_ready_to_pack(p->a) ? 0 : smaller(rows, STAGED_ROWS), staged_panels = 0;
+    if (plan->b_place == B_STAGED)
         staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
-    else if (p->b.layout == HALFK_ROW_MAJOR && p->n & (method->column_step - 1))
+    else if (reads_rows_as_panels(plan) && p->n & (method->column_step - 1))
         staged_panels = method->column_step / PANEL;
     bool has_workspace = rows > method->row_step;
 
-    plan->staged_a = (rows + method->spare_rows) * plan->a_stride;
-    plan->staged_b =
-        plan->staged_a + round_up_to_power(staged_rows * plan->depth * sizeof(halfk_f16), CACHE_LINE);
+    size_t packed_bytes = (rows + method->spare_rows) * plan->a_stride;
+    plan->spill = gemm_spill(method, packed_bytes);
+    plan->staged_a = packed_bytes + plan->spill;
+    plan->staged_b = plan->staged_a +
+                     round_up_to_power(staged_rows * plan->depth * size_of(staged_type(p->a)), CACHE_LINE);
     plan->workspace =
         plan->staged_b + round_up_to_power(staged_panels * gemm_panel_bytes(method, plan->depth), CACHE_LINE);
     plan->sums = plan->workspace + (has_workspace ? gemm_workspace_bytes(method, 1, plan->depth) : 0);
     /* An odd number of steps keeps the rows out of each other's cache sets. */
     plan->sums_stride = saves_sums(plan) ? (divide_up(columns, SUMS_STEP) | 1) * SUMS_STEP : 0;
-    plan->scratch_bytes = plan->sums + rows * plan->sums_stride * sizeof(float);
+    plan->scratch_bytes = plan->fallback_a = plan->sums + rows * plan->sums_stride * sizeof(float);
+    if (!plan->fallback) return;
+    plan->fallback_b =
+        plan->fallback_a + smaller(rows, STAGED_ROWS) * gemm_a_stride(plan->fallback, plan->depth);
+    plan->scratch_bytes = plan->fallback_b + staged_panels * gemm_panel_bytes(plan->fallback, plan->depth);
+}
+
+static const struct gemm_method *choose_fallback(const struct gemm_plan *plan) {
+    const struct gemm_problem *p = &plan->problem;
+    if (!(method_of(plan)->traits & INTEGERS) || b_form_of(p) == B_INT16) return NULL;
+    return chosen_method(*plan->target, &(struct gemm_shape){p->m, p->n, p->k, HALFK_NORMWISE, B_HALVES,
+                                                             ROUNDS_A | ROUNDS_B | INTEGERS});
 }
 
 static void plan_blocks(struct gemm_plan *plan) {
@@ -164,7 +172,8 @@ static void plan_blocks(struct gemm_plan *plan) {
     /* A swapped tile holds whole rows of the caller's C. */
     plan->row_step = plan->problem.is_swapped ? plan->problem.m : method->row_step;
     plan->column_step = method->column_step;
-    plan->b_source = choose_b_source(method, &plan->problem);
+    plan->b_place = choose_b_place(method, &plan->problem);
+    plan->fallback = choose_fallback(plan);
     plan->depth = choose_depth(plan);
     plan->a_stride = gemm_a_stride(method, plan->depth);
     plan->row_parts = fewest_row_parts(plan);
@@ -192,7 +201,7 @@ static double tile_cycles(const struct gemm_plan *plan, size_t rows, size_t colu
     double m = (double)rows, n = (double)columns, for_each_k = m * n / (plan->route == BY_SHALLOW ? 24 : 8);
     if (plan->route == BY_BLOCKS)
         for_each_k = m * n / (double)method_of(plan)->products_in_cycle + to_pack_a * m +
-                     (plan->b_source == B_STAGED ? to_stage_b : to_read_b) * n;
+                     (plan->b_place == B_STAGED ? to_stage_b : to_read_b) * n;
     return to_start + for_each_k * (double)plan->problem.k + to_finish_output * m * n;
 }
 

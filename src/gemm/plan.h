@@ -14,13 +14,18 @@ enum gemm_route {
     BY_ZEROS       /* k is 0 */
 };
 
-enum b_source {
+enum b_place {
     B_IN_PLACE, /* but for the ragged last columns of a row-major B */
     B_STAGED    /* packed a strip at a time */
 };
 
-/* An A that is F32 or transposed is first made row-major fp16, this many rows at a time. */
+/* An A that pack_a does not take is first copied, this many rows at a time. */
 enum { STAGED_ROWS = 32 };
+
+INLINE halfk_type staged_type(struct operand a) { return a.type == HALFK_F16 ? HALFK_F16 : HALFK_F32; }
+INLINE bool is_ready_to_pack(struct operand a) {
+    return a.layout == HALFK_ROW_MAJOR && a.type == staged_type(a);
+}
 
 struct gemm_plan {
     const struct target *target;
@@ -31,12 +36,22 @@ struct gemm_plan {
     size_t row_step, column_step, row_parts, column_parts;
 
     /* The rest is for BY_BLOCKS. */
-    enum b_source b_source;
+    enum b_place b_place;
+    /* For an integer method whose B was not packed for it: the method for columns that do not suit it. */
+    const struct gemm_method *fallback;
     size_t depth; /* of each range of k but the last */
     size_t a_stride, sums_stride;
     /* Where each thing starts in a task's scratch memory. Packed A comes first. */
-    size_t staged_a, staged_b, workspace, sums, scratch_bytes;
+    size_t spill, staged_a, staged_b, workspace, sums, fallback_a, fallback_b, scratch_bytes;
 };
+
+INLINE const struct gemm_method *method_of(const struct gemm_plan *plan) { return plan->choice->kernel; }
+
+/* Whether a method that reads whole panels is given a row-major B in place. */
+INLINE bool reads_rows_as_panels(const struct gemm_plan *plan) {
+    return plan->b_place == B_IN_PLACE && plan->problem.b.layout == HALFK_ROW_MAJOR &&
+           method_of(plan)->b_form != B_ROWS;
+}
 
 /* Plans a product that is not empty, for one task. */
 void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const halfk_gemm_args *args);

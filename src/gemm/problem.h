@@ -4,7 +4,6 @@
 
 #include "arguments.h"
 #include "operands.h"
-#include "packed_b.h"
 
 /* A matrix but for its address. One that is still HALFK_PACKED is panels. */
 struct operand {
@@ -16,7 +15,9 @@ struct operand {
 struct gemm_problem {
     size_t m, n, k;
     struct operand a, b;
-    bool b_is_int16;
+    const struct packed_form *form; /* of B, if it is still HALFK_PACKED */
+    size_t scales, lifts;           /* as in its header */
+    bool rounds;                    /* both operands, to fp16 */
     /* It is the caller's product transposed: Cᵀ = Bᵀ Aᵀ. The methods fill their vectors along n or k, so this
      * is how a narrow product fills them along m. */
     bool is_swapped;
@@ -36,25 +37,62 @@ INLINE void describe_problem(struct gemm_problem *p, const halfk_gemm_args *args
     p->m = args->m;
     p->n = args->n;
     p->k = args->k;
-    p->b_is_int16 = p->is_swapped = false;
+    p->form = NULL;
+    p->scales = p->lifts = 0;
+    p->rounds = args->precision != HALFK_NORMWISE;
+    p->is_swapped = false;
     describe_operand(&p->a, &args->a, p->m, p->k, p->k, HALFK_ROW_MAJOR);
     if (args->b.layout != HALFK_PACKED || p->k == 0) {
         describe_operand(&p->b, &args->b, p->k, p->n, p->k, HALFK_TRANSPOSED);
         return;
     }
-    enum packed_form form = form_of(args->b.data);
-    p->b = form == HALF_COLUMNS ? (struct operand){p->k, HALFK_F16, HALFK_TRANSPOSED}
-                                : (struct operand){PANEL, HALFK_F16, HALFK_PACKED};
-    p->b_is_int16 = form == INT16_PANELS;
+    const struct packed_form *form = form_of(args->b.data);
+    ASSUME(form);
+    if (form->b_form == B_COLUMNS) {
+        p->b = (struct operand){p->k, form->type, HALFK_TRANSPOSED};
+        return;
+    }
+    const struct packed_header header = header_of(args->b.data);
+    p->b = (struct operand){PANEL, form->type, HALFK_PACKED};
+    p->form = form;
+    p->scales = (size_t)header.scales;
+    p->lifts = (size_t)header.lifts;
 }
 
-/* For a narrow product. Its B, if packed, is one panel of halves, and so a row-major matrix. */
+/* How B lies. */
+INLINE enum b_form b_form_of(const struct gemm_problem *p) {
+    if (p->form) return p->form->b_form;
+    return p->b.layout == HALFK_TRANSPOSED ? B_COLUMNS : p->b.type == HALFK_F16 ? B_HALVES : B_ROWS;
+}
+
+/* Whether B's elements are the weights themselves. */
+INLINE bool has_plain_b(const struct gemm_problem *p) { return b_form_of(p) != B_INT16 && !p->scales; }
+
+/* The traits that would break a promise. */
+INLINE unsigned unwanted_traits(const struct gemm_problem *p) {
+    if (p->rounds) return 0;
+    return (p->a.type != HALFK_F16 || p->lifts ? ROUNDS_A : 0) | (p->b.type != HALFK_F16 ? ROUNDS_B : 0) |
+           (p->form ? p->form->unwanted : 0);
+}
+
+/* For a narrow product whose B is plain. If packed, that is one panel of halves, and so a row-major matrix.
+ */
 INLINE void swap_problem(struct gemm_problem *p) {
     struct operand a = {p->b.ld, p->b.type, other_layout(p->b.layout)},
                    b = {p->a.ld, p->a.type, other_layout(p->a.layout)};
-    *p = (struct gemm_problem){p->n, p->m, p->k, a, b, .is_swapped = true};
+    *p = (struct gemm_problem){p->n, p->m, p->k, a, b, .rounds = p->rounds, .is_swapped = true};
 }
 
+INLINE const void *values_of_b(const halfk_gemm_args *args) {
+    return (const char *)args->b.data + (args->b.layout == HALFK_PACKED ? PACKED_HEADER_BYTES : 0);
+}
+
+/* The scales or the lifts that are at this offset in a packed B, or NULL. */
+INLINE const void *floats_of_b(const halfk_gemm_args *args, size_t offset) {
+    return offset ? (const char *)args->b.data + offset : NULL;
+}
+
+/* Without B's scales. */
 INLINE struct epilogue epilogue_of(const halfk_gemm_args *args) {
     return (struct epilogue){.c = args->c,
                              .bias = args->bias,
@@ -66,7 +104,10 @@ INLINE struct epilogue epilogue_of(const halfk_gemm_args *args) {
                              .residual_type = args->residual_type,
                              .alpha = args->alpha ? *args->alpha : 1,
                              .beta = args->beta,
-                             .activation = args->activation};
+                             .activation = args->activation,
+                             .gate = args->gate,
+                             .ldg = or_default(args->ldg, args->n),
+                             .gate_type = args->gate_type};
 }
 
 #endif

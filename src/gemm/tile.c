@@ -23,7 +23,8 @@ INLINE void start_narrow(struct narrow_output *out, const struct gemm_plan *plan
     out->args = args;
     out->finish = select_finish(*plan->target);
     out->rows_at_once = rows * n <= NARROW_SUMS ? rows : NARROW_SUMS / n;
-    out->is_flat = or_default(args->ldc, n) == n && (!args->residual || or_default(args->ldr, n) == n);
+    out->is_flat = or_default(args->ldc, n) == n && (!args->residual || or_default(args->ldr, n) == n) &&
+                   (!args->gate || or_default(args->ldg, n) == n);
     if (!out->is_flat || !args->bias) return;
     size_t row_bytes = n * size_of(args->bias_type), bytes = out->rows_at_once * row_bytes;
     char *bias = memcpy(out->repeated_bias, args->bias, row_bytes);
@@ -38,17 +39,12 @@ INLINE void finish_narrow(const struct narrow_output *out, size_t row, size_t ro
         out->finish(&e, out->sums, n, (halfk_tile){row, 0, rows, n});
         return;
     }
-    e.c = output_at(e.c, e.c_type, row * n);
-    if (e.residual) e.residual = element_at(e.residual, e.residual_type, row * n);
+    e = epilogue_from_row(e, row);
     if (e.bias) e.bias = out->repeated_bias;
     out->finish(&e, out->sums, 0, (halfk_tile){0, 0, 1, rows * n});
 }
 
 /* ---- The routes ---- */
-
-INLINE const void *values_of_b(const halfk_gemm_args *args) {
-    return (const char *)args->b.data + (args->b.layout == HALFK_PACKED ? PACKED_HEADER_BYTES : 0);
-}
 
 /* For a route that packs nothing, whose B is transposed only if it is one column. */
 INLINE size_t row_stride_of_b(const struct gemm_problem *p) {
@@ -59,15 +55,15 @@ INLINE void multiply_small(const struct gemm_plan *plan, const halfk_gemm_args *
                            void *c, halfk_type c_type) {
     const struct gemm_problem *p = &plan->problem;
 
-    const void *a = element_at(args->a.data, HALFK_F16, row * p->a.ld);
+    const void *a = element_at(args->a.data, p->a.type, row * p->a.ld);
     const struct small_gemm_kernel *kernel = plan->choice->kernel;
     kernel->multiply(&(struct small_product){rows, p->n, p->k, p->a.ld, row_stride_of_b(p), a,
-                                             values_of_b(args), c, c_type});
+                                             values_of_b(args), c, p->a.type, p->b.type, c_type, p->rounds});
 }
 
 /* Whether C is just the sums, with no gaps. */
 INLINE bool is_plain(const halfk_gemm_args *args) {
-    return !args->alpha && args->beta == 0 && !args->bias && !args->residual &&
+    return !args->alpha && args->beta == 0 && !args->bias && !args->residual && !args->gate &&
            args->activation.kind == HALFK_IDENTITY && (args->ldc == 0 || args->ldc == args->n);
 }
 
@@ -86,20 +82,25 @@ NOINLINE void by_shallow(const struct gemm_plan *plan, const halfk_gemm_args *ar
     const struct gemm_problem *p = &plan->problem;
     const struct shallow_gemm_kernel *kernel = plan->choice->kernel;
     const struct epilogue epilogue = epilogue_of(args);
-    struct b_block b = {values_of_b(args), row_stride_of_b(p) * sizeof(halfk_f16),
-                        (p->b.layout == HALFK_PACKED ? p->k : 1) * PANEL_ROW_BYTES};
-    kernel->multiply(&(struct shallow_product){args->a.data, p->a.ld, p->k, b, *tile, &epilogue});
+    const size_t size = size_of(p->b.type);
+    struct b_block b = {values_of_b(args), row_stride_of_b(p) * size, (p->form ? p->k : 1) * PANEL * size};
+    kernel->multiply(&(struct shallow_product){args->a.data, p->a.ld, p->k, b, p->a.type, p->b.type,
+                                               p->rounds, floats_of_b(args, p->lifts),
+                                               floats_of_b(args, p->scales), *tile, &epilogue});
 }
 
 NOINLINE void by_dots(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t first, size_t count) {
     const struct vector_kernels *vectors = plan->choice->kernel;
     const struct gemm_problem *p = &plan->problem;
     float sums[2 * SUMS_STEP] = {0};
-    for (size_t r = 0; r < count; r++)
-        for (size_t c = 0; c < p->n; c++)
-            sums[r * p->n + c] =
-                vectors->dot_f16(element_at(args->a.data, HALFK_F16, (first + r) * p->a.ld),
-                                 element_at(values_of_b(args), HALFK_F16, c * p->b.ld), p->k);
+    for (size_t r = 0; r < count; r++) {
+        for (size_t c = 0; c < p->n; c++) {
+            const void *row = element_at(args->a.data, p->a.type, (first + r) * p->a.ld);
+            const void *column = element_at(values_of_b(args), p->b.type, c * p->b.ld);
+            sums[r * p->n + c] = p->a.type == HALFK_F16 ? vectors->dot_f16(row, column, p->k)
+                                                        : vectors->dot_f32(row, column, p->k);
+        }
+    }
     const struct epilogue epilogue = epilogue_of(args);
     select_finish (*plan->target)(&epilogue, sums, p->n, (halfk_tile){first, 0, count, p->n});
 }
@@ -132,12 +133,17 @@ NOINLINE void finish_swapped(const struct gemm_plan *plan, const halfk_gemm_args
 
 NOINLINE void by_blocks(const struct gemm_plan *plan, const halfk_gemm_args *args, const halfk_tile *tile,
                         char *scratch) {
-    if (!plan->problem.is_swapped) {
-        const struct epilogue epilogue = epilogue_of(args);
-        halfk_multiply_blocks(plan, args->a.data, values_of_b(args), tile, &epilogue, scratch);
+    const struct gemm_problem *p = &plan->problem;
+    if (!p->is_swapped) {
+        struct epilogue epilogue = epilogue_of(args);
+        epilogue.scales = floats_of_b(args, p->scales);
+        halfk_multiply_blocks(
+            plan, (struct gemm_data){args->a.data, values_of_b(args), floats_of_b(args, p->lifts)}, tile,
+            &epilogue, scratch);
         return;
     }
-    halfk_multiply_blocks(plan, values_of_b(args), args->a.data, tile, NULL, scratch);
+    halfk_multiply_blocks(plan, (struct gemm_data){values_of_b(args), args->a.data, NULL}, tile, NULL,
+                          scratch);
     finish_swapped(plan, args, (const float *)(scratch + plan->sums), tile->column, tile->columns);
 }
 

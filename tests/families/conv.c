@@ -28,6 +28,14 @@ static const struct conv_case layers[] = {
      .residual = RESIDUAL_IN_OUTPUT},
     {.shape.channels = 83, .out_channels = 3, .window = {3, 3, .pad_right = 1}, .bias = ADDEND_F32},
     {.shape.channels = 37, .out_channels = 35, .window = {3, 3, .pad_right = 1}, .precision = HALFK_NORMWISE},
+    {.shape.channels = 53,
+     .out_channels = 51,
+     .window = {3, 3, .pad_top = 1},
+     .input_type = HALFK_F32,
+     .output_type = HALFK_F32,
+     .filter_type = HALFK_BF16,
+     .residual = RESIDUAL_APART,
+     .precision = HALFK_NORMWISE},
 };
 
 static struct problem *layer_problem(size_t index, size_t height, size_t width, bool created_in_call,

@@ -21,13 +21,16 @@ struct conv_case draw_conv_options(struct source *source, halfk_shape shape, siz
                                    size_t groups, halfk_window window) {
     struct conv_case spec = {
         .shape = shape, .out_channels = out_channels, .groups = groups, .window = window};
-    spec.filter_type = draw_float_type(source);
+    spec.input_type = draw_float_type(source);
+    spec.output_type = draw_float_type(source);
+    spec.filter_type = draw_weight_type(source);
     spec.filter_layout = (halfk_filter_layout)draw_below(source, HALFK_HWIO + 1);
-    spec.bias = (enum addend)draw_below(source, 3);
+    spec.bias = (enum addend)draw_below(source, ADDEND_BF16 + 1);
     spec.residual = (enum conv_residual)draw_below(source, RESIDUAL_IN_OUTPUT + 1);
     spec.activation = draw_activation(source);
     spec.precision = one_in(source, 3) ? HALFK_NORMWISE : draw_precision(source);
     spec.setting = draw_setting(source, spec.precision == HALFK_FAST);
+    if (spec.precision == HALFK_NORMWISE && one_in(source, 3)) draw_wide_data(source, &spec.setting);
     return spec;
 }
 
@@ -91,7 +94,10 @@ static bool touches_padding(const struct conv_problem *self, struct place at) {
 /* The promised factor could hide a lost term. Data of one magnitude is held to a much tighter one. */
 static struct interval within_norms(const struct conv_problem *self, struct sum sum, double norms) {
     enum data data = self->spec.setting.data;
-    double factor = data == ORDINARY || data == SMALL_INTEGERS || data == GAUSSIAN ? 0x1p-11 : 0x1p-7;
+    double factor = data == ORDINARY || data == SMALL_INTEGERS || data == GAUSSIAN || data == ABOVE_HALVES ||
+                            data == BELOW_HALVES
+                        ? 0x1p-11
+                        : 0x1p-7;
     struct interval accurate = within_bound(sum, HALFK_ACCURATE);
     double slack = isfinite(norms) ? factor * norms : isfinite(sum.value) ? INFINITY : 0;
     return (struct interval){accurate.low - slack, accurate.high + slack};
@@ -133,10 +139,14 @@ static void verify(struct problem *problem) {
     expect(spec->most_rms_error == 0 || rms_error <= spec->most_rms_error, "the RMS error is %g", rms_error);
 }
 
-static double *copy_of(const struct tensor *tensor) {
+static double as_operand(double value, bool rounds) {
+    return rounds ? half_value(nearest_half(value)) : value;
+}
+
+static double *copy_of(const struct tensor *tensor, bool rounds) {
     double *values = allocate(tensor->rows * tensor->columns + 1, sizeof *values);
     for (size_t i = 0; i < tensor->rows * tensor->columns; i++)
-        values[i] = tensor_get(tensor, i / tensor->columns, i % tensor->columns);
+        values[i] = as_operand(tensor_get(tensor, i / tensor->columns, i % tensor->columns), rounds);
     return values;
 }
 
@@ -148,7 +158,8 @@ static double *weights_as_ohwi(const struct conv_problem *self) {
         const size_t places[] = {[HALFK_OIHW] = (out * inputs + in) * taps + tap,
                                  [HALFK_OHWI] = i,
                                  [HALFK_HWIO] = (tap * inputs + in) * outputs + out};
-        weights[i] = half_value(nearest_half(tensor_get(self->filter, 0, places[self->spec.filter_layout])));
+        weights[i] = as_operand(tensor_get(self->filter, 0, places[self->spec.filter_layout]),
+                                self->spec.precision != HALFK_NORMWISE);
     }
     return weights;
 }
@@ -193,9 +204,9 @@ static void offer_source_flaws(struct conv_problem *self) {
     offer_overflow(problem, "out_channels", &source->out_channels);
     offer_overflow(problem, "in_channels", &source->in_channels);
     offer_null(problem, "filter", &source->filter);
-    offer_non_float_type(problem, "filter_type", &source->filter_type);
+    offer_non_weight_type(problem, "filter_type", &source->filter_type);
     offer_unknown_enum(problem, "filter_layout", &source->filter_layout, HALFK_HWIO);
-    if (source->bias) offer_non_float_type(problem, "bias_type", &source->bias_type);
+    if (source->bias) offer_non_weight_type(problem, "bias_type", &source->bias_type);
     offer_unknown_enum(problem, "precision", &source->precision, HALFK_NORMWISE);
 }
 
@@ -205,6 +216,8 @@ static void offer_args_flaws(struct conv_problem *self, const struct tensor *res
     offer_null(problem, "conv", &args->conv);
     offer_null(problem, "input", &args->input);
     offer_null(problem, "output", &args->output);
+    offer_non_float_type(problem, "input_type", &args->input_type);
+    offer_non_float_type(problem, "output_type", &args->output_type);
     offer_size(problem, "shape.channels", &args->shape.channels, args->shape.channels + 1);
     offer_past_limit(problem, "shape.height", &args->shape.height, HALFK_MAX_WINDOW_EXTENT);
     offer_past_limit(problem, "shape.width", &args->shape.width, HALFK_MAX_WINDOW_EXTENT);
@@ -225,11 +238,12 @@ static const struct tensor *add_conv_tensors(struct conv_problem *self) {
     size_t channels = spec->out_channels;
     size_t pixels = shape.batch * (size_t)(self->vertical.output * self->horizontal.output);
     struct tensor input =
-        matrix_of("input", HALFK_F16, shape.batch * shape.height * shape.width, shape.channels);
+        matrix_of("input", spec->input_type, shape.batch * shape.height * shape.width, shape.channels);
     struct tensor filter = vector_of("filter", spec->filter_type, channels * self->taps * self->inputs);
-    struct tensor output = strided(problem, matrix_of("output", HALFK_F16, pixels, channels));
+    struct tensor output = strided(problem, matrix_of("output", spec->output_type, pixels, channels));
     self->input = add_input(problem, strided(problem, input), spec->setting.data);
     self->filter = add_input(problem, filter, spec->setting.weights);
+    if (spec->precision != HALFK_NORMWISE) limit_to_halves(self->filter);
     self->bias = add_addend(problem, vector_of("bias", addend_type(spec->bias), channels), spec->bias);
     if (spec->residual == RESIDUAL_IN_OUTPUT)
         return self->output = add_input_output(problem, output, spec->setting.data);
@@ -250,6 +264,7 @@ static void describe(struct problem *problem, const struct conv_case *spec) {
                      w->pad_left, w->pad_bottom, w->pad_right, w->ceil_mode);
     problem_describe(problem, ", filter type %d and layout %d, bias %d, residual %d, precision %d",
                      spec->filter_type, spec->filter_layout, spec->bias, spec->residual, spec->precision);
+    problem_describe(problem, ", input type %d, output type %d", spec->input_type, spec->output_type);
     describe_activation(problem, spec->activation);
 }
 
@@ -271,9 +286,10 @@ struct problem *conv_problem(struct conv_case spec) {
     self->outputs = spec.out_channels / self->groups;
     self->taps = spec.window.height * spec.window.width;
     const struct tensor *residual = add_conv_tensors(self);
-    self->pixels = copy_of(self->input);
+    self->pixels =
+        copy_of(self->input, spec.precision != HALFK_NORMWISE && (self->inputs > 1 || self->groups == 1));
     self->weights = weights_as_ohwi(self);
-    self->residual = residual->data ? copy_of(residual) : NULL;
+    self->residual = residual->data ? copy_of(residual, false) : NULL;
 
     self->source = (halfk_conv_source){.in_channels = spec.shape.channels,
                                        .out_channels = spec.out_channels,
@@ -294,7 +310,9 @@ struct problem *conv_problem(struct conv_case spec) {
                                    .output = self->output->data,
                                    .input_ld = stride_argument(self->input),
                                    .residual_ld = stride_argument(residual),
-                                   .output_ld = stride_argument(self->output)};
+                                   .output_ld = stride_argument(self->output),
+                                   .input_type = spec.input_type,
+                                   .output_type = spec.output_type};
     if (!self->output->data || !self->filter->data) return problem;
     if (spec.created_in_call)
         offer_source_flaws(self);

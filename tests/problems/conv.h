@@ -10,7 +10,7 @@ struct conv_case {
     halfk_shape shape;
     size_t out_channels, groups;
     halfk_window window;
-    halfk_type filter_type;
+    halfk_type input_type, output_type, filter_type;
     halfk_filter_layout filter_layout;
     enum addend bias;
     enum conv_residual residual;

@@ -3,7 +3,7 @@
 
 struct entry {
     struct operands operands;
-    const struct tensor *c, *former_c, *bias, *residual;
+    const struct tensor *c, *former_c, *bias, *residual, *gate;
     struct tile_log log;
 };
 
@@ -25,7 +25,7 @@ struct gemm_case draw_gemm_options(struct source *source, size_t m, size_t n, si
     static const float alphas[] = {0.5f, -2, 0.75f, 0}, betas[] = {0, 0, 0, 1, -0.5f};
     struct gemm_case spec = {.m = m, .n = n, .k = k};
     spec.a_type = draw_float_type(source);
-    spec.b_type = draw_float_type(source);
+    spec.b_type = draw_weight_type(source);
     spec.c_type = draw_float_type(source);
     spec.a_layout = one_in(source, 3) ? HALFK_TRANSPOSED : HALFK_ROW_MAJOR;
     spec.b_layout = one_in(source, 2) ? HALFK_TRANSPOSED : HALFK_ROW_MAJOR;
@@ -33,21 +33,24 @@ struct gemm_case draw_gemm_options(struct source *source, size_t m, size_t n, si
     spec.scaled = one_in(source, 4);
     spec.alpha = DRAW_FROM(source, alphas);
     spec.beta = DRAW_FROM(source, betas);
-    spec.bias = (enum addend)draw_below(source, 3);
+    spec.bias = (enum addend)draw_below(source, ADDEND_BF16 + 1);
     spec.residual = one_in(source, 2) ? (enum addend)draw_below(source, 3) : ABSENT;
     spec.residual_is_c = one_in(source, 8);
+    spec.gate = one_in(source, 3) ? (enum addend)draw_below(source, 3) : ABSENT;
+    spec.gate_is_c = one_in(source, 10);
     spec.activation = draw_activation(source);
     spec.precision = one_in(source, 3) ? HALFK_NORMWISE : draw_precision(source);
     spec.packed_as_halves = one_in(source, 4);
     spec.reports_tiles = one_in(source, 4);
     spec.processor = (enum processor_kind)draw_below(source, PROCESSOR_KINDS);
     spec.setting = draw_setting(source, spec.precision == HALFK_FAST);
+    if (keeps_range_of_b(&spec) && one_in(source, 3)) draw_wide_data(source, &spec.setting);
     return spec;
 }
 
 static void add_c(struct problem *problem, struct entry *entry, const struct gemm_case *spec) {
     struct tensor c = strided(problem, matrix_of("C", spec->c_type, spec->m, spec->n));
-    if (spec->beta == 0 && !spec->residual_is_c) {
+    if (spec->beta == 0 && !spec->residual_is_c && !spec->gate_is_c) {
         entry->c = add_output(problem, c); /* all NaN, which shows if it is read */
         return;
     }
@@ -70,10 +73,14 @@ static void offer_gemm_flaws(struct problem *problem, const struct entry *entry,
     offer_null(problem, "c", &args->c);
     offer_wrong_strides(problem, "ldc", &args->ldc, entry->c);
     offer_non_float_type(problem, "c_type", &args->c_type);
-    if (args->bias) offer_non_float_type(problem, "bias_type", &args->bias_type);
+    if (args->bias) offer_non_weight_type(problem, "bias_type", &args->bias_type);
     if (args->residual) {
         offer_non_float_type(problem, "residual_type", &args->residual_type);
         offer_wrong_strides(problem, "ldr", &args->ldr, entry->residual);
+    }
+    if (args->gate) {
+        offer_non_float_type(problem, "gate_type", &args->gate_type);
+        offer_wrong_strides(problem, "ldg", &args->ldg, entry->gate);
     }
     offer_wrong_activations(problem, &args->activation);
     offer_unknown_enum(problem, "precision", &args->precision, HALFK_NORMWISE);
@@ -84,6 +91,7 @@ static halfk_gemm_args add_entry(struct problem *problem, struct entry *entry, s
     problem_describe(problem, ", C type %d, alpha %g, beta %g, bias %d, residual %d%s%s", spec.c_type,
                      spec.scaled ? spec.alpha : 1, spec.beta, spec.bias, spec.residual,
                      spec.residual_is_c ? " in C" : "", spec.reports_tiles ? ", on_tile" : "");
+    problem_describe(problem, ", gate %d%s", spec.gate, spec.gate_is_c ? " in C" : "");
     describe_activation(problem, spec.activation);
 
     add_c(problem, entry, &spec);
@@ -91,6 +99,8 @@ static halfk_gemm_args add_entry(struct problem *problem, struct entry *entry, s
     struct tensor residual = matrix_of("residual", addend_type(spec.residual), spec.m, spec.n);
     entry->residual =
         spec.residual_is_c ? entry->former_c : add_addend(problem, strided(problem, residual), spec.residual);
+    struct tensor gate = matrix_of("gate", addend_type(spec.gate), spec.m, spec.n);
+    entry->gate = spec.gate_is_c ? entry->former_c : add_addend(problem, strided(problem, gate), spec.gate);
     if (spec.reports_tiles) entry->log = add_tile_log(problem, entry->c, spec.during_tile);
 
     return (halfk_gemm_args){
@@ -113,6 +123,9 @@ static halfk_gemm_args add_entry(struct problem *problem, struct entry *entry, s
         .precision = spec.precision,
         .on_tile = spec.reports_tiles ? log_tile : NULL,
         .on_tile_context = &entry->log,
+        .gate = spec.gate_is_c ? entry->c->data : entry->gate->data,
+        .ldg = stride_argument(entry->gate),
+        .gate_type = entry->gate->type,
     };
 }
 
@@ -128,6 +141,13 @@ static void verify_entry(struct problem *problem, struct entry *entry) {
         if (entry->bias->data) add_term(&sum, tensor_get(entry->bias, 0, column));
         if (entry->residual->data) add_term(&sum, tensor_get(entry->residual, row, column));
         struct interval allowed = activated(allowed_sum(problem, sum, spec->precision), spec->activation);
+        if (entry->gate->data) {
+            double gate = tensor_get(entry->gate, row, column);
+            if (isinf(gate) && contains(allowed, 0)) continue; /* either infinity, or NaN */
+            allowed = gate < 0 ? (struct interval){allowed.high * gate, allowed.low * gate}
+                               : (struct interval){allowed.low * gate, allowed.high * gate};
+            allowed = rounded(allowed, HALFK_F32);
+        }
         expect_element(entry->c, row, column, allowed);
     }
     if (spec->reports_tiles) expect_finished_tiles(&entry->log);

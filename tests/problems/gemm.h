@@ -14,6 +14,8 @@ struct gemm_case {
     float alpha, beta;
     enum addend bias, residual;
     bool residual_is_c;
+    enum addend gate;
+    bool gate_is_c;
     halfk_activation activation;
     halfk_precision precision;
     bool reports_tiles;
@@ -37,7 +39,8 @@ struct problem *gemm_problem(struct gemm_case spec);
 /* The first entry's setting serves them all. */
 struct problem *gemm_batch_problem(const struct gemm_case *specs, size_t count);
 
-/* Leaves out what MLAS lacks: transposes, alpha, beta, the residual, and an fp32 C or bias. */
+/* Leaves out what MLAS lacks: transposes, alpha, beta, the residual, the gate, bf16, and an fp32 C or bias.
+ */
 struct problem *mlas_gemm_problem(struct gemm_case spec, size_t count);
 
 /* Packs the case's B, with halfk's call for its precision or with the MLAS call for its type. */

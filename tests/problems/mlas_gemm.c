@@ -79,6 +79,7 @@ struct problem *mlas_gemm_problem(struct gemm_case spec, size_t count) {
     self->k = spec.k;
     self->count = count;
     self->params = add_blank(problem, raw_array_of("DataParams", sizeof *self->params, count))->data;
+    if (spec.b_type == HALFK_BF16) spec.b_type = HALFK_F32;
     spec.a_layout = spec.b_layout = HALFK_ROW_MAJOR;
     for (size_t i = 0; i < count; i++) add_entry(problem, &self->entries[i], &self->params[i], spec);
 

@@ -33,6 +33,7 @@ struct operands add_operands(struct problem *problem, struct gemm_case spec) {
     operands.stored_b = add_stored(problem, matrix_of("B", spec.b_type, spec.k, spec.n), spec.b_layout,
                                    problem->setting.weights);
     if (spec.edit_operands) spec.edit_operands(operands.stored_a, operands.stored_b);
+    if (spec.packed && !keeps_range_of_b(&spec)) limit_to_halves(operands.stored_b);
     operands.a = as_argument(operands.stored_a, spec.a_layout);
     operands.b = as_argument(operands.stored_b, spec.b_layout);
     if (spec.packed) {
@@ -46,12 +47,12 @@ struct operands add_operands(struct problem *problem, struct gemm_case spec) {
 
 /* `count` rows of k values each, as the library takes them. */
 static const struct tensor *add_runs_of_k(struct problem *problem, const struct tensor *stored,
-                                          bool transpose, size_t count, size_t k) {
+                                          bool transpose, bool keeps_range, size_t count, size_t k) {
     const struct tensor *runs = add_blank(problem, matrix_of("reference operand", HALFK_F32, count, k));
     for (size_t row = 0; row < stored->rows; row++) {
         for (size_t column = 0; column < stored->columns; column++) {
             double value = tensor_get(stored, row, column);
-            if (stored->type == HALFK_F32) value = half_value(nearest_half(value));
+            if (!keeps_range) value = half_value(nearest_half(value));
             ((float *)runs->data)[transpose ? column * k + row : row * k + column] = (float)value;
         }
     }
@@ -63,10 +64,10 @@ struct sum product_at(struct problem *problem, struct operands *operands, size_t
     struct sum sum = {0};
     if (spec->k == 0) return sum;
     if (!operands->a_rows) {
-        operands->a_rows =
-            add_runs_of_k(problem, operands->stored_a, spec->a_layout == HALFK_TRANSPOSED, spec->m, spec->k);
-        operands->b_columns =
-            add_runs_of_k(problem, operands->stored_b, spec->b_layout == HALFK_ROW_MAJOR, spec->n, spec->k);
+        operands->a_rows = add_runs_of_k(problem, operands->stored_a, spec->a_layout == HALFK_TRANSPOSED,
+                                         spec->precision == HALFK_NORMWISE, spec->m, spec->k);
+        operands->b_columns = add_runs_of_k(problem, operands->stored_b, spec->b_layout == HALFK_ROW_MAJOR,
+                                            keeps_range_of_b(spec), spec->n, spec->k);
     }
     const float *a = tensor_row(operands->a_rows, row), *b = tensor_row(operands->b_columns, column);
     double a_squares = 0, b_squares = 0;
@@ -86,5 +87,5 @@ void offer_wrong_matrices(struct problem *problem, const char *const names[4], h
     offer_unknown_enum(problem, names[3], &matrix->layout, HALFK_PACKED);
     if (matrix->layout == HALFK_PACKED) return;
     offer_wrong_strides(problem, names[1], &matrix->ld, stored);
-    offer_non_float_type(problem, names[2], &matrix->type);
+    (names == a_field_names ? offer_non_float_type : offer_non_weight_type)(problem, names[2], &matrix->type);
 }

@@ -8,7 +8,7 @@ struct operands {
     struct gemm_case spec;
     const struct tensor *stored_a, *stored_b;
     halfk_matrix a, b; /* what to pass */
-    /* A's rows and B's columns, rounded to fp16; made when first needed. */
+    /* A's rows and B's columns, as the call takes them; made when first needed. */
     const struct tensor *a_rows, *b_columns;
 };
 
@@ -16,6 +16,10 @@ struct operands add_operands(struct problem *problem, struct gemm_case spec);
 
 static inline halfk_precision packing_precision(const struct gemm_case *spec) {
     return spec->packed_as_halves ? HALFK_ACCURATE : spec->precision;
+}
+
+static inline bool keeps_range_of_b(const struct gemm_case *spec) {
+    return (spec->packed ? packing_precision(spec) : spec->precision) == HALFK_NORMWISE;
 }
 
 /* Normwise precision may give NaN for an infinite product. */

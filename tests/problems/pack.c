@@ -46,6 +46,7 @@ static const char *function_name(halfk_type type, halfk_precision precision, boo
 }
 
 struct problem *pack_problem(struct gemm_case spec, bool through_mlas) {
+    if (through_mlas && spec.b_type == HALFK_BF16) spec.b_type = HALFK_F32;
     halfk_precision precision = through_mlas ? HALFK_ACCURATE : packing_precision(&spec);
     struct pack_problem *self =
         problem_create(sizeof *self, function_name(spec.b_type, precision, through_mlas), spec.setting);
@@ -57,6 +58,7 @@ struct problem *pack_problem(struct gemm_case spec, bool through_mlas) {
     spec.packed = false;
     if (through_mlas) spec.b_layout = HALFK_ROW_MAJOR;
     struct operands operands = add_operands(problem, spec);
+    if (precision != HALFK_NORMWISE) limit_to_halves(operands.stored_b);
     size_t bytes = through_mlas ? MlasHalfGemmPackBSize(spec.n, spec.k, spec.b_type == HALFK_F32)
                                 : halfk_packed_b_size_for(precision, spec.n, spec.k);
     self->precision = precision;

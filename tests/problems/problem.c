@@ -13,6 +13,11 @@ struct buffer {
     struct buffer *next;
 };
 
+void draw_wide_data(struct source *source, struct setting *setting) {
+    setting->data = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+    setting->weights = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
+}
+
 struct setting draw_setting(struct source *source, bool tame) {
     static const enum data pairs[][2] = {
         {ORDINARY, ORDINARY},     {SMALL_INTEGERS, SMALL_INTEGERS},

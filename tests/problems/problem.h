@@ -20,11 +20,14 @@ struct setting {
 /* `tame` keeps sums finite and far from 65504, as the fast precision's bound requires. */
 struct setting draw_setting(struct source *source, bool tame);
 
+/* Changes the data and the weights to magnitudes that are far outside fp16's range. */
+void draw_wide_data(struct source *source, struct setting *setting);
+
 /* An optional bias or residual. */
-enum addend { ABSENT, ADDEND_F16, ADDEND_F32 };
+enum addend { ABSENT, ADDEND_F16, ADDEND_F32, ADDEND_BF16 /* for a bias */ };
 
 static inline halfk_type addend_type(enum addend addend) {
-    return addend == ADDEND_F32 ? HALFK_F32 : HALFK_F16;
+    return addend == ADDEND_BF16 ? HALFK_BF16 : addend == ADDEND_F32 ? HALFK_F32 : HALFK_F16;
 }
 
 /* The first member of each entry point's own struct. */

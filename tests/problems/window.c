@@ -58,10 +58,7 @@ struct window_case draw_window_options(struct source *source, enum window_operat
         spec.processor = (enum processor_kind)draw_below(source, PROCESSOR_KINDS);
     }
     spec.setting = draw_setting(source, spec.precision == HALFK_FAST);
-    if (one_in(source, 4)) {
-        spec.setting.data = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
-        spec.setting.weights = one_in(source, 2) ? ABOVE_HALVES : BELOW_HALVES;
-    }
+    if (one_in(source, 4)) draw_wide_data(source, &spec.setting);
     return spec;
 }
 

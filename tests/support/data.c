@@ -63,3 +63,14 @@ void tensor_fill(const struct tensor *tensor, enum data data, struct source *ran
         }
     }
 }
+
+void limit_to_halves(const struct tensor *tensor) {
+    const double largest = 65280; /* that both 16-bit types hold */
+    for (size_t row = 0; tensor->type != HALFK_F16 && row < tensor->rows; row++) {
+        for (size_t column = 0; column < tensor->columns; column++) {
+            double value = tensor_get(tensor, row, column);
+            if (isfinite(value) && fabs(value) > largest)
+                tensor_set(tensor, row, column, copysign(largest, value));
+        }
+    }
+}

@@ -23,4 +23,7 @@ const char *data_name(enum data data);
 /* fp32 values get more bits than fp16 holds, unless the data's kind forbids it. */
 void tensor_fill(const struct tensor *tensor, enum data data, struct source *random);
 
+/* Brings each finite value within fp16's range, as packing in most precisions demands. */
+void limit_to_halves(const struct tensor *tensor);
+
 #endif

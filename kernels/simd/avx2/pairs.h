@@ -16,17 +16,6 @@ INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
     return sum;
 }
 
-/* AVX2 shuffles each half by itself, which leaves the middle quarters exchanged. */
-INLINE __m256i in_order(__m256i x) { return _mm256_permute4x64_epi64(x, _MM_SHUFFLE(3, 1, 2, 0)); }
-
-INLINE vfloat even_lanes(vfloat a, vfloat b) {
-    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)));
-}
-
-INLINE vfloat odd_lanes(vfloat a, vfloat b) {
-    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 3, 1)));
-}
-
 INLINE vpairs swap_neighbours(vpairs x) {
     return (vpairs)_mm256_shuffle_epi32((__m256i)x, _MM_SHUFFLE(2, 3, 0, 1));
 }
@@ -34,6 +23,12 @@ INLINE vpairs swap_neighbours(vpairs x) {
 INLINE vpairs low_halves(vfloat a, vfloat b) {
     return (vpairs)in_order(
         _mm256_packus_epi32((__m256i)((vpairs)a & 0xFFFF), (__m256i)((vpairs)b & 0xFFFF)));
+}
+
+enum { HALF_BITS = 2 };
+INLINE uint32_t large_halves(vpairs x, int16_t least) {
+    return (uint32_t)_mm256_movemask_epi8(
+        (__m256i)((vshort)_mm256_abs_epi16((__m256i)x) > (int16_t)(least - 1)));
 }
 
 INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {

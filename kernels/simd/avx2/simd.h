@@ -41,6 +41,17 @@ INLINE vfloat at_most(vfloat limit, vfloat x) { return _mm256_min_ps(limit, x); 
 INLINE vfloat square_root(vfloat x) { return _mm256_sqrt_ps(x); }
 INLINE vfloat permute(vfloat x, vint indices) { return _mm256_permutevar8x32_ps(x, (__m256i)indices); }
 
+/* AVX2 shuffles each half by itself, which leaves the middle quarters exchanged. */
+INLINE __m256i in_order(__m256i x) { return _mm256_permute4x64_epi64(x, _MM_SHUFFLE(3, 1, 2, 0)); }
+
+INLINE vfloat even_lanes(vfloat a, vfloat b) {
+    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)));
+}
+
+INLINE vfloat odd_lanes(vfloat a, vfloat b) {
+    return (vfloat)in_order((__m256i)_mm256_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 3, 1)));
+}
+
 INLINE vfloat load_quad(const float *source) {
     __m128 quad = _mm_loadu_ps(source);
     return _mm256_set_m128(quad, quad);

@@ -12,16 +12,16 @@ INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
     return sum;
 }
 
-static const vint evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
-
-INLINE vfloat even_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)evens, b); }
-INLINE vfloat odd_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)(evens + 1), b); }
-
 INLINE vpairs swap_neighbours(vpairs x) { return (vpairs)_mm512_shuffle_epi32((__m512i)x, _MM_PERM_CDAB); }
 
 INLINE vpairs low_halves(vfloat a, vfloat b) {
     const vint even_halves = 2 * evens | (2 * evens + 2) << 16;
     return (vpairs)_mm512_permutex2var_epi16((__m512i)a, (__m512i)even_halves, (__m512i)b);
+}
+
+enum { HALF_BITS = 1 };
+INLINE uint32_t large_halves(vpairs x, int16_t least) {
+    return _mm512_cmpge_epi16_mask(_mm512_abs_epi16((__m512i)x), _mm512_set1_epi16(least));
 }
 
 INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {

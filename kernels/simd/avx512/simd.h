@@ -39,6 +39,11 @@ INLINE vfloat square_root(vfloat x) { return _mm512_sqrt_ps(x); }
 INLINE vfloat permute(vfloat x, vint indices) { return _mm512_permutexvar_ps((__m512i)indices, x); }
 INLINE vfloat load_quad(const float *source) { return _mm512_broadcast_f32x4(_mm_loadu_ps(source)); }
 
+static const vint evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+
+INLINE vfloat even_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)evens, b); }
+INLINE vfloat odd_lanes(vfloat a, vfloat b) { return _mm512_permutex2var_ps(a, (__m512i)(evens + 1), b); }
+
 INLINE void store_quad_sums(float *destination, const vfloat *x) {
     vfloat pairs = x[0] + _mm512_permute_ps(x[0], _MM_SHUFFLE(2, 3, 0, 1));
     vfloat quads = pairs + _mm512_permute_ps(pairs, _MM_SHUFFLE(1, 0, 3, 2));

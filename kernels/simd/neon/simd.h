@@ -67,6 +67,9 @@ INLINE vfloat permute(vfloat x, vint indices) {
     return (vfloat)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(indices * 0x04040404 + 0x03020100));
 }
 
+INLINE vfloat even_lanes(vfloat a, vfloat b) { return vuzp1q_f32(a, b); }
+INLINE vfloat odd_lanes(vfloat a, vfloat b) { return vuzp2q_f32(a, b); }
+
 INLINE vfloat load_quad(const float *source) { return load_f32(source); }
 
 INLINE void store_quad_sums(float *destination, const vfloat *x) {

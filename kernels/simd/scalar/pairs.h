@@ -12,15 +12,20 @@ INLINE vpairs add_pair_products(vpairs sum, vpairs a, vpairs b) {
     return sum + (vpairs)lows + (vpairs)highs;
 }
 
-/* The even, or the odd, lanes of a and then of b. */
-INLINE vfloat even_lanes(vfloat a, vfloat b) { return (vfloat){a[0], a[2], b[0], b[2]}; }
-INLINE vfloat odd_lanes(vfloat a, vfloat b) { return (vfloat){a[1], a[3], b[1], b[3]}; }
-
 INLINE vpairs swap_neighbours(vpairs x) { return (vpairs){x[1], x[0], x[3], x[2]}; }
 
 /* The low 16 bits of each lane of a and then of b, two to a lane. */
 INLINE vpairs low_halves(vfloat a, vfloat b) {
     return ((vpairs)even_lanes(a, b) & 0xFFFF) | (vpairs)odd_lanes(a, b) << 16;
+}
+
+/* HALF_BITS bits for each int16, in their order, which are set if its magnitude is at least `least`. */
+enum { HALF_BITS = 1 };
+INLINE uint32_t large_halves(vpairs x, int16_t least) {
+    vshort is_large = ((vshort)x >= least) | ((vshort)x <= (int16_t)-least);
+    uint32_t bits = 0;
+    UNROLLED (i, 2 * LANES) bits |= (uint32_t)is_large[i] & 1u << i;
+    return bits;
 }
 
 /* The larger of `largest`, which is not negative, and |x|. With a NaN it may be either. */

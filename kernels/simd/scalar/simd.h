@@ -73,6 +73,10 @@ INLINE vfloat permute(vfloat x, vint indices) {
     return (vfloat){x[indices[0]], x[indices[1]], x[indices[2]], x[indices[3]]};
 }
 
+/* The even, or the odd, lanes of a and then of b. */
+INLINE vfloat even_lanes(vfloat a, vfloat b) { return (vfloat){a[0], a[2], b[0], b[2]}; }
+INLINE vfloat odd_lanes(vfloat a, vfloat b) { return (vfloat){a[1], a[3], b[1], b[3]}; }
+
 /* Four floats, repeated to fill the lanes. */
 INLINE vfloat load_quad(const float *source) { return load_f32(source); }
 

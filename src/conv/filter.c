@@ -1,0 +1,79 @@
+#include "filter.h"
+
+#include "gemm/operands.h"
+#include "vector/contract.h"
+
+#include <string.h>
+
+static void round_to_halves(const halfk_conv *conv, float *weights, size_t count) {
+    const struct vector_kernels *vectors = select_vectors(conv->target);
+    halfk_f16 halves[1024];
+    for (size_t done = 0; done < count; done += COUNT_OF(halves)) {
+        vectors->narrow(weights + done, halves, smaller(COUNT_OF(halves), count - done));
+        vectors->widen(halves, weights + done, smaller(COUNT_OF(halves), count - done));
+    }
+}
+
+halfk_status halfk_read_filter(const char *call, const halfk_conv_source *source, const halfk_conv *conv,
+                               float *hwio) {
+    enum {
+        BLOCK = 4 * PANEL
+    }; /* outputs, whose lines of an OIHW filter stay in L1 from one input to the next */
+    const size_t taps = conv_taps(conv), depth = taps * conv->inputs, outputs = source->out_channels;
+    halfk_matrix matrix = {source->filter, depth, source->filter_type, HALFK_TRANSPOSED};
+    if (source->filter_layout == HALFK_HWIO) matrix.ld = outputs, matrix.layout = HALFK_ROW_MAJOR;
+    if (conv_rounds(conv)) TRY(halfk_check_half_range(call, "filter", conv->target, matrix, depth, outputs));
+
+    if (source->filter_layout != HALFK_OIHW || taps == 1) {
+        halfk_copy_as_rows(conv->target, matrix, (halfk_tile){0, 0, depth, outputs}, HALFK_F32, hwio,
+                           outputs);
+    } else {
+        for (size_t first = 0; first < outputs; first += BLOCK)
+            for (size_t input = 0; input < conv->inputs; input++)
+                halfk_copy_as_rows(conv->target, matrix,
+                                   (halfk_tile){input * taps, first, taps, smaller(BLOCK, outputs - first)},
+                                   HALFK_F32, hwio + input * outputs + first, conv->inputs * outputs);
+    }
+    if (conv_rounds(conv) && source->filter_type != HALFK_F16) round_to_halves(conv, hwio, depth * outputs);
+    return HALFK_OK;
+}
+
+static halfk_status keep_lifts(const char *call, const struct balance *balance, halfk_conv *conv) {
+    const size_t depth = conv->algorithm->product(conv).depth;
+    conv->lifts = halfk_conv_allocate(call, conv->groups, depth * sizeof(float));
+    if (!conv->lifts) return HALFK_OUT_OF_MEMORY;
+    for (size_t group = 0; group < conv->groups; group++)
+        for (size_t i = 0; i < depth; i++)
+            conv->lifts[group * depth + i] = balance->lifts[group * conv->inputs + i % conv->inputs];
+    return HALFK_OK;
+}
+
+halfk_status halfk_apply_balance(const char *call, const struct balance *balance, halfk_conv *conv,
+                                 float *hwio) {
+    const size_t outputs = conv->groups * conv->outputs;
+    if (!balance->is_lifted && !balance->is_scaled) return HALFK_OK;
+    if (balance->is_lifted) TRY(keep_lifts(call, balance, conv));
+    if (balance->is_scaled) {
+        conv->scales = halfk_conv_allocate(call, outputs, sizeof(float));
+        if (!conv->scales) return HALFK_OUT_OF_MEMORY;
+        memcpy(conv->scales, balance->scales, outputs * sizeof(float));
+    }
+    const struct packing_kernels *packing = select_kernel(conv->target, halfk_packing_choices);
+    for (size_t tap = 0; tap < conv_taps(conv); tap++) {
+        for (size_t group = 0; group < conv->groups; group++) {
+            float *part = hwio + tap * conv->inputs * outputs + group * conv->outputs;
+            packing->convert(&(struct conversion){
+                {part, outputs, HALFK_F32, HALFK_ROW_MAJOR},
+                conv->inputs,
+                conv->outputs,
+                balance->is_lifted ? balance->inverse_lifts + group * conv->inputs : NULL,
+                balance->is_scaled ? balance->inverse_scales + group * conv->outputs : NULL,
+                (char *)part,
+                outputs * sizeof(float),
+                PANEL * sizeof(float),
+                HALFK_F32,
+                false});
+        }
+    }
+    return HALFK_OK;
+}

@@ -1,0 +1,86 @@
+#include "packed_forms.h"
+
+#include "gemm/int16_layout.h"
+#include "operands.h"
+
+/* Normwise precision's values may be this much larger than the halves, from one run of k on. */
+enum { MOST_EXTRA_PERCENT = 3 };
+
+static size_t bytes_of_halves(size_t k) { return k * sizeof(halfk_f16); }
+static size_t bytes_of_floats(size_t k) { return k * sizeof(float); }
+static size_t bytes_of_half_panel(size_t k) { return k * PANEL_ROW_BYTES; }
+static size_t bytes_of_int16_panel(size_t k) { return int16_panel_bytes(k); }
+
+static bool has_room_for_int16(size_t k) {
+    size_t halves = bytes_of_half_panel(k);
+    return k < INT16_RUN || int16_panel_bytes(k) - halves <= halves / 100 * MOST_EXTRA_PERCENT;
+}
+
+size_t halfk_packed_panel_bytes(halfk_precision precision, size_t k) {
+    if (precision != HALFK_NORMWISE) return bytes_of_half_panel(k);
+    return has_room_for_int16(k) ? int16_panel_bytes(k) : bytes_of_half_panel(k) + PANEL * sizeof(float);
+}
+
+/* Whether B must not simply be rounded to fp16. */
+static bool is_wide(const struct packing *p) {
+    return p->precision == HALFK_NORMWISE && p->b.type != HALFK_F16;
+}
+
+static void measure_once(struct packing *p) {
+    if (!p->balance.kernels)
+        halfk_measure_weights(&p->balance, p->target, (struct weights){p->b, 1, p->k, 1, p->n}, p->room);
+}
+
+static bool write_panels(const struct packed_form *form, const struct packing *p,
+                         const struct gemm_method *method) {
+    const struct balance *balance = &p->balance;
+    const struct b_source b = {p->b, balance->is_lifted ? balance->inverse_lifts : NULL,
+                               balance->is_scaled ? balance->inverse_scales : NULL};
+    halfk_pack_b_part(p->target, method, b, (halfk_tile){0, 0, p->k, p->n}, p->values,
+                      form->line_bytes(p->k));
+    return true;
+}
+
+/* Up to half a panel of floats takes no more room than the panel's halves. */
+static bool pack_columns(const struct packed_form *form, struct packing *p) {
+    if (!is_narrow(p->n, p->k) || is_shallow(p->n, p->k) || is_wide(p) != (form->type == HALFK_F32) ||
+        p->n * form->line_bytes(p->k) > bytes_of_half_panel(p->k))
+        return false;
+    halfk_matrix columns = p->b;
+    columns.layout = other_layout(columns.layout);
+    halfk_copy_as_rows(p->target, columns, (halfk_tile){0, 0, p->n, p->k}, form->type, p->values, p->k);
+    return true;
+}
+
+/* It is for a B whose product with many rows is fastest in integers. A method that has a form of its own
+ * recodes this one, which another then writes. */
+static bool pack_int16(const struct packed_form *form, struct packing *p) {
+    if (p->precision != HALFK_NORMWISE || !has_room_for_int16(p->k) || is_shallow(p->n, p->k)) return false;
+    struct gemm_shape shape = {1024, p->n, p->k, p->precision, B_PRIVATE, 0};
+    if (!(chosen_method(p->target, &shape)->traits & INTEGERS)) return false;
+    measure_once(p);
+    if (halfk_balance_for_integers(&p->balance) == PEAKED) return false;
+    shape.b_form = B_INT16;
+    shape.unwanted = MATRIX_UNIT;
+    return write_panels(form, p, chosen_method(p->target, &shape));
+}
+
+/* It also takes halves that were found not to suit integers, so that no product tries them again. */
+static bool pack_scaled_halves(const struct packed_form *form, struct packing *p) {
+    if (!is_wide(p) && !p->balance.kernels) return false;
+    measure_once(p);
+    halfk_balance_for_halves(&p->balance);
+    return write_panels(form, p, NULL);
+}
+
+static bool pack_halves(const struct packed_form *form, struct packing *p) {
+    return write_panels(form, p, NULL);
+}
+
+const struct packed_form halfk_packed_forms[] = {
+    {"halfk columns", B_COLUMNS, 0, HALFK_F16, bytes_of_halves, pack_columns},
+    {"halfk columns32", B_COLUMNS, 0, HALFK_F32, bytes_of_floats, pack_columns},
+    {"halfk int16", B_INT16, 0, HALFK_F16, bytes_of_int16_panel, pack_int16},
+    {"halfk scaled", B_HALVES, INTEGERS, HALFK_F16, bytes_of_half_panel, pack_scaled_halves},
+    {"halfk k16 fp16", B_HALVES, 0, HALFK_F16, bytes_of_half_panel, pack_halves},
+    {.name = ""}};

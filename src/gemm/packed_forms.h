@@ -1,0 +1,62 @@
+/* A B that the caller has packed: a header, its values in one of several forms, and then any scales and
+ * lifts. Any kernel set can multiply by any form. */
+#ifndef HALFK_GEMM_PACKED_FORMS_H
+#define HALFK_GEMM_PACKED_FORMS_H
+
+#include "balance.h"
+
+#include <string.h>
+
+enum { PACKED_HEADER_BYTES = CACHE_LINE, FORM_NAME_BYTES = 16 };
+
+struct packed_header {
+    char form[FORM_NAME_BYTES];
+    uint64_t n, k, is_normwise;
+    uint64_t scales, lifts; /* where they are, in bytes from the header; 0: there are none */
+};
+
+/* A B that is being packed. */
+struct packing {
+    struct target target;
+    halfk_precision precision;
+    size_t n, k;
+    halfk_matrix b;         /* with its ld set */
+    struct balance balance; /* its `kernels` are NULL until a form has needed it */
+    void *room;             /* for that, in normwise precision */
+    char *values;
+};
+
+struct packed_form {
+    char name[FORM_NAME_BYTES]; /* a release that lays a form out differently must give it another */
+    /* The methods that read it are those that take this, and have no unwanted trait. */
+    enum b_form b_form;
+    unsigned unwanted;
+    halfk_type type;
+    size_t (*line_bytes)(size_t k); /* of a panel, or in B_COLUMNS of a column */
+    /* Writes the values, or returns false if the form does not suit this B. */
+    bool (*pack)(const struct packed_form *form, struct packing *packing);
+};
+
+/* The first that suits a B takes it. The last suits them all, and an entry with no name follows it. */
+extern const struct packed_form halfk_packed_forms[];
+
+/* The most that the values and scales take, in any form that the precision may have, for each panel. */
+size_t halfk_packed_panel_bytes(halfk_precision precision, size_t k);
+
+/* NULL if it is none. */
+INLINE const struct packed_form *form_of(const void *packed) {
+    for (const struct packed_form *form = halfk_packed_forms; form->pack; form++)
+        if (memcmp(packed, form->name, sizeof form->name) == 0) return form;
+    return NULL;
+}
+
+INLINE struct packed_header header_of(const void *packed) {
+    struct packed_header header;
+    memcpy(&header, packed, sizeof header);
+    return header;
+}
+
+/* Whether vectors are better filled along m or k than along n. */
+INLINE bool is_narrow(size_t n, size_t k) { return n <= 8 ? k > 8 : n <= 12 && k > 16 * n; }
+
+#endif
