@@ -222,17 +222,22 @@ static bool keeps_promises(const struct attention_shape *shape) {
     return shape->precision != HALFK_STRICT && !shape->is_wide;
 }
 
-static bool pays(const struct attention_shape *shape, const struct tuning *tuning) {
+/* The unit takes whole squares. */
+static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    return shape->keys > CHUNK / 2;
+    const struct attention_shape squares = {.queries = round_up_to_power(shape->queries, CHUNK),
+                                            .keys = round_up_to_power(shape->keys, CHUNK),
+                                            .head_size = round_up_to_power(shape->head_size, CHUNK),
+                                            .value_size = round_up_to_power(shape->value_size, CHUNK)};
+    return blocked_cycles(&squares, (struct costs){900, 0.45f, 0.14f});
 }
 
 const struct attention_method KERNEL(split_attention) = {
     .keeps_promises = keeps_promises,
-    .pays = pays,
+    .cycles = cycles,
+    .lanes = LANES,
     .strip_queries = 2 * CHUNK,
     .block_keys = BLOCK_KEYS,
-    .products_in_cycle = 96,
     .workspace_bytes = PAIR * BLOCK_KEYS / CHUNK * PLANES * TILE_BYTES,
     .query_bytes = query_bytes,
     .pack_queries = pack_queries,

@@ -32,10 +32,16 @@ INLINE const char *row_at(const struct rows *rows, size_t row) {
     return rows->data + (ptrdiff_t)row * rows->stride;
 }
 
+INLINE bool has_no_gaps(const struct rows *rows) {
+    return rows->stride == (ptrdiff_t)(rows->size * element_bytes(rows->reading));
+}
+
 enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 /* A row of floats is padded with zeros to whole cache lines. */
 INLINE size_t padded_size(size_t size) { return round_up_to_power(size, LINE_FLOATS); }
+
+enum { MOST_BLOCKED_SIZE = 640, MOST_STREAMED_SIZE = 8192 }; /* of a head, so that scratch stays in bounds */
 
 /* What the choice between streaming and the blocked methods depends on. */
 struct attention_shape {
@@ -109,16 +115,17 @@ struct block {
     const strip_row *mask;  /* [keys], or NULL */
     const int32_t *visible; /* how many of these keys each query sees; NULL: all */
     void *workspace;
+    const struct rows *next; /* K and V of the next block, to be prefetched; or NULL */
 };
 
 /* A way to compute both products and the softmax between them. It owns the layouts of what it packs. */
 struct attention_method {
     bool (*keeps_promises)(const struct attention_shape *shape); /* NULL: always */
-    /* Whether it beats the methods after it in the list. NULL: always. */
-    bool (*pays)(const struct attention_shape *shape, const struct tuning *tuning);
+    /* Roughly, for one group. It is infinite on a CPU that the method does not suit. */
+    float (*cycles)(const struct attention_shape *shape, const struct tuning *tuning);
+    size_t lanes; /* the queries that it takes at once, at most LINE_FLOATS */
     size_t strip_queries;
     size_t block_keys; /* whole cells, and a divisor of MOST_CELLS of them */
-    size_t products_in_cycle;
     size_t workspace_bytes;
 
     /* Both are NULL if it reads only the columns. */
@@ -129,9 +136,16 @@ struct attention_method {
     void (*add_block)(const struct block *block);
 };
 
-/* The forced method if it keeps the shape's promises, or else the first that does and pays. */
-const struct attention_method *halfk_choose_attention(struct target target,
-                                                      const struct attention_shape *shape);
+/* How to compute a group. */
+struct attention_choice {
+    const struct attention_method *method; /* NULL if all the queries are streamed */
+    size_t
+        blocked_queries; /* the few others are streamed, if that beats a vector which they would not fill */
+    float cycles;
+};
+
+/* The forced kernel if it keeps the shape's promises, or else the quickest way that does. */
+struct attention_choice halfk_choose_attention(struct target target, const struct attention_shape *shape);
 
 /* ---- Few queries: K and V are read where they lie ---- */
 
@@ -155,6 +169,9 @@ INLINE struct stream_state *stream_state_at(struct stream_state *states, size_t 
 struct attention_stream_kernels {
     /* Makes a padded row of floats. The stride counts bytes. */
     void (*widen)(const char *source, enum reading reading, ptrdiff_t stride, size_t count, float *row);
+    /* Packs one of `count` queries, which together take that many padded rows. */
+    void (*pack_query)(const char *query, enum reading reading, size_t size, size_t index, size_t count,
+                       float *queries);
     void (*multiply_keys)(const float *queries, size_t query_count, const struct rows *k, float *products);
     /* For one query, which sees `visible` of the keys. The products become scores, which are -infinity for
      * the keys that are hidden. `mask` is a padded row, or NULL. */
@@ -166,6 +183,7 @@ struct attention_stream_kernels {
     void (*merge)(struct stream_state *state, const struct stream_state *other, size_t value_size);
     /* Returns whether the results are finite. */
     bool (*divide)(const struct stream_state *state, size_t value_size, halfk_type type, void *results);
+    float (*cycles)(const struct attention_shape *shape); /* roughly, for one group */
 };
 
 extern const struct attention_strip_kernels BASE_KERNELS(attention_strip);

@@ -43,13 +43,14 @@ INLINE void multiply_tile(const struct tile_shape shape, struct factors f, const
 }
 
 INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *b, size_t lane, size_t key) {
+    HIDE(lane); /* or each address is worked out before the loop, and spilled */
     const size_t stride = row_stride(b->head_size);
     vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
     multiply_tile(shape,
                   (struct factors){(const float *)b->packed_block + key * stride, stride, 1,
                                    b->query_columns[0] + lane, b->head_size},
                   true, products);
-    store_products(shape, products, b->workspace, lane, key, b->keys);
+    store_products(shape, products, b, lane, key);
 }
 
 static void multiply_keys(const struct block *block, struct lanes lanes) {
@@ -116,6 +117,7 @@ static void weigh(const struct block *b, struct lanes lanes) {
 }
 
 INLINE void add_values_in(const struct tile_shape shape, const struct block *b, size_t lane, size_t element) {
+    HIDE(lane);
     const struct workspace *w = b->workspace;
     const float *values = (const float *)(b->packed_block + float_rows_bytes(b->head_size));
     vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
@@ -161,10 +163,16 @@ static void add_block(const struct block *b) {
     });
 }
 
+static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
+    (void)tuning;
+    return blocked_cycles(shape, (struct costs){150, 0.17f, 0.5f});
+}
+
 const struct attention_method KERNEL(float_attention) = {
+    .cycles = cycles,
+    .lanes = LANES,
     .strip_queries = TILE_VECTORS == 3 ? STRIP_STRIDE : 64,
     .block_keys = BLOCK_KEYS,
-    .products_in_cycle = 2 * LANES,
     .workspace_bytes = sizeof(struct workspace),
     .block_bytes = block_bytes,
     .pack_block = pack_block,

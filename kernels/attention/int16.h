@@ -75,6 +75,7 @@ INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloa
 
 INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
                              size_t lane, size_t key) {
+    HIDE(lane); /* or each address is worked out before the loop, and spilled */
     const struct scaled_block *header = (const struct scaled_block *)(b->packed_block + at.header);
     const struct scaled_queries *q = (const struct scaled_queries *)b->packed_queries;
     const size_t stride = key_stride(b->head_size);
@@ -84,7 +85,7 @@ INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *
                                    q->words[0] + lane, b->head_size, header->key_steps + key,
                                    header->key_corrections + key, q->corrections + lane},
                   products);
-    store_products(shape, products, b->workspace, lane, key, b->keys);
+    store_products(shape, products, b, lane, key);
 }
 
 NOINLINE void multiply_keys(const struct block *block, struct lanes lanes) {
@@ -145,6 +146,7 @@ NOINLINE void weigh(const struct block *b, const struct scaled_block *header, st
 
 INLINE void add_values_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
                           size_t lane, size_t element) {
+    HIDE(lane);
     const struct int16_workspace *w = b->workspace;
     const size_t stride = row_stride(b->value_size);
     const float *corrections =
@@ -190,25 +192,21 @@ static void add_block(const struct block *b) {
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_NORMWISE; }
 
-/* Scaling an operand must be paid for by the products that each of its values is in. */
-static bool pays(const struct attention_shape *shape, const struct tuning *tuning) {
+static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-    const size_t least_extent = 24;
-    bool is_faster = !CROSSES || tuning->spare_adders;
+    const float product = !CROSSES ? 0.26f : tuning->spare_adders ? 0.2f : INFINITY;
 #else
-    const size_t least_extent = 48;
-    bool is_faster = tuning->int16_beats_fma;
+    const float product = !tuning->int16_beats_fma ? INFINITY : tuning->spare_adders ? 0.29f : 0.38f;
 #endif
-    return is_faster && smaller(shape->queries, shape->keys) >= least_extent &&
-           shape->head_size + shape->value_size >= least_extent;
+    return blocked_cycles(shape, (struct costs){900, LANES == 16 ? 0.48f : 0.75f, product});
 }
 
 const struct attention_method KERNEL(METHOD) = {
     .keeps_promises = keeps_promises,
-    .pays = pays,
+    .cycles = cycles,
+    .lanes = LANES,
     .strip_queries = TILE_VECTORS == 3 ? STRIP_STRIDE : 64,
     .block_keys = BLOCK_KEYS,
-    .products_in_cycle = 4 * LANES,
     .workspace_bytes = sizeof(struct int16_workspace),
     .query_bytes = query_bytes,
     .pack_queries = pack_queries,

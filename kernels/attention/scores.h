@@ -23,4 +23,20 @@ INLINE vfloat weight_of(vfloat score, vfloat shift) { return exponential(score -
 /* A query that saw no key has a total of 0, and so are its sums. */
 INLINE vfloat inverse_of(vfloat total) { return 1.0f / where((vint)(total == 0.0f), splat(1), total); }
 
+/* A blocked method's cycles. The last two are for each element of a key and its value. */
+struct costs {
+    float setup;
+    float packing;
+    float product; /* for a vector of queries */
+};
+
+/* The constants fit the timings of a Zen 5. Only their ratios matter. */
+INLINE float blocked_cycles(const struct attention_shape *shape, struct costs costs) {
+    const float elements = (float)(shape->head_size + shape->value_size);
+    const float vectors = (float)divide_up(shape->queries, LANES), keys = (float)shape->keys;
+    const float softmax = 8, transposing = 80 + elements * (1.5f + LANES / 5.0f);
+    return costs.setup + keys * elements * costs.packing +
+           vectors * (transposing + keys * (softmax + elements * costs.product));
+}
+
 #endif

@@ -7,7 +7,7 @@
 #include "masking.h"
 
 enum {
-    BLOCK_KEYS = 64,
+    BLOCK_KEYS = 128,
     DEPTH_STEP = 4, /* both products' depths are padded to this, with zeros */
     MOST_TILE_ROWS = 8,
     MOST_TILE_VECTORS = 4
@@ -72,19 +72,28 @@ INLINE void start_products(struct workspace *w, struct lanes lanes) {
         store_f32(w->largest + lanes.first + v * LANES, splat(-INFINITY));
 }
 
+INLINE void prefetch_rows(const struct rows *rows, size_t first, size_t count) {
+    const size_t bytes = rows->size * element_bytes(rows->reading);
+    ROLLED for (size_t row = first; row < smaller(first + count, rows->count); row++)
+        ROLLED for (size_t i = 0; i < bytes; i += CACHE_LINE) prefetch_to_l2(row_at(rows, row), i);
+}
+
 /* Stores a tile of the first product. Rows past the last key do not count towards the largest. */
-INLINE void store_products(const struct tile_shape shape, const vfloat *products, struct workspace *w,
-                           size_t lane, size_t key, size_t keys) {
+INLINE void store_products(const struct tile_shape shape, const vfloat *products, const struct block *b,
+                           size_t lane, size_t key) {
+    struct workspace *w = b->workspace;
     vfloat largest[MOST_TILE_VECTORS];
     UNROLLED (v, shape.vectors) largest[v] = load_f32(w->largest + lane + v * LANES);
     UNROLLED (r, shape.rows) {
-        if (__builtin_expect(r > 0 && key + r >= keys, false)) break;
+        if (__builtin_expect(r > 0 && key + r >= b->keys, false)) break;
         UNROLLED (v, shape.vectors) {
             store_f32(w->scores[key + r] + lane + v * LANES, products[r * shape.vectors + v]);
             largest[v] = at_least(products[r * shape.vectors + v], largest[v]);
         }
     }
     UNROLLED (v, shape.vectors) store_f32(w->largest + lane + v * LANES, largest[v]);
+    if (b->next && lane == 0)
+        ROLLED for (size_t i = 0; i < 2; i++) prefetch_rows(b->next + i, key, shape.rows);
 }
 
 /* Adds a tile of the second product to the sums. */

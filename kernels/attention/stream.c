@@ -1,5 +1,6 @@
 /* Attention for a few queries, where the job is to read K and V once. Each value that is loaded serves
- * several queries, and their first pass over a block prefetches. */
+ * several queries, and their first pass over some rows prefetches. Memory is fastest if it is asked for in
+ * order, so where the rows leave no gaps the prefetches go that way, at the pace of the loads. */
 #include "operands.h"
 #include "scores.h"
 #include "simd/effort.h"
@@ -20,66 +21,132 @@ static void widen(const char *source, enum reading reading, ptrdiff_t stride, si
         row[i] = read_lanes(reading, source + (ptrdiff_t)i * stride, 0, 1)[0];
 }
 
+/* Some rows, with what the loops over them are compiled for. */
+struct source {
+    struct rows rows;
+    bool has_halves, is_gapless;
+};
+
+/* Floats are twice the bytes for the same arithmetic, so their loops can afford to test the rest. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
+#define WITH_SOURCE(name, given, statement)                                                                  \
+    do {                                                                                                     \
+        struct source name = {*(given), false, has_no_gaps(given)};                                          \
+        if (name.rows.reading != AS_HALVES) {                                                                \
+            statement;                                                                                       \
+        } else if (name.is_gapless && !PLAIN_LOOPS) {                                                        \
+            name = (struct source){name.rows, true, true};                                                   \
+            statement;                                                                                       \
+        } else {                                                                                             \
+            name = (struct source){name.rows, true, false};                                                  \
+            statement;                                                                                       \
+        }                                                                                                    \
+    } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INLINE size_t bytes_of(const struct source *source, size_t elements) {
+    return elements * (source->has_halves ? sizeof(halfk_f16) : sizeof(float));
+}
+
+/* The portable set's rounding is too long to repeat. */
+NOINLINE vfloat read_floats(enum reading reading, const char *row, size_t index, size_t lanes) {
+    return read_lanes(reading == AS_FLOATS ? AS_FLOATS : AS_ROUNDED_FLOATS, row, index, lanes);
+}
+
+INLINE vfloat read_from(const struct source *source, const char *row, size_t index, size_t lanes) {
+    if (source->has_halves) return read_lanes(AS_HALVES, row, index, lanes);
+    if (PLAIN_LOOPS && (source->rows.reading != AS_FLOATS || lanes < LANES))
+        return read_floats(source->rows.reading, row, index, lanes);
+    vfloat x = read_lanes(AS_FLOATS, row, index, lanes);
+    return __builtin_expect(source->rows.reading == AS_FLOATS, true) ? x : rounded_to_halves(x);
+}
+
+/* Rows with gaps may all fall in a few of L1's sets. Their lines are `stride` apart. */
+INLINE void prefetch_lines(const struct source *source, uintptr_t first, const size_t count, size_t stride) {
+    if (source->is_gapless)
+        UNROLLED (i, count) prefetch_to_l1(NULL, first + i * CACHE_LINE);
+    else
+        UNROLLED (i, count) prefetch_to_l2(NULL, first + i * stride);
+}
+
 /* ---- Q times K ---- */
 
-INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], const float *queries, size_t query_stride,
-                         const size_t count, const struct rows *k, size_t lanes) {
+/* The queries are interleaved, a vector at a time. */
+static void pack_query(const char *query, enum reading reading, size_t size, size_t index, size_t count,
+                       float *queries) {
+    queries += index * LANES;
+    ROLLED for (size_t i = 0; i < size; i += LANES, queries += count * LANES)
+        store_f32(queries, read_lanes(reading, query, i, size - i));
+}
+
+struct queries {
+    const float *data;
+    size_t stride; /* from a query's vector to its next */
+};
+
+INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], struct queries *queries, const size_t count,
+                         const struct source *k, size_t lanes) {
     UNROLLED (j, KEYS_AT_ONCE) {
-        vfloat key = read_lanes(k->reading, row_at(k, j), 0, lanes);
-        UNROLLED (q, count) sums[q][j] = accumulate(sums[q][j], load_f32(queries + q * query_stride), key);
+        vfloat key = read_from(k, row_at(&k->rows, j), 0, lanes);
+        UNROLLED (q, count) sums[q][j] = accumulate(sums[q][j], load_f32(queries->data + q * LANES), key);
     }
+    queries->data += queries->stride;
 }
 
 /* The first rows of `k`. */
-INLINE void multiply_four_keys(const float *queries, const size_t count, struct rows k, float *products) {
+INLINE void multiply_four_keys(struct queries queries, const size_t count, struct source k, float *products) {
     vfloat sums[MOST_QUERIES][KEYS_AT_ONCE] = {0};
-    size_t query_stride = padded_size(k.size), left = k.size;
-    const size_t line = CACHE_LINE / element_bytes(k.reading),
-                 vector_bytes = LANES * element_bytes(k.reading);
-    for (; left >= line; left -= line) {
-        uintptr_t later = (uintptr_t)k.data + k.bytes_ahead;
+    const size_t line = CACHE_LINE / bytes_of(&k, 1);
+    uintptr_t later = (uintptr_t)k.rows.data + k.rows.bytes_ahead;
+    size_t left = k.rows.size;
+    for (; left >= line; left -= line, later += (k.is_gapless ? KEYS_AT_ONCE : 1) * CACHE_LINE) {
         HIDE(later);
-        UNROLLED (j, KEYS_AT_ONCE) prefetch_to_l2(NULL, later + j * (size_t)k.stride);
-        for (size_t i = 0; i < line; i += LANES, queries += LANES, k.data += vector_bytes)
-            add_products(sums, queries, query_stride, count, &k, LANES);
-        HIDE(queries);
-        HIDE(k.data);
+        prefetch_lines(&k, later, KEYS_AT_ONCE, (size_t)k.rows.stride);
+        UNROLLED_BY (i, line, LANES) {
+            add_products(sums, &queries, count, &k, LANES);
+            k.rows.data += bytes_of(&k, LANES);
+        }
+        HIDE(queries.data);
+        HIDE(k.rows.data);
     }
-    for (; left > 0; left -= smaller(left, LANES), queries += LANES, k.data += vector_bytes)
-        add_products(sums, queries, query_stride, count, &k, left);
+    if (left > 0 && k.is_gapless) prefetch_lines(&k, later, KEYS_AT_ONCE / 2, 0);
+    ROLLED for (; left >= LANES; left -= LANES, k.rows.data += bytes_of(&k, LANES))
+        add_products(sums, &queries, count, &k, LANES);
+    if (left > 0) add_products(sums, &queries, count, &k, left);
     UNROLLED (q, count) store_four_sums(products + q * STREAM_KEYS, sums[q]);
 }
 
 /* The last four keys overlap the ones before. If there are fewer in all, each stands for four. A lone query
  * has so little arithmetic that the loop over a row would show, so the commonest size is unrolled. */
-INLINE void multiply_keys_by(const float *queries, const size_t count, struct rows k, float *products) {
+INLINE void multiply_keys_by(struct queries queries, const size_t count, struct source k, float *products) {
     enum { COMMONEST_SIZE = 64 };
-    size_t step = k.count < KEYS_AT_ONCE ? 1 : KEYS_AT_ONCE;
-    for (size_t next = 0; next < k.count; next += step) {
-        size_t first = smaller(next, k.count - step);
-        struct rows four = {row_at(&k, first), k.reading, step == 1 ? 0 : k.stride, step, k.size,
-                            k.bytes_ahead};
-        if (count == 1 && SPAN_VECTORS > 1 && k.size == COMMONEST_SIZE) {
-            four.size = COMMONEST_SIZE;
-            multiply_four_keys(queries, count, four, products + first);
+    const size_t step = k.rows.count < KEYS_AT_ONCE ? 1 : KEYS_AT_ONCE;
+    for (size_t next = 0; next < k.rows.count; next += step) {
+        const size_t first = smaller(next, k.rows.count - step);
+        struct source four = k;
+        four.rows.data = row_at(&k.rows, first);
+        if (step == 1) four.rows.stride = 0;
+        if (count == 1 && !PLAIN_LOOPS && k.has_halves && k.rows.size == COMMONEST_SIZE &&
+            queries.stride == LANES) {
+            four.rows.size = COMMONEST_SIZE;
+            multiply_four_keys((struct queries){queries.data, LANES}, count, four, products + first);
         } else {
             multiply_four_keys(queries, count, four, products + first);
         }
     }
 }
 
-INLINE void multiply_keys_as(const enum reading reading, const float *queries, size_t query_count,
-                             struct rows k, float *products) {
-    k.reading = reading;
-    for (size_t q = 0; q < query_count; q += MOST_QUERIES, k.bytes_ahead = 0) {
+INLINE void multiply_keys_of(const float *queries, size_t query_count, struct source k, float *products) {
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES, k.rows.bytes_ahead = 0) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                multiply_keys_by(queries + q * padded_size(k.size), count, k, products + q * STREAM_KEYS);
+                multiply_keys_by((struct queries){queries + q * LANES, query_count * LANES}, count, k,
+                                 products + q * STREAM_KEYS);
     }
 }
 
 static void multiply_keys(const float *queries, size_t query_count, const struct rows *k, float *products) {
-    WITH_READING(reading, k->reading, multiply_keys_as(reading, queries, query_count, *k, products));
+    WITH_SOURCE(source, k, multiply_keys_of(queries, query_count, source, products));
 }
 
 /* ---- Softmax ---- */
@@ -115,53 +182,58 @@ static void weigh(struct scoring scoring, const float *mask, size_t visible, siz
 
 /* ---- The weights times V ---- */
 
-/* A block is summed by itself, so that the error of a long sum grows only with the number of blocks. */
-INLINE void add_columns(const float *weights, const size_t count, struct rows v, struct stream_state *states,
-                        const struct span span) {
+/* These rows are summed by themselves, so that the error of a long sum grows slowly. */
+INLINE void add_columns(const float *weights, const size_t count, const struct source *v,
+                        struct stream_state *states, const struct span span) {
     vfloat sums[MOST_QUERIES][2 * SPAN_VECTORS] = {0}, values[2 * SPAN_VECTORS];
-    ROLLED for (size_t key = 0; key < v.count; key++) {
-        const char *row = row_at(&v, key) + span.first * element_bytes(v.reading);
+    const size_t before = bytes_of(v, span.first), width = bytes_of(v, span.vectors * LANES);
+    uintptr_t later =
+        (uintptr_t)v->rows.data + v->rows.bytes_ahead + before * (v->is_gapless ? v->rows.count : 1);
+    ROLLED for (size_t key = 0; key < v->rows.count; key++) {
+        const char *row = row_at(&v->rows, key) + before;
         HIDE(row); /* on Intel's cores, a 512-bit conversion costs more if its address has an index */
-        UNROLLED_BY (i, span.vectors * LANES * element_bytes(v.reading), CACHE_LINE)
-            prefetch_to_l2(row + i, v.bytes_ahead);
-        UNROLLED (i, span.vectors) values[i] = read_lanes(v.reading, row, i * LANES, span.lanes);
+        prefetch_lines(v, later, (width + CACHE_LINE - 1) / CACHE_LINE, CACHE_LINE);
+        later += v->is_gapless ? width : (size_t)v->rows.stride;
+        if (count > 1)
+            UNROLLED (i, span.vectors) values[i] = read_from(v, row, i * LANES, span.lanes);
         UNROLLED (q, count)
             UNROLLED (i, span.vectors)
-                sums[q][i] = accumulate(sums[q][i], splat(weights[q * STREAM_KEYS + key]), values[i]);
+                sums[q][i] = accumulate(sums[q][i], splat(weights[q * STREAM_KEYS + key]),
+                                        count > 1 ? values[i] : read_from(v, row, i * LANES, span.lanes));
     }
     UNROLLED (q, count) {
-        float *row = stream_state_at(states, q, v.size)->sums + span.first;
+        float *row = stream_state_at(states, q, v->rows.size)->sums + span.first;
         UNROLLED (i, span.vectors) store_f32(row + i * LANES, load_f32(row + i * LANES) + sums[q][i]);
     }
 }
 
-INLINE void add_values_for(const float *weights, const size_t count, struct rows v,
+INLINE void add_values_for(const float *weights, const size_t count, const struct source *v,
                            struct stream_state *states) {
+    const size_t size = v->rows.size;
     size_t i = 0;
-    for (; 2 * count <= MOST_QUERIES && i + 2 * SPAN_ELEMENTS <= v.size; i += 2 * SPAN_ELEMENTS)
+    for (; 2 * count <= MOST_QUERIES && i + 2 * SPAN_ELEMENTS <= size; i += 2 * SPAN_ELEMENTS)
         add_columns(weights, count, v, states, (struct span){i, 2 * SPAN_VECTORS, LANES});
-    for (; i + SPAN_ELEMENTS <= v.size; i += SPAN_ELEMENTS)
+    for (; i + SPAN_ELEMENTS <= size; i += SPAN_ELEMENTS)
         add_columns(weights, count, v, states, (struct span){i, SPAN_VECTORS, LANES});
-    if (SPAN_VECTORS > 2 && i + 2 * LANES <= v.size) {
+    if (SPAN_VECTORS > 2 && i + 2 * LANES <= size) {
         add_columns(weights, count, v, states, (struct span){i, 2, LANES});
         i += 2 * LANES;
     }
-    for (; i < v.size; i += LANES) add_columns(weights, count, v, states, (struct span){i, 1, v.size - i});
+    for (; i < size; i += LANES) add_columns(weights, count, v, states, (struct span){i, 1, size - i});
 }
 
-INLINE void add_values_as(const enum reading reading, const float *weights, size_t query_count, struct rows v,
+INLINE void add_values_of(const float *weights, size_t query_count, struct source v,
                           struct stream_state *states) {
-    v.reading = reading;
-    for (size_t q = 0; q < query_count; q += MOST_QUERIES, v.bytes_ahead = 0) {
+    for (size_t q = 0; q < query_count; q += MOST_QUERIES, v.rows.bytes_ahead = 0) {
         UNROLLED_FROM (count, 1, MOST_QUERIES + 1)
             if (count == smaller(query_count - q, MOST_QUERIES))
-                add_values_for(weights + q * STREAM_KEYS, count, v, stream_state_at(states, q, v.size));
+                add_values_for(weights + q * STREAM_KEYS, count, &v, stream_state_at(states, q, v.rows.size));
     }
 }
 
 static void add_values(const float *weights, size_t query_count, const struct rows *v,
                        struct stream_state *states) {
-    WITH_READING(reading, v->reading, add_values_as(reading, weights, query_count, *v, states));
+    WITH_SOURCE(source, v, add_values_of(weights, query_count, source, states));
 }
 
 /* ---- The results ---- */
@@ -185,5 +257,13 @@ static bool divide(const struct stream_state *state, size_t value_size, halfk_ty
     return isfinite(sum_lanes(zeros));
 }
 
-const struct attention_stream_kernels KERNEL(attention_stream) = {widen,      multiply_keys, weigh,
-                                                                  add_values, merge,         divide};
+static float cycles(const struct attention_shape *shape) {
+    const size_t vectors = (shape->head_size + LANES - 1) / LANES + (shape->value_size + LANES - 1) / LANES;
+    const float per_score = (LANES == 16 ? 2.5f : 3.5f) + 0.5f * (float)vectors,
+                per_query = 75 + 3 * (float)vectors;
+    return (float)shape->queries * (per_query + per_score * (float)shape->keys) +
+           0.25f * (float)vectors * (float)shape->keys;
+}
+
+const struct attention_stream_kernels KERNEL(attention_stream) = {
+    widen, pack_query, multiply_keys, weigh, add_values, merge, divide, cycles};

@@ -10,7 +10,6 @@ INLINE void widen_as(const enum reading reading, struct rows rows, float *floats
         const char *row = row_at(&rows, r);
         size_t i = 0;
         ROLLED for (; i + LINE_FLOATS <= rows.size; i += LINE_FLOATS) {
-            prefetch_to_l2(row + i * element_bytes(reading), rows.bytes_ahead);
             UNROLLED_BY (lane, LINE_FLOATS, LANES)
                 store_f32(floats + i + lane, read_lanes(reading, row, i + lane, LANES));
         }
@@ -150,16 +149,18 @@ static void merge(struct strip_state *state, const struct strip_state *other, si
 static void divide(struct strip_state *state, size_t queries, size_t value_size, float limit, halfk_type type,
                    char *const *outputs) {
     for (size_t lane = 0; lane < queries; lane += LANES) {
-        vfloat inverse = inverse_of(load_f32(state->totals + lane)), zeros[2] = {0};
+        vfloat inverse = inverse_of(load_f32(state->totals + lane)), zeros[4] = {0};
         const size_t count = smaller(LANES, queries - lane);
+        ROLLED for (size_t i = value_size; i % LANES != 0; i++) store_f32(state->sums[i] + lane, splat(0));
         for (size_t i = 0; i < value_size; i += LANES) {
             const size_t size = smaller(LANES, value_size - i);
             vfloat x[LANES], rows[LANES];
             UNROLLED (r, LANES) {
-                vfloat mean = load_f32(state->sums[i + smaller(r, size - 1)] + lane) * inverse;
-                zeros[r % 2] = multiply_add(mean, splat(0), zeros[r % 2]);
-                x[r] = clamp(mean, -limit, limit);
+                x[r] = load_f32(state->sums[i + r] + lane) * inverse;
+                zeros[r % 4] = multiply_add(x[r], splat(0), zeros[r % 4]);
             }
+            if (limit < INFINITY)
+                UNROLLED (r, LANES) x[r] = clamp(x[r], -limit, limit);
             transpose_square(x);
             if (count == LANES && size == LANES && !PLAIN_LOOPS) {
                 if (type == HALFK_F16)
@@ -171,7 +172,7 @@ static void divide(struct strip_state *state, size_t queries, size_t value_size,
             UNROLLED (r, LANES) rows[r] = x[r];
             ROLLED for (size_t r = 0; r < count; r++) store_as(type, outputs[lane + r], i, rows[r], size);
         }
-        store_f32(state->totals + lane, zeros[0] + zeros[1]);
+        store_f32(state->totals + lane, (zeros[0] + zeros[1]) + (zeros[2] + zeros[3]));
     }
 }
 

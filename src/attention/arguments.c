@@ -51,11 +51,11 @@ static halfk_status check_tensors(const char *call, const halfk_attention_args *
     if (p->keys == 0) return HALFK_OK;
 
     TRY(check_operand(call, NAMES_OF(q), args->q, (size_t[]){batch, heads, p->queries, p->head_size},
-                      p->precision, &p->q));
+                      args->precision, &p->q));
     TRY(check_operand(call, NAMES_OF(k), args->k, (size_t[]){batch, p->kv_heads, p->keys, p->head_size},
-                      p->precision, &p->k));
+                      args->precision, &p->k));
     TRY(check_operand(call, NAMES_OF(v), args->v, (size_t[]){batch, p->kv_heads, p->keys, p->value_size},
-                      p->precision, &p->v));
+                      args->precision, &p->v));
     if (!args->mask.data) return HALFK_OK;
     return check_view(call, NAMES_OF(mask), args->mask, (size_t[]){batch, heads, p->queries, p->keys},
                       &p->mask);
@@ -94,13 +94,11 @@ static struct scoring scoring_for(const halfk_attention_args *args, bool has_wid
     return (struct scoring){(float)(sign * slope), args->softcap};
 }
 
-/* It takes two panels of queries to pay for packing K and V. With few keys one will do, since streaming then
- * spends more on starting and ending each query. Only streaming shares one query's keys among threads. */
-static bool suits_blocks(const struct attention_problem *p) {
-    enum { FEW_KEYS = 64 };
-    if (p->queries == 1 || p->keys == 0 || larger(p->head_size, p->value_size) > MOST_BLOCKED_SIZE)
-        return false;
-    return p->group_queries >= (p->keys <= FEW_KEYS ? LINE_FLOATS : 2 * LINE_FLOATS);
+static struct attention_choice choice_for(const struct attention_problem *p, halfk_precision precision) {
+    bool is_wide = p->q.reading == AS_FLOATS || p->k.reading == AS_FLOATS || p->v.reading == AS_FLOATS;
+    struct attention_shape shape = {p->group_queries, p->keys,   p->head_size,
+                                    p->value_size,    precision, is_wide};
+    return halfk_choose_attention(p->target, &shape);
 }
 
 halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threadpool *threads) {
@@ -121,15 +119,13 @@ halfk_status halfk_attention(const halfk_attention_args *args, const halfk_threa
                                   .head_size = args->head_size,
                                   .value_size = value_size,
                                   .key_counts = args->key_counts,
-                                  .causal = args->causal,
-                                  .precision = args->precision};
+                                  .causal = args->causal};
     TRY(check_tensors(call, args, &p));
     TRY(check_options(call, args));
 
     p.scoring = scoring_for(args, p.q.reading == AS_FLOATS || p.k.reading == AS_FLOATS);
     p.target = halfk_target();
-    if (!suits_blocks(&p)) return halfk_attend_by_streaming(call, &p, threads);
-    struct attention_shape shape = {p.group_queries, p.keys,      p.head_size,
-                                    p.value_size,    p.precision, is_wide(&p)};
-    return halfk_attend_in_blocks(call, &p, halfk_choose_attention(p.target, &shape), threads);
+    p.choice = choice_for(&p, args->precision);
+    return p.choice.method ? halfk_attend_in_blocks(call, &p, threads)
+                           : halfk_attend_by_streaming(call, &p, threads);
 }

@@ -24,13 +24,8 @@ struct attention_problem {
     const size_t *key_counts;
     bool causal;
     struct scoring scoring;
-    halfk_precision precision;
+    struct attention_choice choice;
 };
-
-/* Whether an operand keeps the range of fp32. */
-INLINE bool is_wide(const struct attention_problem *p) {
-    return p->q.reading == AS_FLOATS || p->k.reading == AS_FLOATS || p->v.reading == AS_FLOATS;
-}
 
 /* Where one query is. */
 struct query {
@@ -58,16 +53,11 @@ INLINE const char *key_row(const struct attention_problem *p, const struct atten
     return row_in(t, (struct query){group / p->kv_heads, group % p->kv_heads, key}, 0);
 }
 
-/* Each row prefetches the one that is `rows_ahead` after it. */
 INLINE struct rows key_rows(const struct attention_problem *p, const struct attention_tensor *t, size_t group,
-                            struct range keys, size_t rows_ahead) {
-    ptrdiff_t stride = stride_in_bytes(t, BY_ROW);
-    return (struct rows){key_row(p, t, group, keys.first),
-                         t->reading,
-                         stride,
-                         keys.count,
-                         t == &p->k ? p->head_size : p->value_size,
-                         (size_t)stride * rows_ahead};
+                            struct range keys) {
+    return (struct rows){
+        key_row(p, t, group, keys.first),          t->reading, stride_in_bytes(t, BY_ROW), keys.count,
+        t == &p->k ? p->head_size : p->value_size, 0};
 }
 
 INLINE size_t keys_of_group(const struct attention_problem *p, size_t group) {
@@ -97,10 +87,8 @@ INLINE void *carve(struct carver *carver, size_t bytes) {
     return piece;
 }
 
-enum { MOST_BLOCKED_SIZE = 640, MOST_STREAMED_SIZE = 8192 }; /* of a head, so that scratch stays in bounds */
-
 halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
-                                    const struct attention_method *method, const halfk_threadpool *threads);
+                                    const halfk_threadpool *threads);
 halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
                                        const halfk_threadpool *threads);
 

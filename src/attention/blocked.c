@@ -9,11 +9,11 @@
 #include "strips.h"
 
 enum {
-    MOST_LEFTOVERS =
-        LINE_FLOATS / 4, /* a group's last queries are streamed, if they would so waste a vector */
     TILES_PER_TASK = 4,
     MOST_TILE_STRIPS = 16,
-    MOST_STRIPS_BYTES = 1 << 20,
+    LEAST_TILE_STRIPS = 6,
+    MOST_CACHED_BYTES = 1 << 20,
+    MOST_TILE_BYTES = 7 << 19, /* of its strips and a block */
     MOST_SURVEYS = 512,
     ENOUGH_STRIPS = 32,
     LEAST_SPLIT_KEYS = 512,
@@ -23,7 +23,7 @@ enum {
 struct block_plan {
     const struct attention_problem *problem;
     const struct attention_method *method;
-    size_t blocked_queries, strips, splits, tiles; /* of a group */
+    size_t strips, splits, tiles; /* of a group */
     size_t tile_strips, state_bytes;
     char *shared_states; /* only where tasks share the splits: [group][strip][split] */
 };
@@ -34,6 +34,11 @@ struct block_scratch {
     char *states; /* for each strip, its merged state and then that of its latest split */
     size_t bytes;
 };
+
+/* The queries of a group that are streamed. */
+static struct range leftovers_of(const struct attention_problem *p) {
+    return (struct range){p->choice.blocked_queries, p->group_queries - p->choice.blocked_queries};
+}
 
 /* ---- Scratch ---- */
 
@@ -72,7 +77,7 @@ static struct block_scratch carve_block_scratch(const struct block_plan *plan, v
     s.task.mask = carve(&carver, p->mask.data ? strip_rows_bytes(method->block_keys) : 0);
     s.task.surveys = carve(&carver, s.task.survey_count * sizeof(struct survey));
     for (size_t i = 0; memory && i < s.task.survey_count; i++) s.task.surveys[i].corner = NULL;
-    s.task.streaming = carve(&carver, halfk_stream_scratch_bytes(p, MOST_LEFTOVERS));
+    s.task.streaming = carve(&carver, halfk_stream_scratch_bytes(p, larger(leftovers_of(p).count, 1)));
     s.bytes = carver.used;
     return s;
 }
@@ -85,7 +90,8 @@ static struct strip_state *state_at(const struct block_plan *plan, char *states,
 
 static struct range queries_in(const struct block_plan *plan, size_t strip) {
     size_t first = strip * plan->method->strip_queries;
-    return (struct range){first, smaller(plan->method->strip_queries, plan->blocked_queries - first)};
+    return (struct range){
+        first, smaller(plan->method->strip_queries, plan->problem->choice.blocked_queries - first)};
 }
 
 /* Returns the numbers of the tile's strips. Causality makes the last queries the dearest, so they go first.
@@ -113,9 +119,11 @@ static void attend_to_split(const struct block_plan *plan, struct block_scratch 
     }
     const size_t end = smaller(most_keys, blocks * (split + 1) / plan->splits * block_keys);
     for (size_t first = blocks * split / plan->splits * block_keys; first < end; first += block_keys) {
+        const size_t next_keys = smaller(block_keys, end - smaller(first + block_keys, end));
         s->task.block =
             (struct key_block){{first, smaller(block_keys, keys - first)}, .packed = s->task.block.packed};
-        for (size_t i = 0; i < count; i++) halfk_add_block(&s->task, &s->strips[i]);
+        for (size_t i = 0; i < count; i++)
+            halfk_add_block(&s->task, &s->strips[i], i + 1 == count ? next_keys : 0);
     }
     for (size_t i = 0; i < count; i++) halfk_complete_state(&s->task, &s->strips[i]);
 }
@@ -134,9 +142,8 @@ static void compute_tile(const struct block_plan *plan, struct block_scratch *s,
     }
     for (size_t i = 0; i < strips.count; i++)
         halfk_write_strip(&s->task, group, s->strips[i].queries, state_at(plan, s->states, i * states));
-    struct range leftovers = {plan->blocked_queries, p->group_queries - plan->blocked_queries};
-    if (leftovers.count > 0 && strips.first + strips.count == plan->strips)
-        halfk_stream_queries(p, group, leftovers, s->task.streaming);
+    if (leftovers_of(p).count > 0 && strips.first + strips.count == plan->strips)
+        halfk_stream_queries(p, group, leftovers_of(p), s->task.streaming);
 }
 
 static void compute_tiles(const void *plan, struct claims *claims, void *scratch) {
@@ -146,10 +153,19 @@ static void compute_tiles(const void *plan, struct claims *claims, void *scratch
 
 /* ---- Tasks that share a tile's splits, and then merge them ---- */
 
+static size_t leftover_tiles(const struct attention_problem *p) {
+    return leftovers_of(p).count > 0 ? p->groups : 0;
+}
+
 static void compute_shared_splits(const void *context, struct claims *claims, void *scratch) {
     const struct block_plan *plan = context;
     struct block_scratch s = carve_block_scratch(plan, scratch);
     for (size_t claimed; claim_tile(claims, &claimed);) {
+        if (claimed < leftover_tiles(plan->problem)) {
+            halfk_stream_queries(plan->problem, claimed, leftovers_of(plan->problem), s.task.streaming);
+            continue;
+        }
+        claimed -= leftover_tiles(plan->problem);
         const size_t split = claimed % plan->splits;
         const struct range strips = begin_tile(plan, &s, claimed / plan->splits);
         const size_t first = s.strips[0].group * plan->strips + strips.first;
@@ -176,33 +192,33 @@ static void merge_shared_splits(const void *context, struct claims *claims, void
 
 static void cut_strips(struct block_plan *plan) {
     const struct attention_problem *p = plan->problem;
-    const size_t strip_queries = plan->method->strip_queries, leftovers = p->group_queries % LINE_FLOATS;
-    const size_t all_strips = p->groups * divide_up(p->group_queries, strip_queries);
+    plan->strips = divide_up(p->choice.blocked_queries, plan->method->strip_queries);
+    const size_t all_strips = p->groups * plan->strips;
     const size_t most_splits =
         smaller(p->keys / LEAST_SPLIT_KEYS, MOST_SPLIT_BYTES / plan->state_bytes / all_strips);
     plan->splits = 1;
     while (all_strips < ENOUGH_STRIPS && 2 * plan->splits <= most_splits) plan->splits *= 2;
-    const bool streams_some =
-        plan->splits == 1 && leftovers <= MOST_LEFTOVERS && leftovers < p->group_queries;
-    plan->blocked_queries = p->group_queries - (streams_some ? leftovers : 0);
-    plan->strips = divide_up(plan->blocked_queries, strip_queries);
+}
+
+/* As many as stay in L2. Large heads leave it anyway, and still need a few strips to pay for packing a block.
+ */
+static size_t most_tile_strips(const struct block_plan *plan) {
+    const struct attention_problem *p = plan->problem;
+    const size_t column_bytes = strip_rows_bytes(p->head_size), packed_bytes = packed_query_bytes(plan);
+    const size_t for_cache = smaller(p->target.tuning->l2_bytes / 2, MOST_CACHED_BYTES) /
+                             (or_default(packed_bytes, column_bytes) + plan->state_bytes);
+    const size_t room = MOST_TILE_BYTES - plan->method->block_bytes(p->head_size, p->value_size) -
+                        (plan->shared_states ? MOST_SPLIT_BYTES / 2 : 0);
+    const size_t for_scratch =
+        room / (column_bytes + packed_bytes + states_per_strip(plan) * plan->state_bytes);
+    return smaller(larger(for_cache, LEAST_TILE_STRIPS), smaller(larger(for_scratch, 1), MOST_TILE_STRIPS));
 }
 
 static void cut_tiles(struct block_plan *plan, size_t wanted_tiles) {
     const struct attention_problem *p = plan->problem;
-    const size_t strip_bytes =
-        or_default(packed_query_bytes(plan), strip_rows_bytes(p->head_size)) + plan->state_bytes;
-    const size_t fitting = smaller(p->target.tuning->l2_bytes / 2, MOST_STRIPS_BYTES) / strip_bytes;
-    const size_t for_cache = divide_up(plan->strips, smaller(larger(fitting, 2), MOST_TILE_STRIPS));
+    const size_t for_cache = divide_up(plan->strips, most_tile_strips(plan));
     plan->tiles = larger(for_cache, smaller(divide_up(wanted_tiles, p->groups), plan->strips));
     plan->tile_strips = divide_up(plan->strips, plan->tiles);
-}
-
-static double cycles_of(const struct block_plan *plan) {
-    const struct attention_problem *p = plan->problem;
-    const double softmax = 0.5, scores = (double)(p->groups * p->group_queries) * (double)p->keys;
-    return scores *
-           (softmax + (double)(p->head_size + p->value_size) / (double)plan->method->products_in_cycle);
 }
 
 static halfk_status share_splits(const char *call, struct block_plan *plan, size_t tasks,
@@ -212,8 +228,8 @@ static halfk_status share_splits(const char *call, struct block_plan *plan, size
     plan->shared_states = halfk_allocate_aligned(bytes);
     if (!plan->shared_states) return OUT_OF_MEMORY(call, bytes);
     cut_tiles(plan, divide_up(tasks, plan->splits));
-    struct job job = {groups * plan->tiles * plan->splits, tasks, carve_block_scratch(plan, NULL).bytes,
-                      compute_shared_splits, plan};
+    struct job job = {leftover_tiles(plan->problem) + groups * plan->tiles * plan->splits, tasks,
+                      carve_block_scratch(plan, NULL).bytes, compute_shared_splits, plan};
     halfk_status status = halfk_run_job(call, &job, threads);
     job.tiles = groups * plan->strips;
     job.run = merge_shared_splits;
@@ -223,11 +239,11 @@ static halfk_status share_splits(const char *call, struct block_plan *plan, size
 }
 
 halfk_status halfk_attend_in_blocks(const char *call, const struct attention_problem *p,
-                                    const struct attention_method *method, const halfk_threadpool *threads) {
-    struct block_plan plan = {p, method,
+                                    const halfk_threadpool *threads) {
+    struct block_plan plan = {p, p->choice.method,
                               .state_bytes = sizeof(struct strip_state) + strip_rows_bytes(p->value_size)};
     cut_strips(&plan);
-    const size_t tasks = halfk_tasks_for(threads, cycles_of(&plan));
+    const size_t tasks = halfk_tasks_for(threads, (double)p->groups * p->choice.cycles);
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */
     if (plan.splits > 1 && tasks > 1 && threads->parallel_for && p->groups < TILES_PER_TASK * tasks)
         return share_splits(call, &plan, tasks, threads);

@@ -51,19 +51,23 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
     }
 }
 
-/* Each row prefetches a later one. */
-INLINE struct rows rows_of(const struct attention_problem *p, const struct attention_tensor *tensor,
-                           size_t group, struct range keys, size_t size) {
-    enum { BYTES_IN_FLIGHT = 8192 };
-    return key_rows(p, tensor, group, keys, divide_up(BYTES_IN_FLIGHT, size * size_of(tensor->type)));
+/* A block of K or V is read a slice at a time. Each slice stays in L1 for all the queries, and prefetches the
+ * next, which may be of the other tensor. Even a short cache is then one unbroken stream. */
+static size_t slice_keys(const struct rows *rows) {
+    enum { SLICE_BYTES = 8192, LEAST_SLICE_KEYS = 16 };
+    size_t keys = STREAM_KEYS;
+    if (!has_no_gaps(rows)) return keys;
+    while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > SLICE_BYTES * 3 / 2) keys /= 2;
+    return keys;
 }
 
-/* If K and V have one layout, a block of either prefetches the next block of the other instead. Even a short
- * cache is then one unbroken stream. */
-static void chain_prefetches(struct rows *k, struct rows *v, const char *next_keys) {
-    if (k->stride != v->stride || k->size != v->size || k->reading != v->reading) return;
-    k->bytes_ahead = (uintptr_t)v->data - (uintptr_t)k->data;
-    v->bytes_ahead = (uintptr_t)next_keys - (uintptr_t)v->data;
+/* `next` is what will be read after these rows, or NULL for the rows that follow them. */
+INLINE struct rows slice_of(struct rows rows, size_t first, size_t keys, const char *next) {
+    const bool is_last = first + keys >= rows.count;
+    rows.data = row_at(&rows, first);
+    rows.count = smaller(keys, rows.count - first);
+    rows.bytes_ahead = is_last && next ? (uintptr_t)next - (uintptr_t)rows.data : (size_t)rows.stride * keys;
+    return rows;
 }
 
 /* Computes the states of a unit's queries over a range of keys. */
@@ -82,18 +86,17 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
     size_t end = smaller(most_visible, keys.first + keys.count);
     if (end <= keys.first) return;
     for (size_t i = 0; i < count; i++)
-        kernels->widen(row_in(&p->q, queries[i], 0), p->q.reading, stride_in_bytes(&p->q, BY_ELEMENT),
-                       p->head_size, s->queries + i * padded_size(p->head_size));
+        kernels->pack_query(row_in(&p->q, queries[i], 0), p->q.reading, p->head_size, i, count, s->queries);
 
+    struct rows k = key_rows(p, &p->k, unit.group, keys), v = key_rows(p, &p->v, unit.group, keys);
+    const size_t k_slice = slice_keys(&k), v_slice = slice_keys(&v);
+    const bool are_alike = k.stride == v.stride && k.size == v.size && k.reading == v.reading;
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
-        size_t block = smaller(STREAM_KEYS, end - first);
-        struct rows k = rows_of(p, &p->k, unit.group, (struct range){first, block}, p->head_size);
-        struct rows v = rows_of(p, &p->v, unit.group, (struct range){first, block}, p->value_size);
-        if (first + block < most_visible)
-            chain_prefetches(&k, &v, key_row(p, &p->k, unit.group, first + block));
-        else
-            chain_prefetches(&k, &v, key_row(p, &p->k, smaller(unit.group + 1, p->groups - 1), 0));
-        kernels->multiply_keys(s->queries, count, &k, s->products);
+        const size_t block = k.count = v.count = smaller(STREAM_KEYS, end - first);
+        for (size_t key = 0; key < block; key += k_slice) {
+            struct rows slice = slice_of(k, key, k_slice, are_alike ? v.data : NULL);
+            kernels->multiply_keys(s->queries, count, &slice, s->products + key);
+        }
         for (size_t i = 0; i < count; i++) {
             size_t visible = smaller(larger(visible_keys(p, queries[i]), first) - first, block);
             if (p->mask.data)
@@ -103,10 +106,14 @@ static void stream(const struct attention_problem *p, struct unit unit, struct r
                            s->products + i * STREAM_KEYS, s->weights + i * STREAM_KEYS,
                            stream_state_at(states, i, p->value_size), p->value_size);
         }
-        if (carefully)
-            add_seen_values(kernels, s, v, states);
-        else
-            kernels->add_values(s->weights, count, &v, states);
+        k.data = first + block < most_visible ? row_at(&k, block)
+                                              : key_row(p, &p->k, smaller(unit.group + 1, p->groups - 1), 0);
+        if (carefully) add_seen_values(kernels, s, v, states);
+        for (size_t key = 0; key < block && !carefully; key += v_slice) {
+            struct rows slice = slice_of(v, key, v_slice, are_alike ? k.data : NULL);
+            kernels->add_values(s->weights + key, count, &slice, states);
+        }
+        if (first + block < end) v.data = row_at(&v, block);
     }
 }
 
@@ -226,8 +233,7 @@ halfk_status halfk_attend_by_streaming(const char *call, const struct attention_
     size_t most_splits = smaller(ENOUGH_TILES, MOST_SPLIT_BYTES / plan.unit_bytes) / units;
     plan.splits = larger(smaller(most_splits, p->keys / LEAST_SPLIT_KEYS), 1);
 
-    double cycles = (double)units * (double)p->keys *
-                    (double)((p->head_size + p->value_size) * (plan.unit_queries + 1)) / 16;
+    double cycles = (double)p->groups * p->choice.cycles;
     struct job job = {units, halfk_tasks_for(threads, cycles),
                       halfk_stream_scratch_bytes(p, plan.unit_queries), stream_units, &plan};
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */

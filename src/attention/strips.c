@@ -76,8 +76,8 @@ static double score_bound(struct strip_task *task, struct strip *strip) {
     const struct attention_problem *p = task->problem;
     struct key_block *block = &task->block;
     if (!block->is_measured) {
-        struct rows k = key_rows(p, &p->k, strip->group, block->keys, 0);
-        struct rows v = key_rows(p, &p->v, strip->group, block->keys, 0);
+        struct rows k = key_rows(p, &p->k, strip->group, block->keys);
+        struct rows v = key_rows(p, &p->v, strip->group, block->keys);
         block->largest_key = task->kernels->largest_magnitude(&k) + 0 * task->kernels->largest_magnitude(&v);
         block->is_measured = true;
     }
@@ -138,13 +138,13 @@ static void stage_mask(const struct strip_task *task, const struct strip *strip,
 static void pack_block(struct strip_task *task, size_t group) {
     const struct attention_problem *p = task->problem;
     struct key_block *block = &task->block;
-    struct rows k = key_rows(p, &p->k, group, block->keys, block->keys.count);
-    struct rows v = key_rows(p, &p->v, group, block->keys, block->keys.count);
+    struct rows k = key_rows(p, &p->k, group, block->keys);
+    struct rows v = key_rows(p, &p->v, group, block->keys);
     task->method->pack_block(&k, &v, block->packed);
     block->is_packed = true;
 }
 
-void halfk_add_block(struct strip_task *task, struct strip *strip) {
+void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_keys) {
     const struct attention_problem *p = task->problem;
     const size_t first = task->block.keys.first;
     if (strip->most_keys <= first) return;
@@ -169,6 +169,12 @@ void halfk_add_block(struct strip_task *task, struct strip *strip) {
         for (size_t i = block.queries; i < padded_size(block.queries); i++) visible[i] = 0;
         block.visible = visible;
     }
+    struct rows next[2];
+    if (next_keys > 0) {
+        next[0] = key_rows(p, &p->k, strip->group, (struct range){first + task->block.keys.count, next_keys});
+        next[1] = key_rows(p, &p->v, strip->group, (struct range){first + task->block.keys.count, next_keys});
+        block.next = next;
+    }
     if (!task->block.is_packed) pack_block(task, strip->group);
     task->method->add_block(&block);
     strip->has_state = true;
@@ -188,7 +194,7 @@ void halfk_write_strip(const struct strip_task *task, size_t group, struct range
     const struct attention_problem *p = task->problem;
     const char *outputs[STRIP_STRIDE];
     /* The weights may be rounded after they are totalled, which could take a mean of halves past 65504. */
-    const float limit = p->v.reading == AS_FLOATS ? INFINITY : 65504;
+    const float limit = p->v.reading == AS_FLOATS || p->output.type == HALFK_F32 ? INFINITY : 65504;
     find_rows(p, &p->output, group, queries, outputs);
     task->kernels->divide(state, queries.count, p->value_size, limit, p->output.type, (char *const *)outputs);
     for (size_t i = 0; i < queries.count; i++)

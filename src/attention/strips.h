@@ -49,8 +49,8 @@ struct strip_task {
 /* The caller has set the strip's group, its queries and its memory. */
 void halfk_begin_strip(const struct strip_task *task, struct strip *strip);
 
-/* Adds the task's block of keys to the strip's state. */
-void halfk_add_block(struct strip_task *task, struct strip *strip);
+/* Adds the task's block of keys to the strip's state, and may prefetch the `next_keys` that follow it. */
+void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_keys);
 
 /* Gives the strip the state of a query that saw no key, unless it has one. */
 void halfk_complete_state(const struct strip_task *task, struct strip *strip);
