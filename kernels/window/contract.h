@@ -1,57 +1,46 @@
-/* The contracts of the depthwise and pooling kernels. A tap is one position of the window. Every step is in
- * elements, and a pixel's channels lie side by side. */
+/* The contracts of the depthwise and pooling kernels. Every step is in elements, and a pixel's channels lie
+ * side by side. */
 #ifndef HALFK_WINDOW_KERNELS_H
 #define HALFK_WINDOW_KERNELS_H
 
+#include "axes.h"
 #include "epilogue/contract.h"
+
+enum { WINDOW_SCRATCH = 256 << 10 }; /* the most that a task needs */
 
 /* ---- Depthwise convolution ---- */
 
-/* One direction of a block. Tap t of output i lies at position start + i * stride + t of the input, and any
- * position outside 0 to size is padding. There is no dilation: the driver turns it into larger steps. */
-struct block_axis {
-    ptrdiff_t start;
-    size_t size, taps, stride, outputs;
-    size_t input_step, filter_step;
-    size_t pixel_step; /* rows of the epilogue's matrices from one output to the next */
+struct depthwise_problem {
+    struct target target; /* with the precision, it decides the kernel */
+    halfk_precision precision;
+    struct geometry geometry; /* checked, and not empty */
+    size_t multiplier;        /* at least 1 */
+    const void *input;
+    size_t input_ld;                    /* elements between pixels */
+    const void *filter;                 /* [window height][window width][channels * multiplier] */
+    halfk_type input_type, filter_type; /* F16 or F32; the filter and the bias may be BF16 too */
+    /* A matrix with a row for each pixel. The residual may be c itself. alpha is 1, and beta 0. */
+    struct epilogue output;
 };
 
-/* A rectangle of outputs. Kernels share inputs between the neighbours `along` it, which may be either of the
- * image's directions. The order of an output's additions depends only on the axes' taps and strides. */
-struct depthwise_block {
-    struct block_axis along, across;
-    const void *input, *filter;         /* position 0, and the first tap */
-    halfk_type input_type, filter_type; /* F16 for kernels that sum in fp16 */
-    size_t channels;                    /* of the output, the filter and the bias */
-    size_t input_channels;
-    /* The input channel that each output channel reads, or NULL for its own. The values never fall, and a
-     * vector's worth of them spans at most a vector. Kernels that sum in fp16 take none. */
-    const int32_t *sources;
-    struct epilogue output; /* starts at the block's first output, with an alpha of 1 and no beta */
-    /* For the ring alone: the most outputs along the block that it takes at once, and aligned scratch memory
-     * of ring_vectors for those. */
-    size_t strip;
-    void *ring;
-};
-
-enum {
-    LONGEST_STRIP = 56,
-    RING_PHASES = 4 /* along the block, the ring takes at most this stride, or else this many taps */
-};
-
-/* The fp32 weights, and the inputs under a strip's windows. */
-INLINE uint64_t ring_vectors(size_t taps_along, size_t stride_along, size_t taps_across, size_t strip) {
-    uint64_t line =
-        (uint64_t)smaller(stride_along, taps_along) * (strip + divide_up(taps_along, stride_along) - 1);
-    return taps_across * (taps_along + line);
+INLINE size_t output_channels(const struct depthwise_problem *p) {
+    return p->geometry.input.channels * p->multiplier;
 }
+INLINE size_t taps_of(const struct geometry *g) { return (size_t)(g->down.taps * g->across.taps); }
 
-typedef void depthwise_kernel(const struct depthwise_block *block);
+/* What a kernel asks of the driver, for a problem that it is able to compute. */
+struct depthwise_needs {
+    size_t scratch_bytes;
+    size_t column_step; /* regions do best to start at a multiple of it */
+    bool whole_pixels;  /* a region must have all the channels */
+};
 
-struct depthwise_kernels {
-    size_t lanes;
-    depthwise_kernel *convolve; /* needs at least `lanes` channels, of the input and of the output */
-    depthwise_kernel *plain;    /* slow, but takes any channels. Only the base sets have it. */
+/* The first kernel in the list that suits a problem, and is able to compute it, is taken. A test may force
+ * any that is able. Every CPU has one that takes all. */
+struct depthwise_kernel {
+    bool (*suits)(const struct depthwise_problem *problem);
+    bool (*is_able)(const struct depthwise_problem *problem, struct depthwise_needs *needs);
+    void (*convolve)(const struct depthwise_problem *problem, const struct region *region, void *scratch);
 };
 
 /* ---- Pooling ---- */
@@ -110,20 +99,15 @@ struct depthwise_table_kernels {
     depthwise_table_kernel *table;
 };
 
-extern const struct depthwise_kernels BASE_KERNELS(depthwise), halfk_avx512fp16_depthwise,
-    halfk_neon_fp16_depthwise;
+extern const struct depthwise_kernel BASE_KERNELS(sliding_depthwise), BASE_KERNELS(tiled_depthwise),
+    BASE_KERNELS(staged_depthwise), BASE_KERNELS(plain_depthwise), halfk_avx512_depthwise_5x5,
+    halfk_avx512_ring_depthwise, halfk_avx2_ring_depthwise;
+/* These sum in fp16. */
+extern const struct depthwise_kernel halfk_avx512fp16_sliding_depthwise, halfk_avx512fp16_tiled_depthwise,
+    halfk_neon_fp16_sliding_depthwise, halfk_neon_fp16_tiled_depthwise;
 extern const struct pool_kernels BASE_KERNELS(max_pool), halfk_neon_fp16_max_pool, BASE_KERNELS(avg_pool);
 extern const struct depthwise_table_kernels BASE_KERNELS(depthwise_table);
 extern const struct kernel_choice halfk_depthwise_choices[], halfk_depthwise_table_choices[],
     halfk_max_pool_choices[], halfk_avg_pool_choices[];
-
-/* fp16 FMA, for up to HALF_RUN taps. Most CPUs have none. */
-extern const struct kernel_choice halfk_half_depthwise_choices[];
-
-/* For CPUs on which a conversion delays the multiplications. The ring takes any number of channels. The other
- * takes only a window of 5x5, with no sources, at a stride of 1 or 2 in both directions. */
-extern const struct depthwise_kernels halfk_avx512_ring_depthwise, halfk_avx2_ring_depthwise,
-    halfk_avx512_depthwise_5x5;
-extern const struct kernel_choice halfk_ring_depthwise_choices[], halfk_depthwise_5x5_choices[];
 
 #endif

@@ -10,36 +10,36 @@
 
 enum {
     WIDEST_SLIDE = 5,
-    WIDEST_IN_REGISTERS = 3, /* a wider window's weights stay in L1, as fp32 */
+    WIDEST_IN_REGISTERS = REGISTERS >= 32 ? 3 : 2, /* a wider window's weights stay in L1, as fp32 */
     TALLEST_BAND = REGISTERS >= 32 ? 4 : 3,
     LONGEST_SLIDE = 28 /* its lines stay in L1 until the next vector of channels takes their other part */
 };
 
 /* Constants wherever they are read. */
 struct band_shape {
-    size_t taps, stride; /* in both directions */
+    size_t taps, stride; /* in both directions, without dilation */
     size_t rows;
+    struct variant variant;
 };
 
+/* A few rows of a few outputs. With dilation, they are those that share inputs, which are not neighbours. */
 struct band {
-    const struct depthwise_block *block;
-    size_t pixel, outputs; /* the first output's row in the epilogue's matrices; the outputs in each row */
-    ptrdiff_t start;       /* the position along the block of the first output's first tap */
-    size_t rows;           /* at most the shape's. The sums of the rest are thrown away. */
-    unsigned inside;       /* a bit for each input row that is not padding */
-    uintptr_t corner;      /* the address of position 0 in the first input row, even if that is padding */
+    const struct block *block;
+    size_t outputs;                      /* in each row */
+    size_t rows;                         /* at most the shape's. The sums of the rest are thrown away. */
+    size_t pixel, pixel_step, pixel_row; /* in the epilogue's matrices */
+    uintptr_t corner;             /* the address of the first output's first tap, even if that is padding */
+    size_t input_step, input_row; /* in bytes */
+    struct range columns;         /* of input, that are not padding */
+    unsigned inside;              /* a bit for each row of input that is not padding */
 };
+
+typedef void band_function(const struct band *band);
 
 struct slide {
     vterm (*weights)[WIDEST_SLIDE];
     vterm sums[WIDEST_SLIDE][TALLEST_BAND]; /* of the present output and the next ones, in each row */
 };
-
-/* With 16 registers, some weights have to stay in memory, from where only multiply_add can take them. */
-INLINE vterm add_weighted(vterm sum, vterm x, vterm weight) {
-    return SUMS_ARE_FP32 ? (vterm)multiply_add((vfloat)x, (vfloat)weight, (vfloat)sum)
-                         : add_product(sum, x, weight);
-}
 
 INLINE size_t input_rows(const struct band_shape shape) {
     return (shape.rows - 1) * shape.stride + shape.taps;
@@ -55,13 +55,13 @@ struct column {
 };
 
 /* Loads row `y`, unless it is padding, and moves on to the next. */
-INLINE bool take_input(struct column *column, const struct lanes *lanes, const size_t y, vterm *x) {
+INLINE bool take_input(struct column *column, const struct lanes *lanes, const struct variant variant,
+                       const size_t y, vterm *x) {
     if (y > 0) column->address += column->step;
     HIDE(column->address);
     HIDE(column->inside);
     if (__builtin_expect(!(column->inside & 1u << y), 0)) return false;
-    *x = spread(lanes, load_terms_as(lanes->type,
-                                     (const void *)column->address)); // NOLINT(performance-no-int-to-ptr)
+    *x = load_inputs(lanes, column->address, variant, false);
     return true;
 }
 
@@ -70,13 +70,13 @@ INLINE void add_by_inputs(struct slide *slide, const struct band_shape shape, st
                           const struct lanes *lanes, const size_t tap) {
     UNROLLED (y, input_rows(shape)) {
         vterm x;
-        if (!take_input(&column, lanes, y, &x)) continue;
+        if (!take_input(&column, lanes, shape.variant, y, &x)) continue;
         UNROLLED (row, shape.rows) {
             size_t line = y - row * shape.stride; /* wraps round above the row's window */
             if (line >= shape.taps) continue;
             UNROLLED (next, readers_of(shape, tap))
                 slide->sums[next][row] =
-                    add_weighted(slide->sums[next][row], x, slide->weights[line][tap - next * shape.stride]);
+                    add_product(slide->sums[next][row], x, slide->weights[line][tap - next * shape.stride]);
         }
     }
 }
@@ -86,7 +86,7 @@ INLINE void add_by_weights(struct slide *slide, const struct band_shape shape, s
                            const struct lanes *lanes, const size_t tap) {
     vterm x[2 * (TALLEST_BAND - 1) + WIDEST_SLIDE];
     UNROLLED (y, input_rows(shape))
-        if (!take_input(&column, lanes, y, &x[y])) x[y] = zero_terms();
+        if (!take_input(&column, lanes, shape.variant, y, &x[y])) x[y] = zero_terms();
     vterm(*weights)[WIDEST_SLIDE] = slide->weights;
     HIDE(weights);
     UNROLLED (line, shape.taps) {
@@ -99,95 +99,180 @@ INLINE void add_by_weights(struct slide *slide, const struct band_shape shape, s
     }
 }
 
-/* Adds the column under the present output's tap `tap`. It lies under earlier taps of the next outputs. */
+/* Adds the next column, which lies under the present output's tap `tap`, and under earlier taps of the next
+ * outputs. `position` counts from the first that is not padding. */
 INLINE void add_column(struct slide *slide, const struct band_shape shape, const struct band *band,
-                       const struct lanes *lanes, ptrdiff_t start, const size_t tap) {
-    const struct block_axis *along = &band->block->along, *across = &band->block->across;
-    size_t position = (size_t)start + tap;
-    if (__builtin_expect(position >= along->size, 0)) return;
-    const struct column column = {band->corner +
-                                      (lanes->first + position * along->input_step) * size_of(lanes->type),
-                                  across->input_step * size_of(lanes->type), band->inside};
-    if (shape.taps <= WIDEST_IN_REGISTERS)
-        add_by_inputs(slide, shape, column, lanes, tap);
+                       const struct lanes *lanes, struct column *column, size_t *position, const size_t tap) {
+    if (__builtin_expect(*position < band->columns.count, 1))
+        (shape.taps <= WIDEST_IN_REGISTERS ? add_by_inputs : add_by_weights)(slide, shape, *column, lanes,
+                                                                             tap);
+    ++*position;
+    column->address += band->input_step;
+}
+
+INLINE void load_filter_as(const halfk_type type, vterm (*weights)[WIDEST_SLIDE], const size_t taps,
+                           const struct block *block, size_t channel) {
+    const char *line = element_at(block->problem->filter, type, channel);
+    const size_t line_step = block->across.filter_step, step = block->along.filter_step;
+    UNROLLED (y, taps) {
+        const char *weight = line;
+        UNROLLED (x, taps) {
+            HIDE(weight);
+            weights[y][x] = load_terms_as(type, weight);
+            weight += step;
+        }
+        line += line_step;
+    }
+}
+
+INLINE void load_filter(vterm (*weights)[WIDEST_SLIDE], const size_t taps, const struct block *block,
+                        size_t channel) {
+    const halfk_type type = block->problem->filter_type;
+    if (!SUMS_ARE_FP32 || type == HALFK_F16)
+        load_filter_as(HALFK_F16, weights, taps, block, channel);
+    else if (type == HALFK_F32)
+        load_filter_as(HALFK_F32, weights, taps, block, channel);
     else
-        add_by_weights(slide, shape, column, lanes, tap);
+        load_filter_as(HALFK_BF16, weights, taps, block, channel);
 }
 
 INLINE void slide_lanes(const struct band_shape shape, const struct band *band, const struct lanes *lanes) {
-    const struct depthwise_block *block = band->block;
-    const struct block_axis *along = &block->along, *across = &block->across;
+    const struct block *block = band->block;
+    const struct epilogue *e = &block->problem->output;
+    const size_t size = size_of(shape.variant.type);
     const size_t live = (shape.taps - 1) / shape.stride + 1, shared_taps = shape.taps - shape.stride;
     _Alignas(vfloat) float totals[TALLEST_BAND][LONGEST_SLIDE + 1][TERM_LANES];
     vterm weights[WIDEST_SLIDE][WIDEST_SLIDE];
     struct slide slide;
     slide.weights = weights;
-    UNROLLED (line, shape.taps)
-        load_taps(block->filter_type, weights[line], shape.taps,
-                  element_at(block->filter, block->filter_type, line * across->filter_step + lanes->channel),
-                  along->filter_step * size_of(block->filter_type));
+    load_filter(weights, shape.taps, block, lanes->channel);
     UNROLLED (i, live * shape.rows) slide.sums[i / shape.rows][i % shape.rows] = first_sum(lanes);
 
-    ptrdiff_t start = band->start;
-    void *output = output_of(block, lanes, band->pixel);
-    UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, start, tap);
-    ROLLED for (size_t i = 0; i < band->outputs; i++, start += (ptrdiff_t)shape.stride) {
-        UNROLLED_FROM (tap, shared_taps, shape.taps) add_column(&slide, shape, band, lanes, start, tap);
-        enum ending ending = lanes->ending;
+    struct column column = {band->corner + lanes->first * size, band->input_row, band->inside};
+    size_t position = -band->columns.first;
+    char *output = output_at(e->c, shape.variant.type, band->pixel * e->ldc + lanes->channel);
+    const size_t output_step = band->pixel_step * e->ldc * size, output_row = band->pixel_row * e->ldc * size;
+    const size_t outputs = band->outputs;
+    UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, &column, &position, tap);
+    ROLLED for (size_t i = 0; i < outputs; i++, output += output_step) {
+        UNROLLED_FROM (tap, shared_taps, shape.taps)
+            add_column(&slide, shape, band, lanes, &column, &position, tap);
+        enum ending ending = block->finish.ending;
         HIDE(ending);
         if (ending == IN_MEMORY)
             UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
         else
-            finish_in_registers(lanes, slide.sums[0], shape.rows, band->rows,
-                                output_at(output, lanes->type, i * along->pixel_step * block->output.ldc),
-                                across->pixel_step * block->output.ldc);
+            finish_in_registers(block, lanes, shape.variant, ending, slide.sums[0], shape.rows, band->rows,
+                                output, output_row);
         UNROLLED (next, live)
             UNROLLED (row, shape.rows)
                 slide.sums[next][row] = next + 1 < live ? slide.sums[next + 1][row] : first_sum(lanes);
     }
-    if (lanes->ending != IN_MEMORY) return;
-    ROLLED for (size_t row = 0; row < band->rows; row++)
-        finish_in_memory(block, lanes, totals[row][0], band->pixel + row * across->pixel_step, band->outputs);
+    if (block->finish.ending != IN_MEMORY) return;
+    ROLLED for (size_t row = 0; row < band->rows; row++) finish_in_memory(
+        block, lanes, totals[row][0], band->pixel + row * band->pixel_row, band->pixel_step, outputs);
 }
 
-INLINE void convolve_band(const struct depthwise_block *block, const struct band_shape shape,
-                          struct range rows, const struct variant variant) {
-    const struct block_axis *along = &block->along, *across = &block->across;
-    ptrdiff_t top = start_of(across, rows.first);
-    struct range inputs = inside(across, top, (rows.count - 1) * shape.stride + shape.taps);
-    struct band band = {.block = block,
-                        .rows = rows.count,
-                        .inside = ((1u << inputs.count) - 1) << inputs.first,
-                        .corner = (uintptr_t)block->input +
-                                  (size_t)top * across->input_step * size_of(variant.type)};
-    struct lanes lanes = lanes_of(block, variant);
-    ASSUME(block->channels >= TERM_LANES);
-    ROLLED for (size_t first = 0; first < along->outputs; first += band.outputs) {
-        band.pixel = rows.first * across->pixel_step + first * along->pixel_step;
-        band.outputs = next_run(along->outputs - first, LONGEST_SLIDE / shape.stride);
-        band.start = start_of(along, first);
-        ROLLED for (size_t channel = 0; channel < block->channels; channel += TERM_LANES) {
-            move_lanes(&lanes, block, channel);
-            slide_lanes(shape, &band, &lanes);
-        }
+INLINE void slide_band(const struct band_shape shape, const struct band *band) {
+    const struct range channels = band->block->channels;
+    ROLLED for (size_t channel = channels.first; channel < end_of(channels); channel += TERM_LANES) {
+        struct lanes lanes;
+        move_lanes(&lanes, band->block, channel, shape.variant);
+        slide_lanes(shape, band, &lanes);
     }
 }
 
-INLINE bool is_square(const struct depthwise_block *block, size_t taps, size_t stride) {
-    return block->along.taps == taps && block->across.taps == taps && block->along.stride == stride &&
-           block->across.stride == stride;
+/* One window's functions, by the input's type. Each has its own allocation of registers. */
+struct bands {
+    band_function *tallest[HALFK_F32 + 1], *shorter[HALFK_F32 + 1];
+};
+
+#define BAND(name, taps, stride, rows, type, spreads)                                                        \
+    static void name(const struct band *band) {                                                              \
+        slide_band(                                                                                          \
+            (struct band_shape){taps, stride, rows, {SUMS_ARE_FP32 ? type : HALFK_F16, spreads, false}},     \
+            band);                                                                                           \
+    }
+
+#define BANDS(name, taps, stride, spreads)                                                                   \
+    BAND(name##_f16, taps, stride, TALLEST_BAND, HALFK_F16, spreads)                                         \
+    BAND(name##_f32, taps, stride, TALLEST_BAND, HALFK_F32, spreads)                                         \
+    BAND(name##_shorter_f16, taps, stride, TALLEST_BAND - 1, HALFK_F16, spreads)                             \
+    BAND(name##_shorter_f32, taps, stride, TALLEST_BAND - 1, HALFK_F32, spreads)                             \
+    static const struct bands name = {                                                                       \
+        {name##_f16, SUMS_ARE_FP32 ? name##_f32 : NULL},                                                     \
+        {spreads ? name##_f16 : name##_shorter_f16, !SUMS_ARE_FP32 ? NULL                                    \
+                                                    : spreads      ? name##_f32                              \
+                                                                   : name##_shorter_f32}};
+
+/* ---- Cutting a region into bands ---- */
+
+INLINE bool is_square(const struct geometry *g, ptrdiff_t taps, size_t stride) {
+    return g->down.taps == taps && g->across.taps == taps && undilated_stride(&g->down) == stride &&
+           undilated_stride(&g->across) == stride;
 }
 
-INLINE void convolve_in_bands(const struct depthwise_block *block, const size_t taps, const size_t stride,
-                              const struct variant variant) {
-    ROLLED for (size_t first = 0, rows; first < block->across.outputs; first += rows) {
-        rows = next_run(block->across.outputs - first, TALLEST_BAND);
-        if (rows == TALLEST_BAND || variant.spreads)
-            convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND}, (struct range){first, rows},
-                          variant);
-        else
-            convolve_band(block, (struct band_shape){taps, stride, TALLEST_BAND - 1},
-                          (struct range){first, rows}, variant);
+/* Dilation, or a small image, may leave few outputs that share inputs. */
+INLINE bool fills_bands(const struct geometry *g) {
+    return undilated_outputs(&g->down, g->output.height) * undilated_outputs(&g->across, g->output.width) >=
+           6;
+}
+
+INLINE bool can_slide(const struct depthwise_problem *p, struct depthwise_needs *needs) {
+    *needs = (struct depthwise_needs){.column_step = LONGEST_SLIDE / 2};
+    return p->geometry.input.channels >= TERM_LANES && keeps_precision(p);
+}
+
+/* Where pixels crowd the caches, a short slide soon moves on to their next lines, which lie in other sets. */
+INLINE size_t longest_slide(size_t input_step, size_t stride) {
+    return power_of_two_in(input_step * stride) >= 2048 ? 4 : LONGEST_SLIDE / stride;
+}
+
+static void convolve_in_bands(const struct depthwise_problem *p, const struct region *region,
+                              const struct bands *bands) {
+    const struct geometry *g = &p->geometry;
+    const size_t height = undilated_outputs(&g->down, g->output.height),
+                 width = undilated_outputs(&g->across, g->output.width);
+    struct block block;
+    set_block(&block, p, region, width < 7 && height > width);
+    const struct block_axis *along = &block.along, *across = &block.across;
+    const size_t taps = (size_t)along->window.taps, stride = undilated_stride(&along->window);
+    const size_t period = period_of(&along->window), row_period = period_of(&across->window);
+    const size_t dilation = (size_t)along->window.dilation, row_dilation = (size_t)across->window.dilation;
+    struct band band = {.block = &block,
+                        .pixel_step = period * along->pixel_step,
+                        .pixel_row = row_period * across->pixel_step,
+                        .input_step = dilation * along->input_step,
+                        .input_row = row_dilation * across->input_step};
+    const size_t longest = longest_slide(band.input_step, stride);
+    for (size_t y = across->outputs.first;
+         y < end_of(part_from(across->outputs, across->outputs.first, row_period)); y++) {
+        const struct range all_rows = every(row_period, y, across->outputs);
+        for (size_t i = 0; i < all_rows.count; i += band.rows) {
+            band.rows = even_part_from(all_rows, i, TALLEST_BAND).count;
+            const size_t row = y + i * row_period;
+            const ptrdiff_t row_start = window_start(&across->window, row);
+            const struct range rows =
+                unpadded(&across->window, row_start, (band.rows - 1) * stride + taps, row_dilation);
+            band.inside = ((1u << rows.count) - 1) << rows.first;
+            band_function *slide =
+                (band.rows == TALLEST_BAND ? bands->tallest : bands->shorter)[p->input_type];
+            for (size_t x = along->outputs.first;
+                 x < end_of(part_from(along->outputs, along->outputs.first, period)); x++) {
+                const struct range all_columns = every(period, x, along->outputs);
+                for (size_t j = 0; j < all_columns.count; j += band.outputs) {
+                    band.outputs = even_part_from(all_columns, j, longest).count;
+                    const size_t column = x + j * period;
+                    const ptrdiff_t start = window_start(&along->window, column);
+                    band.columns =
+                        unpadded(&along->window, start, (band.outputs - 1) * stride + taps, dilation);
+                    band.pixel = block.pixel + row * across->pixel_step + column * along->pixel_step;
+                    band.corner = block.input + (size_t)row_start * across->input_step +
+                                  (size_t)start * along->input_step;
+                    slide(&band);
+                }
+            }
+        }
     }
 }
 

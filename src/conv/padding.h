@@ -4,8 +4,6 @@
 
 #include "window/geometry.h"
 
-INLINE size_t end_of(struct range range) { return range.first + range.count; }
-
 /* The range without its first `count`. */
 INLINE struct range after(struct range range, size_t count) {
     return (struct range){range.first + count, range.count - count};

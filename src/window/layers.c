@@ -1,6 +1,7 @@
 /* The public depthwise and pooling calls: their checks. */
 #include "base/checks.h"
 #include "depthwise.h"
+#include "geometry.h"
 #include "pool.h"
 #include "runtime/scheduler.h"
 #include "runtime/target.h"

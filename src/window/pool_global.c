@@ -98,7 +98,7 @@ static void pool_partials(const struct global_plan *plan, size_t image, struct r
 
 static void pool_image(const void *context, const struct region *region, void *scratch) {
     const struct global_plan *plan = context;
-    struct range channels = plan->fold > 1 ? (struct range){0, plan->channels} : region->channels;
+    const struct range channels = region->channels;
     for (size_t part = 0; part < plan->parts; part++) pool_part(plan, region->image, part, channels, scratch);
     pool_partials(plan, region->image, channels, scratch);
 }
@@ -138,7 +138,8 @@ halfk_status halfk_run_global_pooling(const char *call, const struct pool_proble
     if (tasks > images && threads->parallel_for &&
         images * plan.parts >= smaller(tasks, plan.channels / REGION_CHANNELS))
         return share_parts(call, &plan, tasks, threads);
-    struct window_job job = {.output = {images, 1, 1, plan.fold > 1 ? 1 : plan.channels},
+    struct window_job job = {.output = {images, 1, 1, plan.channels},
+                             .whole_pixels = plan.fold > 1,
                              .column_step = 1,
                              .cycles = cycles,
                              .scratch_bytes = WINDOW_SCRATCH,

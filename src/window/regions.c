@@ -48,7 +48,8 @@ static void run_claimed(const void *context, struct claims *claims, void *scratc
 static void cut_for(struct cut *cut, size_t tasks) {
     const halfk_shape output = cut->job->output;
     const size_t rows = output.batch * output.height, wanted = tasks * REGIONS_FOR_EACH_TASK;
-    const size_t most_channel_parts = larger(output.channels / REGION_CHANNELS, 1);
+    const size_t most_channel_parts =
+        cut->job->whole_pixels ? 1 : larger(output.channels / REGION_CHANNELS, 1);
     const size_t most_column_parts = divide_up(output.width, cut->job->column_step);
     cut->row_step = smaller(output.height, FEWEST_ROWS);
     if (divide_up(rows, cut->row_step) * most_channel_parts * most_column_parts < tasks) cut->row_step = 1;
