@@ -128,7 +128,7 @@ INLINE void store_sums(const struct block *block, const struct lanes *lanes, con
                        char *output, size_t step_bytes) {
     const struct finish finish = block->finish; /* a copy, which the stores cannot alias */
     UNROLLED (i, most) {
-        if (i == count) return;
+        if (i > 0 && __builtin_expect(i == count, 0)) return;
         UNROLLED (part, TERM_PARTS) {
             vfloat x = ended(&finish, ending, total_of(lanes, sums[i], part));
             if (variant.is_partial)
@@ -146,9 +146,9 @@ INLINE void store_sums(const struct block *block, const struct lanes *lanes, con
 INLINE void finish_in_registers(const struct block *block, const struct lanes *lanes,
                                 const struct variant variant, enum ending ending, const vterm *sums,
                                 const size_t most, size_t count, char *output, size_t step_bytes) {
-    if (ending == STORES)
+    if (__builtin_expect(ending == STORES, 1))
         store_sums(block, lanes, variant, STORES, sums, most, count, output, step_bytes);
-    else if (ending == CLAMPS)
+    else if (__builtin_expect(ending == CLAMPS, 1))
         store_sums(block, lanes, variant, CLAMPS, sums, most, count, output, step_bytes);
     else
         store_sums(block, lanes, variant, HARD_SWISH, sums, most, count, output, step_bytes);

@@ -150,17 +150,21 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
 
     struct column column = {band->corner + lanes->first * size, band->input_row, band->inside};
     size_t position = -band->columns.first;
-    char *output = output_at(e->c, shape.variant.type, band->pixel * e->ldc + lanes->channel);
-    const size_t output_step = band->pixel_step * e->ldc * size, output_row = band->pixel_row * e->ldc * size;
-    const size_t outputs = band->outputs;
+    const bool keeps_totals = block->finish.ending == IN_MEMORY;
+    char *output = keeps_totals ? (char *)totals
+                                : output_at(e->c, shape.variant.type, band->pixel * e->ldc + lanes->channel);
+    const size_t output_step = keeps_totals ? sizeof totals[0][0] : band->pixel_step * e->ldc * size,
+                 output_row = band->pixel_row * e->ldc * size;
+    const size_t end = position + shared_taps + band->outputs * shape.stride;
     UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, &column, &position, tap);
-    ROLLED for (size_t i = 0; i < outputs; i++, output += output_step) {
+    ROLLED for (; position != end; output += output_step) {
         UNROLLED_FROM (tap, shared_taps, shape.taps)
             add_column(&slide, shape, band, lanes, &column, &position, tap);
         enum ending ending = block->finish.ending;
         HIDE(ending);
-        if (ending == IN_MEMORY)
-            UNROLLED (row, shape.rows) keep_totals(lanes, slide.sums[0][row], totals[row][i]);
+        if (__builtin_expect(ending == IN_MEMORY, 0))
+            UNROLLED (row, shape.rows)
+                keep_totals(lanes, slide.sums[0][row], (float *)(output + row * sizeof totals[0]));
         else
             finish_in_registers(block, lanes, shape.variant, ending, slide.sums[0], shape.rows, band->rows,
                                 output, output_row);
@@ -168,9 +172,9 @@ INLINE void slide_lanes(const struct band_shape shape, const struct band *band, 
             UNROLLED (row, shape.rows)
                 slide.sums[next][row] = next + 1 < live ? slide.sums[next + 1][row] : first_sum(lanes);
     }
-    if (block->finish.ending != IN_MEMORY) return;
+    if (!keeps_totals) return;
     ROLLED for (size_t row = 0; row < band->rows; row++) finish_in_memory(
-        block, lanes, totals[row][0], band->pixel + row * band->pixel_row, band->pixel_step, outputs);
+        block, lanes, totals[row][0], band->pixel + row * band->pixel_row, band->pixel_step, band->outputs);
 }
 
 INLINE void slide_band(const struct band_shape shape, const struct band *band) {
