@@ -9,7 +9,7 @@
 #include "int16_operands.h"
 #include "simd/effort.h"
 
-enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3 };
+enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3, WEIGHED_KEYS = REGISTERS / 4 };
 
 struct int16_workspace {
     struct workspace floats;
@@ -100,21 +100,61 @@ NOINLINE void multiply_keys(const struct block *block, struct lanes lanes) {
               multiply_keys_in(shape, &b, at, lanes.first, key));
 }
 
+/* 2^x within 1e-4 of itself, which is as fine as the integers are. It is 0 from -64 down. The vectors go
+ * abreast, since each is one long chain. */
+INLINE void rough_powers_of_two(vfloat *x, const size_t count) {
+    vfloat fractions[WEIGHED_KEYS], powers[WEIGHED_KEYS];
+#if LANES == 16
+    static const float series[] = {0.0780245f, 0.2260672f, 0.6958335f, 0.9999252f};
+    UNROLLED (i, count) fractions[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+#else
+    static const float series[] = {0.0551716f, 0.2426111f, 0.6932610f, 0.9999281f};
+    const float rounder = 0x1.8p23f + 127; /* leaves the nearest integer's biased exponent in the lowest bits */
+    vint counts[WEIGHED_KEYS];
+    UNROLLED (i, count) {
+        counts[i] = ~(vint)(x[i] <= -64.0f);
+        vfloat t = (vfloat)((vint)x[i] & counts[i]);
+        x[i] = t + rounder;
+        fractions[i] = t - (x[i] - rounder);
+        x[i] = (vfloat)((vint)((vpairs)x[i] << 23) & counts[i]);
+    }
+#endif
+    UNROLLED (i, count) powers[i] = splat(series[0]);
+    UNROLLED_FROM (term, 1, COUNT_OF(series))
+        UNROLLED (i, count) powers[i] = multiply_add(powers[i], fractions[i], splat(series[term]));
+#if LANES == 16
+    UNROLLED (i, count) x[i] = _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x[i], splat(-64), _CMP_NLE_UQ), powers[i], x[i]);
+#else
+    UNROLLED (i, count) x[i] *= powers[i];
+#endif
+}
+
+/* A weight is 2^(score * slope + offset). */
 struct weighing {
-    vfloat factor, shift, total, largest;
+    vfloat slope, offset, total, largest;
 };
 
-/* Stores each weight times the size of its row of V. */
-INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const struct span keys) {
-    vfloat x[SPAN_VECTORS], sized[SPAN_VECTORS];
-    column += keys.first * STRIP_STRIDE;
-    UNROLLED (i, keys.vectors) {
-        x[i] = weight_of(load_f32(column + i * STRIP_STRIDE) * so_far->factor, so_far->shift);
-        sized[i] = x[i] * sizes[keys.first + i];
-        store_f32(column + i * STRIP_STRIDE, sized[i]);
+/* One FMA will do for each exponent, unless the shift is so large that its rounding would show. */
+INLINE struct weighing start_weighing(struct workspace *w, size_t lane, size_t keys) {
+    vfloat factor = load_f32(w->factors + lane), shift = load_f32(w->shifts + lane);
+    if (__builtin_expect(!all_lanes((vint)(absolute(shift) < 128.0f)), false)) {
+        ROLLED for (size_t key = 0; key < keys; key++)
+            store_f32(w->scores[key] + lane, load_f32(w->scores[key] + lane) * factor - shift);
+        factor = splat(1);
+        shift = splat(0);
     }
-    UNROLLED_FROM (i, 1, keys.vectors) x[0] += x[i];
-    UNROLLED_FROM (i, 1, keys.vectors) sized[0] = at_least(sized[i], sized[0]);
+    return (struct weighing){factor * LOG2_E, shift * -LOG2_E, splat(0), splat(0x1p-110f)};
+}
+
+/* Stores each weight times the size of its row of V. */
+INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const size_t count) {
+    vfloat x[WEIGHED_KEYS], sized[WEIGHED_KEYS];
+    UNROLLED (i, count) x[i] = multiply_add(load_f32(column + i * STRIP_STRIDE), so_far->slope, so_far->offset);
+    rough_powers_of_two(x, count);
+    UNROLLED (i, count) sized[i] = x[i] * sizes[i];
+    UNROLLED (i, count) store_f32(column + i * STRIP_STRIDE, sized[i]);
+    UNROLLED_FROM (i, 1, count) x[0] += x[i];
+    UNROLLED_FROM (i, 1, count) sized[0] = at_least(sized[i], sized[0]);
     so_far->total += x[0];
     so_far->largest = at_least(sized[0], so_far->largest);
 }
@@ -125,9 +165,11 @@ NOINLINE void weigh(const struct block *b, const struct scaled_block *header, st
     struct int16_workspace *w = b->workspace;
     const size_t count = b->keys;
     for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
-        struct weighing so_far = {load_f32(w->floats.factors + lane), load_f32(w->floats.shifts + lane),
-                                  splat(0), splat(0x1p-110f)};
-        FOR_KEYS(keys, count, weigh_keys(w->floats.scores[0] + lane, header->value_sizes, &so_far, keys));
+        struct weighing so_far = start_weighing(&w->floats, lane, count);
+        size_t key = 0;
+        ROLLED for (; key + WEIGHED_KEYS <= count; key += WEIGHED_KEYS)
+            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, WEIGHED_KEYS);
+        ROLLED for (; key < count; key++) weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, 1);
         pad_weights(&w->floats, lane, count);
         add_to_total(b, lane, so_far.total);
         store_f32(w->weight_steps + lane, so_far.largest * (1 / LARGEST_INTEGER));

@@ -57,7 +57,13 @@ INLINE vfloat reduce_each(const enum reduction how, const vfloat *x) {
     return y[0];
 }
 
-INLINE bool all_lanes(vint holds) { return sum_lanes(where(holds, splat(0), splat(1))) == 0; }
+INLINE bool all_lanes(vint holds) {
+#if LANES == 16
+    return _mm512_movepi32_mask((__m512i)holds) == 0xFFFF;
+#else
+    return _mm256_movemask_ps((__m256)holds) == 0xFF;
+#endif
+}
 
 /* ---- Q and K: a step for each query and each key ---- */
 
