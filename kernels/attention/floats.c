@@ -135,10 +135,6 @@ static void add_values(const struct block *block, struct lanes lanes) {
 
 const struct float_steps KERNEL(float_steps) = {multiply_keys, raise_maxima, weigh, add_values};
 
-static size_t block_bytes(size_t head_size, size_t value_size) {
-    return float_rows_bytes(head_size) + float_rows_bytes(value_size);
-}
-
 /* Rows of zeros follow, to fill the last tile. */
 static void pack_rows(const struct rows *rows, char *packed) {
     const size_t stride = row_stride(rows->size);
@@ -174,7 +170,7 @@ const struct attention_method KERNEL(float_attention) = {
     .strip_queries = TILE_VECTORS == 3 ? STRIP_STRIDE : 64,
     .block_keys = BLOCK_KEYS,
     .workspace_bytes = sizeof(struct workspace),
-    .block_bytes = block_bytes,
+    .block_bytes = float_block_bytes,
     .pack_block = pack_block,
     .add_block = add_block,
 };

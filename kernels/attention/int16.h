@@ -109,7 +109,8 @@ INLINE void rough_powers_of_two(vfloat *x, const size_t count) {
     UNROLLED (i, count) fractions[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
 #else
     static const float series[] = {0.0551716f, 0.2426111f, 0.6932610f, 0.9999281f};
-    const float rounder = 0x1.8p23f + 127; /* leaves the nearest integer's biased exponent in the lowest bits */
+    const float rounder =
+        0x1.8p23f + 127; /* leaves the nearest integer's biased exponent in the lowest bits */
     vint counts[WEIGHED_KEYS];
     UNROLLED (i, count) {
         counts[i] = ~(vint)(x[i] <= -64.0f);
@@ -123,7 +124,8 @@ INLINE void rough_powers_of_two(vfloat *x, const size_t count) {
     UNROLLED_FROM (term, 1, COUNT_OF(series))
         UNROLLED (i, count) powers[i] = multiply_add(powers[i], fractions[i], splat(series[term]));
 #if LANES == 16
-    UNROLLED (i, count) x[i] = _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x[i], splat(-64), _CMP_NLE_UQ), powers[i], x[i]);
+    UNROLLED (i, count)
+        x[i] = _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x[i], splat(-64), _CMP_NLE_UQ), powers[i], x[i]);
 #else
     UNROLLED (i, count) x[i] *= powers[i];
 #endif
@@ -149,7 +151,8 @@ INLINE struct weighing start_weighing(struct workspace *w, size_t lane, size_t k
 /* Stores each weight times the size of its row of V. */
 INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const size_t count) {
     vfloat x[WEIGHED_KEYS], sized[WEIGHED_KEYS];
-    UNROLLED (i, count) x[i] = multiply_add(load_f32(column + i * STRIP_STRIDE), so_far->slope, so_far->offset);
+    UNROLLED (i, count)
+        x[i] = multiply_add(load_f32(column + i * STRIP_STRIDE), so_far->slope, so_far->offset);
     rough_powers_of_two(x, count);
     UNROLLED (i, count) sized[i] = x[i] * sizes[i];
     UNROLLED (i, count) store_f32(column + i * STRIP_STRIDE, sized[i]);
@@ -169,7 +172,8 @@ NOINLINE void weigh(const struct block *b, const struct scaled_block *header, st
         size_t key = 0;
         ROLLED for (; key + WEIGHED_KEYS <= count; key += WEIGHED_KEYS)
             weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, WEIGHED_KEYS);
-        ROLLED for (; key < count; key++) weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, 1);
+        ROLLED for (; key < count; key++)
+            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, 1);
         pad_weights(&w->floats, lane, count);
         add_to_total(b, lane, so_far.total);
         store_f32(w->weight_steps + lane, so_far.largest * (1 / LARGEST_INTEGER));

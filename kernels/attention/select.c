@@ -5,10 +5,12 @@ const struct kernel_choice halfk_attention_choices[] = {
     CHOICE(amx, split_attention)
     CHOICE(avx512_vnni, crossed_int16_attention)
     CHOICE(avx512_vnni, int16_attention)
+    CHOICE(avx512fp16, half_attention)
     CHOICE(avx512, float_attention)
     CHOICE(avx_vnni, int16_attention)
     CHOICE(avx2, crossed_int16_attention)
     CHOICE(avx2, float_attention)
+    CHOICE(neon_fp16, half_attention)
     CHOICE(neon, float_attention)
     CHOICE(scalar, float_attention)
     {0}};

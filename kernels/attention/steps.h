@@ -43,6 +43,10 @@ INLINE size_t row_stride(size_t words) { return padded_size(words) | LINE_FLOATS
 
 INLINE size_t float_rows_bytes(size_t size) { return BLOCK_KEYS * row_stride(size) * sizeof(float); }
 
+static inline size_t float_block_bytes(size_t head_size, size_t value_size) {
+    return float_rows_bytes(head_size) + float_rows_bytes(value_size);
+}
+
 /* ---- Register tiles ---- */
 
 struct tile_shape {
