@@ -10,7 +10,7 @@ struct head {
     void *output;
     const void *cosines, *sines; /* the token's rows of the tables */
     halfk_type table_type;
-    bool has_bf16; /* a constant, which spares the usual tables a test */
+    bool has_bf16; /* constantly false in the loops for the usual tables, which spares them a test */
     size_t pairs;
 };
 
@@ -83,8 +83,9 @@ INLINE void rotate_tokens(const halfk_rope_args args, const struct storage stora
 static void rope(const void *rope_args, struct range tokens, float *scratch) {
     const halfk_rope_args *args = rope_args;
     (void)scratch;
-    if (args->table_type == HALFK_BF16)
-        rotate_tokens(*args, (struct storage){args->input_type, args->output_type, false}, true, tokens);
+    bool has_bf16 = args->table_type == HALFK_BF16;
+    if (has_bf16 || PLAIN_LOOPS)
+        rotate_tokens(*args, (struct storage){args->input_type, args->output_type, false}, has_bf16, tokens);
     else
         WITH_STORAGE(storage, *args, true, rotate_tokens(*args, storage, false, tokens));
 }
