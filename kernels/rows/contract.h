@@ -52,8 +52,16 @@ INLINE size_t widened_weights(const halfk_norm_args *args) {
     return args->gain && args->weight_type != HALFK_F32 && args->rows >= 8 && floats <= 4096 ? floats : 0;
 }
 
-/* Each column of a strip has a float, and a double or an index. */
-INLINE size_t reduce_scratch_floats(const struct reduce_problem *p) { return 3 * p->strip_columns; }
+/* Whether transposing the rows costs less than reducing each across its lanes. */
+INLINE bool has_short_rows(const halfk_reduce_args *args) {
+    return args->inner == 1 && args->length <= (finds_index(args->reduction) ? 96 : 40);
+}
+
+enum { FLOATS_PER_COLUMN = 3 }; /* of a strip: a float, and a double or an index */
+
+INLINE size_t reduce_scratch_floats(const struct reduce_problem *p) {
+    return (FLOATS_PER_COLUMN + (has_short_rows(&p->args) ? p->args.length : 0)) * p->strip_columns;
+}
 
 extern const struct row_kernel BASE_KERNELS(softmax), BASE_KERNELS(norm), BASE_KERNELS(rope),
     BASE_KERNELS(reduce);

@@ -1,6 +1,7 @@
 /* Reductions along contiguous rows, where the axis is innermost, and otherwise down columns. A minimum is
  * found as the maximum of the negated values. */
 #include "contract.h"
+#include "elementwise/contract.h"
 #include "simd/elementary.h"
 #include "simd/spans.h"
 
@@ -253,35 +254,62 @@ INLINE void index_columns(const struct strip strip, bool takes_last, int64_t *ou
         output[i] = takes_last ? (int64_t)strip.length - 1 - turns[i] : turns[i];
 }
 
-NOINLINE void reduce_strips(const struct reduce_problem *p, struct range strips, float *scratch) {
+NOINLINE void reduce_strip(const halfk_reduce_args *args, const struct strip *strip, size_t first_output) {
+    if (finds_index(args->reduction)) {
+        index_columns(*strip, args->last_index, (int64_t *)args->output + first_output);
+        return;
+    }
+    UNROLLED (fold, MAXIMUM + 1)
+        if (fold == fold_of(args->reduction)) fold_columns(*strip, (enum fold)fold);
+    write_totals(args, strip->wide, first_output, strip->columns);
+}
+
+static void reduce_strips(const struct reduce_problem *p, struct range strips, float *scratch) {
     const halfk_reduce_args *args = &p->args;
     size_t outer = strips.first / p->strips, column = strips.first % p->strips * p->strip_columns;
+    size_t slab = args->length * args->inner;
     for (size_t left = strips.count; left > 0; left--) {
-        size_t columns = smaller(p->strip_columns, args->inner - column),
-               first_output = outer * args->inner + column;
-        const struct strip strip = {
-            source_at(args, args->length ? outer * args->length * args->inner + column : 0),
-            args->length,
-            args->inner,
-            columns,
-            column + columns < args->inner ? columns : args->length * args->inner - column,
-            scratch,
-            scratch + p->strip_columns};
-        if (finds_index(args->reduction)) {
-            index_columns(strip, args->last_index, (int64_t *)args->output + first_output);
-        } else {
-            UNROLLED (fold, MAXIMUM + 1)
-                if (fold == fold_of(args->reduction)) fold_columns(strip, (enum fold)fold);
-            write_totals(args, strip.wide, first_output, columns);
-        }
+        size_t columns = smaller(p->strip_columns, args->inner - column);
+        const struct strip strip = {source_at(args, slab ? outer * slab + column : 0),
+                                    args->length,
+                                    args->inner,
+                                    columns,
+                                    column + columns < args->inner ? columns : slab - column,
+                                    scratch,
+                                    scratch + p->strip_columns};
+        reduce_strip(args, &strip, outer * args->inner + column);
         column += columns;
         if (column == args->inner) column = 0, outer++;
     }
 }
 
+/* ---- Short rows are transposed into a strip. ---- */
+
+static void reduce_short_rows(const struct reduce_problem *p, struct range rows, float *scratch) {
+    const halfk_reduce_args *args = &p->args;
+    size_t width = p->strip_columns;
+    const struct plane copy = {scratch + FLOATS_PER_COLUMN * width, args->input_type, (ptrdiff_t)width, 1};
+    for (size_t first = rows.first, end = first + rows.count; first < end; first += width) {
+        struct strip strip = {source_at(args, first * args->length),
+                              args->length,
+                              width,
+                              smaller(width, end - first),
+                              0,
+                              scratch,
+                              scratch + width};
+        const struct plane transposed = {(void *)strip.source.data, args->input_type, 1,
+                                         (ptrdiff_t)args->length};
+        KERNEL(moves).move(&transposed, &copy, args->length, strip.columns);
+        strip.source.data = copy.data;
+        reduce_strip(args, &strip, first);
+    }
+}
+
 static void reduce(const void *reduce_problem, struct range strips, float *scratch) {
     const struct reduce_problem *p = reduce_problem;
-    if (p->args.inner == 1)
+    if (has_short_rows(&p->args))
+        reduce_short_rows(p, strips, scratch);
+    else if (p->args.inner == 1)
         reduce_rows(&p->args, strips);
     else
         reduce_strips(p, strips, scratch);

@@ -39,7 +39,7 @@ static void check_rnn(struct source *source) {
     spec.layer.direction = (halfk_rnn_direction)draw_below(source, HALFK_BIDIRECTIONAL + 1);
     spec.layer.input_size = draw_size(source, is_long ? 6 : 70);
     spec.layer.hidden_size = draw_size(source, is_long ? 6 : 50);
-    spec.layer.weight_type = draw_float_type(source);
+    spec.layer.weight_type = draw_weight_type(source);
     spec.layer.linear_before_reset = one_in(source, 2);
     spec.layer.clip = one_in(source, 4) ? 0.75f : 0;
     spec.layer.precision = draw_precision(source);
