@@ -21,7 +21,7 @@ TEST(a_masked_axis_has_its_maximum_at_either_end) {
     for (size_t i = 0; i < COUNT_OF(masked); i++) masked[i] = -INFINITY;
     for (size_t i = 0; i < 4; i++) {
         int64_t indices[2];
-        halfk_reduce_args args = {HALFK_REDUCE_ARGMAX, 1,       37,        1 + i / 2, masked,
+        halfk_reduce_args args = {HALFK_REDUCE_ARGMAX, 1,       137,       1 + i / 2, masked,
                                   HALFK_F32,           indices, HALFK_I64, i % 2};
         expect_ok(halfk_reduce(&args, NULL));
         expect(indices[0] == (i % 2 ? 136 : 0), "case %zu gives %lld", i, (long long)indices[0]);
