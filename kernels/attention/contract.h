@@ -87,8 +87,10 @@ enum { CELL_KEYS = 64, MOST_CELLS = 32 };
 struct attention_strip_kernels {
     /* Makes padded rows of floats, `stride` floats apart. */
     void (*widen)(const struct rows *rows, float *floats, size_t stride);
-    /* Makes a column of some elements of each row. Zeros follow them, up to a multiple of 4. */
-    void (*transpose)(const struct query_rows *rows, struct range elements, strip_row *columns);
+    /* Makes a column of some elements of each row. Zeros follow them, up to a multiple of 4. Unless
+     * `bytes_ahead` is 0, it prefetches that far after each element. */
+    void (*transpose)(const struct query_rows *rows, struct range elements, size_t bytes_ahead,
+                      strip_row *columns);
     /* Gives each cell's ceiling: 0 if it is all zeros, its largest value if that is at most DEEP_MASK, and
      * otherwise NaN. The elements of a row are contiguous. */
     void (*survey)(const struct query_rows *mask, struct range keys, float *ceilings);
@@ -97,9 +99,16 @@ struct attention_strip_kernels {
     /* Adds the state of other keys. */
     void (*merge)(struct strip_state *state, const struct strip_state *other, size_t queries,
                   size_t value_size);
-    /* Writes each query's sums over its total, within ±limit. It leaves the total finite only if they are. */
-    void (*divide)(struct strip_state *state, size_t queries, size_t value_size, float limit, halfk_type type,
+    /* Writes each query's sums over its total, within ±limit. It leaves the total finite only if they are,
+     * and returns true only if all are. */
+    bool (*divide)(struct strip_state *state, size_t queries, size_t value_size, float limit, halfk_type type,
                    char *const *outputs);
+};
+
+/* Rows that will soon be read or written. A method may prefetch them while it multiplies. */
+struct upcoming {
+    size_t count;
+    struct rows rows[4];
 };
 
 /* One block of keys, for one strip. */
@@ -115,7 +124,7 @@ struct block {
     const strip_row *mask;  /* [keys], or NULL */
     const int32_t *visible; /* how many of these keys each query sees; NULL: all */
     void *workspace;
-    const struct rows *next; /* K and V of the next block, to be prefetched; or NULL */
+    const struct upcoming *upcoming;
 };
 
 /* A way to compute both products and the softmax between them. It owns the layouts of what it packs. */

@@ -150,14 +150,14 @@ static void pack_block(const struct rows *k, const struct rows *v, char *packed)
     pack_rows(v, packed + float_rows_bytes(k->size));
 }
 
-static void add_block(const struct block *b) {
-    FOR_LANES(lanes, b->queries, TILE_VECTORS, {
-        multiply_keys(b, lanes);
-        raise_maxima(b, lanes);
-        weigh(b, lanes);
-        add_values(b, lanes);
-    });
+static void add_lanes(const struct block *b, struct lanes lanes) {
+    multiply_keys(b, lanes);
+    raise_maxima(b, lanes);
+    weigh(b, lanes);
+    add_values(b, lanes);
 }
+
+static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
     (void)tuning;

@@ -69,16 +69,16 @@ static void add_values(const struct block *b, struct lanes lanes) {
     }
 }
 
-static void add_block(const struct block *b) {
+static void add_lanes(const struct block *b, struct lanes lanes) {
     const struct float_steps *in_floats = &KERNEL_OF(BASE_SET, float_steps);
-    FOR_LANES(lanes, b->queries, TILE_VECTORS, {
-        in_floats->multiply_keys(b, lanes);
-        in_floats->raise_maxima(b, lanes);
-        in_floats->weigh(b, lanes);
-        narrow_weights(b, lanes);
-        add_values(b, lanes);
-    });
+    in_floats->multiply_keys(b, lanes);
+    in_floats->raise_maxima(b, lanes);
+    in_floats->weigh(b, lanes);
+    narrow_weights(b, lanes);
+    add_values(b, lanes);
 }
+
+static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_FAST; }
 

@@ -216,25 +216,25 @@ NOINLINE void add_values(const struct block *block, struct lanes lanes) {
               add_values_in(shape, &b, at, lanes.first, element));
 }
 
-static void add_block(const struct block *b) {
+static void add_lanes(const struct block *b, struct lanes lanes) {
     const struct float_steps *in_floats = &KERNEL_OF(BASE_SET, float_steps);
     const struct scaled_block *header =
         (const struct scaled_block *)(b->packed_block + layout_for(b->head_size, b->value_size).header);
-    FOR_LANES(lanes, b->queries, TILE_VECTORS, {
-        if (scores_are_fine(b, header, lanes))
-            multiply_keys(b, lanes);
-        else
-            in_floats->multiply_keys(b, lanes);
-        in_floats->raise_maxima(b, lanes);
-        if (header->has_values) {
-            weigh(b, header, lanes);
-            add_values(b, lanes);
-        } else {
-            in_floats->weigh(b, lanes);
-            in_floats->add_values(b, lanes);
-        }
-    });
+    if (scores_are_fine(b, header, lanes))
+        multiply_keys(b, lanes);
+    else
+        in_floats->multiply_keys(b, lanes);
+    in_floats->raise_maxima(b, lanes);
+    if (header->has_values) {
+        weigh(b, header, lanes);
+        add_values(b, lanes);
+    } else {
+        in_floats->weigh(b, lanes);
+        in_floats->add_values(b, lanes);
+    }
 }
+
+static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_NORMWISE; }
 

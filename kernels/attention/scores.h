@@ -33,7 +33,8 @@ struct costs {
 /* The constants fit the timings of a Zen 5. Only their ratios matter. */
 INLINE float blocked_cycles(const struct attention_shape *shape, struct costs costs) {
     const float elements = (float)(shape->head_size + shape->value_size);
-    const float vectors = (float)divide_up(shape->queries, LANES), keys = (float)shape->keys;
+    const float vectors = (float)divide_up(shape->queries, LANES),
+                keys = (float)round_up_to_power(shape->keys, 4);
     const float softmax = 8, transposing = 80 + elements * (1.5f + LANES / 5.0f);
     return costs.setup + keys * elements * costs.packing +
            vectors * (transposing + keys * (softmax + elements * costs.product));

@@ -19,6 +19,8 @@ const struct kernel_choice halfk_attention_choices[] = {
 const struct kernel_choice halfk_attention_strip_choices[] = {BASE_CHOICES(attention_strip){0}};
 const struct kernel_choice halfk_attention_stream_choices[] = {BASE_CHOICES(attention_stream){0}};
 
+enum { SWITCHING_CYCLES = 300 }; /* to start on a group a second time */
+
 static bool can_take(const struct attention_method *method, const struct attention_shape *shape) {
     return !method->keeps_promises || method->keeps_promises(shape);
 }
@@ -32,7 +34,8 @@ static struct attention_choice best_with(const struct attention_method *method,
     vectors.queries -= leftovers.queries;
     if (vectors.queries == 0 || leftovers.queries == 0) return all;
     struct attention_choice most = {method, vectors.queries,
-                                    method->cycles(&vectors, tuning) + stream->cycles(&leftovers)};
+                                    method->cycles(&vectors, tuning) + stream->cycles(&leftovers) +
+                                        SWITCHING_CYCLES};
     return most.cycles < all.cycles ? most : all;
 }
 

@@ -63,13 +63,25 @@ struct tile_shape {
         ROLLED for (size_t row = 0; row < (row_count); row += shape.rows) statement;                         \
     }
 
-/* Runs the statement for each few vectors of a block's queries. */
-#define FOR_LANES(name, queries, most_vectors, statement)                                                    \
-    for (struct lanes name = {0}; name.first < (queries); name.first += name.vectors * LANES) {              \
-        name.vectors = smaller(most_vectors, divide_up((queries) - name.first, LANES));                      \
-        statement;                                                                                           \
-    }
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Calls `add` for each few vectors of a block's queries, without the keys that none of those sees. */
+INLINE void add_by_lanes(const struct block *block, const size_t most_vectors,
+                         void (*add)(const struct block *block, struct lanes lanes)) {
+    struct block b = *block;
+    for (struct lanes lanes = {0}; lanes.first < b.queries; lanes.first += lanes.vectors * LANES) {
+        lanes.vectors = smaller(most_vectors, divide_up(b.queries - lanes.first, LANES));
+        if (b.visible) {
+            vfloat most = splat(1);
+            for (size_t v = 0; v < lanes.vectors; v++)
+                most = at_least(
+                    __builtin_convertvector((vint)load_f32(b.visible + lanes.first + v * LANES), vfloat),
+                    most);
+            b.keys = (size_t)largest_lane(most);
+        }
+        add(&b, lanes);
+    }
+}
 
 INLINE void start_products(struct workspace *w, struct lanes lanes) {
     for (size_t v = 0; v < lanes.vectors; v++)
@@ -96,8 +108,8 @@ INLINE void store_products(const struct tile_shape shape, const vfloat *products
         }
     }
     UNROLLED (v, shape.vectors) store_f32(w->largest + lane + v * LANES, largest[v]);
-    if (b->next && lane == 0)
-        ROLLED for (size_t i = 0; i < 2; i++) prefetch_rows(b->next + i, key, shape.rows);
+    ROLLED for (size_t i = 0, count = lane == 0 ? b->upcoming->count : 0; i < count; i++)
+        prefetch_rows(b->upcoming->rows + i, key, shape.rows);
 }
 
 /* Adds a tile of the second product to the sums. */

@@ -75,7 +75,11 @@ INLINE void prefetch_lines(const struct source *source, uintptr_t first, const s
 static void pack_query(const char *query, enum reading reading, size_t size, size_t index, size_t count,
                        float *queries) {
     queries += index * LANES;
-    ROLLED for (size_t i = 0; i < size; i += LANES, queries += count * LANES)
+    size_t i = 0;
+    ROLLED for (size_t whole = reading == AS_HALVES ? size / LANES * LANES : 0; i < whole;
+                i += LANES, queries += count * LANES)
+        store_f32(queries, read_lanes(AS_HALVES, query, i, LANES));
+    ROLLED for (; i < size; i += LANES, queries += count * LANES)
         store_f32(queries, read_lanes(reading, query, i, size - i));
 }
 

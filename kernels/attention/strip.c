@@ -39,7 +39,8 @@ NOINLINE void gather_square(const struct query_rows *rows, size_t first_row, str
     }
 }
 
-static void transpose(const struct query_rows *rows, struct range elements, strip_row *columns) {
+static void transpose(const struct query_rows *rows, struct range elements, size_t bytes_ahead,
+                      strip_row *columns) {
     const struct query_rows from = *rows;
     const bool is_contiguous = from.element_stride == (ptrdiff_t)element_bytes(from.reading);
     for (size_t lane = 0; lane < padded_size(from.count); lane += LANES) {
@@ -49,12 +50,21 @@ static void transpose(const struct query_rows *rows, struct range elements, stri
                 WITH_READING(reading, from.reading,
                              UNROLLED (r, LANES) x[r] =
                                  read_lanes(reading, from.starts[lane + r], elements.first + i, LANES));
+            } else if (is_contiguous && LANES == 16) { /* where partial loads are cheap */
+                const size_t rest = (elements.count - i) % LANES;
+                WITH_READING(reading, from.reading,
+                             UNROLLED (r, LANES) x[r] =
+                                 read_lanes(reading, from.starts[lane + r], elements.first + i, rest));
             } else {
                 gather_square(rows, lane,
                               (struct range){elements.first + i, smaller(LANES, elements.count - i)},
                               gathered);
                 UNROLLED (r, LANES) x[r] = gathered[r];
             }
+            if (bytes_ahead > 0 && i * element_bytes(from.reading) % CACHE_LINE == 0)
+                UNROLLED (r, LANES)
+                    prefetch_to_l2(from.starts[lane + r],
+                                   (elements.first + i) * element_bytes(from.reading) + bytes_ahead);
             transpose_square(x);
             UNROLLED (r, LANES) store_f32(columns[i + r] + lane, x[r]);
         }
@@ -146,8 +156,9 @@ static void merge(struct strip_state *state, const struct strip_state *other, si
     }
 }
 
-static void divide(struct strip_state *state, size_t queries, size_t value_size, float limit, halfk_type type,
+static bool divide(struct strip_state *state, size_t queries, size_t value_size, float limit, halfk_type type,
                    char *const *outputs) {
+    vfloat all_zeros = splat(0);
     for (size_t lane = 0; lane < queries; lane += LANES) {
         vfloat inverse = inverse_of(load_f32(state->totals + lane)), zeros[4] = {0};
         const size_t count = smaller(LANES, queries - lane);
@@ -173,7 +184,9 @@ static void divide(struct strip_state *state, size_t queries, size_t value_size,
             ROLLED for (size_t r = 0; r < count; r++) store_as(type, outputs[lane + r], i, rows[r], size);
         }
         store_f32(state->totals + lane, (zeros[0] + zeros[1]) + (zeros[2] + zeros[3]));
+        all_zeros += load_f32(state->totals + lane);
     }
+    return sum_lanes(all_zeros) == 0;
 }
 
 const struct attention_strip_kernels KERNEL(attention_strip) = {widen, transpose, survey, largest_magnitude,

@@ -12,6 +12,8 @@ struct tensor_names {
 
 #define NAMES_OF(view) ((struct tensor_names){#view ".data", #view ".type", #view ".strides"})
 
+static enum reading reading_of(halfk_type type) { return type == HALFK_F16 ? AS_HALVES : AS_FLOATS; }
+
 static halfk_status check_contiguous_rows(const char *call, const char *name, const size_t *shape,
                                           struct attention_tensor *tensor) {
     if (shape[BY_ELEMENT] > 1 && tensor->strides[BY_ELEMENT] != 1)
@@ -24,8 +26,8 @@ static halfk_status check_view(const char *call, struct tensor_names names, half
                                const size_t *shape, struct attention_tensor *tensor) {
     TRY(check_pointer(call, names.data, view.data));
     TRY(check_float_type(call, names.type, view.type));
-    *tensor = (struct attention_tensor){
-        .data = view.data, .type = view.type, .reading = view.type == HALFK_F16 ? AS_HALVES : AS_FLOATS};
+    *tensor =
+        (struct attention_tensor){.data = view.data, .type = view.type, .reading = reading_of(view.type)};
     return halfk_resolve_strides(call, names.strides, (struct extents){ATTENTION_RANK, shape}, view.strides,
                                  view.type, tensor->strides);
 }
@@ -42,7 +44,8 @@ static halfk_status check_tensors(const char *call, const halfk_attention_args *
                                   struct attention_problem *p) {
     size_t batch = args->batch, heads = args->heads;
     const size_t output_shape[] = {batch, heads, p->queries, p->value_size};
-    p->output = (struct attention_tensor){.data = args->output, .type = args->output_type};
+    p->output = (struct attention_tensor){
+        .data = args->output, .type = args->output_type, .reading = reading_of(args->output_type)};
     TRY(check_float_type(call, "output_type", args->output_type));
     TRY(check_pointer(call, "output", args->output));
     TRY(halfk_resolve_output_strides(call, "output_strides", (struct extents){ATTENTION_RANK, output_shape},

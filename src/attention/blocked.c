@@ -25,7 +25,9 @@ struct block_plan {
     const struct attention_method *method;
     size_t strips, splits, tiles; /* of a group */
     size_t tile_strips, state_bytes;
-    char *shared_states; /* only where tasks share the splits: [group][strip][split] */
+    bool has_far_queries; /* Q and the output do not fit in L2 */
+    bool goes_in_order;   /* one task takes each group whole, in turn */
+    char *shared_states;  /* only where tasks share the splits: [group][strip][split] */
 };
 
 struct block_scratch {
@@ -38,6 +40,10 @@ struct block_scratch {
 /* The queries of a group that are streamed. */
 static struct range leftovers_of(const struct attention_problem *p) {
     return (struct range){p->choice.blocked_queries, p->group_queries - p->choice.blocked_queries};
+}
+
+static bool has_one_block(const struct block_plan *plan) {
+    return plan->problem->keys <= plan->method->block_keys;
 }
 
 /* ---- Scratch ---- */
@@ -94,16 +100,45 @@ static struct range queries_in(const struct block_plan *plan, size_t strip) {
         first, smaller(plan->method->strip_queries, plan->problem->choice.blocked_queries - first)};
 }
 
-/* Returns the numbers of the tile's strips. Causality makes the last queries the dearest, so they go first.
- */
+/* Causality makes the last queries the dearest, so they go first. */
+static struct range strips_in(const struct block_plan *plan, size_t tile) {
+    return even_part(plan->strips, 1, plan->tiles, plan->tiles - 1 - tile % plan->tiles);
+}
+
 static struct range begin_tile(const struct block_plan *plan, struct block_scratch *s, size_t tile) {
-    struct range strips = even_part(plan->strips, 1, plan->tiles, plan->tiles - 1 - tile % plan->tiles);
-    for (size_t i = 0; i < strips.count; i++) {
-        s->strips[i].group = tile / plan->tiles;
-        s->strips[i].queries = queries_in(plan, strips.first + i);
-        halfk_begin_strip(&s->task, &s->strips[i]);
-    }
+    struct range strips = strips_in(plan, tile);
+    for (size_t i = 0; i < strips.count; i++)
+        halfk_begin_strip(&s->task, &s->strips[i], tile / plan->tiles, queries_in(plan, strips.first + i));
     return strips;
+}
+
+/* K and V of the block that the task will pack after the one at `first`, if that is known. */
+static void expect_next_block(const struct block_plan *plan, size_t group, size_t first, size_t end,
+                              struct upcoming *upcoming) {
+    const struct attention_problem *p = plan->problem;
+    first += plan->method->block_keys;
+    if (first >= end) {
+        if (!plan->goes_in_order || ++group == p->groups) return;
+        first = 0;
+        end = keys_of_group(p, group);
+    }
+    const struct range keys = {first, smaller(plan->method->block_keys, end - first)};
+    upcoming->rows[upcoming->count++] = key_rows(p, &p->k, group, keys);
+    upcoming->rows[upcoming->count++] = key_rows(p, &p->v, group, keys);
+}
+
+/* A strip's rows of Q or of the output, as far as they are in one head. A small tensor is in a near cache. */
+static void expect_strip(const struct block_plan *plan, const struct attention_tensor *tensor, size_t group,
+                         struct range queries, struct upcoming *upcoming) {
+    const struct attention_problem *p = plan->problem;
+    if (!plan->has_far_queries) return;
+    const struct query first = query_of(p, group, queries.first);
+    upcoming->rows[upcoming->count++] = (struct rows){row_in(tensor, first, 0),
+                                                      tensor->reading,
+                                                      stride_in_bytes(tensor, BY_ROW),
+                                                      smaller(queries.count, p->queries - first.row),
+                                                      tensor == &p->q ? p->head_size : p->value_size,
+                                                      0};
 }
 
 /* Computes each strip's state for one split. A block is packed whole, whichever of its keys the tile sees. */
@@ -119,19 +154,24 @@ static void attend_to_split(const struct block_plan *plan, struct block_scratch 
     }
     const size_t end = smaller(most_keys, blocks * (split + 1) / plan->splits * block_keys);
     for (size_t first = blocks * split / plan->splits * block_keys; first < end; first += block_keys) {
-        const size_t next_keys = smaller(block_keys, end - smaller(first + block_keys, end));
         s->task.block =
             (struct key_block){{first, smaller(block_keys, keys - first)}, .packed = s->task.block.packed};
-        for (size_t i = 0; i < count; i++)
-            halfk_add_block(&s->task, &s->strips[i], i + 1 == count ? next_keys : 0);
+        for (struct strip *strip = s->strips; strip < s->strips + count; strip++) {
+            struct upcoming upcoming;
+            upcoming.count = 0;
+            if (strip + 1 == s->strips + count) expect_next_block(plan, strip->group, first, end, &upcoming);
+            if (first + block_keys >= strip->most_keys)
+                expect_strip(plan, &plan->problem->output, strip->group, strip->queries, &upcoming);
+            halfk_add_block(&s->task, strip, &upcoming);
+        }
     }
-    for (size_t i = 0; i < count; i++) halfk_complete_state(&s->task, &s->strips[i]);
+    for (size_t i = 0; i < count && plan->splits > 1; i++) halfk_complete_state(&s->task, &s->strips[i]);
 }
 
 static void compute_tile(const struct block_plan *plan, struct block_scratch *s, size_t tile) {
     const struct attention_problem *p = plan->problem;
     const struct range strips = begin_tile(plan, s, tile);
-    const size_t group = s->strips[0].group, states = states_per_strip(plan);
+    const size_t states = states_per_strip(plan);
     for (size_t split = 0; split < plan->splits; split++) {
         for (size_t i = 0; i < strips.count; i++)
             s->strips[i].state = state_at(plan, s->states, i * states + (split > 0));
@@ -140,15 +180,48 @@ static void compute_tile(const struct block_plan *plan, struct block_scratch *s,
             s->task.kernels->merge(state_at(plan, s->states, i * states), s->strips[i].state,
                                    s->strips[i].queries.count, p->value_size);
     }
-    for (size_t i = 0; i < strips.count; i++)
-        halfk_write_strip(&s->task, group, s->strips[i].queries, state_at(plan, s->states, i * states));
-    if (leftovers_of(p).count > 0 && strips.first + strips.count == plan->strips)
-        halfk_stream_queries(p, group, leftovers_of(p), s->task.streaming);
+    for (size_t i = 0; i < strips.count; i++) {
+        s->strips[i].state = state_at(plan, s->states, i * states);
+        halfk_write_strip(&s->task, &s->strips[i]);
+    }
 }
 
-static void compute_tiles(const void *plan, struct claims *claims, void *scratch) {
+/* With only one block, each strip can be finished while it is in L1, and the next can take its memory. */
+static void compute_short_tile(const struct block_plan *plan, struct block_scratch *s, size_t tile) {
+    const struct attention_problem *p = plan->problem;
+    const struct range strips = strips_in(plan, tile);
+    const size_t group = tile / plan->tiles, keys = keys_of_group(p, group);
+    struct strip *strip = s->strips;
+    strip->state = state_at(plan, s->states, 0);
+    s->task.block = (struct key_block){{0, keys}, .packed = s->task.block.packed};
+    for (size_t i = 0; i < strips.count; i++) {
+        halfk_begin_strip(&s->task, strip, group, queries_in(plan, strips.first + i));
+        struct upcoming upcoming;
+        upcoming.count = 0;
+        expect_strip(plan, &p->output, group, strip->queries, &upcoming);
+        if (i + 1 < strips.count) {
+            expect_strip(plan, &p->q, group, queries_in(plan, strips.first + i + 1), &upcoming);
+        } else if (plan->goes_in_order && group + 1 < p->groups) {
+            expect_strip(plan, &p->q, group + 1, queries_in(plan, 0), &upcoming);
+            expect_next_block(plan, group, 0, keys, &upcoming);
+        }
+        halfk_add_block(&s->task, strip, &upcoming);
+        halfk_write_strip(&s->task, strip);
+    }
+}
+
+static void compute_tiles(const void *context, struct claims *claims, void *scratch) {
+    const struct block_plan *plan = context;
     struct block_scratch s = carve_block_scratch(plan, scratch);
-    for (size_t tile; claim_tile(claims, &tile);) compute_tile(plan, &s, tile);
+    for (size_t tile; claim_tile(claims, &tile);) {
+        if (has_one_block(plan))
+            compute_short_tile(plan, &s, tile);
+        else
+            compute_tile(plan, &s, tile);
+        if (leftovers_of(plan->problem).count > 0 && tile % plan->tiles == 0)
+            halfk_stream_queries(plan->problem, tile / plan->tiles, leftovers_of(plan->problem),
+                                 s.task.streaming);
+    }
 }
 
 /* ---- Tasks that share a tile's splits, and then merge them ---- */
@@ -184,7 +257,8 @@ static void merge_shared_splits(const void *context, struct claims *claims, void
         for (size_t split = 1; split < plan->splits; split++)
             s.task.kernels->merge(state, state_at(plan, (char *)state, split), queries.count,
                                   plan->problem->value_size);
-        halfk_write_strip(&s.task, strip / plan->strips, queries, state);
+        halfk_write_strip(&s.task,
+                          &(struct strip){strip / plan->strips, queries, .state = state, .has_state = true});
     }
 }
 
@@ -216,9 +290,9 @@ static size_t most_tile_strips(const struct block_plan *plan) {
 
 static void cut_tiles(struct block_plan *plan, size_t wanted_tiles) {
     const struct attention_problem *p = plan->problem;
-    const size_t for_cache = divide_up(plan->strips, most_tile_strips(plan));
+    const size_t for_cache = has_one_block(plan) ? 1 : divide_up(plan->strips, most_tile_strips(plan));
     plan->tiles = larger(for_cache, smaller(divide_up(wanted_tiles, p->groups), plan->strips));
-    plan->tile_strips = divide_up(plan->strips, plan->tiles);
+    plan->tile_strips = has_one_block(plan) ? 1 : divide_up(plan->strips, plan->tiles);
 }
 
 static halfk_status share_splits(const char *call, struct block_plan *plan, size_t tasks,
@@ -242,12 +316,15 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
                                     const halfk_threadpool *threads) {
     struct block_plan plan = {p, p->choice.method,
                               .state_bytes = sizeof(struct strip_state) + strip_rows_bytes(p->value_size)};
+    const size_t query_bytes = p->head_size * size_of(p->q.type) + p->value_size * size_of(p->output.type);
+    plan.has_far_queries = p->groups * p->group_queries > p->target.tuning->l2_bytes / 2 / query_bytes;
     cut_strips(&plan);
     const size_t tasks = halfk_tasks_for(threads, (double)p->groups * p->choice.cycles);
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */
     if (plan.splits > 1 && tasks > 1 && threads->parallel_for && p->groups < TILES_PER_TASK * tasks)
         return share_splits(call, &plan, tasks, threads);
     cut_tiles(&plan, tasks == 1 ? 1 : TILES_PER_TASK * tasks);
+    plan.goes_in_order = tasks == 1 && plan.tiles == 1 && plan.splits == 1;
     return halfk_run_job(call,
                          &(struct job){p->groups * plan.tiles, tasks, carve_block_scratch(&plan, NULL).bytes,
                                        compute_tiles, &plan},

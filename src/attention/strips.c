@@ -13,7 +13,8 @@ static void find_rows(const struct attention_problem *p, const struct attention_
         const char *first = row_in(tensor, query, 0);
         const ptrdiff_t stride = stride_in_bytes(tensor, BY_ROW);
         const size_t count = smaller(queries.count - i, p->queries - query.row);
-        for (size_t r = 0; r < count; r++) starts[i++] = first + (ptrdiff_t)r * stride;
+        ptrdiff_t offset = 0;
+        for (size_t end = i + count; i < end; i++, offset += stride) starts[i] = first + offset;
     }
     for (; i < padded_size(queries.count); i++) starts[i] = starts[queries.count - 1];
 }
@@ -37,14 +38,19 @@ static void count_visible_keys(const struct attention_problem *p, struct strip *
     strip->most_keys = most;
 }
 
-void halfk_begin_strip(const struct strip_task *task, struct strip *strip) {
+void halfk_begin_strip(const struct strip_task *task, struct strip *strip, size_t group,
+                       struct range queries) {
     const struct attention_problem *p = task->problem;
     const char *starts[STRIP_STRIDE];
+    strip->group = group;
+    strip->queries = queries;
+    strip->has_state = false;
     count_visible_keys(p, strip);
+    if (strip->most_keys == 0) return;
     if (p->mask.data) find_rows(p, &p->mask, strip->group, strip->queries, strip->mask_rows);
     find_rows(p, &p->q, strip->group, strip->queries, starts);
     struct query_rows q = query_rows_of(&p->q, starts, strip);
-    task->kernels->transpose(&q, (struct range){0, p->head_size}, strip->columns);
+    task->kernels->transpose(&q, (struct range){0, p->head_size}, 0, strip->columns);
     if (task->method->pack_queries)
         task->method->pack_queries((const strip_row *)strip->columns, p->head_size, q.count, strip->packed);
     strip->largest_query = -1;
@@ -127,8 +133,9 @@ static void stage_mask(const struct strip_task *task, const struct strip *strip,
         struct rows columns = {corner, mask->reading, key_stride, keys.count, strip->queries.count, 0};
         task->kernels->widen(&columns, task->mask[0], STRIP_STRIDE);
     } else {
+        const bool is_last = keys.first + keys.count == strip->most_keys;
         struct query_rows rows = query_rows_of(mask, strip->mask_rows, strip);
-        task->kernels->transpose(&rows, keys, task->mask);
+        task->kernels->transpose(&rows, keys, is_last ? 0 : keys.count * size_of(mask->type), task->mask);
     }
     block->mask = (const strip_row *)task->mask;
 }
@@ -144,7 +151,7 @@ static void pack_block(struct strip_task *task, size_t group) {
     block->is_packed = true;
 }
 
-void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_keys) {
+void halfk_add_block(struct strip_task *task, struct strip *strip, const struct upcoming *upcoming) {
     const struct attention_problem *p = task->problem;
     const size_t first = task->block.keys.first;
     if (strip->most_keys <= first) return;
@@ -158,7 +165,8 @@ void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_k
                           .packed_block = task->block.packed,
                           .state = strip->state,
                           .is_first = !strip->has_state,
-                          .workspace = task->workspace};
+                          .workspace = task->workspace,
+                          .upcoming = upcoming};
     if (p->mask.data && trim_by_mask(task, strip, &block.keys)) stage_mask(task, strip, &block);
     if (block.keys == 0) return;
 
@@ -168,12 +176,6 @@ void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_k
             visible[i] = (int32_t)smaller(larger(strip->visible[i], first) - first, block.keys);
         for (size_t i = block.queries; i < padded_size(block.queries); i++) visible[i] = 0;
         block.visible = visible;
-    }
-    struct rows next[2];
-    if (next_keys > 0) {
-        next[0] = key_rows(p, &p->k, strip->group, (struct range){first + task->block.keys.count, next_keys});
-        next[1] = key_rows(p, &p->v, strip->group, (struct range){first + task->block.keys.count, next_keys});
-        block.next = next;
     }
     if (!task->block.is_packed) pack_block(task, strip->group);
     task->method->add_block(&block);
@@ -189,14 +191,22 @@ void halfk_complete_state(const struct strip_task *task, struct strip *strip) {
     strip->has_state = true;
 }
 
-void halfk_write_strip(const struct strip_task *task, size_t group, struct range queries,
-                       struct strip_state *state) {
+void halfk_write_strip(const struct strip_task *task, const struct strip *strip) {
     const struct attention_problem *p = task->problem;
+    const struct range queries = strip->queries;
     const char *outputs[STRIP_STRIDE];
+    find_rows(p, &p->output, strip->group, queries, outputs);
+    if (!strip->has_state) {
+        for (size_t i = 0; i < queries.count; i++)
+            memset((char *)outputs[i], 0, p->value_size * size_of(p->output.type));
+        return;
+    }
     /* The weights may be rounded after they are totalled, which could take a mean of halves past 65504. */
     const float limit = p->v.reading == AS_FLOATS || p->output.type == HALFK_F32 ? INFINITY : 65504;
-    find_rows(p, &p->output, group, queries, outputs);
-    task->kernels->divide(state, queries.count, p->value_size, limit, p->output.type, (char *const *)outputs);
+    if (task->kernels->divide(strip->state, queries.count, p->value_size, limit, p->output.type,
+                              (char *const *)outputs))
+        return;
     for (size_t i = 0; i < queries.count; i++)
-        if (!isfinite(state->totals[i])) halfk_attend_carefully(p, group, queries.first + i, task->streaming);
+        if (!isfinite(strip->state->totals[i]))
+            halfk_attend_carefully(p, strip->group, queries.first + i, task->streaming);
 }

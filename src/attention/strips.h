@@ -46,17 +46,17 @@ struct strip_task {
     void *workspace, *streaming;
 };
 
-/* The caller has set the strip's group, its queries and its memory. */
-void halfk_begin_strip(const struct strip_task *task, struct strip *strip);
+/* The caller has set the strip's memory. */
+void halfk_begin_strip(const struct strip_task *task, struct strip *strip, size_t group,
+                       struct range queries);
 
-/* Adds the task's block of keys to the strip's state, and may prefetch the `next_keys` that follow it. */
-void halfk_add_block(struct strip_task *task, struct strip *strip, size_t next_keys);
+/* Adds the task's block of keys to the strip's state. */
+void halfk_add_block(struct strip_task *task, struct strip *strip, const struct upcoming *upcoming);
 
 /* Gives the strip the state of a query that saw no key, unless it has one. */
 void halfk_complete_state(const struct strip_task *task, struct strip *strip);
 
-/* Writes the results of a complete state. */
-void halfk_write_strip(const struct strip_task *task, size_t group, struct range queries,
-                       struct strip_state *state);
+/* Writes the results. Of the strip, it reads only the group, the queries and the state. */
+void halfk_write_strip(const struct strip_task *task, const struct strip *strip);
 
 #endif
