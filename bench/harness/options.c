@@ -15,7 +15,7 @@ const char *const precision_names[] = {"accurate", "strict", "fast", "normwise",
 const char *const activation_type_names[] = {[HALFK_F16] = "f16", [HALFK_F32] = "f32", NULL};
 
 static const char *threads = "1", *precision = "accurate", *isa, *rounds, *quick, *peers, *help;
-static const char *mode = "suite", *count = "300", *seed = "1", *cold, *activations = "f16";
+static const char *mode = "suite", *count = "300", *seed = "1", *cold, *shares, *activations = "f16";
 
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
@@ -24,6 +24,7 @@ static const flag common_flags[] = {
     {"precision", "NAME", "accurate (the default), strict, fast or normwise", &precision},
     {"activations", "NAME", "the type of inputs and outputs: f16 (the default) or f32", &activations},
     {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
+    {"shares", "N", "also time the shares of N threads one by one, and count the slowest", &shares},
     {"cold", NULL, "rotate copies of the weights, so that they come from DRAM", &cold},
     {"mode", "NAME", "suite (the default), or survey: random shapes against the peers", &mode},
     {"count", "N", "the shapes in a survey (300)", &count},
@@ -172,6 +173,7 @@ void parse_options(const command *accepted, int argc, char **argv) {
     if (rounds) options.rounds = parse_number("--rounds", rounds, 1, MOST_ROUNDS);
     options.turn_seconds = options.survey ? 2e-4 : quick ? 1e-3 : 3e-3;
     options.peers = peers != NULL;
+    options.shares = shares ? parse_number("--shares", shares, 1, MOST_THREADS) : 0;
     options.cold = cold != NULL;
     choose_kernels();
 }

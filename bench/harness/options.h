@@ -30,6 +30,7 @@ typedef struct {
     const char *kernel; /* that is forced, or NULL */
     halfk_precision precision;
     halfk_type activation_type; /* of the inputs and outputs: F16 or F32 */
+    size_t shares;              /* see shares.h; 0: none */
     size_t rounds;
     double turn_seconds; /* how long a contender runs in each round */
     bool peers;

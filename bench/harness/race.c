@@ -1,5 +1,6 @@
 #include "race.h"
 #include "options.h"
+#include "shares.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@ void enter(contender entrant) {
     if (options.survey && entrant.role == YARDSTICK) return;
     if (lane_count == MOST_CONTENDERS) fail("a row has more than %d contenders", MOST_CONTENDERS);
     lanes[lane_count++] = (lane){.entrant = entrant, .error = NAN, .seconds = INFINITY};
+    if (options.shares > 0 && entrant.role == SUBJECT && entrant.run) enter_shares(entrant);
 }
 
 void enter_unable(const char *name, contender_role role, const char *why) {
@@ -82,9 +84,9 @@ static void begin_turn(const contender *c) {
 }
 
 static double seconds_per_call(const contender *c, size_t calls) {
-    double start = read_clock(CLOCK_MONOTONIC);
+    double start = read_clock(CLOCK_MONOTONIC) - overlapped_seconds();
     for (size_t i = 0; i < calls; i++) c->run(c->context);
-    return (read_clock(CLOCK_MONOTONIC) - start) / (double)calls;
+    return (read_clock(CLOCK_MONOTONIC) - overlapped_seconds() - start) / (double)calls;
 }
 
 static void check_and_calibrate(lane *l) {
