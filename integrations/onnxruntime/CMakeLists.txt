@@ -1,18 +1,13 @@
 # Builds the provider, which needs ONNX Runtime's headers but not its library: the calls arrive in a table.
+# All but src/plugin builds, and is tested, without them.
 cmake_minimum_required(VERSION 3.21)
 project(halfk_onnxruntime LANGUAGES C)
 
+option(HALFK_PROVIDER_PLUGIN "Build the plugin, which needs ONNX Runtime's headers" ON)
+option(HALFK_PROVIDER_TESTS "Build the tests of the provider's core, which need cmocka" OFF)
+
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
-endif()
-
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
-    HINTS ENV ONNXRUNTIME_INCLUDE_DIR ENV CONDA_PREFIX
-    PATH_SUFFIXES onnxruntime onnxruntime/core/session include include/onnxruntime include/onnxruntime/core/session)
-if(NOT ONNXRUNTIME_INCLUDE_DIR)
-    message(FATAL_ERROR "ONNX Runtime's headers were not found. Set the environment variable "
-        "ONNXRUNTIME_INCLUDE_DIR to a folder that holds onnxruntime_ep_c_api.h, from version 1.24 or later, "
-        "or use build-wheel, which fetches them.")
 endif()
 
 # The threads are ONNX Runtime's, so keep a second runtime out of the process.
@@ -21,17 +16,42 @@ set(BUILD_SHARED_LIBS OFF)
 add_subdirectory(../.. halfk EXCLUDE_FROM_ALL)
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-add_library(halfk_provider MODULE ${sources})
-set_target_properties(halfk_provider PROPERTIES
-    C_STANDARD 11 C_EXTENSIONS OFF C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS ON SUFFIX .so)
-target_compile_definitions(halfk_provider PRIVATE _DEFAULT_SOURCE)
-target_compile_options(halfk_provider PRIVATE
-    -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -fno-fast-math -fno-math-errno)
-target_include_directories(halfk_provider PRIVATE src)
-target_include_directories(halfk_provider SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-# halfk frees a thread's scratch memory when the thread exits, which may be after ONNX Runtime unloads the library.
-target_link_options(halfk_provider PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete,--exclude-libs,ALL>)
-target_link_libraries(halfk_provider PRIVATE halfk::halfk Threads::Threads m)
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-install(TARGETS halfk_provider LIBRARY DESTINATION halfk_onnxruntime)
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/plugin/[^/]*$")
+add_library(halfk_provider_core STATIC ${core_sources})
+target_compile_definitions(halfk_provider_core PUBLIC _GNU_SOURCE)
+target_compile_options(halfk_provider_core PUBLIC
+    -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -fno-fast-math -fno-math-errno)
+target_include_directories(halfk_provider_core PUBLIC src)
+target_link_libraries(halfk_provider_core PUBLIC halfk::halfk Threads::Threads m)
+
+if(HALFK_PROVIDER_PLUGIN)
+    find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+        HINTS ENV ONNXRUNTIME_INCLUDE_DIR ENV CONDA_PREFIX
+        PATH_SUFFIXES onnxruntime onnxruntime/core/session include include/onnxruntime include/onnxruntime/core/session)
+    if(NOT ONNXRUNTIME_INCLUDE_DIR)
+        message(FATAL_ERROR "ONNX Runtime's headers were not found. Set the environment variable "
+            "ONNXRUNTIME_INCLUDE_DIR to a folder that holds onnxruntime_ep_c_api.h, from version 1.24 or later, "
+            "or use build-wheel, which fetches them.")
+    endif()
+
+    file(GLOB plugin_sources CONFIGURE_DEPENDS src/plugin/*.c)
+    add_library(halfk_provider MODULE ${plugin_sources})
+    set_target_properties(halfk_provider PROPERTIES SUFFIX .so)
+    target_include_directories(halfk_provider SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+    # halfk frees a thread's scratch memory when the thread exits, which may be after ONNX Runtime unloads the library.
+    target_link_options(halfk_provider PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete,--exclude-libs,ALL>)
+    target_link_libraries(halfk_provider PRIVATE halfk_provider_core)
+    install(TARGETS halfk_provider LIBRARY DESTINATION halfk_onnxruntime)
+endif()
+
+if(HALFK_PROVIDER_TESTS)
+    enable_testing()
+    add_subdirectory(tests/core)
+endif()

@@ -1,115 +1,140 @@
 #include "graph/graph.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#include "operators/operators.h"
+/* ---- Editing ---- */
 
-struct value *other_input(const struct node *node, const struct value *value) {
-    return node->inputs[node->inputs[0] == value];
+struct value *add_value(struct graph *graph, const char *name, enum type type) {
+    struct value *value = NEW(graph->arena, struct value, 1);
+    *value = (struct value){.name = name, .id = graph->value_count++, .type = type, .rank = UNKNOWN};
+    return value;
 }
 
-const struct attribute *find_attribute(const struct node *node, const char *name) {
-    for (size_t i = 0; i < node->attribute_count; i++)
-        if (strcmp(node->attributes[i].name, name) == 0) return &node->attributes[i];
-    return NULL;
+void make_constant(struct graph *graph, struct value *value, struct tensor tensor, const char *identity) {
+    value->constant = NEW(graph->arena, struct constant, 1);
+    *value->constant = (struct constant){.tensor = tensor, .identity = identity};
+    value->rank = (int)tensor.shape.rank;
+    for (size_t axis = 0; axis < tensor.shape.rank; axis++)
+        value->dims[axis] = (int64_t)tensor.shape.dims[axis];
 }
 
-int64_t int_attribute(const struct node *node, const char *name, int64_t otherwise) {
-    const struct attribute *attribute = find_attribute(node, name);
-    return attribute && attribute->count ? attribute->integers[0] : otherwise;
+struct value *add_constant(struct graph *graph, struct tensor tensor) {
+    struct value *value = add_value(graph, "", tensor.type);
+    tensor.data = duplicate(graph->arena, tensor.data, bytes_of(&tensor));
+    make_constant(graph, value, tensor, NULL);
+    return value;
 }
 
-float float_attribute(const struct node *node, const char *name, float otherwise) {
-    const struct attribute *attribute = find_attribute(node, name);
-    return attribute ? attribute->number : otherwise;
+struct value *add_number(struct graph *graph, float number) { return add_constant(graph, scalar(&number)); }
+
+static void join(struct graph *graph, struct node *earlier, struct node *later) {
+    *(earlier ? &earlier->next : &graph->first) = later;
+    *(later ? &later->previous : &graph->last) = earlier;
 }
 
-bool text_attribute_is(const struct node *node, const char *name, const char *text) {
-    const struct attribute *attribute = find_attribute(node, name);
-    return attribute && attribute->text && strcmp(attribute->text, text) == 0;
-}
-
-struct node *step_of(struct node *node) {
-    while (node->group) node = node->group;
+struct node *add_node(struct graph *graph, struct node *before, const char *name, const char *label) {
+    struct node *node = NEW(graph->arena, struct node, 1);
+    *node = (struct node){.name = name, .label = label, .id = graph->node_count++};
+    join(graph, before ? before->previous : graph->last, node);
+    join(graph, node, before);
     return node;
 }
 
-struct node *step_at(const struct graph *graph, size_t position) {
-    struct node *step = step_of(&graph->nodes[position]);
-    return step->position == position ? step : NULL;
+void set_inputs(struct graph *graph, struct node *node, struct value *const *inputs, size_t count) {
+    node->inputs = duplicate(graph->arena, inputs, count * sizeof(struct value *));
+    node->input_count = count;
 }
 
-struct node *maker(const struct value *value) {
-    return value && value->producer ? step_of(value->producer) : NULL;
-}
-
-struct node *sole_reader(const struct value *value) {
-    if (value->is_output || !value->readers) return NULL;
-    struct node *first = step_of(value->readers->node);
-    for (const struct reader *reader = value->readers; reader; reader = reader->next)
-        if (step_of(reader->node) != first) return NULL;
-    return first;
-}
-
-struct label label_of(const struct node *step) {
-    struct label label;
-    size_t room = sizeof label.text, used = (size_t)snprintf(label.text, room, "%s", step->type);
-    for (size_t i = 1; i < step->part_count && step->op->takes && used < room; i++)
-        used += (size_t)snprintf(label.text + used, room - used, "+%s", step->parts[i]->type);
-    return label;
-}
-
-bool has_part(const struct parts *parts, const struct node *node) {
-    for (size_t i = 0; i < parts->count; i++)
-        if (parts->nodes[i] == node) return true;
-    return false;
-}
-
-void add_part(struct parts *parts, struct node *node) {
-    if (has_part(parts, node)) return;
-    if (parts->count == MAX_PARTS) fail("a fusion has more than %d parts", MAX_PARTS);
-    size_t i = parts->count++;
-    for (; i > 0 && parts->nodes[i - 1]->position > node->position; i--)
-        parts->nodes[i] = parts->nodes[i - 1];
-    parts->nodes[i] = node;
-}
-
-static bool stays_within(const struct value *value, const struct parts *parts) {
-    for (const struct reader *reader = value->readers; reader; reader = reader->next)
-        if (!has_part(parts, step_of(reader->node))) return false;
-    return !value->is_output;
-}
-
-bool are_private(const struct parts *parts) {
-    for (size_t i = 0; i + 1 < parts->count; i++) {
-        const struct node *part = parts->nodes[i];
-        for (size_t j = 0; j < part->output_count; j++)
-            if (part->outputs[j] && !stays_within(part->outputs[j], parts)) return false;
+void set_input(struct graph *graph, struct node *node, size_t i, struct value *input) {
+    if (i >= node->input_count) {
+        struct value **inputs = NEW(graph->arena, struct value *, i + 1);
+        for (size_t j = 0; j < node->input_count; j++) inputs[j] = node->inputs[j];
+        node->inputs = inputs;
+        node->input_count = i + 1;
     }
-    return true;
+    node->inputs[i] = input;
 }
 
-struct node *make_group(struct graph *graph, const struct parts *parts, const struct op *op,
-                        struct value *const *inputs, size_t input_count) {
-    const struct node *last = parts->nodes[parts->count - 1];
-    struct node *group = NEW(&graph->arena, struct node, 1);
-    *group = (struct node){
-        .name = last->name,
-        .type = op->type,
-        .position = last->position,
-        .inputs = NEW(&graph->arena, struct value *, input_count),
-        .input_count = input_count,
-        .outputs = last->outputs,
-        .output_count = last->output_count,
-        .op = op,
-        .parts = NEW(&graph->arena, struct node *, parts->count),
-        .part_count = parts->count,
-    };
-    for (size_t i = 0; i < input_count; i++) group->inputs[i] = inputs[i];
-    for (size_t i = 0; i < parts->count; i++) {
-        group->parts[i] = parts->nodes[i];
-        group->parts[i]->group = group;
+void set_outputs(struct graph *graph, struct node *node, struct value *const *outputs, size_t count) {
+    node->outputs = duplicate(graph->arena, outputs, count * sizeof(struct value *));
+    node->output_count = count;
+    for (size_t i = 0; i < count; i++)
+        if (outputs[i]) outputs[i]->producer = node;
+}
+
+void set_graph_outputs(struct graph *graph, struct value **outputs, size_t count) {
+    graph->outputs = outputs;
+    graph->output_count = count;
+    for (size_t i = 0; i < count; i++) {
+        outputs[i]->is_output = true;
+        outputs[i]->output_index = i;
     }
-    return group;
+}
+
+static void forget_reads(struct value *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (values[i]) values[i]->reads = values[i]->is_output;
+}
+
+void tidy(struct graph *graph) {
+    struct arena notes = {0};
+    bool *is_needed = NEW(&notes, bool, graph->value_count);
+    FOR_EACH_NODE (node, graph) {
+        forget_reads(node->inputs, node->input_count);
+        forget_reads(node->outputs, node->output_count);
+    }
+    FOR_EACH_NODE_BACKWARD (node, graph) {
+        bool is_read = false, is_alive = false;
+        for (size_t i = 0; i < node->output_count; i++) {
+            is_read |= node->outputs[i] && node->outputs[i]->reads;
+            is_alive |= node->outputs[i] && is_needed[node->outputs[i]->id];
+        }
+        if (!is_read && !is_alive) {
+            join(graph, node->previous, node->next);
+            continue;
+        }
+        node->gives_only_shape =
+            !is_read && has_trait(node->op, GIVES_SHAPE) && holds_floats(node->outputs[0]);
+        for (size_t i = 0; i < node->input_count; i++) {
+            if (node->inputs[i]) is_needed[node->inputs[i]->id] = true;
+            if (reads_elements(node, i)) node->inputs[i]->reads++;
+        }
+    }
+    free_arena(&notes);
+}
+
+/* ---- Reading ---- */
+
+bool reads_elements(const struct node *node, size_t i) {
+    const struct value *input = input_of(node, i);
+    return input && node->op != OP_SHAPE && !(node->gives_only_shape && holds_floats(input));
+}
+
+int64_t declared_count(const struct value *value) {
+    int64_t count = 1;
+    for (int axis = 0; axis < value->rank; axis++)
+        if (value->dims[axis] < 0 || __builtin_mul_overflow(count, value->dims[axis], &count)) return UNKNOWN;
+    return value->rank == UNKNOWN ? UNKNOWN : count;
+}
+
+bool applies(const struct node *node, halfk_operation operation) {
+    return node && node->op == OP_ELEMENTWISE && node->parameters.operation == operation &&
+           node->activation.kind == HALFK_IDENTITY && node->input_count <= 2;
+}
+
+bool is_activation(const struct node *node) {
+    return node && node->op == OP_ELEMENTWISE && node->parameters.operation == HALFK_COPY &&
+           node->activation.kind != HALFK_IDENTITY;
+}
+
+bool is_outer_product(const struct node *node) {
+    if (node->op != OP_MATMUL) return false;
+    const struct matmul_parameters *p = &node->parameters.matmul;
+    const struct value *a = node->inputs[MATMUL_A], *b = node->inputs[MATMUL_B];
+    return (a->rank > 1 && a->dims[a->rank - 1 - p->transposes_a] == 1) ||
+           (b->rank > 1 && b->dims[b->rank - 2 + p->transposes_b] == 1);
+}
+
+bool sums_weighted_terms(const struct node *node) {
+    return has_trait(node->op, HAS_WEIGHTS) && weights_of(node->inputs[1]) && !is_outer_product(node);
 }

@@ -1,91 +1,111 @@
-/* The provider's own copy of an ONNX graph.
- *
- * A fusion does not delete nodes. It puts them in a group, which is a node with an operator of its own. If a
- * run's shapes do not suit that operator, the group's parts run instead. A step is a node in no group. */
+/* The graph that every pass reads and edits. A value knows the node that makes it, and how often it is read.
+ * So patterns are matched backward from their last node, and what readers need flows backward through the
+ * list. */
 #ifndef PROVIDER_GRAPH_H
 #define PROVIDER_GRAPH_H
 
-#include <string.h>
+#include "base/arena.h"
+#include "graph/ops.h"
 
-#include "support/arena.h"
-#include "support/tensor.h"
+enum { UNKNOWN = -1 };
 
-enum { UNKNOWN = -1, MAX_PARTS = 32 };
+/* How a value of floats is held during a run. */
+enum storage {
+    STORE_F32,
+    STORE_F16,
+    STORE_AS_INPUTS,     /* fp16 if all the floats that its node reads are */
+    STORE_F16_IF_IT_FITS /* the run looks at it, and computes it again in fp32 if it does not */
+};
+
+/* A tensor that is known when the model is loaded. */
+struct constant {
+    struct tensor tensor;
+    const char *identity; /* the same for the same tensor, all through a session */
+    uintptr_t address;    /* where an initial tensor was, when the model was loaded */
+    bool is_compact;      /* a table of embeddings, which may be held in 16 bits */
+};
 
 struct value {
     const char *name;
-    size_t id;      /* its index in the graph's values */
-    enum type type; /* as the model declares it */
-    int rank;       /* or UNKNOWN */
-    int64_t count;  /* of elements, or UNKNOWN */
-    struct tensor constant;
+    size_t id; /* below the graph's value_count, for passes to index their own arrays by */
+
+    /* As the model declares them. The rank and each size may be UNKNOWN. */
+    enum type type;
+    int rank;
+    int64_t dims[MAX_RANK];
+
+    struct constant *constant;
+    struct constant *initial; /* of an input that a run need not feed */
+    struct node *producer;
     bool is_output;
     size_t output_index;
-    struct node *producer; /* never a group, as the readers are not */
-    struct reader *readers;
-};
 
-struct reader {
-    struct node *node;
-    struct reader *next;
-};
+    size_t reads; /* of its elements, by nodes and as an output; reading its shape does not count */
 
-struct attribute {
-    const char *name;
-    size_t count;
-    const int64_t *integers;
-    float number;
-    const char *text;
-    struct tensor tensor;
+    /* What the later passes choose. */
+    enum storage storage;
+    bool is_kept; /* from run to run, since it depends only on constants and shapes */
+    size_t slot;
 };
 
 struct node {
-    const char *name, *type; /* the type has its domain in front, unless that is ONNX's own */
-    int version;             /* the opset that last changed the operator */
-    size_t position;         /* in the graph's order; a group has that of its last part */
-    size_t input_count, output_count, attribute_count;
+    struct node *previous, *next;
+    const char *name;
+    const char *label; /* for people: ONNX's name for its operator, or what a fusion made it of */
+    size_t id;         /* as a value's */
+
+    enum op op;
+    union parameters parameters;
+    halfk_activation activation; /* what it applies to its result, last */
+    const char *refusal;         /* why it is OP_UNKNOWN */
+    /* Of an OP_UNKNOWN. */
+    bool has_subgraphs; /* what they read is among its inputs */
+    bool quantises;
+    unsigned dequantising_steps; /* the nodes after it that the stock provider may fuse with it */
+
+    size_t input_count, output_count;
     struct value **inputs, **outputs; /* NULL where an optional one is left out */
-    struct attribute *attributes;
 
-    const struct op *op; /* NULL if the provider cannot run it, */
-    const char *refusal; /* for this reason */
-    bool is_activation;  /* whether all it does is apply `activation` */
-    halfk_activation activation;
-
-    struct node *group;
-    struct node **parts; /* in the graph's order */
-    size_t part_count;
-
-    void *state;            /* what the operator prepared, */
-    unsigned packed_inputs; /* from the constants with these bits, whose own data it no longer reads */
+    bool is_fused;
+    bool gives_only_shape; /* nothing reads its result's elements */
+    const struct packed *packed;
 };
 
 struct graph {
-    struct arena arena;
+    struct arena *arena;
     const char *name;
-    struct node *nodes; /* each after those that it reads; without the groups */
-    const OrtNode **sources;
-    size_t node_count;
-    struct value **values;
-    size_t value_count;
-    struct value **by_name; /* a hash table */
-    size_t slot_count;
+    struct node *first, *last;      /* each is after those that it reads */
+    size_t node_count, value_count; /* of all that were ever made */
+    struct value **inputs, **outputs;
+    size_t input_count, output_count;
 };
 
-/* ---- Import ---- */
+#define FOR_EACH_NODE(node, graph) for (struct node *node = (graph)->first; node; node = node->next)
+#define FOR_EACH_NODE_BACKWARD(node, graph)                                                                  \
+    for (struct node *node = (graph)->last; node; node = node->previous)
 
-/* The graph's `sources` and its constants' data last only as long as `source` does. */
-void import_graph(struct graph *graph, const OrtGraph *source);
+/* ---- Editing ---- */
 
-struct value_list {
-    struct value **values;
-    size_t count;
-};
+/* Its shape is unknown. */
+struct value *add_value(struct graph *graph, const char *name, enum type type);
+/* It refers to the tensor's data. */
+void make_constant(struct graph *graph, struct value *value, struct tensor tensor, const char *identity);
+/* These copy the data. */
+struct value *add_constant(struct graph *graph, struct tensor tensor);
+struct value *add_number(struct graph *graph, float number);
 
-enum side { INPUTS, SUBGRAPH_INPUTS, OUTPUTS };
-struct value_list import_values(struct graph *graph, const OrtNode *node, enum side side);
+/* Before another node, or at the end if that is NULL. */
+struct node *add_node(struct graph *graph, struct node *before, const char *name, const char *label);
+void set_inputs(struct graph *graph, struct node *node, struct value *const *inputs, size_t count);
+/* Leaves out any inputs that it adds before input i. */
+void set_input(struct graph *graph, struct node *node, size_t i, struct value *input);
+void set_outputs(struct graph *graph, struct node *node, struct value *const *outputs, size_t count);
+void set_graph_outputs(struct graph *graph, struct value **outputs, size_t count);
 
-/* ---- Nodes ---- */
+/* Removes the nodes that nothing needs, finds those that give only a shape, and counts each value's reads. */
+void tidy(struct graph *graph);
+
+/* ---- Reading ---- */
 
 static inline struct value *input_of(const struct node *node, size_t i) {
     return i < node->input_count ? node->inputs[i] : NULL;
@@ -93,48 +113,28 @@ static inline struct value *input_of(const struct node *node, size_t i) {
 static inline struct value *output_of(const struct node *node, size_t i) {
     return i < node->output_count ? node->outputs[i] : NULL;
 }
-static inline bool is_constant(const struct value *value) { return value && exists(&value->constant); }
+static inline bool is_constant(const struct value *value) { return value && value->constant; }
+static inline bool holds_floats(const struct value *value) { return value && is_float(value->type); }
 
-/* Whether the node exists, can be run, and has that type. */
-static inline bool is(const struct node *node, const char *type) {
-    return node && node->op && strcmp(node->type, type) == 0;
+/* A constant, or the initial tensor of an input; NULL for any other value. */
+static inline const struct constant *weights_of(const struct value *value) {
+    if (!value) return NULL;
+    return value->constant ? value->constant : value->initial;
 }
-/* Of a node with two inputs, the one that is not `value`. */
-struct value *other_input(const struct node *node, const struct value *value);
 
-const struct attribute *find_attribute(const struct node *node, const char *name);
-int64_t int_attribute(const struct node *node, const char *name, int64_t otherwise);
-float float_attribute(const struct node *node, const char *name, float otherwise);
-bool text_attribute_is(const struct node *node, const char *name, const char *text);
+/* Whether input i exists, and the node needs more of it than its shape. */
+bool reads_elements(const struct node *node, size_t i);
 
-/* ---- Steps and groups ---- */
+/* Or UNKNOWN. */
+int64_t declared_count(const struct value *value);
 
-struct node *step_of(struct node *node);
-/* NULL if the node at that position is in a group that ends later. */
-struct node *step_at(const struct graph *graph, size_t position);
-/* The step that makes a value, or NULL. */
-struct node *maker(const struct value *value);
-/* The step that reads a value, if nothing else needs it. */
-struct node *sole_reader(const struct value *value);
-
-/* A step's type. A group that extends an operator, such as "Conv+Add+Relu", is named for its parts. */
-struct label {
-    char text[160];
-};
-struct label label_of(const struct node *step);
-
-struct parts {
-    size_t count;
-    struct node *nodes[MAX_PARTS];
-};
-
-bool has_part(const struct parts *parts, const struct node *node);
-/* Keeps the parts in the graph's order, each once. */
-void add_part(struct parts *parts, struct node *node);
-/* Whether nothing else needs a value that the parts make, except the last one's. */
-bool are_private(const struct parts *parts);
-/* Makes one step of private parts, which has the last one's outputs. */
-struct node *make_group(struct graph *graph, const struct parts *parts, const struct op *op,
-                        struct value *const *inputs, size_t input_count);
+/* Whether the node exists, and applies that operation and no activation. */
+bool applies(const struct node *node, halfk_operation operation);
+/* Whether the node exists, and only applies an activation. */
+bool is_activation(const struct node *node);
+/* Whether the node is a matrix product that is known to have a k of 1. It needs no sums, and runs exactly. */
+bool is_outer_product(const struct node *node);
+/* Whether it is any other product by weights. */
+bool sums_weighted_terms(const struct node *node);
 
 #endif

@@ -1,24 +1,42 @@
 /* Attention's masks. */
+#include <math.h>
 #include <string.h>
 
 #include "operators/attend.h"
 
 void add_mask(struct run *run, struct attention *attention, const struct tensor *mask) {
-    if (!exists(&attention->mask)) {
-        attention->mask = *mask;
-        return;
-    }
-    struct tensor sum = temporary(run, TYPE_F32, common_shape(&attention->mask.shape, &mask->shape));
-    combine(run, &sum, &attention->mask, HALFK_ADD, mask, NO_ACTIVATION);
-    attention->mask = sum;
+    attention->mask = combined(run, mask, HALFK_ADD, &attention->mask, NO_ACTIVATION);
 }
 
-void add_condition(struct run *run, struct attention *attention, const struct tensor *condition, bool masked,
+void add_condition(struct run *run, struct attention *attention, const struct tensor *is_seen,
                    float penalty) {
-    struct tensor mask = temporary(run, TYPE_F32, condition->shape), zero = scalar(&(float){0}),
+    struct tensor mask = temporary(run, TYPE_F32, is_seen->shape, NULL), zero = scalar(&(float){0}),
                   other = scalar(&penalty);
-    select_elements(run, &mask, condition, masked ? &other : &zero, masked ? &zero : &other);
+    select_elements(run, &mask, is_seen, &zero, &other);
     add_mask(run, attention, &mask);
+}
+
+/* The mask's rows are few, unless they vary along every axis. Most show a key at one of their ends. */
+void fill_masked_rows(struct run *run, const struct attention *attention, const struct tensor *y,
+                      float number) {
+    struct tensor mask = attention->mask;
+    if (!exists(&mask) || count_of(&y->shape) == 0 || count_of(&mask.shape) == 0) return;
+    size_t *dims = mask.shape.dims, keys = dims[3];
+    for (size_t axis = 0; axis < 3; axis++)
+        if (mask.strides[axis] == 0) dims[axis] = 1;
+    for (size_t row = 0, rows = count_between(&mask.shape, 0, 3); row < rows; row++) {
+        struct tensor penalties = {element_at(&mask, row * keys), mask.type, SHAPE(keys),
+                                   .strides = {mask.strides[3]}};
+        size_t hidden = 0;
+        while (hidden < keys &&
+               float_at(&penalties, hidden % 2 ? keys - 1 - hidden / 2 : hidden / 2) == -INFINITY)
+            hidden++;
+        if (hidden < keys) continue;
+        struct tensor place = *y;
+        for (size_t axis = 3, rest = row; axis-- > 0; rest /= dims[axis])
+            if (dims[axis] > 1) place = sliced(&place, axis, rest % dims[axis], 1);
+        fill(run, &place, number);
+    }
 }
 
 /* ---- Masks that only pad, or are causal ---- */

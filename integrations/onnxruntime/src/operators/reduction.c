@@ -1,141 +1,115 @@
-/* Means, global pools and softmax. */
+/* Reductions and softmax. */
+#include <stdlib.h>
+
 #include "operators/operators.h"
 
-typedef halfk_status pool_function(const halfk_pool_args *args, const halfk_threadpool *threads);
-
-/* The reduced axes of x moved together, after `leading` of the others, as [before][reduced][after]. */
-struct arrangement {
-    struct tensor x;
-    size_t before, reduced, after;
-};
-
-static struct arrangement arrange(const struct tensor *x, unsigned axes, size_t leading) {
-    size_t order[MAX_RANK] = {0}, count = 0, sizes[3] = {1, 1, 1};
-    for (size_t section = 0; section < 3; section++)
-        for (size_t axis = 0; axis < x->shape.rank; axis++) {
-            size_t side = axis < leading ? 0 : 2;
-            if ((axes >> axis & 1 ? 1 : side) != section) continue;
-            order[count++] = axis;
-            sizes[section] *= x->shape.dims[axis];
-        }
-    return (struct arrangement){permuted(x, order), sizes[0], sizes[1], sizes[2]};
-}
-
-static struct shape reduced_shape(const struct shape *from, unsigned axes, bool keep) {
-    struct shape shape = {0};
-    for (size_t axis = 0; axis < from->rank; axis++)
-        if (keep || !(axes >> axis & 1)) append_dim(&shape, axes >> axis & 1 ? 1 : from->dims[axis]);
-    return shape;
-}
-
-static void pool_middle(struct run *run, const struct arrangement *a, pool_function *pool,
-                        const struct tensor *y) {
-    halfk_pool_args args = {.input = dense(run, &a->x, TYPE_F16).data,
-                            .shape = {a->before, 1, a->reduced, a->after},
-                            .window = {.height = 1, .width = a->reduced},
-                            .output = y->data};
-    if (count_of(&y->shape)) check_halfk(pool(&args, &run->pool));
-}
-
-/* Each row's mean, as its dot product with ones. */
-static void average_rows(struct run *run, const struct arrangement *a, const struct tensor *y) {
-    struct tensor rows = dense(run, &a->x, a->x.type), ones = temporary(run, rows.type, SHAPE(a->reduced));
-    struct tensor means = temporary(run, TYPE_F32, y->shape);
-    fill(run, &ones, 1);
-    for (size_t i = 0; i < a->before; i++) {
-        float sum = 0;
-        if (a->reduced && rows.type == TYPE_F16)
-            sum = halfk_dot_f16((halfk_f16 *)rows.data + i * a->reduced, ones.data, a->reduced);
-        if (a->reduced && rows.type == TYPE_F32)
-            sum = halfk_dot_f32((float *)rows.data + i * a->reduced, ones.data, a->reduced);
-        ((float *)means.data)[i] = a->reduced ? sum / (float)a->reduced : 0;
+/* The axes from the outermost in memory to the innermost. */
+static void order_by_stride(const struct tensor *x, size_t *order) {
+    for (size_t axis = 0; axis < x->shape.rank; axis++) {
+        size_t i = axis;
+        for (; i > 0 && llabs(x->strides[order[i - 1]]) < llabs(x->strides[axis]); i--)
+            order[i] = order[i - 1];
+        order[i] = axis;
     }
-    copy(run, y, &means);
 }
 
-static bool average(struct run *run, const struct node *node, unsigned axes, bool keep) {
-    const struct tensor *x = input(run, node, 0);
-    const struct value *value = node->outputs[0];
-    struct shape shape = reduced_shape(&x->shape, axes, keep);
-    for (size_t leading = 0; leading < x->shape.rank && x->type == TYPE_F16; leading++) {
-        struct arrangement columns = arrange(x, axes, leading);
-        if (columns.after == 1 || columns.reduced == 0 || !is_contiguous(&columns.x)) continue;
-        struct tensor y = new_result(run, value, TYPE_F16, shape, NULL);
-        pool_middle(run, &columns, halfk_avg_pool, &y);
-        return true;
+static void order_reduced_last(size_t rank, unsigned axes, size_t *order) {
+    for (unsigned is_reduced = 0; is_reduced < 2; is_reduced++)
+        for (size_t axis = 0; axis < rank; axis++)
+            if ((axes >> axis & 1) == is_reduced) *order++ = axis;
+}
+
+/* False if, in that order, an axis that stays lies between two that are reduced. */
+static bool measure(const struct shape *shape, const size_t *order, unsigned axes, halfk_reduce_args *args) {
+    args->outer = args->length = args->inner = 1;
+    for (size_t i = 0; i < shape->rank; i++) {
+        size_t size = shape->dims[order[i]];
+        bool is_reduced = axes >> order[i] & 1;
+        if (is_reduced && size != 1 && args->inner != 1) return false;
+        *(is_reduced ? &args->length : args->length == 1 ? &args->outer : &args->inner) *= size;
     }
-    struct arrangement rows = arrange(x, axes, MAX_RANK);
-    struct tensor y = new_result(run, value, value->type, shape, NULL);
-    average_rows(run, &rows, &y);
     return true;
 }
 
-static unsigned all_axes(const struct tensor *x) { return (1U << x->shape.rank) - 1; }
-static unsigned spatial_axes(const struct tensor *x) { return all_axes(x) & ~3U; }
-
-static bool run_reduce_mean(struct run *run, const struct node *node) {
-    const struct tensor *x = input(run, node, 0);
-    struct tensor list = integer_list(run, node, "axes", 1);
-    unsigned axes = axis_bits(&list, x->shape.rank);
-    if (!axes && !int_attribute(node, "noop_with_empty_axes", 0)) axes = all_axes(x);
-    return average(run, node, axes, int_attribute(node, "keepdims", 1));
-}
-
-static bool run_global_average(struct run *run, const struct node *node) {
-    return average(run, node, spatial_axes(input(run, node, 0)), true);
-}
-
-static bool run_global_max(struct run *run, const struct node *node) {
-    const struct tensor *x = input(run, node, 0);
-    struct arrangement columns = arrange(x, spatial_axes(x), 1);
+struct tensor reduced(struct run *run, const struct tensor *x, unsigned axes,
+                      const struct reduce_parameters *parameters) {
+    halfk_reduce_args args = {parameters->reduction, .last_index = parameters->takes_last_index};
+    size_t rank = x->shape.rank, order[MAX_RANK] = {0}, back[MAX_RANK] = {0};
+    order_by_stride(x, order);
+    if (!measure(&x->shape, order, axes, &args)) {
+        order_reduced_last(rank, axes, order);
+        measure(&x->shape, order, axes, &args);
+    }
+    struct tensor ordered = permuted(x, order);
+    struct shape shape = ordered.shape;
+    for (size_t i = 0; i < rank; i++) {
+        back[order[i]] = i;
+        if (axes >> order[i] & 1) shape.dims[i] = 1;
+    }
     struct tensor y =
-        new_result(run, node->outputs[0], TYPE_F16, reduced_shape(&x->shape, spatial_axes(x), true), NULL);
-    pool_middle(run, &columns, halfk_max_pool, &y);
-    return true;
+        temporary(run, args.reduction >= HALFK_REDUCE_ARGMAX ? TYPE_I64 : TYPE_F32, shape, NULL);
+    if (args.length == 0 && args.reduction == HALFK_REDUCE_MEAN)
+        args.reduction = HALFK_REDUCE_SUM; /* as ONNX Runtime */
+    args.input = dense(run, &ordered, x->type).data;
+    args.input_type = to_halfk(x->type);
+    args.output = y.data;
+    args.output_type = to_halfk(y.type);
+    if (count_of(&shape)) check_halfk(halfk_reduce(&args, run->pool));
+    return permuted(&y, back);
+}
+
+void run_reduce(struct run *run) {
+    const struct reduce_parameters *p = &run->node->parameters.reduce;
+    const struct tensor *x = input(run, 0);
+    unsigned axes = axis_bits(input(run, 1), x->shape.rank), all = (1U << x->shape.rank) - 1;
+    if (!axes && p->unlisted != NO_AXES) axes = p->unlisted == SPATIAL_AXES ? all & ~3U : all;
+    struct shape shape = {0};
+    for (size_t axis = 0; axis < x->shape.rank; axis++)
+        if (p->keeps_axes || !(axes >> axis & 1))
+            append_dim(&shape, axes >> axis & 1 ? 1 : x->shape.dims[axis]);
+    if (run->node->gives_only_shape) {
+        new_result(run, 0, shape, NULL);
+        return;
+    }
+    struct tensor y = reduced(run, x, axes, p);
+    give(run, 0, reshaped(run, &y, shape));
 }
 
 /* ---- Softmax ---- */
 
-/* Takes each row's maximum out before rounding to fp16, so large scores and masks lose nothing. */
-static struct tensor narrow_scores(struct run *run, const struct tensor *x, size_t first_axis) {
-    size_t rows = count_between(&x->shape, 0, first_axis),
-           columns = count_between(&x->shape, first_axis, x->shape.rank);
-    struct tensor scores = contiguous(dense(run, x, TYPE_F32).data, TYPE_F32, SHAPE(rows, columns));
-    struct tensor maxima = temporary(run, TYPE_F32, SHAPE(rows, 1)),
-                  narrow = temporary(run, TYPE_F16, scores.shape);
-    for (size_t i = 0; i < rows && columns; i++) {
-        const float *row = (float *)scores.data + i * columns;
-        float most = row[0];
-        for (size_t j = 1; j < columns; j++) most = row[j] > most ? row[j] : most;
-        ((float *)maxima.data)[i] = most;
-    }
-    combine(run, &narrow, &scores, HALFK_SUBTRACT, &maxima, NO_ACTIVATION);
-    return narrow;
-}
-
-/* Before opset 13, a row is all the axes from `axis` on. */
-static bool run_softmax(struct run *run, const struct node *node) {
-    bool flattens = node->version < 13;
-    struct tensor x = *input(run, node, 0);
-    size_t axis = resolve_axis(int_attribute(node, "axis", flattens ? 1 : -1), x.shape.rank);
-    size_t first = flattens ? axis : x.shape.rank - 1;
-    x = with_axis_moved(&x, axis, first);
-    struct tensor rows = x.type == TYPE_F32 ? narrow_scores(run, &x, first) : as_rows(run, &x, first);
-    struct tensor y = new_result(run, axis == first ? node->outputs[0] : NULL, TYPE_F16, x.shape, NULL);
+/* y is contiguous, and the axes of x from `first_axis` on make a row. */
+static void apply_softmax(struct run *run, const struct tensor *x, size_t first_axis,
+                          const struct softmax_parameters *parameters, const struct tensor *y) {
+    struct tensor rows = as_rows(run, x, first_axis, x->type);
     halfk_softmax_args args = {.rows = rows.shape.dims[0],
                                .columns = rows.shape.dims[1],
                                .input = rows.data,
                                .input_ld = (size_t)rows.strides[0],
-                               .log = is(node, "LogSoftmax"),
-                               .output = y.data};
-    check_halfk(halfk_softmax(&args, &run->pool));
-    y = with_axis_moved(&y, first, axis);
-    set_value(run, node->outputs[0], &y);
-    return true;
+                               .input_type = to_halfk(rows.type),
+                               .log = parameters->is_log,
+                               .masked_rows_are_nan = !parameters->zeroes_masked_rows,
+                               .output = y->data,
+                               .output_type = to_halfk(y->type)};
+    check_halfk(halfk_softmax(&args, run->pool));
 }
 
-const struct op reduction_ops[] = {
-    {"ReduceMean", .run = run_reduce_mean},   {"GlobalAveragePool", .run = run_global_average},
-    {"GlobalMaxPool", .run = run_global_max}, {"Softmax", .run = run_softmax},
-    {"LogSoftmax", .run = run_softmax},       {0},
-};
+struct tensor softmax_of(struct run *run, const struct tensor *x,
+                         const struct softmax_parameters *parameters) {
+    size_t axis = resolve_axis(parameters->axis, x->shape.rank);
+    size_t first = parameters->spans_later_axes ? axis : x->shape.rank - 1;
+    struct tensor moved = with_axis_moved(x, axis, first), y = temporary(run, TYPE_F32, moved.shape, NULL);
+    apply_softmax(run, &moved, first, parameters, &y);
+    return with_axis_moved(&y, first, axis);
+}
+
+void run_softmax(struct run *run) {
+    const struct softmax_parameters *p = &run->node->parameters.softmax;
+    const struct tensor *x = input(run, 0);
+    size_t axis = resolve_axis(p->axis, x->shape.rank);
+    if (!p->spans_later_axes && axis + 1 < x->shape.rank && !run->node->gives_only_shape) {
+        give(run, 0, softmax_of(run, x, p));
+        return;
+    }
+    struct tensor y = is_contiguous(x) ? result_over(run, 0) : new_result(run, 0, x->shape, NULL);
+    if (needs_computing(run, &y)) apply_softmax(run, x, axis, p, &y);
+}

@@ -3,13 +3,14 @@
 
 #include "operators/attend.h"
 
-struct tensor rotate(struct run *run, const struct tensor *x, const struct rotation *rotation) {
+struct tensor rotate(struct run *run, const struct tensor *x, const struct rotation *rotation,
+                     enum type type) {
     const struct shape *table = &rotation->cosines.shape;
     if (table->rank == 0 || last_dim(table) == 0 || !same_shape(table, &rotation->sines.shape))
         fail("the cosines and sines are empty, or differ in shape");
-    struct tensor tokens = with_axis_moved(x, 1, 2), rows = as_rows(run, &tokens, 2),
-                  y = temporary(run, TYPE_F16, tokens.shape);
-    enum type type = rotation->cosines.type == rotation->sines.type ? rotation->sines.type : TYPE_F32;
+    struct tensor tokens = with_axis_moved(x, 1, 2), rows = as_rows(run, &tokens, 2, x->type),
+                  y = temporary(run, type, tokens.shape, NULL);
+    enum type table_type = rotation->cosines.type == rotation->sines.type ? rotation->sines.type : TYPE_F32;
     halfk_rope_args args = {
         .tokens = rows.shape.dims[0],
         .heads = x->shape.dims[1],
@@ -18,23 +19,25 @@ struct tensor rotate(struct run *run, const struct tensor *x, const struct rotat
         .interleaved = rotation->interleaved,
         .input = rows.data,
         .input_ld = (size_t)rows.strides[0],
-        .cosines = dense(run, &rotation->cosines, type).data,
-        .sines = dense(run, &rotation->sines, type).data,
-        .table_type = to_halfk(type),
+        .cosines = dense(run, &rotation->cosines, table_type).data,
+        .sines = dense(run, &rotation->sines, table_type).data,
+        .table_type = to_halfk(table_type),
         .table_rows = count_between(table, 0, table->rank - 1),
         .positions = rotation->positions,
         .output = y.data,
+        .input_type = to_halfk(rows.type),
+        .output_type = to_halfk(type),
     };
-    check_halfk(halfk_rope(&args, &run->pool));
+    check_halfk(halfk_rope(&args, run->pool));
     return with_axis_moved(&y, 2, 1);
 }
 
-/* ---- ONNX's and Microsoft's operators, which differ in the order of their inputs ---- */
+/* ---- ONNX's and Microsoft's operators ---- */
 
 /* To Microsoft, one position is that of the first token. */
 static const int64_t *read_positions(struct run *run, const struct tensor *given,
                                      const struct shape *tokens) {
-    struct tensor all = temporary(run, TYPE_I64, *tokens);
+    struct tensor all = temporary(run, TYPE_I64, *tokens, NULL);
     copy(run, &all, given);
     int64_t *positions = all.data;
     for (size_t i = 0; given->shape.rank < 2 && i < count_of(tokens); i++)
@@ -42,16 +45,14 @@ static const int64_t *read_positions(struct run *run, const struct tensor *given
     return positions;
 }
 
-static bool run_rotary(struct run *run, const struct node *node) {
-    bool is_onnx = is(node, "RotaryEmbedding");
-    const struct tensor *x = input(run, node, 0), *positions = input(run, node, is_onnx ? 3 : 1);
-    struct rotation rotation = {*input(run, node, is_onnx ? 1 : 2), *input(run, node, is_onnx ? 2 : 3),
-                                .interleaved = int_attribute(node, "interleaved", 0)};
-    size_t pairs = last_dim(&rotation.cosines.shape);
-    int64_t heads = int_attribute(node, "num_heads", 0),
-            rotated = int_attribute(node, "rotary_embedding_dim", 0);
-    if (heads == 0 && pairs) heads = (int64_t)(last_dim(&x->shape) / (2 * pairs));
-    struct tensor y = split_heads(run, x, heads);
+void run_rotary(struct run *run) {
+    const struct rotary_parameters *p = &run->node->parameters.rotary;
+    const struct tensor *x = input(run, ROTARY_X), *positions = input(run, ROTARY_POSITIONS);
+    struct rotation rotation = {*input(run, ROTARY_COSINES), *input(run, ROTARY_SINES),
+                                .interleaved = p->is_interleaved};
+    size_t pairs = last_dim(&rotation.cosines.shape), rotated_pairs = (size_t)p->rotated_size / 2;
+    struct tensor y =
+        split_heads(run, x, p->heads == 0 && pairs ? (int64_t)(last_dim(&x->shape) / (2 * pairs)) : p->heads);
 
     struct shape tokens = SHAPE(y.shape.dims[0], y.shape.dims[2]),
                  table = SHAPE(tokens.dims[0], tokens.dims[1], pairs);
@@ -59,27 +60,14 @@ static bool run_rotary(struct run *run, const struct node *node) {
     struct tensor *tables[] = {&rotation.cosines, &rotation.sines};
     for (size_t i = 0; i < LENGTH(tables); i++) {
         if (!exists(positions)) *tables[i] = broadcast(tables[i], &table);
-        if (rotated > 0 && (size_t)rotated / 2 < last_dim(&tables[i]->shape) && tables[i]->shape.rank)
-            *tables[i] = sliced(tables[i], tables[i]->shape.rank - 1, 0, (size_t)rotated / 2);
+        if (rotated_pairs && rotated_pairs < last_dim(&tables[i]->shape))
+            *tables[i] = sliced(tables[i], tables[i]->shape.rank - 1, 0, rotated_pairs);
     }
-    y = rotate(run, &y, &rotation);
-    if (x->shape.rank == 3) y = merge_heads(run, &y);
-    set_value(run, node->outputs[0], &y);
-    return true;
+    y = rotate(run, &y, &rotation, result_type(run, 0, &x->shape));
+    give(run, 0, x->shape.rank == 3 ? merge_heads(run, &y) : y);
 }
 
-static const char *accept_rotary(struct node *node) {
-    bool plain = !int_attribute(node, "is_packed_batching", 0) && float_attribute(node, "scale", 1) == 1;
-    return plain ? NULL : "it has a scale, or packed batching";
-}
-
-const struct op rotary_ops[] = {
-    {"RotaryEmbedding", .run = run_rotary},
-    {"com.microsoft.RotaryEmbedding", run_rotary, .accept = accept_rotary},
-    {0},
-};
-
-/* ---- Spelled out: x * cos + concat(-second half, first half) * sin ---- */
+/* ---- As a model writes it ---- */
 
 static bool is_half_of(const struct tensor *part, const struct tensor *x, size_t which) {
     size_t size = x->shape.dims[3] / 2;
@@ -105,22 +93,39 @@ static bool halve_table(struct run *run, const struct tensor *full, const struct
     return true;
 }
 
-static bool run_fused_rotary(struct run *run, const struct node *node) {
-    const struct tensor *x = input(run, node, 0);
-    if (x->shape.rank != 4 || x->shape.dims[3] % 2 || count_of(&x->shape) == 0) return false;
-    if (!is_half_of(input(run, node, 3), x, 0) || !is_half_of(input(run, node, 4), x, 1)) return false;
+static bool rotate_in_one_kernel(struct run *run) {
+    const struct tensor *x = input(run, ROTARY_X);
+    if (x->shape.rank != 4 || x->shape.dims[3] % 2 || count_of(&x->shape) == 0 ||
+        !is_half_of(input(run, FUSED_ROTARY_LOW), x, 0) || !is_half_of(input(run, FUSED_ROTARY_HIGH), x, 1))
+        return false;
     for (size_t head_axis = 1; head_axis <= 2; head_axis++) {
         struct rotation rotation = {0};
-        if (!halve_table(run, input(run, node, 1), x, head_axis, &rotation.cosines) ||
-            !halve_table(run, input(run, node, 2), x, head_axis, &rotation.sines))
+        if (!halve_table(run, input(run, ROTARY_COSINES), x, head_axis, &rotation.cosines) ||
+            !halve_table(run, input(run, ROTARY_SINES), x, head_axis, &rotation.sines))
             continue;
-        struct tensor heads = with_axis_moved(x, head_axis, 1), y = rotate(run, &heads, &rotation);
-        y = with_axis_moved(&y, 1, head_axis);
-        set_value(run, node->outputs[0], &y);
+        struct tensor heads = with_axis_moved(x, head_axis, 1),
+                      y = rotate(run, &heads, &rotation, result_type(run, 0, &x->shape));
+        give(run, 0, with_axis_moved(&y, 1, head_axis));
         return true;
     }
     return false;
 }
 
-/* Inputs: x, cos, sin, and what should be the first and second halves of x. */
-const struct op fused_rotary = {"halfk.Rotary", .run = run_fused_rotary};
+void run_fused_rotary(struct run *run) {
+    if (rotate_in_one_kernel(run)) return;
+    log_unfused(run);
+    const struct tensor *low = input(run, FUSED_ROTARY_LOW), *high = input(run, FUSED_ROTARY_HIGH);
+    size_t axis = resolve_axis(run->node->parameters.axis, low->shape.rank);
+    if (high->shape.rank != low->shape.rank) fail("its halves differ in rank");
+    struct shape shape = low->shape;
+    shape.dims[axis] += high->shape.dims[axis];
+    struct tensor turned = temporary(run, TYPE_F32, shape, NULL),
+                  first = sliced(&turned, axis, 0, high->shape.dims[axis]),
+                  second = sliced(&turned, axis, high->shape.dims[axis], low->shape.dims[axis]);
+    combine(run, &first, high, HALFK_NEGATE, NULL, NO_ACTIVATION);
+    copy(run, &second, low);
+    turned = combined(run, &turned, HALFK_MULTIPLY, input(run, ROTARY_SINES), NO_ACTIVATION);
+    struct tensor straight =
+        combined(run, input(run, ROTARY_X), HALFK_MULTIPLY, input(run, ROTARY_COSINES), NO_ACTIVATION);
+    give(run, 0, combined(run, &straight, HALFK_ADD, &turned, NO_ACTIVATION));
+}

@@ -1,47 +1,45 @@
-#include <string.h>
-
 #include "operators/operators.h"
 
-/* A later version of an operator may mean something new. */
-enum { NEWEST_OPSET = 28 };
-
-const struct op *find_operator(const char *type) {
-    static const struct op *const tables[] = {
-        view_ops,      arithmetic_ops, movement_ops,  product_ops, activation_ops, window_ops,
-        reduction_ops, norm_ops,       attention_ops, rotary_ops,  resample_ops,   conv_transpose_ops};
-    for (size_t i = 0; i < LENGTH(tables); i++)
-        for (const struct op *op = tables[i]; op->type; op++)
-            if (strcmp(op->type, type) == 0) return op;
-    return NULL;
-}
-
-static bool all_handled(struct value *const *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (values[i] && values[i]->type == TYPE_NONE) return false;
-    return true;
-}
-
-const char *why_refused(const struct op *op, struct node *node) {
-    if (!op) return "halfk has no such operator";
-    if (node->version < op->since || node->version > NEWEST_OPSET)
-        return "halfk does not have this version of it";
-    if (!input_of(node, 0) || !output_of(node, 0)) return "its first input or output is left out";
-    if (!all_handled(node->inputs, node->input_count) || !all_handled(node->outputs, node->output_count))
-        return "halfk does not handle the type or the rank of one of its tensors";
-    if (!op->any_type && !is_float(node->inputs[0]->type)) return "it works on integers or booleans";
-    node->op = op;
-    return op->accept ? op->accept(node) : NULL;
-}
-
-const char *refuse_extra_outputs(struct node *node) {
-    for (size_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i]) return "halfk gives only its first output";
-    return NULL;
-}
-
-const char *refuse_weights_out_of_range(struct node *node) {
-    for (size_t i = 0; i < 2; i++)
-        if (is_constant(node->inputs[i]) && !node->inputs[i]->constant.fits_f16)
-            return "its weights are outside fp16's range";
-    return NULL;
-}
+const struct implementation implementations[OP_COUNT] = {
+    [OP_IDENTITY].run = run_identity,
+    [OP_RESHAPE].run = run_reshape,
+    [OP_FLATTEN].run = run_flatten,
+    [OP_SQUEEZE].run = run_squeeze,
+    [OP_UNSQUEEZE].run = run_unsqueeze,
+    [OP_TRANSPOSE].run = run_transpose,
+    [OP_EXPAND].run = run_expand,
+    [OP_SLICE].run = run_slice,
+    [OP_SPLIT].run = run_split,
+    [OP_SHAPE].run = run_shape,
+    [OP_RANGE].run = run_range,
+    [OP_CAST].run = run_cast,
+    [OP_CONCAT].run = run_concat,
+    [OP_GATHER] = {run_gather, prepare_gather},
+    [OP_GATHER_ELEMENTS].run = run_gather_elements,
+    [OP_TILE].run = run_tile,
+    [OP_DEPTH_TO_SPACE].run = run_depth_to_space,
+    [OP_PAD].run = run_pad,
+    [OP_RESIZE].run = run_resize,
+    [OP_ELEMENTWISE].run = run_elementwise,
+    [OP_WHERE].run = run_where,
+    [OP_CLIP].run = run_clip,
+    [OP_SWISH].run = run_swish,
+    [OP_MOD].run = run_mod,
+    [OP_MATMUL] = {run_matmul, prepare_matmul},
+    [OP_CONV] = {run_conv, prepare_conv},
+    [OP_CONV_TRANSPOSE] = {run_conv_transpose, prepare_conv_transpose},
+    [OP_RECURRENT] = {run_recurrent, prepare_recurrent},
+    [OP_POOL].run = run_pool,
+    [OP_REDUCE].run = run_reduce,
+    [OP_SOFTMAX].run = run_softmax,
+    [OP_NORM].run = run_norm,
+    [OP_GROUP_NORM].run = run_group_norm,
+    [OP_BATCH_NORM].run = run_batch_norm,
+    [OP_ROTARY].run = run_rotary,
+    [OP_FUSED_ROTARY].run = run_fused_rotary,
+    [OP_FUSED_ATTENTION].run = run_fused_attention,
+    [OP_ONNX_ATTENTION].run = run_onnx_attention,
+    [OP_PROJECTING_ATTENTION] = {run_projecting_attention, prepare_matmul},
+    [OP_MULTI_HEAD_ATTENTION].run = run_multi_head_attention,
+    [OP_GROUP_QUERY_ATTENTION].run = run_group_query_attention,
+};

@@ -1,25 +1,30 @@
 /* What convolutions and pools share. An image is [batch][channel][width] or [batch][channel][height][width].
- */
+ * Their results have the channels innermost in memory, and later operators keep that order. */
 #ifndef PROVIDER_WINDOW_H
 #define PROVIDER_WINDOW_H
 
 #include "operators/operators.h"
 
-/* The image as halfk reads it: [batch][height][width][channel]. */
+/* An image as halfk reads it: [batch][height][width][channel]. */
 struct tensor pixels_of(struct run *run, const struct tensor *image);
 halfk_shape halfk_shape_of(const struct tensor *pixels);
-/* Makes such pixels the value's image, of that rank. */
-void set_image(struct run *run, const struct value *value, const struct tensor *pixels, size_t rank);
+struct shape image_shape(halfk_shape shape, size_t axes);
+struct tensor image_of(struct run *run, const struct tensor *pixels, size_t axes);
+/* Pixels in the type that the node's result is held in. */
+struct tensor new_pixels(struct run *run, halfk_shape shape);
 
-/* An attribute's value along the height (0) or the width (1), from the list's `half`th group of `axes`. */
-size_t along(const struct node *node, const char *name, size_t axes, size_t axis, size_t half,
-             size_t otherwise);
-bool pads_to_same(const struct node *node);
 /* The image's size matters only to auto_pad, and a size of 0 gives its least padding. */
-halfk_window filter_window(const struct node *node, const struct shape *filter, halfk_shape image);
+halfk_window window_on(const struct window_parameters *parameters, halfk_shape image);
+/* The parameters of a convolution with a filter of that shape. */
+struct window_parameters with_filter(const struct node *node, const struct shape *filter);
 
-const char *accept_window(const struct node *node, int axes);
-bool has_constant_weights(const struct node *node);
-void release_conv(void *state);
+/* Makes halfk's convolution for a node, from a contiguous filter and bias. The bias need not exist. */
+typedef halfk_conv *conv_maker(const struct node *node, const struct tensor *filter,
+                               const struct tensor *bias, halfk_precision precision);
+halfk_conv *make_from_weights(conv_maker *make, const struct node *node, halfk_precision precision);
+unsigned request_conv(struct node *node, struct weights *weights, packer *pack);
+/* With the node's packed weights, or else with what `make` makes of this run's. */
+void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, const struct tensor *residual,
+              halfk_activation activation, const struct tensor *output);
 
 #endif

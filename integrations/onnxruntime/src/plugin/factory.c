@@ -1,6 +1,7 @@
-/* The library's two entry points, and the factory through which ONNX Runtime makes providers. */
+/* The library's entry points, and the factory through which ONNX Runtime makes providers. */
 #include <stdio.h>
 
+#include "import/table.h"
 #include "plugin/provider.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -83,3 +84,13 @@ OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const Ort
 OrtStatus *ReleaseEpFactory(OrtEpFactory *factory) { return NULL; }
 
 /* NOLINTEND(misc-unused-parameters) */
+
+/* For tests and tools: the name of each operator in the table, and then NULL. */
+EXPORT const char *halfk_provider_operator(size_t i);
+
+const char *halfk_provider_operator(size_t i) {
+    for (const struct family *family = families; family->name; family++)
+        for (const struct onnx_operator *row = family->operators; row->type; row++)
+            if (i-- == 0) return row->type;
+    return NULL;
+}

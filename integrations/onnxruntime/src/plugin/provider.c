@@ -1,160 +1,93 @@
 #include "plugin/provider.h"
 
 #include <stdlib.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include <string.h>
 
-#include "fusions/fusions.h"
-#include "graph/partition.h"
-#include "runtime/run.h"
-
-struct provider {
-    OrtEp ep;
-    const OrtLogger *logger;
-    struct options options;
-    struct workspaces workspaces;
-    bool has_trimmed;
-};
-
-static OrtStatus *out_of_memory(void) { return ort->CreateStatus(ORT_FAIL, "halfk: out of memory"); }
-
-/* ---- Claiming ---- */
-
-struct claim {
-    const struct provider *provider;
-    const OrtGraph *source;
-    OrtEpGraphSupportInfo *support;
-    struct graph graph;
-};
-
-/* It fuses first, so that no partition's edge cuts through a fusion. */
-static void make_claim(void *argument) {
-    struct claim *claim = argument;
-    import_graph(&claim->graph, claim->source);
-    fuse(&claim->graph);
-    claim_partitions(&claim->graph, &claim->provider->options, claim->provider->logger, claim->support);
-}
-
-static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSupportInfo *support) {
-    struct claim claim = {.provider = (struct provider *)ep, .source = graph, .support = support};
-    OrtStatus *status = guard(make_claim, &claim);
-    free_arena(&claim.graph.arena);
-    return status;
-}
-
-/* ---- Compiling and running ---- */
-
-struct partition {
-    OrtNodeComputeInfo info;
-    struct provider *provider;
-    struct plan plan;
-};
-
-/* By now ONNX Runtime has freed the original weights. glibc would keep their pages in the process. */
-static void return_freed_memory(struct provider *provider) {
-#ifdef __GLIBC__
-    if (!provider->has_trimmed) malloc_trim(0);
-#endif
-    provider->has_trimmed = true;
-}
-
-static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *context, void **state) {
-    (void)context;
-    return_freed_memory(((struct partition *)info)->provider);
-    *state = info;
-    return NULL;
-}
-
-static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
-
-static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *context) {
-    (void)state;
-    struct partition *partition = (struct partition *)info;
-    return run_plan(&partition->plan, &partition->provider->workspaces, context);
-}
-
-static void release_partitions(OrtEp *ep, OrtNodeComputeInfo **infos, size_t count) {
-    (void)ep;
-    for (size_t i = 0; i < count; i++) {
-        if (infos[i]) free_plan(&((struct partition *)infos[i])->plan);
-        free(infos[i]);
-        infos[i] = NULL;
-    }
-}
-
-struct compilation {
-    struct provider *provider;
-    const OrtGraph **graphs;
-    const OrtNode **fused_nodes;
-    OrtNodeComputeInfo **infos;
-    size_t count, started;
-};
-
-static void plan_partitions(void *argument) {
-    struct compilation *job = argument;
-    for (size_t i = 0; i < job->count; i++) {
-        struct partition *partition = malloc(sizeof *partition);
-        if (!partition) fail("out of memory");
-        *partition = (struct partition){.info = {OLDEST_RUNTIME, create_state, compute, release_state},
-                                        .provider = job->provider};
-        job->infos[job->started++] = &partition->info;
-        make_plan(&partition->plan, job->graphs[i], job->fused_nodes[i], &job->provider->options);
-        log_partition(&partition->plan.graph, job->provider->logger);
-    }
-}
-
-static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **fused_nodes, size_t count,
-                          OrtNodeComputeInfo **infos, OrtNode **context_nodes) {
-    (void)context_nodes;
-    struct compilation job = {(struct provider *)ep, graphs, fused_nodes, infos, count, 0};
-    OrtStatus *status = guard(plan_partitions, &job);
-    if (status) release_partitions(ep, infos, job.started);
-    return status;
-}
-
-/* ---- The provider ---- */
-
-static const char *get_name(const OrtEp *ep) {
-    (void)ep;
-    return PROVIDER_NAME;
-}
+/* ONNX Runtime files a provider's options under its name in lower case. */
+static const char PREFIX[] = "ep.halfkexecutionprovider.";
 
 struct configuration {
     OrtKeyValuePairs *entries;
     struct options options;
 };
 
-static void configure(void *argument) {
-    struct configuration *configuration = argument;
-    configuration->options = read_options(configuration->entries);
+static bool is_on(const OrtKeyValuePairs *entries, const char *key) {
+    const char *text = ort->GetKeyValue(entries, key);
+    return text && strcmp(text, "1") == 0;
+}
+
+static void read_options(void *argument) {
+    struct configuration *c = argument;
+    const char *const *keys, *const *values;
+    size_t count;
+    ort->GetKeyValuePairs(c->entries, &keys, &values, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(keys[i], PREFIX, strlen(PREFIX)) == 0)
+            set_option(&c->options, keys[i] + strlen(PREFIX), values[i]);
+    c->options.take_all |= is_on(c->entries, "session.disable_cpu_ep_fallback");
+}
+
+/* ONNX Runtime can set a run's terminate flag, but has no call that reads it. This finds the byte that is
+ * set. */
+static size_t find_terminate_flag(void) {
+    enum { SEARCHED = 48 }; /* the options hold two strings and a table, and are longer than this */
+    OrtRunOptions *options;
+    if (!succeeds(ort->CreateRunOptions(&options))) return SIZE_MAX;
+    const unsigned char *bytes = (const unsigned char *)options;
+    unsigned char before[SEARCHED];
+    memcpy(before, bytes, sizeof before);
+    ort->ReleaseStatus(ort->RunOptionsSetTerminate(options));
+    size_t offset = 0;
+    while (offset < SEARCHED && !(before[offset] == 0 && bytes[offset] == 1)) offset++;
+    ort->ReleaseRunOptions(options);
+    return offset < SEARCHED ? offset : SIZE_MAX;
+}
+
+static const char *get_name(const OrtEp *ep) {
+    (void)ep;
+    return PROVIDER_NAME;
+}
+
+/* They are in the session's arena. */
+static void release_partitions(OrtEp *ep, OrtNodeComputeInfo **infos, size_t count) {
+    (void)ep, (void)infos, (void)count;
 }
 
 OrtStatus *create_provider(const OrtSessionOptions *session, const OrtLogger *logger, OrtEp **ep) {
-    struct configuration configuration = {0};
-    OrtStatus *status = ort->GetSessionOptionsConfigEntries(session, &configuration.entries);
+    struct configuration c = {.options = default_options()};
+    OrtStatus *status = ort->GetSessionOptionsConfigEntries(session, &c.entries);
     if (status) return status;
-    status = guard(configure, &configuration);
-    ort->ReleaseKeyValuePairs(configuration.entries);
+    status = status_of(guard(read_options, &c));
+    bool saves_compiled_model = is_on(c.entries, "ep.context_enable");
+    ort->ReleaseKeyValuePairs(c.entries);
     if (status) return status;
 
     struct provider *provider = malloc(sizeof *provider);
-    if (!provider) return out_of_memory();
+    if (!provider) return status_of("out of memory");
     *provider = (struct provider){
         .ep = {.ort_version_supported = OLDEST_RUNTIME,
                .GetName = get_name,
-               .GetCapability = get_capability,
-               .Compile = compile,
-               .ReleaseNodeComputeInfos = release_partitions},
-        .logger = logger,
-        .options = configuration.options,
+               .GetCapability = claim_nodes,
+               .Compile = compile_partitions,
+               .ReleaseNodeComputeInfos = release_partitions,
+               .OnRunStart = start_run,
+               .OnRunEnd = end_run},
+        .logger = logger_for(logger),
+        .saves_compiled_model = saves_compiled_model,
+        .terminate_offset = find_terminate_flag(),
     };
-    pthread_mutex_init(&provider->workspaces.lock, NULL);
-    *ep = &provider->ep;
-    return NULL;
+    open_session(&provider->session, c.options);
+    status = ort->CloneSessionOptions(session, &provider->settings);
+    if (status)
+        release_provider(&provider->ep);
+    else
+        *ep = &provider->ep;
+    return status;
 }
 
 void release_provider(OrtEp *ep) {
-    free_workspaces(&((struct provider *)ep)->workspaces);
-    free(ep);
+    struct provider *provider = (struct provider *)ep;
+    ort->ReleaseSessionOptions(provider->settings);
+    close_session(&provider->session);
+    free(provider);
 }

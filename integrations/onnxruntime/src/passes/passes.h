@@ -1,0 +1,42 @@
+/* The passes over a graph. Each leaves it tidy, and none knows how an operator runs. */
+#ifndef PROVIDER_PASSES_H
+#define PROVIDER_PASSES_H
+
+#include "base/options.h"
+#include "graph/graph.h"
+
+/* Simplifies and fuses. The results of the graph stay the same, but for rounding. */
+void optimize(struct graph *graph);
+
+/* Gives each value of floats its storage. */
+void choose_types(struct graph *graph, const struct options *options);
+
+/* Whether each table that a Gather reads may be held in 16 bits, by the table's id. */
+bool *find_compact_tables(const struct graph *graph);
+
+struct placement {
+    const char *why_left; /* NULL: it is taken, */
+    size_t partition;     /* by this one */
+};
+
+struct partitioning {
+    struct placement *placements; /* by a node's id */
+    size_t count;
+};
+
+/* Chooses the nodes to take from a graph as it was imported, and the sets of them that each run as one. */
+struct partitioning partition(const struct graph *graph, const struct options *options);
+
+/* ---- The steps of optimize() ---- */
+
+void simplify(struct graph *graph);
+void mark_kept_values(struct graph *graph);
+
+/* It may rewrite the node to do the work of those before it too. They stay for as long as anything needs
+ * them. */
+typedef void fusion(struct graph *graph, struct node *node);
+
+fusion fuse_rms_norm, fuse_centering, fuse_gain_and_bias, fuse_attention, fuse_rotary, fuse_activation,
+    fuse_followers;
+
+#endif

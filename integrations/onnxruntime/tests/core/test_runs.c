@@ -1,0 +1,153 @@
+/* Plans, and runs of them. */
+#include "model.h"
+
+#include <math.h>
+#include <string.h>
+
+static size_t count_forms(const struct model *model) {
+    size_t count = 0;
+    for (const struct packed *packed = model->session.weights.newest; packed; packed = packed->older) count++;
+    return count;
+}
+
+static size_t count_spare_buffers(const struct model *model, size_t least_bytes) {
+    size_t count = 0;
+    for (size_t i = 0; i < SIZE_CLASSES; i++)
+        for (const struct buffer *buffer = model->session.idle->workspace.spare[i]; buffer;
+             buffer = buffer->next)
+            count += capacity_of(buffer) >= least_bytes;
+    return count;
+}
+
+static void a_fused_product_gives_its_formula(void **state) {
+    (void)state;
+    enum { M = 5, N = 24, K = 40 };
+    struct model *model = new_model();
+    const float *x = given(model, "x", SHAPE(M, K), 1)->data, *r = given(model, "r", SHAPE(M, N), 1)->data;
+    const float *w = weights(model, "w", SHAPE(K, N), 1), *b = weights(model, "b", SHAPE(N), 1);
+    write_nodes(model, "p = MatMul(x, w)  s = Add(p, b)  t = Add(s, r)  y = Relu(t)");
+    assert_null(run_model(model));
+    assert_null(strstr(model->log, "unfused"));
+    for (size_t i = 0; i < M * N; i++) {
+        float sum = b[i % N] + r[i];
+        for (size_t k = 0; k < K; k++) sum += x[i / N * K + k] * w[k * N + i % N];
+        assert_float_equal(float_at(&model->outputs[0], i), fmaxf(sum, 0), 5e-3);
+    }
+    free_model(model);
+}
+
+static void weights_are_packed_once_for_each_form(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    given(model, "x", SHAPE(2, 8), 1);
+    weights(model, "w", SHAPE(8, 8), 1);
+    write_nodes(model,
+                "a = MatMul(x, w)  b = MatMul(a, w)  c = Gemm<transB 1>(b, w)  y = Gemm<transB 1>(c, w)");
+    assert_null(run_model(model));
+    assert_int_equal(count_forms(model), 2);
+    free_model(model);
+}
+
+static void results_take_the_place_of_dead_inputs(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    const struct tensor *x = given(model, "x", SHAPE(4096), 1);
+    write_nodes(model, "a = Neg(x)  b = Abs(a)  c = Sqrt(b)  d = Neg(c)  y = Abs(d)");
+    assert_null(run_model(model));
+    assert_int_equal(count_spare_buffers(model, 4096 * sizeof(float)), 1);
+    for (size_t i = 0; i < 4096; i++)
+        assert_float_equal(float_at(&model->outputs[0], i), sqrtf(fabsf(float_at(x, i))), 1e-6);
+    free_model(model);
+}
+
+static void a_value_that_a_view_still_shows_is_not_overwritten(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    const struct tensor *x = given(model, "x", SHAPE(64), 1);
+    write_nodes(model, "a = Neg(x)  view = Transpose(a)  b = Abs(a)  y = Add(b, view)");
+    assert_null(run_model(model));
+    for (size_t i = 0; i < 64; i++)
+        assert_true(float_at(&model->outputs[0], i) == fabsf(float_at(x, i)) - float_at(x, i));
+    free_model(model);
+}
+
+/* The test spoils a kept value, to see whether it is computed again. */
+static void values_of_shapes_are_kept_until_a_shape_changes(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    struct tensor *x = given(model, "x", SHAPE(4), 0);
+    number(model, "one", 1);
+    write_nodes(model, "s = Shape(x)  e = Expand(one, s)  kept = Add(e, e)  y = Add(x, kept)");
+    assert_null(run_model(model));
+    *(float *)model->session.idle->slots[0][value_named(model, "kept")->slot].tensor.data = 7;
+    assert_null(run_model(model));
+    assert_true(float_at(&model->outputs[0], 0) == 7);
+    x->shape = SHAPE(3);
+    assert_null(run_model(model));
+    assert_true(length_of(&model->outputs[0]) == 3 && float_at(&model->outputs[0], 0) == 2);
+    free_model(model);
+}
+
+static void a_result_that_does_not_fit_fp16_is_computed_again(void **state) {
+    (void)state;
+    const float sizes[] = {1, 1e6F, 1e-7F};
+    float first = 0;
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        struct model *model = new_model();
+        given(model, "x", SHAPE(1, 16, 1024), sizes[i]);
+        weights(model, "filter", SHAPE(16, 16, 1), 1);
+        write_nodes(model, "h = Conv(x, filter)  y = Conv(h, filter)");
+        assert_null(run_model(model));
+        assert_true((strstr(model->log, "widened") != NULL) == (i > 0));
+        if (i == 0) first = float_at(&model->outputs[0], 0);
+        assert_float_equal(float_at(&model->outputs[0], 0) / sizes[i], first, 1e-2);
+        free_model(model);
+    }
+}
+
+static void an_output_may_be_bound_to_an_input(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    const struct tensor *x = given(model, "x", SHAPE(8), 1), *added = given(model, "added", SHAPE(1), 1);
+    INTEGERS(model, "start", 0);
+    INTEGERS(model, "end", -1);
+    write_nodes(model, "y2 = Slice(x, start, end)  y = Concat<axis 0>(added, y2)");
+    float before[8];
+    memcpy(before, x->data, sizeof before);
+    model->bound_outputs[1] = x->data;
+    assert_null(run_model(model));
+    assert_true(float_at(x, 0) == float_at(added, 0));
+    assert_memory_equal((float *)x->data + 1, before, 7 * sizeof(float));
+    assert_memory_equal(model->outputs[0].data, before, 7 * sizeof(float));
+    free_model(model);
+}
+
+static void a_failed_or_cancelled_run_says_why_and_the_next_goes_on(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    struct tensor *x = given(model, "x", SHAPE(8), 1);
+    weights(model, "w", SHAPE(8, 8), 1);
+    write_nodes(model, "y = MatMul(x, w)");
+    x->shape = SHAPE(7);
+    assert_string_equal(run_model(model), "MatMul \"y\": A has 7 columns, but B has 8 rows");
+    x->shape = SHAPE(8);
+    model->is_cancelled = true;
+    assert_non_null(strstr(run_model(model), "terminate"));
+    model->is_cancelled = false;
+    assert_null(run_model(model));
+    free_model(model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fused_product_gives_its_formula),
+        cmocka_unit_test(weights_are_packed_once_for_each_form),
+        cmocka_unit_test(results_take_the_place_of_dead_inputs),
+        cmocka_unit_test(a_value_that_a_view_still_shows_is_not_overwritten),
+        cmocka_unit_test(values_of_shapes_are_kept_until_a_shape_changes),
+        cmocka_unit_test(a_result_that_does_not_fit_fp16_is_computed_again),
+        cmocka_unit_test(an_output_may_be_bound_to_an_input),
+        cmocka_unit_test(a_failed_or_cancelled_run_says_why_and_the_next_goes_on),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
