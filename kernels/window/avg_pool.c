@@ -1,5 +1,6 @@
 /* Average pooling, with fp32 sums. */
-#include "taps.h"
+#include "pool_scan.h"
+#include "pool_slide.h"
 
 typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
 
@@ -58,45 +59,29 @@ static void f16_to_f32(const struct pool_block *block) { average(block, HALFK_F1
 static void f32_to_f16(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F16); }
 static void f32_to_f32(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F32); }
 
-/* Neighbours share two of their three column sums. `column` is the first output's first. */
-INLINE void slide_slice(const struct pool_block *block, const halfk_type type, struct taps column,
-                        void *output, size_t channel, const size_t vectors) {
-    const struct pass pass = {type, type, .reads_whole = true};
-    struct slice slice = {vectors, LANES, channel, .input_step = LANES};
-    vfloat last[WIDE_SLICE], last_two[WIDE_SLICE], sums[WIDE_SLICE];
-    UNROLLED (v, vectors) last[v] = last_two[v] = splat(0);
-    ROLLED for (size_t x = 0; x < block->across.outputs + 2; x++, slice.input += block->across.input_step) {
-        UNROLLED (v, vectors) sums[v] = splat(0);
-        take_taps(add_vector, sums, pass, &column, slice);
-        if (x >= 2) {
-            UNROLLED (v, vectors)
-                store_as(type, output, channel + v * LANES, (last_two[v] + sums[v]) * block->scale, LANES);
-            output = output_at(output, type, block->across.output_step);
-        }
-        UNROLLED (v, vectors) last_two[v] = last[v] + sums[v], last[v] = sums[v];
-    }
+INLINE void average_plainly(const struct pool_problem *p, const struct region *region,
+                            const halfk_type type) {
+    pool_plainly(average_slice, LANES, (struct pass){type, type, .reads_whole = false}, p, region);
 }
 
-INLINE void average_three_wide(const struct pool_block *shared, const halfk_type type) {
-    const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
-    ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
-        struct taps column = {.first = element_at(block.input, type, y * block.down.input_step),
-                              .rows = 1,
-                              .columns = block.down.taps,
-                              .column_step = block.down.tap_step};
-        void *output = output_at(block.output, type, y * block.down.output_step);
-        size_t c = 0;
-        ROLLED for (; c + WIDE_SLICE * LANES <= block.channels; c += WIDE_SLICE * LANES) {
-            slide_slice(&block, type, column, output, c, WIDE_SLICE);
-        }
-        ROLLED for (; c < block.channels; c += LANES) {
-            slide_slice(&block, type, column, output, smaller(c, block.channels - LANES), 1);
-        }
-    }
+static void plain_f16(const struct pool_problem *p, const struct region *region) {
+    average_plainly(p, region, HALFK_F16);
+}
+static void plain_f32(const struct pool_problem *p, const struct region *region) {
+    average_plainly(p, region, HALFK_F32);
 }
 
-static void three_wide_f16(const struct pool_block *block) { average_three_wide(block, HALFK_F16); }
-static void three_wide_f32(const struct pool_block *block) { average_three_wide(block, HALFK_F32); }
+#define SUM ((struct operation){-0.0f, add_vector, true})
+
+static void scan_f16(const struct pool_problem *p, const struct region *region) {
+    pool_by_scans(SUM, HALFK_F16, p, region);
+}
+static void scan_f32(const struct pool_problem *p, const struct region *region) {
+    pool_by_scans(SUM, HALFK_F32, p, region);
+}
+
+static void three_wide_f16(const struct pool_block *block) { pool_in_bands(SUM, HALFK_F16, block); }
+static void three_wide_f32(const struct pool_block *block) { pool_in_bands(SUM, HALFK_F32, block); }
 
 static void average_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++) {
@@ -109,11 +94,23 @@ static void average_table(const struct window_table *table, halfk_f16 *output, s
     }
 }
 
+/* Some CPUs convert narrow vectors faster, and windows that share little are all conversions. */
+static bool suits(const struct pool_problem *p) {
+    const bool converts_slowly = p->input_type == HALFK_F16 && p->tuning->narrow_conversions;
+    return !is_too_wide(p, converts_slowly ? SIZE_MAX : LANES);
+}
+
+static float input_cost(const struct pool_problem *p) {
+    return p->input_type == HALFK_F32 ? 1 : p->tuning->costly_conversions ? 2 : 1.15f;
+}
+
 const struct pool_kernels KERNEL(avg_pool) = {
-    .passes[HALFK_F16][HALFK_F16] = {LANES, f16_to_f16, f16_to_f32, f32_to_f16, HALFK_F32,
-                                     PLAIN_LOOPS ? NULL : three_wide_f16},
+    .passes[HALFK_F16][HALFK_F16] = {LANES, f16_to_f16, f16_to_f32, f32_to_f16, HALFK_F32, plain_f16,
+                                     PLAIN_LOOPS ? NULL : scan_f16, PLAIN_LOOPS ? NULL : three_wide_f16},
     .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f32, f32_to_f32, HALFK_F32},
     .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, HALFK_F32},
-    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32,
-                                     PLAIN_LOOPS ? NULL : three_wide_f32},
-    .table = average_table};
+    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32, plain_f32,
+                                     PLAIN_LOOPS ? NULL : scan_f32, PLAIN_LOOPS ? NULL : three_wide_f32},
+    .table = average_table,
+    .suits = suits,
+    .input_cost = input_cost};

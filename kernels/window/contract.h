@@ -8,6 +8,9 @@
 
 enum { WINDOW_SCRATCH = 256 << 10 }; /* the most that a task needs */
 
+/* For estimates of cost. A signed conversion is one instruction. */
+INLINE float as_float(size_t count) { return (float)(ptrdiff_t)count; }
+
 /* ---- Depthwise convolution ---- */
 
 struct depthwise_problem {
@@ -45,6 +48,31 @@ struct depthwise_kernel {
 
 /* ---- Pooling ---- */
 
+struct pool_problem {
+    struct geometry geometry; /* checked, and not empty */
+    const struct tuning *tuning;
+    const void *input;
+    void *output;
+    halfk_type input_type, output_type; /* F16 or F32 */
+    bool count_include_pad;
+};
+
+/* The taps of one output's window along one axis. */
+struct clipped_window {
+    size_t position, taps; /* of those that are not padding */
+    size_t counted;        /* what an average divides by */
+};
+
+INLINE struct clipped_window clip_window(const struct axis *axis, size_t output, bool count_include_pad) {
+    const ptrdiff_t start = window_start(axis, output);
+    const size_t taps = (size_t)axis->taps, dilation = (size_t)axis->dilation;
+    const struct range inside = unpadded(axis, start, taps, dilation);
+    const struct axis padded = {.size = axis->pad_before + axis->size + axis->pad_after};
+    return (struct clipped_window){
+        inside.count ? (size_t)start + inside.first * dilation : 0, inside.count,
+        count_include_pad ? unpadded(&padded, start + axis->pad_before, taps, dilation).count : inside.count};
+}
+
 struct pool_axis {
     size_t outputs, input_step, output_step; /* from one output to the next */
     size_t taps, tap_step;
@@ -61,6 +89,9 @@ struct pool_block {
 };
 
 typedef void pool_kernel(const struct pool_block *block);
+
+/* These meet the padding themselves. */
+typedef void pool_region_kernel(const struct pool_problem *problem, const struct region *region);
 
 enum { POOL_RUN = 256 }; /* an average of more taps than this is slower, since it sums in double too */
 
@@ -79,20 +110,27 @@ typedef void pool_table_kernel(const struct window_table *table, halfk_f16 *outp
 /* The bias is F16. It may change `output`: a copy would be a tenth of a short call. */
 typedef void depthwise_table_kernel(const struct window_table *table, struct epilogue *output);
 
-/* From one type of input to one type of output. */
+/* From one type of input to one type of output. The last three may be NULL. */
 struct pool_passes {
     size_t lanes;
     pool_kernel *whole;
     pool_kernel *first, *second; /* the same in two passes, which meet in partial results of this type */
     halfk_type partial_type;
-    /* As `whole`, for three neighbouring taps across at a stride of 1, and at least `lanes` channels. Or
-     * NULL. */
+    /* One output at a time, with nothing to set up. */
+    pool_region_kernel *plain;
+    /* For windows without dilation across that overlap there, and have at most POOL_RUN taps. Its time does
+     * not grow with their width. */
+    pool_region_kernel *scan;
+    /* As `whole`, for three neighbouring taps across at a stride of 1 or 2, and at least `lanes` channels. */
     pool_kernel *three_wide;
 };
 
 struct pool_kernels {
     struct pool_passes passes[HALFK_F32 + 1][HALFK_F32 + 1]; /* by the input's type, and the output's */
     pool_table_kernel *table;
+    bool (*suits)(const struct pool_problem *problem); /* if not, the next in the list is better */
+    /* The time to take a vector of input, as a multiple of that for a partial result. */
+    float (*input_cost)(const struct pool_problem *problem);
 };
 
 struct depthwise_table_kernels {

@@ -54,13 +54,11 @@ struct layout {
     size_t weights, inputs, sums, end; /* where each starts in the scratch memory, after the pieces */
 };
 
-INLINE float count_of(size_t count) { return (float)(ptrdiff_t)count; }
-
 /* About the cycles for a tap of a vector, in a tile of this length whose taps share inputs in such numbers.
  * Most loads cross a line of the cache. */
 INLINE float tap_cycles(size_t length, size_t sharing) {
-    const float latency = 4 / count_of(smaller(length, 8)),
-                loading = 0.45f + 0.6f / count_of(smaller(sharing, LONGEST_PIECE));
+    const float latency = 4 / as_float(smaller(length, 8)),
+                loading = 0.45f + 0.6f / as_float(smaller(sharing, LONGEST_PIECE));
     return latency > loading ? latency : loading;
 }
 
@@ -506,21 +504,21 @@ static bool fills_lanes(const struct depthwise_problem *p) {
     const struct phases down = phases_of(&g->down), across = phases_of(&g->across);
     const size_t channels = output_channels(p), width = g->output.width,
                  step = (size_t)g->across.stride * p->input_ld;
-    const float taps = count_of(taps_of(g)), phases = count_of(down.count * across.count),
-                height = count_of(g->output.height);
-    const float pixel_vectors = count_of((channels + LANES - 1) / LANES);
+    const float taps = as_float(taps_of(g)), phases = as_float(down.count * across.count),
+                height = as_float(g->output.height);
+    const float pixel_vectors = as_float((channels + LANES - 1) / LANES);
     const float tiled =
-        height * count_of(width) * pixel_vectors * ((p->multiplier > 1 ? 0.65f : 0.5f) * taps + phases + 4);
+        height * as_float(width) * pixel_vectors * ((p->multiplier > 1 ? 0.65f : 0.5f) * taps + phases + 4);
     if (tiled < 400) return false;
 
     struct layout layout;
     const float tap = choose_direction(&layout, p),
-                rows = count_of(smaller(undilated_outputs(&g->down, g->output.height), LONGEST_TILE));
-    const float share = count_of(larger(channels, step)) / LANES; /* of a vector, that a pixel takes */
+                rows = as_float(smaller(undilated_outputs(&g->down, g->output.height), LONGEST_TILE));
+    const float share = as_float(larger(channels, step)) / LANES; /* of a vector, that a pixel takes */
     const float copy = step == channels ? 3 * share : share > 0.5f ? 3 * pixel_vectors : 4 * share;
-    const float lines = height * (phases + count_of((down.taps - down.count) * across.count) / rows);
-    const float line = count_of(width + (taps_in(across, 0) - 1) * across.period) * copy;
-    return height * count_of((width * channels + LANES - 1) / LANES) * (tap * taps + 4) + lines * (line + 6) +
+    const float lines = height * (phases + as_float((down.taps - down.count) * across.count) / rows);
+    const float line = as_float(width + (taps_in(across, 0) - 1) * across.period) * copy;
+    return height * as_float((width * channels + LANES - 1) / LANES) * (tap * taps + 4) + lines * (line + 6) +
                20 * taps + 200 <
            tiled;
 }

@@ -1,5 +1,6 @@
 /* Max pooling. From halves to halves, it converts nothing. */
-#include "taps.h"
+#include "pool_scan.h"
+#include "pool_slide.h"
 
 /* ---- Halves ---- */
 
@@ -58,6 +59,10 @@ static void f16_to_f16(const struct pool_block *block) {
                block);
 }
 
+static void plain_f16(const struct pool_problem *p, const struct region *region) {
+    pool_plainly(max_of_slice, HALVES, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false}, p, region);
+}
+
 static void max_of_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
     for (size_t pixel = 0; pixel < table->pixels; pixel++)
         pool_listed_pixel(max_of_slice, HALVES, WIDE_SLICE, table, pixel, output, channels, 1);
@@ -65,15 +70,22 @@ static void max_of_table(const struct window_table *table, halfk_f16 *output, si
 
 /* ---- Every other mix of types, as floats ---- */
 
-/* x86's maximum drops a NaN in one of its operands, so that sets all the result's bits, which is a NaN too.
- */
+/* A NaN in either wins. x86's maximum alone would drop one in x. */
+INLINE vfloat larger_or_nan(vfloat x, vfloat max) {
+#if LANES == 16
+    return _mm512_mask_max_ps(x, _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q), x, max);
+#else
+    return (vfloat)((vint)at_least(x, max) | (vint)(x != x)); // NOLINT(misc-redundant-expression)
+#endif
+}
+
 INLINE void take_larger_float(void *results, size_t v, const void *vector, halfk_type type, size_t count) {
-    vfloat *max = results, x = load_as(type, vector, 0, count);
-    max[v] = (vfloat)((vint)at_least(x, max[v]) | (vint)(x != x)); // NOLINT(misc-redundant-expression)
+    vfloat *max = results;
+    max[v] = larger_or_nan(load_as(type, vector, 0, count), max[v]);
 }
 
 INLINE void max_of_floats(const struct pass pass, const struct taps *taps, const struct slice slice) {
-    vfloat max[WIDE_SLICE];
+    vfloat max[WIDEST_SLICE];
     UNROLLED (v, slice.vectors) max[v] = splat(-__builtin_inff());
     take_taps(take_larger_float, max, pass, taps, slice);
     UNROLLED (v, slice.vectors)
@@ -82,18 +94,43 @@ INLINE void max_of_floats(const struct pass pass, const struct taps *taps, const
 
 INLINE void maximum(const struct pool_block *block, const halfk_type input_type,
                     const halfk_type output_type) {
-    pool_block(max_of_floats, LANES, WIDE_SLICE, (struct pass){input_type, output_type, .reads_whole = false},
-               block);
+    pool_block(max_of_floats, LANES, input_type == output_type ? WIDEST_SLICE : WIDE_SLICE,
+               (struct pass){input_type, output_type, .reads_whole = false}, block);
 }
 
 static void f16_to_f32(const struct pool_block *block) { maximum(block, HALFK_F16, HALFK_F32); }
 static void f32_to_f16(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F16); }
 static void f32_to_f32(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F32); }
 
+static void plain_f32(const struct pool_problem *p, const struct region *region) {
+    pool_plainly(max_of_floats, LANES, (struct pass){HALFK_F32, HALFK_F32, .reads_whole = false}, p, region);
+}
+
+#define MAXIMUM ((struct operation){-__builtin_inff(), take_larger_float, false})
+
+static void scan_f32(const struct pool_problem *p, const struct region *region) {
+    pool_by_scans(MAXIMUM, HALFK_F32, p, region);
+}
+static void three_wide_f32(const struct pool_block *block) { pool_in_bands(MAXIMUM, HALFK_F32, block); }
+
+/* ---- The table ---- */
+
+static bool suits(const struct pool_problem *p) {
+    return !is_too_wide(p, p->input_type == HALFK_F16 && p->output_type == HALFK_F16 ? HALVES : LANES);
+}
+
+static float input_cost(const struct pool_problem *p) {
+    (void)p;
+    return 1;
+}
+
 /* A maximum is one of its inputs, so partial results keep their type. */
 const struct pool_kernels KERNEL(max_pool) = {
-    .passes[HALFK_F16][HALFK_F16] = {HALVES, f16_to_f16, f16_to_f16, f16_to_f16, HALFK_F16},
+    .passes[HALFK_F16][HALFK_F16] = {HALVES, f16_to_f16, f16_to_f16, f16_to_f16, HALFK_F16, plain_f16},
     .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f16, f16_to_f32, HALFK_F16},
     .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, HALFK_F32},
-    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32},
-    .table = max_of_table};
+    .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32, plain_f32,
+                                     PLAIN_LOOPS ? NULL : scan_f32, PLAIN_LOOPS ? NULL : three_wide_f32},
+    .table = max_of_table,
+    .suits = suits,
+    .input_cost = input_cost};

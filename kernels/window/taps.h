@@ -40,6 +40,13 @@ enum { WIDE_SLICE = PLAIN_LOOPS ? 1 : 4, WIDEST_SLICE = 2 * WIDE_SLICE };
 /* INLINE. It takes vector `v` of one tap into `results`. */
 typedef void tap_function(void *results, size_t v, const void *vector, halfk_type type, size_t count);
 
+/* An operation on floats. These are constants wherever they are read. */
+struct operation {
+    float identity;
+    tap_function *take;
+    bool averages;
+};
+
 INLINE void take_tap(tap_function *take, void *results, const struct pass pass, const void *tap,
                      const struct slice slice) {
     if (pass.listed && !tap) return;
@@ -190,6 +197,12 @@ INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const siz
                         .columns = table->taps};
     pool_row(run, lanes, widest, (struct pass){HALFK_F16, HALFK_F16, .listed = true},
              &(struct pool_row){taps, {.outputs = 1}, 0, output + pixel * channels, channels, scale});
+}
+
+/* Vectors of half the width are as good for pixels that they hold whole. */
+INLINE bool is_too_wide(const struct pool_problem *p, size_t lanes) {
+    return LANES == 16 && !(p->geometry.across.stride == 1 && p->geometry.output.width > 1) &&
+           2 * p->geometry.input.channels <= lanes;
 }
 
 #endif

@@ -54,12 +54,22 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     return halfk_run_depthwise(call, &problem, threads);
 }
 
+static const struct pool_kernels *pool_kernels_for(struct target target, const struct kernel_choice *choices,
+                                                   const struct pool_problem *problem) {
+    const struct kernel_choice *choice = choose_kernel(target, choices);
+    while (choice != target.forced && !((const struct pool_kernels *)choice->kernel)->suits(problem))
+        choice = choose_kernel(target, choice + 1);
+    return choice->kernel;
+}
+
 static halfk_status pool(const char *call, const struct kernel_choice *choices, const halfk_pool_args *args,
                          const halfk_threadpool *threads) {
     TRY(check_pointer(call, "args", args));
     TRY(halfk_check_pool(call, threads));
     if (is_empty(args->shape)) return HALFK_OK;
-    struct pool_problem problem = {.input = args->input,
+    const struct target target = halfk_target();
+    struct pool_problem problem = {.tuning = target.tuning,
+                                   .input = args->input,
                                    .output = args->output,
                                    .input_type = args->input_type,
                                    .output_type = args->output_type,
@@ -68,10 +78,9 @@ static halfk_status pool(const char *call, const struct kernel_choice *choices, 
     TRY(check_types(call, args->input_type, args->output_type));
     TRY(check_image(call, "input", args->input, args->shape, 1, args->input_type));
     TRY(check_image(call, "output", args->output, problem.geometry.output, 1, args->output_type));
-    const struct target target = halfk_target();
-    problem.costly_conversions = target.tuning->costly_conversions;
-    problem.kernels = halfk_pool_kernels_for(target, choices, &problem);
-    return halfk_run_pooling(call, &problem, threads);
+    /* An input with no pixels may be NULL. It is never read, so any pointer will do. */
+    if (!problem.input) problem.input = problem.output;
+    return halfk_run_pooling(call, &problem, pool_kernels_for(target, choices, &problem), threads);
 }
 
 halfk_status halfk_max_pool(const halfk_pool_args *args, const halfk_threadpool *threads) {

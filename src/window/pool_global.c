@@ -17,6 +17,7 @@ enum {
 
 struct global_plan {
     const struct pool_problem *problem;
+    const struct pool_passes *kernels;
     size_t pixels, channels;
     size_t fold, rows, parts; /* pixels in a row; whole rows */
     size_t partial_pixels;    /* each part's row, and then the pixels that fill no row */
@@ -27,10 +28,10 @@ static bool covers(const struct axis *axis, size_t outputs) {
     return outputs == 1 && axis->taps == axis->size && axis->pad_before == 0 && axis->dilation == 1;
 }
 
-static struct global_plan plan_of(const struct pool_problem *p) {
+static struct global_plan plan_of(const struct pool_problem *p, const struct pool_passes *kernels) {
     const halfk_shape shape = p->geometry.input;
-    const size_t pixels = shape.height * shape.width, row = ROW_VECTORS * p->kernels->lanes;
-    const size_t room = WINDOW_SCRATCH / size_of(p->kernels->partial_type) / shape.channels;
+    const size_t pixels = shape.height * shape.width, row = ROW_VECTORS * kernels->lanes;
+    const size_t room = WINDOW_SCRATCH / size_of(kernels->partial_type) / shape.channels;
     /* Where the channels fill no whole number of vectors, longer rows waste less. */
     size_t fold = 1;
     while (fold * shape.channels % row != 0 && fold * shape.channels < 4 * row &&
@@ -38,20 +39,20 @@ static struct global_plan plan_of(const struct pool_problem *p) {
         fold *= 2;
     size_t rows = pixels / fold, most_parts = room > fold ? smaller(room / fold - 1, MOST_PARTS) : 1;
     size_t parts = larger(smaller(divide_up(rows, POOL_RUN), most_parts), 1);
-    return (struct global_plan){p,   pixels, shape.channels, fold, rows, parts, parts * fold + pixels % fold,
-                                NULL};
+    return (struct global_plan){
+        p, kernels, pixels, shape.channels, fold, rows, parts, parts * fold + pixels % fold, NULL};
 }
 
-bool halfk_suits_global_pooling(const struct pool_problem *problem) {
+bool halfk_suits_global_pooling(const struct pool_problem *problem, const struct pool_passes *kernels) {
     const struct geometry *g = &problem->geometry;
     if (!covers(&g->down, g->output.height) || !covers(&g->across, g->output.width)) return false;
-    struct global_plan plan = plan_of(problem);
+    struct global_plan plan = plan_of(problem, kernels);
     return plan.fold > 1 || plan.parts > 1;
 }
 
 static size_t partial_bytes(const struct global_plan *plan) {
-    return round_up_to_power(
-        plan->partial_pixels * plan->channels * size_of(plan->problem->kernels->partial_type), CACHE_LINE);
+    return round_up_to_power(plan->partial_pixels * plan->channels * size_of(plan->kernels->partial_type),
+                             CACHE_LINE);
 }
 
 /* A single output, whose taps are `taps` rows that lie `step` apart. */
@@ -70,7 +71,7 @@ static struct pool_block block_of(const void *input, size_t taps, size_t step, v
 static void pool_part(const struct global_plan *plan, size_t image, size_t part, struct range channels,
                       void *partials) {
     const struct pool_problem *p = plan->problem;
-    const struct pool_passes *kernels = p->kernels;
+    const struct pool_passes *kernels = plan->kernels;
     const size_t row = plan->fold * plan->channels, rest = plan->pixels % plan->fold * plan->channels;
     const struct range rows = even_part(plan->rows, 1, plan->parts, part);
     const void *input =
@@ -90,10 +91,11 @@ static void pool_partials(const struct global_plan *plan, size_t image, struct r
                           const void *partials) {
     const struct pool_problem *p = plan->problem;
     struct pool_block block = block_of(
-        element_at(partials, p->kernels->partial_type, channels.first), plan->partial_pixels, plan->channels,
-        output_at(p->output, p->output_type, image * plan->channels + channels.first), channels.count);
+        element_at(partials, plan->kernels->partial_type, channels.first), plan->partial_pixels,
+        plan->channels, output_at(p->output, p->output_type, image * plan->channels + channels.first),
+        channels.count);
     block.scale = average_scale(plan->pixels);
-    p->kernels->second(&block);
+    plan->kernels->second(&block);
 }
 
 static void pool_image(const void *context, const struct region *region, void *scratch) {
@@ -129,10 +131,10 @@ static halfk_status share_parts(const char *call, struct global_plan *plan, size
 }
 
 halfk_status halfk_run_global_pooling(const char *call, const struct pool_problem *problem,
-                                      const halfk_threadpool *threads) {
-    struct global_plan plan = plan_of(problem);
+                                      const struct pool_passes *kernels, const halfk_threadpool *threads) {
+    struct global_plan plan = plan_of(problem, kernels);
     const size_t images = problem->geometry.input.batch;
-    const double cycles = (double)(images * plan.pixels * plan.channels) * CYCLES_TO_POOL_A_TAP;
+    const double cycles = (double)(images * plan.pixels * plan.channels) / 16;
     const size_t tasks = halfk_tasks_for(threads, cycles);
     /* A pool that runs one share has no moment at which all the others are done. */
     if (tasks > images && threads->parallel_for &&

@@ -44,6 +44,35 @@ static void run_claimed(const void *context, struct claims *claims, void *scratc
     }
 }
 
+/* The longest that a task works, in units of the smallest region's. */
+static size_t longest_share(const struct cut *cut, size_t tasks, size_t most_column_parts,
+                            size_t most_channel_parts) {
+    return divide_up(cut->row_parts * cut->column_parts * cut->channel_parts, tasks) *
+           divide_up(most_column_parts, cut->column_parts) *
+           divide_up(most_channel_parts, cut->channel_parts);
+}
+
+/* Every region has a cost of its own, so a finer cut has to end clearly sooner. */
+static void cut_columns_and_channels(struct cut *best, size_t tasks, size_t most_column_parts,
+                                     size_t most_channel_parts) {
+    size_t soonest = SIZE_MAX;
+    for (size_t regions_each = 1; regions_each <= REGIONS_FOR_EACH_TASK; regions_each++) {
+        const size_t parts = larger(regions_each * tasks / best->row_parts, 1);
+        struct cut by_columns = *best, by_channels = *best;
+        by_columns.column_parts = smaller(parts, most_column_parts);
+        by_columns.channel_parts = smaller(parts / by_columns.column_parts, most_channel_parts);
+        by_channels.channel_parts = smaller(parts, most_channel_parts);
+        by_channels.column_parts = smaller(parts / by_channels.channel_parts, most_column_parts);
+        for (size_t i = 0; i < 2; i++) {
+            const struct cut *cut = i == 0 ? &by_columns : &by_channels;
+            const size_t share = longest_share(cut, tasks, most_column_parts, most_channel_parts);
+            if (share + share / 8 >= soonest) continue;
+            soonest = share;
+            *best = *cut;
+        }
+    }
+}
+
 /* Rows are cut first. Columns and channels make up for a short image, and single rows for a small one. */
 static void cut_for(struct cut *cut, size_t tasks) {
     const halfk_shape output = cut->job->output;
@@ -60,8 +89,7 @@ static void cut_for(struct cut *cut, size_t tasks) {
         cut->row_parts -= cut->row_parts % tasks;
         return;
     }
-    cut->column_parts = smaller(tasks, most_column_parts);
-    cut->channel_parts = smaller(divide_up(tasks, cut->column_parts), most_channel_parts);
+    cut_columns_and_channels(cut, tasks, most_column_parts, most_channel_parts);
 }
 
 halfk_status halfk_run_regions(const char *call, const struct window_job *job,
