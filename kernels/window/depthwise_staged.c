@@ -13,7 +13,8 @@ enum {
                    : REGISTERS >= 32 ? 14
                                      : 12,
     LONGEST_PIECE = REGISTERS >= 32 ? 5 : 3,
-    SLAB = 16, /* of a pixel that is staged in parts */
+    MOST_LOADS = PLAIN_LOOPS ? 1 : 4, /* that fill one staged vector */
+    SLAB = 16,                        /* of a pixel that is staged in parts */
     WIDEST_PIXEL = 31,
     USUAL_FLOATS = 6 << 10, /* of staged inputs, which stay in L1 */
     MOST_FLOATS = WINDOW_SCRATCH / sizeof(float)
@@ -80,8 +81,14 @@ static float choose_direction(struct layout *l, const struct depthwise_problem *
     const int unfilled = __builtin_ctz(LANES) - __builtin_ctz((unsigned)l->pixel | LANES);
     l->cycle = (size_t)1 << unfilled;
     const float down = tap_cycles(undilated_outputs(&g->down, g->output.height), taps_in(l->down, 0));
+    /* Across, each row's last pixels may make a tile of one, and every tile is a call. */
+    const size_t cycles = g->output.width >> unfilled;
+    const float lone = g->output.width > cycles << unfilled,
+                calls = lone + as_float((cycles + LONGEST_TILE - 1) / LONGEST_TILE);
+    const float tap = tap_cycles(larger(cycles, 1), divide_up(taps_in(l->across, 0), sharing_step(l)));
     const float across =
-        tap_cycles(larger(g->output.width >> unfilled, 1), divide_up(taps_in(l->across, 0), sharing_step(l)));
+        (as_float(cycles) * tap + lone * tap_cycles(1, 1) + calls * 40 / as_float(taps_of(g))) /
+        (as_float(cycles) + lone);
     l->runs_down = down <= across;
     return l->runs_down ? down : across;
 }
@@ -193,6 +200,7 @@ static void stage_filter(struct patch *patch) {
 struct gathering {
     size_t passes;
     size_t pixels; /* in each vector; or 0 if the line is copied as it lies */
+    size_t loads;  /* for each vector; or 0 if one is enough, and needs no permutation */
     size_t source_step, destination_step;
     size_t first_input[WIDEST_PIXEL / LANES + 1];
     vint sources[WIDEST_PIXEL / LANES + 1];
@@ -204,19 +212,19 @@ static void plan_gathering(struct gathering *gathering, const struct patch *patc
                  step = (size_t)p->geometry.across.stride * p->input_ld;
     const bool is_whole = step == pixel && pixel == inputs && p->multiplier == 1;
     gathering->passes = is_whole ? 1 : (pixel + LANES - 1) / LANES;
-    gathering->pixels = is_whole ? 0
-                        : p->input_ld > inputs || 2 * pixel > LANES
-                            ? 1
-                            : smaller(LANES / pixel, (LANES - inputs) / step + 1);
+    const bool takes_several = !is_whole && p->input_ld == inputs && 2 * pixel <= LANES && step <= LANES;
+    gathering->pixels =
+        takes_several ? smaller(LANES / pixel, (MOST_LOADS * LANES - inputs) / step + 1) : !is_whole;
+    gathering->loads =
+        takes_several ? ((gathering->pixels - 1) * step + inputs + LANES - 1) / LANES : p->multiplier > 1;
     gathering->source_step = is_whole ? LANES : gathering->pixels * step;
     gathering->destination_step = is_whole ? LANES : gathering->pixels * pixel;
     const vint pixels = gathering->pixels > 1 ? divide_lanes(lane_numbers(), pixel) : (vint){0};
     for (size_t pass = 0; pass < gathering->passes; pass++) {
         const size_t channel = smaller(patch->channels.first + pass * LANES, end_of(patch->channels) - 1);
         gathering->first_input[pass] = channel / p->multiplier;
-        gathering->sources[pass] = (sources_from(channel % p->multiplier, p->multiplier) +
-                                    pixels * (int32_t)(smaller(step, LANES) - inputs)) &
-                                   (LANES - 1);
+        gathering->sources[pass] = sources_from(channel % p->multiplier, p->multiplier) +
+                                   pixels * (int32_t)(smaller(step, LANES) - inputs);
     }
 }
 
@@ -226,41 +234,64 @@ struct copies {
     size_t vectors, source_step, destination_step;
 };
 
-INLINE void copy_vectors(float *destination, const halfk_type type, const void *source, size_t first,
-                         struct copies c, const bool permutes, vint sources) {
+/* Replaces the lanes whose sources are `first` or more, with those of `next`, which starts there. */
+INLINE vfloat permute_into(vfloat x, vfloat next, vint sources, int32_t first) {
+#if LANES == 16
+    return _mm512_mask_permutexvar_ps(x, _mm512_cmpge_epi32_mask((__m512i)sources, _mm512_set1_epi32(first)),
+                                      (__m512i)sources, next);
+#else
+    return where(sources >= first, permute(next, sources & (LANES - 1)), x);
+#endif
+}
+
+/* `sources` are counted from `first`. Only `readable` elements may be loaded. */
+INLINE vfloat gather(halfk_type type, const void *input, size_t first, size_t loads, vint sources,
+                     size_t readable) {
+    vfloat x = load_as(type, input, first, readable);
+    if (loads == 0) return x;
+    x = permute(x, sources & (LANES - 1));
+    UNROLLED_FROM (i, 1, MOST_LOADS) {
+        if (i >= loads || i * LANES >= readable) break;
+        vfloat next = load_as(type, input, first + i * LANES, readable - i * LANES);
+        x = permute_into(x, next, sources, (int32_t)(i * LANES));
+    }
+    return x;
+}
+
+INLINE void copy_vectors(float *destination, const halfk_type type, const void *input, size_t first,
+                         struct copies c, const size_t loads, vint sources) {
     ROLLED for (; c.lines > 0; c.lines--, first += c.source_line, destination += c.destination_line) {
-        const void *from = element_at(source, type, first);
-        float *to = destination;
-        ROLLED for (size_t i = 0; i < c.vectors; i++, to += c.destination_step) {
-            vfloat x = load_as(type, from, i * c.source_step, LANES);
-            store_f32(to, permutes ? permute(x, sources) : x);
+        ROLLED for (size_t i = 0; i < c.vectors; i++) {
+            store_f32(destination + i * c.destination_step,
+                      gather(type, input, first + i * c.source_step, loads, sources, SIZE_MAX));
         }
     }
 }
 
 /* A load may pass the end of its pixel, but not into a gap or past the end of the input. */
 static void copy_lines(float *destination, const struct depthwise_problem *p, size_t pixel, size_t channel,
-                       struct copies c, bool permutes, vint sources) {
+                       struct copies c, size_t loads, vint sources) {
     const halfk_shape shape = p->geometry.input;
     const size_t end = shape.batch * shape.height * shape.width * p->input_ld,
                  first = pixel * p->input_ld + channel;
     const bool has_gaps = p->input_ld > shape.channels;
-    const size_t reach = first + (c.vectors - 1) * c.source_step + LANES;
+    const size_t reach = first + (c.vectors - 1) * c.source_step + larger(loads, 1) * LANES;
     struct copies whole = c;
     if (has_gaps && shape.channels - channel < LANES) whole.lines = 0;
     while (whole.lines > 0 && reach + (whole.lines - 1) * c.source_line > end) whole.lines--;
-    if (p->input_type == HALFK_F16)
-        permutes ? copy_vectors(destination, HALFK_F16, p->input, first, whole, true, sources)
-                 : copy_vectors(destination, HALFK_F16, p->input, first, whole, false, sources);
-    else
-        permutes ? copy_vectors(destination, HALFK_F32, p->input, first, whole, true, sources)
-                 : copy_vectors(destination, HALFK_F32, p->input, first, whole, false, sources);
+    UNROLLED (count, MOST_LOADS + 1) {
+        if (loads != count) continue;
+        if (p->input_type == HALFK_F16)
+            copy_vectors(destination, HALFK_F16, p->input, first, whole, count, sources);
+        else
+            copy_vectors(destination, HALFK_F32, p->input, first, whole, count, sources);
+    }
     ROLLED for (size_t line = whole.lines; line < c.lines; line++) {
         ROLLED for (size_t i = 0, from = first + line * c.source_line; i < c.vectors;
                     i++, from += c.source_step) {
-            vfloat x =
-                load_as(p->input_type, p->input, from, has_gaps ? shape.channels - channel : end - from);
-            store_f32(destination + line * c.destination_line + i * c.destination_step, permute(x, sources));
+            vfloat x = gather(p->input_type, p->input, from, loads, sources,
+                              has_gaps ? shape.channels - channel : end - from);
+            store_f32(destination + line * c.destination_line + i * c.destination_step, x);
         }
     }
 }
@@ -306,8 +337,7 @@ static void stage_inputs(const struct patch *patch, const struct gathering *gath
             clear_lines(lines, rows, row, 0, columns.first * l->pixel);
             for (size_t pass = rows.count && columns.count ? gathering->passes : 0; pass-- > 0;)
                 copy_lines(lines + rows.first * row + columns.first * l->pixel + pass * LANES, p, pixel,
-                           gathering->first_input[pass], copies, gathering->pixels > 1 || p->multiplier > 1,
-                           gathering->sources[pass]);
+                           gathering->first_input[pass], copies, gathering->loads, gathering->sources[pass]);
             clear_lines(lines, rows, row, end_of(columns) * l->pixel, end);
         }
     }
@@ -515,7 +545,9 @@ static bool fills_lanes(const struct depthwise_problem *p) {
     const float tap = choose_direction(&layout, p),
                 rows = as_float(smaller(undilated_outputs(&g->down, g->output.height), LONGEST_TILE));
     const float share = as_float(larger(channels, step)) / LANES; /* of a vector, that a pixel takes */
-    const float copy = step == channels ? 3 * share : share > 0.5f ? 3 * pixel_vectors : 4 * share;
+    const float copy = step == channels                       ? 3 * share
+                       : 2 * channels > LANES || step > LANES ? 3 * pixel_vectors
+                                                              : 2 * share;
     const float lines = height * (phases + as_float((down.taps - down.count) * across.count) / rows);
     const float line = as_float(width + (taps_in(across, 0) - 1) * across.period) * copy;
     return height * as_float((width * channels + LANES - 1) / LANES) * (tap * taps + 4) + lines * (line + 6) +

@@ -59,6 +59,10 @@ INLINE void take_tap(tap_function *take, void *results, const struct pass pass, 
 
 INLINE void take_taps(tap_function *take, void *results, const struct pass pass, const struct taps *taps,
                       const struct slice slice) {
+    if (__builtin_constant_p(taps->rows * taps->columns) && taps->rows == 2 && taps->columns == 2) {
+        UNROLLED (t, 4) take_tap(take, results, pass, tap_at(pass, taps, t / 2, t % 2), slice);
+        return;
+    }
     /* Three is the usual width, where the loop would cost a sixth. */
     if (!pass.listed && slice.vectors == WIDE_SLICE && !PLAIN_LOOPS && taps->columns == 3) {
         ROLLED for (size_t r = 0; r < taps->rows; r++) {
@@ -84,6 +88,7 @@ struct pool_row {
     void *output;
     size_t channels;
     float scale;
+    size_t spilled_pixels; /* that a whole vector covers after its first */
 };
 
 /* The slices of `vectors` from `channel` to `end`. */
@@ -115,31 +120,43 @@ INLINE void pool_along_pixels(slice_function *run, const struct pass pass, const
 }
 
 /* For fewer channels than a vector has lanes. */
-INLINE void pool_narrow_pixels(slice_function *run, const size_t lanes, const struct pass pass,
-                               const struct pool_row *row, struct range pixels) {
+INLINE void pool_narrow_pixels(slice_function *run, const struct pass pass, const struct pool_row *row,
+                               struct range pixels) {
     const size_t end = pixels.first + pixels.count, channels = row->channels;
     if (PLAIN_LOOPS || pass.listed || pixels.count < WIDE_SLICE || end > row->whole_reads) {
         pool_along_pixels(run, pass, row, pixels, 0, channels, 1);
         return;
     }
-    /* Whole vectors are stored too, where later pixels will overwrite what they spill. */
-    bool may_spill =
-        row->across.output_step == channels && (row->across.outputs - end + 1) * channels >= lanes;
     const struct pass reading_whole = {pass.input_type, pass.output_type, .reads_whole = true};
-    pool_along_pixels(run, reading_whole, row, pixels, 0, may_spill ? lanes : channels, WIDE_SLICE);
+    pool_along_pixels(run, reading_whole, row, pixels, 0, channels, WIDE_SLICE);
 }
 
 /* A slice has at most `widest` vectors. */
 INLINE void pool_row(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass,
                      const struct pool_row *row) {
     const size_t channels = row->channels, wide = WIDE_SLICE * lanes;
-    ROLLED for (size_t first = 0; first < row->across.outputs; first += WIDE_SLICE) {
+    size_t first = 0;
+    if (!PLAIN_LOOPS && !pass.listed && channels < lanes && row->across.output_step == channels &&
+        row->across.outputs > row->spilled_pixels) {
+        /* Far from the row's end, whole vectors are read, and stored where later pixels will overwrite what
+         * they spill. */
+        first =
+            smaller(row->whole_reads, row->across.outputs - row->spilled_pixels) / WIDE_SLICE * WIDE_SLICE;
+        const struct pass reading_whole = {pass.input_type, pass.output_type, .reads_whole = true};
+        struct pool_row usual = *row;
+        usual.taps.rows = usual.taps.columns = 2;
+        if (row->taps.rows == 2 && row->taps.columns == 2)
+            pool_along_pixels(run, reading_whole, &usual, (struct range){0, first}, 0, lanes, WIDE_SLICE);
+        else
+            pool_along_pixels(run, reading_whole, row, (struct range){0, first}, 0, lanes, WIDE_SLICE);
+    }
+    ROLLED for (; first < row->across.outputs; first += WIDE_SLICE) {
         struct range pixels = {first, smaller(row->across.outputs - first, WIDE_SLICE)};
         if (channels < lanes) {
             /* A lone pixel would need slow partial loads, so the last few overlap those before. */
             if (pixels.count < WIDE_SLICE && first > 0)
                 pixels = (struct range){row->across.outputs - WIDE_SLICE, WIDE_SLICE};
-            pool_narrow_pixels(run, lanes, pass, row, pixels);
+            pool_narrow_pixels(run, pass, row, pixels);
             continue;
         }
         size_t c = 0;
@@ -176,6 +193,8 @@ INLINE size_t whole_reads(const struct pool_block *block, const struct pass pass
 INLINE void pool_block(slice_function *run, const size_t lanes, const size_t widest, const struct pass pass,
                        const struct pool_block *shared) {
     const struct pool_block block = *shared; /* a copy, which the stores cannot alias */
+    const size_t spilled_pixels =
+        block.channels < lanes ? (unsigned)(lanes - 1) / (unsigned)block.channels : 0;
     ROLLED for (size_t y = 0; y < block.down.outputs; y++) {
         struct taps taps = {.first = element_at(block.input, pass.input_type, y * block.down.input_step),
                             .rows = block.down.taps,
@@ -185,7 +204,7 @@ INLINE void pool_block(slice_function *run, const size_t lanes, const size_t wid
         void *output = output_at(block.output, pass.output_type, y * block.down.output_step);
         pool_row(run, lanes, widest, pass,
                  &(struct pool_row){taps, block.across, whole_reads(&block, pass, taps.first, lanes), output,
-                                    block.channels, block.scale});
+                                    block.channels, block.scale, spilled_pixels});
     }
 }
 
@@ -196,7 +215,7 @@ INLINE void pool_listed_pixel(slice_function *run, const size_t lanes, const siz
                         .rows = 1,
                         .columns = table->taps};
     pool_row(run, lanes, widest, (struct pass){HALFK_F16, HALFK_F16, .listed = true},
-             &(struct pool_row){taps, {.outputs = 1}, 0, output + pixel * channels, channels, scale});
+             &(struct pool_row){taps, {.outputs = 1}, 0, output + pixel * channels, channels, scale, 0});
 }
 
 /* Vectors of half the width are as good for pixels that they hold whole. */

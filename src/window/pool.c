@@ -168,9 +168,12 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
     struct pool_plan plan;
     halfk_plan_pooling(&plan, problem, kernels);
     if (plan.method == GLOBAL) return halfk_run_global_pooling(call, problem, plan.kernels, threads);
+    const double reading_cycles =
+        (double)(g->input.height * g->input.width * g->input.channels * size_of(problem->input_type)) /
+        CACHE_LINE;
     struct window_job job = {.output = g->output,
                              .column_step = divide_up(4 * plan.kernels->lanes, g->input.channels) * 4,
-                             .cycles = plan.cycles * (double)g->output.batch,
+                             .cycles = (plan.cycles + reading_cycles) * (double)g->output.batch,
                              .scratch_bytes = plan.method == TWO_PASSES ? WINDOW_SCRATCH : 0,
                              .run = pool_region,
                              .context = &plan};
