@@ -46,7 +46,6 @@ int main(int argc, char **argv) {
         {"stride", "N", "the shapes' stride (1)", &custom.stride},
         {"dilation", "N", "the shapes' dilation (1)", &custom.dilation},
         {"multiplier", "N", "the output channels for each of the shapes' own (1)", &custom.multiplier},
-        SHARES_FLAG,
         {0},
     };
     const command accepted = {

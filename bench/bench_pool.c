@@ -30,7 +30,6 @@ int main(int argc, char **argv) {
         {"average", NULL, "average the shapes, in place of taking the maximum", &average},
         {"window", "HxW", "the shapes' window (3x3), padded by half of itself; or global", &custom.window},
         {"stride", "N", "the shapes' stride (1)", &custom.stride},
-        SHARES_FLAG,
         {0},
     };
     const command accepted = {

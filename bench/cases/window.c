@@ -5,12 +5,8 @@
 #include <halfk/mlas.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 enum { FEWEST_PIXELS = 6 }; /* that ONNX Runtime passes to a pointer-table call */
-enum { MOST_SHARES = 512 };
-
-const char *window_shares;
 
 size_t shape_elements(halfk_shape shape) {
     return product(product(shape.height, shape.width), shape.channels);
@@ -87,7 +83,6 @@ typedef struct {
     void *output;
     const halfk_f16 **table; /* for the pointer-table forms */
     size_t pixels_per_call;
-    halfk_threadpool pool;
 } window_call;
 
 static void run_direct(void *context) {
@@ -106,7 +101,7 @@ static void run_direct(void *context) {
                                      .output_type = p->type,
                                      .filter_type = p->type,
                                      .output = call->output};
-        require_ok(halfk_depthwise(&args, &call->pool));
+        require_ok(halfk_depthwise(&args, &options.pool));
     } else {
         halfk_pool_args args = {.input = p->input,
                                 .shape = p->shape,
@@ -114,7 +109,7 @@ static void run_direct(void *context) {
                                 .output = call->output,
                                 .input_type = p->type,
                                 .output_type = p->type};
-        require_ok((p->kind == MAX_POOL ? halfk_max_pool : halfk_avg_pool)(&args, &call->pool));
+        require_ok((p->kind == MAX_POOL ? halfk_max_pool : halfk_avg_pool)(&args, &options.pool));
     }
 }
 
@@ -158,36 +153,6 @@ static void enter_halfk(const char *name, window_call call) {
     enter(entrant);
 }
 
-static double fastest_seconds(window_call *call) {
-    double fastest = INFINITY;
-    for (size_t i = 0; i < 20; i++) {
-        struct timespec start, end;
-        clock_gettime(CLOCK_MONOTONIC, &start);
-        run_direct(call);
-        clock_gettime(CLOCK_MONOTONIC, &end);
-        fastest =
-            fmin(fastest, (double)(end.tv_sec - start.tv_sec) + 1e-9 * (double)(end.tv_nsec - start.tv_nsec));
-    }
-    return fastest;
-}
-
-/* Its speed over the whole call's is the most that so many threads could gain, if memory kept up. */
-static void enter_slowest_share(window_call call, size_t shares) {
-    call.output = allocate(shape_elements(call.problem->output_shape), type_size(call.problem->type));
-    window_call slowest = call;
-    double longest = 0;
-    for (size_t part = 0; part < shares; part++) {
-        call.pool = (halfk_threadpool){.threads = shares, .part = part};
-        double seconds = fastest_seconds(&call);
-        if (seconds > longest) longest = seconds, slowest = call;
-    }
-    enter((contender){.name = text("slowest of %zu shares", shares),
-                      .role = VARIANT,
-                      .work = 1,
-                      .run = run_direct,
-                      .context = duplicate(&slowest, sizeof slowest)});
-}
-
 static const char *unless_one(const char *label, const char *value) {
     return !value || strcmp(value, "1") == 0 ? "" : text("%s%s", label, value);
 }
@@ -201,9 +166,8 @@ static void run_layer(window_layer layer) {
         return;
 
     window_problem problem = make_problem(layer);
-    window_call call = {.problem = &problem, .pool = options.pool};
+    window_call call = {.problem = &problem};
     enter_halfk("halfk", call);
-    if (window_shares) enter_slowest_share(call, parse_number("--shares", window_shares, 1, MOST_SHARES));
     if (problem.window.height == 3 && problem.window.width == 3 && problem.multiplier == 1 &&
         problem.type == HALFK_F16 && !options.survey) {
         call.table = make_table(&problem);

@@ -28,10 +28,6 @@ typedef struct {
     const reference *expected;
 } window_problem;
 
-/* The flag that adds a call's slowest share to each row. */
-extern const char *window_shares;
-#define SHARES_FLAG {"shares", "N", "also time the slowest of N shares of the call, alone", &window_shares}
-
 size_t shape_elements(halfk_shape shape);
 
 /* The fields that every contender for the problem shares. */
