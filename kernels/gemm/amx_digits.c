@@ -10,7 +10,8 @@
 
 #include "amx_tiles.h"
 #include "cursor.h"
-#include "int16_scaling.h"
+#include "int16_columns.h"
+#include "int16_rows.h"
 
 #define ADD_DIGIT_PRODUCT(sums, a, b) __asm__ volatile("tdpbssd %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)
 

@@ -232,8 +232,8 @@ struct column_sums {
  * whole panels. */
 enum { NO_PEAK = INT32_MIN };
 struct weight_kernels {
-    float (*largest_finite)(const void *line, halfk_type type,
-                            size_t count); /* in magnitude, with its sign */
+    /* Whether any finite weight's magnitude is at least the limit. */
+    bool (*reaches)(const void *line, halfk_type type, size_t count, float limit);
     /* Each adds the weights, times their rows' factors, to the sums. `factors` may be NULL. */
     void (*sum_column)(const void *column, halfk_type type, size_t k, const float *factors,
                        struct column_sums sums);

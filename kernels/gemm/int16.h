@@ -7,7 +7,8 @@
 #define HALFK_INT16_H
 
 #include "cursor.h"
-#include "int16_scaling.h"
+#include "int16_columns.h"
+#include "int16_rows.h"
 
 typedef vpairs vterm;
 

@@ -1,6 +1,6 @@
 /* Moving a matrix into panels, across the diagonal, and into another type. */
 #include "contract.h"
-#include "simd/vector.h"
+#include "simd/effort.h"
 
 #include <string.h>
 
@@ -68,25 +68,64 @@ static void transpose(const char *source, size_t source_stride, size_t rows, siz
 
 /* ---- Through fp32 ---- */
 
-/* Writes up to a vector of one row. */
-INLINE void store_converted(const struct conversion *c, size_t row, size_t column, vfloat x) {
-    size_t lanes = c->columns - column;
-    if (c->row_factors) x *= c->row_factors[row];
-    if (c->column_factors) x *= load_as(HALFK_F32, c->column_factors, column, lanes);
-    store_as(c->type, c->data + row * c->row_stride + column / PANEL * c->panel_stride, column % PANEL, x,
-             c->fills_panels ? LANES : lanes);
+INLINE char *converted_at(const struct conversion *c, size_t row, size_t column) {
+    return c->data + row * c->row_stride + column / PANEL * c->panel_stride +
+           column % PANEL * size_of(c->type);
 }
 
-INLINE void convert_rows(const halfk_type type, const struct conversion c) {
-    for (size_t first = 0; first < c.rows; first += DEPTH_AT_ONCE) {
-        for (size_t column = 0; column < c.columns; column += LANES) {
-            ROLLED for (size_t row = first; row < smaller(first + DEPTH_AT_ONCE, c.rows); row++) {
-                size_t at = row * c.source.ld + column;
-                prefetch_to_l2(c.source.data, (at + 2 * PANEL) * size_of(type));
-                store_converted(&c, row, column, load_weights(type, c.source.data, at, c.columns - column));
-            }
+/* Writes a vector of each of `rows` rows, of which `lanes` are in the matrix. */
+INLINE void store_converted(const struct conversion *c, size_t row, size_t column, vfloat *x,
+                            const size_t rows, size_t lanes) {
+    if (c->row_factors)
+        UNROLLED (i, rows) x[i] *= c->row_factors[row + i];
+    if (c->column_factors)
+        UNROLLED (i, rows) x[i] *= load_as(HALFK_F32, c->column_factors, column, lanes);
+    if (c->fills_panels) lanes = LANES;
+    char *corner = converted_at(c, row, column);
+    if (c->type == HALFK_F16)
+        UNROLLED (i, rows) store_as(HALFK_F16, corner + i * c->row_stride, 0, x[i], lanes);
+    else
+        UNROLLED (i, rows) store_as(HALFK_F32, corner + i * c->row_stride, 0, x[i], lanes);
+}
+
+/* A whole vector from each of `count` stored lines. It prefetches `ahead` elements further on. */
+INLINE void load_lines(const halfk_matrix *source, size_t line, size_t first, size_t ahead, vfloat *x,
+                       const size_t count) {
+    static const halfk_type types[] = {HALFK_F32, HALFK_F16, HALFK_BF16};
+    UNROLLED (t, COUNT_OF(types)) {
+        if (t + 1 < COUNT_OF(types) && source->type != types[t]) continue;
+        UNROLLED (i, count) {
+            size_t at = (line + i) * source->ld + first;
+            prefetch_to_l2(source->data, (at + ahead) * size_of(types[t]));
+            x[i] = load_weights(types[t], source->data, at, LANES);
+        }
+        return;
+    }
+}
+
+NOINLINE void convert_some_rows(const struct conversion *c, halfk_tile part) {
+    for (size_t row = part.row; row < part.row + part.rows; row++) {
+        for (size_t column = part.column; column < part.column + part.columns; column += LANES) {
+            vfloat x = load_weights(c->source.type, c->source.data, row * c->source.ld + column,
+                                    c->columns - column);
+            store_converted(c, row, column, &x, 1, c->columns - column);
         }
     }
+}
+
+static void convert_rows(const struct conversion c) {
+    const size_t rows = PLAIN_LOOPS ? 0 : c.rows - c.rows % DEPTH_AT_ONCE,
+                 columns = c.columns - c.columns % LANES;
+    for (size_t row = 0; row < rows; row += DEPTH_AT_ONCE) {
+        for (size_t column = 0; column < columns; column += LANES) {
+            vfloat x[DEPTH_AT_ONCE];
+            load_lines(&c.source, row, column, 2 * PANEL, x, DEPTH_AT_ONCE);
+            store_converted(&c, row, column, x, DEPTH_AT_ONCE, LANES);
+        }
+    }
+    const struct conversion rest = c; /* so that `c` stays in registers */
+    if (columns < c.columns) convert_some_rows(&rest, (halfk_tile){0, columns, rows, c.columns - columns});
+    convert_some_rows(&rest, (halfk_tile){rows, 0, c.rows - rows, c.columns});
 }
 
 INLINE void transpose_vectors(vfloat *x) {
@@ -100,36 +139,37 @@ INLINE void transpose_vectors(vfloat *x) {
     }
 }
 
-static void convert_columns(const struct conversion c) {
-    const halfk_type type = c.source.type;
+NOINLINE void convert_ragged_square(const struct conversion *shared, size_t row, size_t column) {
+    const struct conversion c = *shared; /* a copy, which the stores cannot alias */
+    const size_t rows = smaller(LANES, c.rows - row), columns = smaller(LANES, c.columns - column);
+    vfloat x[LANES];
+    ROLLED for (size_t i = 0; i < columns; i++) x[i] =
+        load_weights(c.source.type, c.source.data, (column + i) * c.source.ld + row, rows);
+    ROLLED for (size_t i = columns; i < LANES; i++) x[i] = splat(0);
+    transpose_vectors(x);
+    ROLLED for (size_t i = 0; i < rows; i++) store_converted(&c, row + i, column, &x[i], 1, columns);
+}
+
+static void convert_columns(const struct conversion *shared) {
+    const struct conversion c = *shared;
     for (size_t column = 0; column < c.columns; column += LANES) {
-        for (size_t row = 0; row < c.rows; row += LANES) {
-            const size_t rows = smaller(LANES, c.rows - row), columns = smaller(LANES, c.columns - column);
+        size_t row = 0;
+        for (; !PLAIN_LOOPS && column + LANES <= c.columns && row + LANES <= c.rows; row += LANES) {
             vfloat x[LANES];
-            ROLLED for (size_t i = 0; i < columns; i++) {
-                size_t at = (column + i) * c.source.ld + row;
-                prefetch_to_l2(c.source.data, (at + PANEL * c.source.ld) * size_of(type));
-                x[i] = load_weights(type, c.source.data, at, rows);
-            }
-            ROLLED for (size_t i = columns; i < LANES; i++) x[i] = splat(0);
+            load_lines(&c.source, column, row, PANEL * c.source.ld, x, LANES);
             transpose_vectors(x);
-            ROLLED for (size_t i = 0; i < rows; i++) store_converted(&c, row + i, column, x[i]);
+            store_converted(&c, row, column, x, LANES, LANES);
         }
+        for (; row < c.rows; row += LANES) convert_ragged_square(shared, row, column);
     }
 }
 
 static void convert(const struct conversion *c) {
-    if (c->source.layout == HALFK_TRANSPOSED)
-        convert_columns(*c);
-    else if (c->source.type == HALFK_F32)
-        convert_rows(HALFK_F32, *c);
-    else
-        convert_rows(c->source.type, *c);
+    c->source.layout == HALFK_TRANSPOSED ? convert_columns(c) : convert_rows(*c);
     for (size_t column = round_up_to_power(c->columns, LANES); c->fills_panels && column % PANEL;
          column += LANES)
         for (size_t row = 0; row < c->rows; row++)
-            store_as(c->type, c->data + row * c->row_stride + column / PANEL * c->panel_stride,
-                     column % PANEL, splat(0), LANES);
+            store_as(c->type, converted_at(c, row, column), 0, splat(0), LANES);
 }
 
 const struct packing_kernels KERNEL(packing) = {to_panels, transpose, convert};

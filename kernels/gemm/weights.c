@@ -3,10 +3,10 @@
 #include "simd/vector.h"
 
 #include <float.h>
-#include <string.h>
 
 /* Squares are summed in double, whose range has room for any float's. */
-typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
+typedef double vdouble __attribute__((vector_size(sizeof(vfloat))));
+typedef double two_vdoubles __attribute__((vector_size(2 * sizeof(vfloat))));
 
 /* Runs the statement for each vector `x` of a line, from element i, of which `lanes` count. */
 #define FOR_WEIGHTS(line, type, count, statement)                                                            \
@@ -25,38 +25,41 @@ typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
 
 INLINE vfloat magnitudes_of(vfloat x) { return (vfloat)((vint)x & INT32_MAX); }
 
-static float largest_finite(const void *line, halfk_type type, size_t count) {
-    vfloat highest = splat(0), lowest = splat(0);
-    FOR_WEIGHTS(line, type, count, {
-        vfloat finite = (vfloat)((vint)x & (vint)((vint)magnitudes_of(x) <= (vint)splat(FLT_MAX)));
-        highest = at_least(highest, finite);
-        lowest = at_most(lowest, finite);
-    });
-    return largest_lane(highest) >= largest_lane(-lowest) ? largest_lane(highest) : -largest_lane(-lowest);
+static bool reaches(const void *line, halfk_type type, size_t count, float limit) {
+    const vint least = (vint)splat(limit), most = (vint)splat(FLT_MAX);
+    vint found = {0};
+    FOR_WEIGHTS(line, type, count,
+                found |= (((vint)magnitudes_of(x) - least) | (most - (vint)magnitudes_of(x))) ^ INT32_MIN);
+    return largest_lane(__builtin_convertvector(found >> 31 & 1, vfloat)) > 0;
 }
 
 INLINE void add_to_sums(vfloat x, vdouble *squares, vfloat *magnitudes) {
-    vdouble wide = __builtin_convertvector(x, vdouble);
-    *squares += wide * wide;
+    const union {
+        two_vdoubles whole;
+        vdouble halves[2];
+    } wide = {__builtin_convertvector(x, two_vdoubles)};
+    UNROLLED (i, 2) squares[i] += wide.halves[i] * wide.halves[i];
     *magnitudes += magnitudes_of(x);
 }
 
 static void sum_column(const void *column, halfk_type type, size_t k, const float *factors,
                        struct column_sums sums) {
-    vdouble squares = {0};
+    vdouble squares[2] = {0};
     vfloat magnitudes = splat(0);
     FOR_WEIGHTS(column, type, k,
-                add_to_sums(factors ? x * load_as(HALFK_F32, factors, i, lanes) : x, &squares, &magnitudes));
-    for (size_t i = 0; i < LANES; i++) *sums.squares += squares[i];
+                add_to_sums(factors ? x * load_as(HALFK_F32, factors, i, lanes) : x, squares, &magnitudes));
+    double total = 0;
+    UNROLLED (i, LANES / 2) total += (squares[0] + squares[1])[i];
+    *sums.squares += total;
     *sums.magnitudes += sum_lanes(magnitudes);
 }
 
 INLINE void add_to_columns(vfloat x, struct column_sums sums, size_t first) {
-    vdouble squares;
+    vdouble squares[2];
     vfloat magnitudes = load_f32(sums.magnitudes + first);
-    memcpy(&squares, sums.squares + first, sizeof squares);
-    add_to_sums(x, &squares, &magnitudes);
-    memcpy(sums.squares + first, &squares, sizeof squares);
+    UNROLLED (i, 2) squares[i] = (vdouble)load_f32(sums.squares + first + i * LANES / 2);
+    add_to_sums(x, squares, &magnitudes);
+    UNROLLED (i, 2) store_f32(sums.squares + first + i * LANES / 2, (vfloat)squares[i]);
     store_f32(sums.magnitudes + first, magnitudes);
 }
 
@@ -79,8 +82,9 @@ static void peaks_of_column(const void *column, halfk_type type, size_t k, float
 static void peak_of_row(const void *row, halfk_type type, size_t n, const float *norms, int32_t *peak) {
     vint peaks = (vint){0} + *peak;
     FOR_WEIGHTS(row, type, n, peaks = raised(peaks, x, load_f32(norms + i)));
-    for (size_t i = 0; i < LANES; i++) *peak = peaks[i] > *peak ? peaks[i] : *peak;
+    int32_t highest = NO_PEAK;
+    for (size_t i = 0; i < LANES; i++) highest = peaks[i] > highest ? peaks[i] : highest;
+    *peak = highest;
 }
 
-const struct weight_kernels KERNEL(weights) = {largest_finite, sum_column, sum_row, peaks_of_column,
-                                               peak_of_row};
+const struct weight_kernels KERNEL(weights) = {reaches, sum_column, sum_row, peaks_of_column, peak_of_row};

@@ -90,8 +90,7 @@ static halfk_status balance_filter(const char *call, halfk_type source_type, hal
                                     conv->outputs};
     void *room = halfk_conv_allocate(call, 1, halfk_balance_bytes(weights));
     if (!room) return HALFK_OUT_OF_MEMORY;
-    struct balance balance;
-    halfk_measure_weights(&balance, conv->target, weights, room);
+    struct balance balance = halfk_start_balance(conv->target, weights, room);
     if (needs_even_weights) conv->evenness = halfk_balance_for_integers(&balance);
     if (conv->evenness != EVEN) choose_algorithm(conv);
 

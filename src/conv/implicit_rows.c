@@ -73,16 +73,20 @@ INLINE void copy_ends(struct pixel_copy c, const size_t block) {
 
 /* A few channels would spend their time in calling memcpy. */
 static void copy_pixels(struct pixel_copy c) {
-    if (c.to_stride == c.bytes && c.from_stride == c.bytes) {
+    if (c.to_stride == c.bytes && c.from_stride == c.bytes)
         memcpy(c.to, c.from, c.pixels * c.bytes);
-        return;
-    }
-    UNROLLED_FROM (power, 1, 7) {
-        if (c.bytes > 2u << power) continue;
-        copy_ends(c, 1u << power);
-        return;
-    }
-    for (size_t i = 0; i < c.pixels; i++) memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
+    else if (c.bytes <= 4)
+        copy_ends(c, 2);
+    else if (c.bytes <= 8)
+        copy_ends(c, 4);
+    else if (c.bytes <= 16)
+        copy_ends(c, 8);
+    else if (c.bytes <= 32)
+        copy_ends(c, 16);
+    else if (c.bytes <= 64)
+        copy_ends(c, 32);
+    else
+        for (size_t i = 0; i < c.pixels; i++) memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
 }
 
 /* For each pixel of the line, stages the column of folded taps that starts there: [line][channel]. */

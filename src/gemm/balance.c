@@ -1,6 +1,7 @@
 #include "balance.h"
 
 #include "base/error.h"
+#include "operands.h"
 
 #include <float.h>
 #include <math.h>
@@ -78,21 +79,27 @@ static void measure_by_rows(const struct balance *b) {
                                     &b->peaks[group * w->inputs + row % w->inputs]);
 }
 
-void halfk_measure_weights(struct balance *b, struct target target, struct weights weights, void *room) {
+/* Forgets any lifts. */
+static void measure(struct balance *b) {
+    b->is_lifted = false;
+    clear_sums(b);
+    for (size_t i = 0; i < padded(b->weights.groups * b->weights.inputs); i++) b->peaks[i] = NO_PEAK;
+    b->weights.matrix.layout == HALFK_TRANSPOSED ? measure_by_columns(b) : measure_by_rows(b);
+    b->is_measured = true;
+}
+
+struct balance halfk_start_balance(struct target target, struct weights weights, void *room) {
     const size_t columns = padded(columns_of(weights)), inputs = padded(weights.groups * weights.inputs);
     float *by_column = (float *)((double *)room + columns), *by_input = by_column + 4 * columns;
-    *b = (struct balance){.weights = weights,
-                          .kernels = select_kernel(target, halfk_weight_choices),
-                          .sums = {room, by_column},
-                          .norms = by_column + columns,
-                          .scales = by_column + 2 * columns,
-                          .inverse_scales = by_column + 3 * columns,
-                          .peaks = (int32_t *)by_input,
-                          .lifts = by_input + inputs,
-                          .inverse_lifts = by_input + 2 * inputs};
-    clear_sums(b);
-    for (size_t i = 0; i < inputs; i++) b->peaks[i] = NO_PEAK;
-    weights.matrix.layout == HALFK_TRANSPOSED ? measure_by_columns(b) : measure_by_rows(b);
+    return (struct balance){.weights = weights,
+                            .kernels = select_kernel(target, halfk_weight_choices),
+                            .sums = {room, by_column},
+                            .norms = by_column + columns,
+                            .scales = by_column + 2 * columns,
+                            .inverse_scales = by_column + 3 * columns,
+                            .peaks = (int32_t *)by_input,
+                            .lifts = by_input + inputs,
+                            .inverse_lifts = by_input + 2 * inputs};
 }
 
 /* ---- Lifts ---- */
@@ -155,14 +162,21 @@ static struct spread spread_at(const struct balance *b, size_t group, double lev
     return spread;
 }
 
+static bool needs_lifts(const struct balance *b) {
+    for (size_t group = 0; group < b->weights.groups; group++) {
+        struct spread spread = spread_at(b, group, 0);
+        if (spread.has_zeros || spread.mean * spread.mean_inverse > 2 || spread.mean > 36 * spread.least)
+            return true;
+    }
+    return false;
+}
+
 /* Raises the small rows towards the mean, as far as it can without doubling any column's squared norm, which
  * is what the error bound has room for. Returns the factor by which what is left can raise the squared error.
  */
-static double lift_group(struct balance *b, size_t group, double common) {
+static double lift_group(const struct balance *b, size_t group, double common) {
     const size_t inputs = b->weights.inputs;
     struct spread spread = spread_at(b, group, 0);
-    b->is_lifted |=
-        spread.has_zeros || spread.mean * spread.mean_inverse > 2 || spread.mean > 36 * spread.least;
     double level = spread.mean;
     while ((spread = spread_at(b, group, level)).added > 1) level *= spread.added > 2 ? 0.6 : 0.9;
     level = __builtin_sqrt(level);
@@ -185,11 +199,28 @@ static bool are_many_peaked(const struct balance *b) {
     return 3 * peaked > counted;
 }
 
+/* Most weights are even as they are, and a few columns show that: what would need a guard shows in them all.
+ */
+static bool is_sample_even(struct balance sample) {
+    enum { LEAST_COLUMNS = 2 * PANEL, SHARE = 32 };
+    struct weights *w = &sample.weights;
+    const size_t columns = larger(round_up(w->outputs / SHARE, PANEL), LEAST_COLUMNS);
+    if (w->groups > 1 || w->outputs < 2 * columns) return false;
+    if (w->matrix.layout == HALFK_TRANSPOSED) w->matrix.ld *= w->outputs / columns;
+    w->outputs = columns;
+    measure(&sample);
+    return !needs_lifts(&sample) && !are_many_peaked(&sample);
+}
+
 enum evenness halfk_balance_for_integers(struct balance *b) {
     const struct weights *w = &b->weights;
+    if (is_sample_even(*b)) return EVEN;
+    measure(b);
+    b->is_lifted = needs_lifts(b);
     const double common = common_lift(b);
     bool is_even = true;
-    for (size_t group = 0; group < w->groups; group++) is_even &= lift_group(b, group, common) <= 2.2;
+    for (size_t group = 0; b->is_lifted && group < w->groups; group++)
+        is_even &= lift_group(b, group, common) <= 2.2;
     /* Columns that are flat without lifts stay flat enough with them. */
     if (b->is_lifted && are_many_peaked(b)) {
         clear_sums(b);
@@ -204,6 +235,7 @@ enum evenness halfk_balance_for_integers(struct balance *b) {
  * its column's norm and of its row's peak. */
 void halfk_balance_for_halves(struct balance *b) {
     const size_t inputs = b->weights.groups * b->weights.inputs;
+    if (!b->is_measured) measure(b);
     b->is_lifted = false;
     b->is_scaled = true;
     for (size_t i = 0; i < inputs; i++)
@@ -230,12 +262,16 @@ halfk_status halfk_check_half_range(const char *call, const char *name, struct t
     size_t lines = is_transposed ? columns : rows, length = is_transposed ? rows : columns;
     if (matrix.ld == length) length *= lines, lines = 1;
     for (size_t i = 0; matrix.type != HALFK_F16 && i < lines; i++) {
-        float largest =
-            kernels->largest_finite(element_at(matrix.data, matrix.type, i * matrix.ld), matrix.type, length);
-        if (largest >= rounds_to_infinity || -largest >= rounds_to_infinity)
-            return INVALID(call,
-                           "%s has a weight of %g, which is infinite in fp16; HALFK_NORMWISE keeps its range",
-                           name, largest);
+        const void *line = element_at(matrix.data, matrix.type, i * matrix.ld);
+        if (!kernels->reaches(line, matrix.type, length, rounds_to_infinity)) continue;
+        while (!kernels->reaches(line, matrix.type, 1, rounds_to_infinity))
+            line = element_at(line, matrix.type, 1);
+        float weight;
+        halfk_copy_as_rows(target, (halfk_matrix){line, 1, matrix.type, HALFK_ROW_MAJOR},
+                           (halfk_tile){0, 0, 1, 1}, HALFK_F32, &weight, 1);
+        return INVALID(call,
+                       "%s has a weight of %g, which is infinite in fp16; HALFK_NORMWISE keeps its range",
+                       name, weight);
     }
     return HALFK_OK;
 }

@@ -18,6 +18,7 @@ struct weights {
 struct balance {
     struct weights weights;
     const struct weight_kernels *kernels;
+    bool is_measured; /* and so the next three are set */
     struct column_sums sums;
     float *norms;   /* of the columns; infinity for one that is zero or not finite */
     int32_t *peaks; /* [group][input] */
@@ -38,9 +39,9 @@ enum evenness {
 size_t halfk_balance_bytes(struct weights weights);
 
 /* `room` is aligned to a cache line. */
-void halfk_measure_weights(struct balance *balance, struct target target, struct weights weights, void *room);
+struct balance halfk_start_balance(struct target target, struct weights weights, void *room);
 
-/* Each may follow that, and halves may follow integers. */
+/* Halves may follow integers. */
 enum evenness halfk_balance_for_integers(struct balance *balance);
 void halfk_balance_for_halves(struct balance *balance);
 

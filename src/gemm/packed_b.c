@@ -62,13 +62,15 @@ halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, 
         halfk_target(), precision, n, k, b, .values = (char *)packed + PACKED_HEADER_BYTES};
     if (!is_empty && precision != HALFK_NORMWISE && !names->packs_infinities)
         TRY(halfk_check_half_range(call, names->b.data, packing.target, b, k, n));
+    void *room = NULL;
     if (!is_empty && precision == HALFK_NORMWISE) {
-        size_t room_bytes = halfk_balance_bytes((struct weights){b, 1, k, 1, n});
-        packing.room = halfk_take_scratch(room_bytes);
-        if (!packing.room) return OUT_OF_MEMORY(call, room_bytes);
+        const struct weights weights = {b, 1, k, 1, n};
+        room = halfk_take_scratch(halfk_balance_bytes(weights));
+        if (!room) return OUT_OF_MEMORY(call, halfk_balance_bytes(weights));
+        packing.balance = halfk_start_balance(packing.target, weights, room);
     }
     pack(&packing, packed, bytes);
-    if (packing.room) halfk_return_scratch(packing.room);
+    if (room) halfk_return_scratch(room);
     return HALFK_OK;
 }
 

@@ -26,11 +26,6 @@ static bool is_wide(const struct packing *p) {
     return p->precision == HALFK_NORMWISE && p->b.type != HALFK_F16;
 }
 
-static void measure_once(struct packing *p) {
-    if (!p->balance.kernels)
-        halfk_measure_weights(&p->balance, p->target, (struct weights){p->b, 1, p->k, 1, p->n}, p->room);
-}
-
 static bool write_panels(const struct packed_form *form, const struct packing *p,
                          const struct gemm_method *method) {
     const struct balance *balance = &p->balance;
@@ -58,7 +53,6 @@ static bool pack_int16(const struct packed_form *form, struct packing *p) {
     if (p->precision != HALFK_NORMWISE || !has_room_for_int16(p->k) || is_shallow(p->n, p->k)) return false;
     struct gemm_shape shape = {1024, p->n, p->k, p->precision, B_PRIVATE, 0};
     if (!(chosen_method(p->target, &shape)->traits & INTEGERS)) return false;
-    measure_once(p);
     if (halfk_balance_for_integers(&p->balance) == PEAKED) return false;
     shape.b_form = B_INT16;
     shape.unwanted = MATRIX_UNIT;
@@ -67,8 +61,7 @@ static bool pack_int16(const struct packed_form *form, struct packing *p) {
 
 /* It also takes halves that were found not to suit integers, so that no product tries them again. */
 static bool pack_scaled_halves(const struct packed_form *form, struct packing *p) {
-    if (!is_wide(p) && !p->balance.kernels) return false;
-    measure_once(p);
+    if (!is_wide(p) && !p->balance.is_measured) return false;
     halfk_balance_for_halves(&p->balance);
     return write_panels(form, p, NULL);
 }

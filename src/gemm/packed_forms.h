@@ -21,8 +21,7 @@ struct packing {
     halfk_precision precision;
     size_t n, k;
     halfk_matrix b;         /* with its ld set */
-    struct balance balance; /* its `kernels` are NULL until a form has needed it */
-    void *room;             /* for that, in normwise precision */
+    struct balance balance; /* started in normwise precision, and all zero in the others */
     char *values;
 };
 

@@ -22,9 +22,7 @@ static feature_set features_of(const struct x86_report *r) {
     if (has_all(r->leaf7_ebx, f | dq | bw | vl) && has_all(r->xcr0, saves_zmm)) features |= FEATURE_AVX512;
     if (has_all(r->leaf7_edx, fp16)) features |= FEATURE_AVX512FP16;
     if (has_all(r->leaf7_edx, amx_bf16 | amx_tile) && has_all(r->xcr0, saves_tiles)) features |= FEATURE_AMX;
-    /* An emulator may list AMX-INT8 and not run it. Every CPU that has it is Intel's, and has AVX-VNNI. */
-    if (has_all(r->leaf7_edx, amx_int8) && has_all(r->leaf7_1_eax, avx_vnni) && is_intel(r))
-        features |= FEATURE_AMX_INT8;
+    if (has_all(r->leaf7_edx, amx_int8)) features |= FEATURE_AMX_INT8;
     if (has_all(r->leaf7_1_eax, amx_fp16)) features |= FEATURE_AMX_FP16;
     if (has_all(r->leaf7_1_eax, avx_vnni)) features |= FEATURE_AVX_VNNI;
     if (has_all(r->leaf7_ecx, avx512_vnni)) features |= FEATURE_AVX512_VNNI;

@@ -25,10 +25,11 @@ INLINE vpairs low_halves(vfloat a, vfloat b) {
         _mm256_packus_epi32((__m256i)((vpairs)a & 0xFFFF), (__m256i)((vpairs)b & 0xFFFF)));
 }
 
+INLINE vpairs absolute_halves(vpairs x) { return (vpairs)_mm256_abs_epi16((__m256i)x); }
+
 enum { HALF_BITS = 2 };
 INLINE uint32_t large_halves(vpairs x, int16_t least) {
-    return (uint32_t)_mm256_movemask_epi8(
-        (__m256i)((vshort)_mm256_abs_epi16((__m256i)x) > (int16_t)(least - 1)));
+    return (uint32_t)_mm256_movemask_epi8((__m256i)((vshort)absolute_halves(x) > (int16_t)(least - 1)));
 }
 
 INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {

@@ -19,9 +19,11 @@ INLINE vpairs low_halves(vfloat a, vfloat b) {
     return (vpairs)_mm512_permutex2var_epi16((__m512i)a, (__m512i)even_halves, (__m512i)b);
 }
 
+INLINE vpairs absolute_halves(vpairs x) { return (vpairs)_mm512_abs_epi16((__m512i)x); }
+
 enum { HALF_BITS = 1 };
 INLINE uint32_t large_halves(vpairs x, int16_t least) {
-    return _mm512_cmpge_epi16_mask(_mm512_abs_epi16((__m512i)x), _mm512_set1_epi16(least));
+    return _mm512_cmpge_epi16_mask((__m512i)absolute_halves(x), _mm512_set1_epi16(least));
 }
 
 INLINE vfloat larger_magnitude(vfloat largest, vfloat x) {

@@ -19,10 +19,13 @@ INLINE vpairs low_halves(vfloat a, vfloat b) {
     return ((vpairs)even_lanes(a, b) & 0xFFFF) | (vpairs)odd_lanes(a, b) << 16;
 }
 
+/* Of each int16, none of which may be the lowest. */
+INLINE vpairs absolute_halves(vpairs x) { return (vpairs)signed_max((vshort)x, (vshort) - (vushort)x); }
+
 /* HALF_BITS bits for each int16, in their order, which are set if its magnitude is at least `least`. */
 enum { HALF_BITS = 1 };
 INLINE uint32_t large_halves(vpairs x, int16_t least) {
-    vshort is_large = ((vshort)x >= least) | ((vshort)x <= (int16_t)-least);
+    vshort is_large = (vshort)absolute_halves(x) >= least;
     uint32_t bits = 0;
     UNROLLED (i, 2 * LANES) bits |= (uint32_t)is_large[i] & 1u << i;
     return bits;
