@@ -1,5 +1,6 @@
 /* One decoder layer of a Llama-style model, with a KV cache. It takes a prompt all at once, and then more
- * tokens one at a time. The results are checked against plain loops in double. */
+ * tokens one at a time. Weights and the cache take 16 bits, but the residual stream is fp32: in real models a
+ * few of its values are far past fp16's range. The results are checked against plain loops in double. */
 #include <halfk/halfk.h>
 
 #include <math.h>
@@ -28,23 +29,26 @@ static void check(halfk_status status) {
 
 /* ---- The layer ---- */
 
-/* `args` has the options: an activation, or a residual. */
-static void project(const struct linear *layer, const halfk_f16 *x, size_t tokens, halfk_f16 *y,
+/* `args` has the options: y's type, and an activation, a residual or a gate. */
+static void project(const struct linear *layer, const float *x, size_t tokens, void *y,
                     halfk_gemm_args args) {
     args.m = tokens;
     args.n = layer->outputs;
     args.k = layer->inputs;
-    args.a = (halfk_matrix){.data = x};
+    args.a = (halfk_matrix){.data = x, .type = HALFK_F32};
     args.b = (halfk_matrix){.data = layer->packed, .layout = HALFK_PACKED};
     args.c = y;
+    args.precision = HALFK_NORMWISE;
     check(halfk_gemm(&args, NULL));
 }
 
-static void normalise(const halfk_f16 *x, size_t tokens, const halfk_f16 *gain, halfk_f16 *y) {
-    check(halfk_rms_norm(&(halfk_norm_args){tokens, WIDTH, x, .gain = gain, .output = y}, NULL));
+static void normalise(const float *x, size_t tokens, const halfk_f16 *gain, float *y) {
+    halfk_norm_args args = {
+        tokens, WIDTH, x, .gain = gain, .output = y, .input_type = HALFK_F32, .output_type = HALFK_F32};
+    check(halfk_rms_norm(&args, NULL));
 }
 
-static void rotate(halfk_f16 *x, size_t first, size_t tokens, size_t heads) {
+static void rotate(void *x, halfk_type type, size_t first, size_t tokens, size_t heads) {
     halfk_rope_args args = {tokens,
                             heads,
                             HEAD_SIZE,
@@ -53,12 +57,14 @@ static void rotate(halfk_f16 *x, size_t first, size_t tokens, size_t heads) {
                             .sines = sines[first],
                             .table_type = HALFK_F32,
                             .table_rows = tokens,
-                            .output = x};
+                            .output = x,
+                            .input_type = type,
+                            .output_type = type};
     check(halfk_rope(&args, NULL));
 }
 
 /* A token's heads lie side by side, which the strides say, so nothing is transposed. */
-static void attend(const halfk_f16 *q, size_t first, size_t tokens, halfk_f16 *y) {
+static void attend(const float *q, size_t first, size_t tokens, float *y) {
     const ptrdiff_t q_strides[] = {0, HEAD_SIZE, WIDTH, 1}, cache_strides[] = {0, HEAD_SIZE, KV_WIDTH, 1};
     halfk_attention_args args = {.batch = 1,
                                  .heads = HEADS,
@@ -66,37 +72,37 @@ static void attend(const halfk_f16 *q, size_t first, size_t tokens, halfk_f16 *y
                                  .queries = tokens,
                                  .keys = first + tokens,
                                  .head_size = HEAD_SIZE,
-                                 .q = {q, HALFK_F16, q_strides},
+                                 .q = {q, HALFK_F32, q_strides},
                                  .k = {k_cache, HALFK_F16, cache_strides},
                                  .v = {v_cache, HALFK_F16, cache_strides},
                                  .causal = true,
+                                 .precision = HALFK_NORMWISE,
                                  .output = y,
-                                 .output_strides = q_strides};
+                                 .output_strides = q_strides,
+                                 .output_type = HALFK_F32};
     check(halfk_attention(&args, NULL));
 }
 
 /* Updates x, which is the tokens from position `first` on, and adds them to the cache. */
-static void run_layer(halfk_f16 *x, size_t first, size_t tokens) {
-    static halfk_f16 normal[PROMPT * WIDTH], q[PROMPT * WIDTH], heads[PROMPT * WIDTH];
-    static halfk_f16 gates[PROMPT * HIDDEN], hidden[PROMPT * HIDDEN];
-    const halfk_gemm_args plain = {0}, added_to_x = {.residual = x},
-                          with_silu = {.activation.kind = HALFK_SILU};
+static void run_layer(float *x, size_t first, size_t tokens) {
+    static float normal[PROMPT * WIDTH], q[PROMPT * WIDTH], heads[PROMPT * WIDTH], hidden[PROMPT * HIDDEN];
+    const halfk_gemm_args as_halves = {.c_type = HALFK_F16}, as_floats = {.c_type = HALFK_F32};
+    const halfk_gemm_args added_to_x = {.c_type = HALFK_F32, .residual = x, .residual_type = HALFK_F32};
+    const halfk_gemm_args gating_hidden = {
+        .c_type = HALFK_F32, .activation.kind = HALFK_SILU, .gate = hidden, .gate_type = HALFK_F32};
 
     normalise(x, tokens, attention_gain, normal);
-    project(&to_q, normal, tokens, q, plain);
-    project(&to_k, normal, tokens, k_cache[first], plain);
-    project(&to_v, normal, tokens, v_cache[first], plain);
-    rotate(q, first, tokens, HEADS);
-    rotate(k_cache[first], first, tokens, KV_HEADS);
+    project(&to_q, normal, tokens, q, as_floats);
+    project(&to_k, normal, tokens, k_cache[first], as_halves);
+    project(&to_v, normal, tokens, v_cache[first], as_halves);
+    rotate(q, HALFK_F32, first, tokens, HEADS);
+    rotate(k_cache[first], HALFK_F16, first, tokens, KV_HEADS);
     attend(q, first, tokens, heads);
     project(&from_heads, heads, tokens, x, added_to_x);
 
     normalise(x, tokens, feed_forward_gain, normal);
-    project(&gate, normal, tokens, gates, with_silu);
-    project(&up, normal, tokens, hidden, plain);
-    halfk_elementwise_args gating = {
-        HALFK_MULTIPLY, 1, (size_t[]){tokens * HIDDEN}, .a.data = hidden, .b.data = gates, .output = hidden};
-    check(halfk_elementwise(&gating, NULL));
+    project(&up, normal, tokens, hidden, as_floats);
+    project(&gate, normal, tokens, hidden, gating_hidden);
     project(&down, hidden, tokens, x, added_to_x);
 }
 
@@ -113,11 +119,11 @@ static void fill(halfk_f16 *values, size_t count, float middle, float spread) {
 /* An engine packs each weight once, as it loads the model. */
 static struct linear make_linear(size_t inputs, size_t outputs) {
     struct linear layer = {inputs, outputs, malloc(inputs * outputs * sizeof(halfk_f16)),
-                           malloc(halfk_packed_b_size(outputs, inputs))};
+                           malloc(halfk_packed_b_size_for(HALFK_NORMWISE, outputs, inputs))};
     if (!layer.weights) exit(EXIT_FAILURE);
     fill(layer.weights, inputs * outputs, 0, 2 / sqrtf((float)inputs));
-    check(halfk_pack_b(outputs, inputs, (halfk_matrix){layer.weights, .layout = HALFK_TRANSPOSED},
-                       layer.packed));
+    check(halfk_pack_b_for(HALFK_NORMWISE, outputs, inputs,
+                           (halfk_matrix){layer.weights, .layout = HALFK_TRANSPOSED}, layer.packed));
     return layer;
 }
 
@@ -193,24 +199,28 @@ static void plain_layer(double *x, size_t position) {
 }
 
 int main(void) {
-    static halfk_f16 x[TOKENS * WIDTH];
+    static halfk_f16 embeddings[TOKENS * WIDTH];
+    static float x[TOKENS * WIDTH];
     static double expected[TOKENS * WIDTH];
     make_model();
-    fill(x, TOKENS * WIDTH, 0, 1);
-    for (size_t i = 0; i < TOKENS * WIDTH; i++) expected[i] = halfk_to_f32(x[i]);
+    fill(embeddings, TOKENS * WIDTH, 0, 1);
+    for (size_t i = 0; i < TOKENS * WIDTH; i++)
+        expected[i] = x[i] = i % (7 * WIDTH) == 5 ? 1e6f : halfk_to_f32(embeddings[i]);
 
     run_layer(x, 0, PROMPT);
     for (size_t position = PROMPT; position < TOKENS; position++)
         run_layer(x + position * WIDTH, position, 1);
-
-    double errors = 0, squares = 0;
     for (size_t position = 0; position < TOKENS; position++)
         plain_layer(expected + position * WIDTH, position);
+
+    /* Each error counts against its own value, so that the huge ones cannot hide the others'. */
+    double errors = 0, largest = 0;
     for (size_t i = 0; i < TOKENS * WIDTH; i++) {
-        errors += pow(halfk_to_f32(x[i]) - expected[i], 2);
-        squares += pow(expected[i], 2);
+        errors += pow((x[i] - expected[i]) / fmax(fabs(expected[i]), 1), 2);
+        largest = fmax(largest, x[i]);
     }
-    double error = sqrt(errors / squares);
-    printf("%d tokens on the %s kernels: relative RMS error %.1e\n", TOKENS, halfk_isa(), error);
-    return error < 2e-3 ? EXIT_SUCCESS : EXIT_FAILURE;
+    double error = sqrt(errors / (TOKENS * WIDTH));
+    printf("%d tokens on the %s kernels, with values up to %.0e: relative RMS error %.1e\n", TOKENS,
+           halfk_isa(), largest, error);
+    return error < 1e-3 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -82,6 +82,15 @@ TEST(a_tiny_product_allocates_nothing) {
     }
 }
 
+TEST(packing_allocates_nothing) {
+    static const size_t shapes[][2] = {{3000, 2}, {100, 300}, {1, 3000}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        expect_no_allocation(pack_problem(
+            (struct gemm_case){
+                .n = shapes[i][0], .k = shapes[i][1], .b_type = HALFK_F32, .precision = HALFK_NORMWISE},
+            false));
+}
+
 TEST(lyras_calls_allocate_nothing) {
     struct source random = seeded(1);
     for (size_t i = 0; i < 2 * COUNT_OF(tuned_blocks); i++)

@@ -37,13 +37,11 @@ TEST(amx_fp16_is_a_feature_of_its_own) {
     expect(!has_features(halfk_decode_x86(sapphire_rapids).features, FEATURE_AMX_FP16), "it was made up");
 }
 
-TEST(amx_int8_is_not_believed_of_an_emulator) {
-    struct x86_report on_amd = sapphire_rapids, on_skylake = sapphire_rapids;
-    strcpy(on_amd.vendor, "AuthenticAMD");
-    on_skylake.leaf7_1_eax = 0;
-    expect(has_features(halfk_decode_x86(sapphire_rapids).features, NEEDS_amx_int8), "it was missed");
-    expect(!has_features(halfk_decode_x86(on_amd).features, FEATURE_AMX_INT8), "AMD has none");
-    expect(!has_features(halfk_decode_x86(on_skylake).features, FEATURE_AMX_INT8), "Skylake has none");
+TEST(amx_int8_is_found_whatever_the_vendor) {
+    struct x86_report other = sapphire_rapids;
+    strcpy(other.vendor, "AuthenticAMD");
+    other.leaf7_1_eax = 0;
+    expect(has_features(halfk_decode_x86(other).features, NEEDS_amx_int8), "it was missed");
 }
 
 TEST(a_thread_counts_only_its_share_of_l2) {

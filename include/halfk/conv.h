@@ -28,7 +28,8 @@ typedef struct {
  */
 typedef struct halfk_conv halfk_conv;
 
-/* Sets *conv only on success. */
+/* Sets *conv only on success. Unless the precision is HALFK_NORMWISE, a finite weight that would round to
+ * infinity in fp16 is an error. */
 HALFK_API halfk_status halfk_conv_create(const halfk_conv_source *source, halfk_conv **conv);
 
 /* NULL is allowed. */

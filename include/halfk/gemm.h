@@ -63,12 +63,14 @@ HALFK_API size_t halfk_packed_b_size(size_t n, size_t k);
 
 /* Writes all halfk_packed_b_size(n, k) bytes of `packed`. The result serves every m and precision, holds no
  * pointer, and can be copied to any address; 64-byte alignment is fastest. It is refused when used with
- * another n or k, or with kernels that need another layout. It is a cache, not a file format. */
+ * another n or k, or with kernels that need another layout. It is a cache, not a file format.
+ * A finite weight that would round to infinity in fp16 is an error. */
 HALFK_API halfk_status halfk_pack_b(size_t n, size_t k, halfk_matrix b, void *packed);
 
 /* The same two calls, for a B that will be used in one precision. Only HALFK_NORMWISE differs: its form is
- * scaled ahead of time, serves every m, and is refused with any other precision. From a k of 256 on, it is at
- * most 3% larger. The size is 0 on overflow, and for an unknown precision. */
+ * scaled ahead of time, keeps an F32 or BF16 weight's range, serves every m, and is refused with any other
+ * precision. From a k of 256 on, it is at most 3% larger, plus four bytes for each of k. The size is 0 on
+ * overflow, and for an unknown precision. */
 HALFK_API size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k);
 HALFK_API halfk_status halfk_pack_b_for(halfk_precision precision, size_t n, size_t k, halfk_matrix b,
                                         void *packed);

@@ -1,6 +1,7 @@
 add_kernels(SETS ${base_sets} SOURCES dot_gemm.c float_fma.c fma.c packing.c row_gemm.c shallow_gemm.c small_gemm.c
     weights.c)
 add_kernels(SETS avx512fp16 neon_fp16 SOURCES fma.c)
+add_kernels(SETS scalar avx2 avx512_vnni SOURCES int16_columns.c int16_rows.c)
 add_kernels(SETS scalar avx_vnni avx512_vnni SOURCES int16.c)
 add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)
 add_kernels(SETS amx amx_fp16 SOURCES amx_planes.c)
@@ -8,5 +9,5 @@ add_kernels(SETS amx_int8 SOURCES amx_digits.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
 
 # With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
-set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c DIRECTORY ..
+set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c int16_rows.c DIRECTORY ..
     PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre>")

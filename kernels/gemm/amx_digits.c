@@ -6,12 +6,9 @@
  * rewritten as one of high digits and one of low ones. In place of a correction, a run of A has its
  * `roughness`, the norm of its low digits over its own, and a run of B has the roughness that it can
  * `tolerate`. */
-#define CROSSES false
-
 #include "amx_tiles.h"
 #include "cursor.h"
-#include "int16_columns.h"
-#include "int16_rows.h"
+#include "int16_scaling.h"
 
 #define ADD_DIGIT_PRODUCT(sums, a, b) __asm__ volatile("tdpbssd %%tmm" #b ", %%tmm" #a ", %%tmm" #sums ::)
 
@@ -89,7 +86,8 @@ static void recode_rows(size_t rows, size_t depth, char *words, char *headers, s
 
 static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
     for (size_t r = 0; r < a->rows; r += LANES) {
-        scale_a((struct limits){INFINITY, LARGEST_VALUE}, a, r, packed, word_bytes(a->depth));
+        KERNEL_OF(PAIRS_SET, scale_a)(
+            &(struct row_format){{INFINITY, LARGEST_VALUE}, word_bytes(a->depth), false}, a, r, packed);
         char *row = packed->data + r * packed->stride, *headers = row + word_bytes(a->depth);
         for (size_t k = 0; k < a->depth; k += INT16_RUN, headers += sizeof(struct run_header))
             recode_rows(smaller(LANES, a->rows - r), smaller(INT16_RUN, a->depth - k),
@@ -127,8 +125,8 @@ static void recode_b(struct b_block b, size_t depth, size_t panels, char *packed
 
 static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
-    bool suits =
-        scale_b((struct limits){INFINITY, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
+    bool suits = KERNEL_OF(PAIRS_SET, scale_b)((struct limits){INFINITY, INT16_LARGEST}, b, type, depth,
+                                               panels, packed, panel_stride);
     recode_b((struct b_block){packed, PANEL_ROW_BYTES, panel_stride}, depth, panels, packed, panel_stride);
     return suits;
 }

@@ -7,8 +7,7 @@
 #define HALFK_INT16_H
 
 #include "cursor.h"
-#include "int16_columns.h"
-#include "int16_rows.h"
+#include "int16_scaling.h"
 
 typedef vpairs vterm;
 
@@ -124,13 +123,14 @@ INLINE void load_integers(const char *b, vfloat *x) {
 #include "strips.h"
 
 static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
-    for (size_t r = 0; r < a->rows; r += LANES)
-        scale_a((struct limits){INT16_NORM, INT16_LARGEST}, a, r, packed, word_bytes(a->depth));
+    const struct row_format format = {{INT16_NORM, INT16_LARGEST}, word_bytes(a->depth), CROSSES};
+    for (size_t r = 0; r < a->rows; r += LANES) KERNEL_OF(PAIRS_SET, scale_a)(&format, a, r, packed);
 }
 
 static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panels, char *packed,
                    size_t panel_stride) {
-    return scale_b((struct limits){INT16_NORM, INT16_LARGEST}, b, type, depth, panels, packed, panel_stride);
+    return KERNEL_OF(PAIRS_SET, scale_b)((struct limits){INT16_NORM, INT16_LARGEST}, b, type, depth, panels,
+                                         packed, panel_stride);
 }
 
 /* Scaling an operand must be paid for by the products that each of its values is in. */

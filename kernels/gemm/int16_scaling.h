@@ -1,4 +1,4 @@
-/* The scale that turns a run into int16. */
+/* Scaling runs to int16, which the integer methods share. */
 #ifndef HALFK_INT16_SCALING_H
 #define HALFK_INT16_SCALING_H
 
@@ -12,6 +12,21 @@
 struct limits {
     float norm, largest;
 };
+
+/* How a method packs A. */
+struct row_format {
+    struct limits limits;
+    size_t word_bytes; /* of a packed row, which its headers follow */
+    bool corrects;     /* without it, the corrections are 0 */
+};
+
+/* Scales every run of up to LANES rows, from the `first`. */
+void KERNEL_OF(PAIRS_SET, scale_a)(const struct row_format *format, const struct a_rows *a, size_t first,
+                                   struct packed_rows *packed);
+
+/* As a method's pack_b. */
+bool KERNEL_OF(PAIRS_SET, scale_b)(struct limits limits, struct b_block b, halfk_type type, size_t depth,
+                                   size_t panels, char *packed, size_t panel_stride);
 
 struct scales {
     vfloat forward, inverse;
@@ -45,5 +60,21 @@ INLINE struct scales scales_for(const struct limits limits, struct measures run)
 
 /* Leaves round(x * scale) in the low 16 bits of each lane. */
 INLINE vfloat quantise(vfloat x, vfloat scale) { return multiply_add(x, scale, splat(0x1.8p23f)); }
+
+enum folding { ADD_FLOATS, LARGEST_FLOAT, ADD_WORDS };
+
+/* Lane i of the result reduces all the lanes of x[i]. */
+INLINE vfloat fold_each(const enum folding how, const vfloat *x) {
+    vfloat folded[LANES];
+    UNROLLED (i, LANES) folded[i] = x[i];
+    UNROLLED_FROM (i, 1, LANES) { /* the vectors wait in a queue, and each two join its end as one */
+        vfloat first = folded[(2 * i - 2) % LANES], second = folded[(2 * i - 1) % LANES];
+        vfloat even = even_lanes(first, second), odd = odd_lanes(first, second);
+        folded[(i - 1) % LANES] = how == ADD_FLOATS      ? even + odd
+                                  : how == LARGEST_FLOAT ? at_least(even, odd)
+                                                         : (vfloat)((vpairs)even + (vpairs)odd);
+    }
+    return folded[LANES - 2];
+}
 
 #endif

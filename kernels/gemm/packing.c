@@ -1,5 +1,5 @@
 /* Moving a matrix into panels, across the diagonal, and into another type. */
-#include "contract.h"
+#include "cursor.h"
 #include "simd/effort.h"
 
 #include <string.h>
@@ -77,7 +77,7 @@ INLINE char *converted_at(const struct conversion *c, size_t row, size_t column)
 INLINE void store_converted(const struct conversion *c, size_t row, size_t column, vfloat *x,
                             const size_t rows, size_t lanes) {
     if (c->row_factors)
-        UNROLLED (i, rows) x[i] *= c->row_factors[row + i];
+        UNROLLED (i, rows) x[i] *= (vfloat)broadcast_word(element_at(c->row_factors, HALFK_F32, row + i));
     if (c->column_factors)
         UNROLLED (i, rows) x[i] *= load_as(HALFK_F32, c->column_factors, column, lanes);
     if (c->fills_panels) lanes = LANES;

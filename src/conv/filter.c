@@ -3,8 +3,6 @@
 #include "gemm/operands.h"
 #include "vector/contract.h"
 
-#include <string.h>
-
 static void round_to_halves(const halfk_conv *conv, float *weights, size_t count) {
     const struct vector_kernels *vectors = select_vectors(conv->target);
     halfk_f16 halves[1024];
@@ -44,7 +42,8 @@ static halfk_status keep_lifts(const char *call, const struct balance *balance, 
     if (!conv->lifts) return HALFK_OUT_OF_MEMORY;
     for (size_t group = 0; group < conv->groups; group++)
         for (size_t i = 0; i < depth; i++)
-            conv->lifts[group * depth + i] = balance->lifts[group * conv->inputs + i % conv->inputs];
+            conv->lifts[group * depth + i] =
+                undoing(balance->row_factors[group * conv->inputs + i % conv->inputs]);
     return HALFK_OK;
 }
 
@@ -56,7 +55,7 @@ halfk_status halfk_apply_balance(const char *call, const struct balance *balance
     if (balance->is_scaled) {
         conv->scales = halfk_conv_allocate(call, outputs, sizeof(float));
         if (!conv->scales) return HALFK_OUT_OF_MEMORY;
-        memcpy(conv->scales, balance->scales, outputs * sizeof(float));
+        for (size_t i = 0; i < outputs; i++) conv->scales[i] = undoing(balance->column_factors[i]);
     }
     const struct packing_kernels *packing = select_kernel(conv->target, halfk_packing_choices);
     for (size_t tap = 0; tap < conv_taps(conv); tap++) {
@@ -66,8 +65,8 @@ halfk_status halfk_apply_balance(const char *call, const struct balance *balance
                 {part, outputs, HALFK_F32, HALFK_ROW_MAJOR},
                 conv->inputs,
                 conv->outputs,
-                balance->is_lifted ? balance->inverse_lifts + group * conv->inputs : NULL,
-                balance->is_scaled ? balance->inverse_scales + group * conv->outputs : NULL,
+                balance->is_lifted ? balance->row_factors + group * conv->inputs : NULL,
+                balance->is_scaled ? balance->column_factors + group * conv->outputs : NULL,
                 (char *)part,
                 outputs * sizeof(float),
                 PANEL * sizeof(float),

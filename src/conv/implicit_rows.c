@@ -86,7 +86,8 @@ static void copy_pixels(struct pixel_copy c) {
     else if (c.bytes <= 64)
         copy_ends(c, 32);
     else
-        for (size_t i = 0; i < c.pixels; i++) memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
+        for (size_t i = 0; i < c.pixels; i++)
+            memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
 }
 
 /* For each pixel of the line, stages the column of folded taps that starts there: [line][channel]. */

@@ -14,8 +14,8 @@ INLINE size_t rows_of(struct weights w) { return w.taps * w.inputs; }
 static size_t padded(size_t count) { return round_up(count, PANEL) + PANEL; }
 
 size_t halfk_balance_bytes(struct weights w) {
-    uint64_t bytes = (uint64_t)padded(columns_of(w)) * (sizeof(double) + 4 * sizeof(float)) +
-                     (uint64_t)padded(w.groups * w.inputs) * 3 * sizeof(float);
+    uint64_t bytes = (uint64_t)padded(columns_of(w)) * (sizeof(double) + 3 * sizeof(float)) +
+                     (uint64_t)padded(w.groups * w.inputs) * 2 * sizeof(float);
     return bytes < PTRDIFF_MAX ? (size_t)bytes : PTRDIFF_MAX;
 }
 
@@ -38,7 +38,7 @@ static void sum_rows(const struct balance *b) {
     const struct weights *w = &b->weights;
     for (size_t row = 0; row < rows_of(*w); row++) {
         for (size_t group = 0; group < w->groups; group++) {
-            float factor = b->is_lifted ? b->inverse_lifts[group * w->inputs + row % w->inputs] : 1;
+            float factor = b->is_lifted ? b->row_factors[group * w->inputs + row % w->inputs] : 1;
             b->kernels->sum_row(stored_line(w, row, group * w->outputs), w->matrix.type, w->outputs, factor,
                                 sums_from(b, group * w->outputs));
         }
@@ -48,7 +48,7 @@ static void sum_rows(const struct balance *b) {
 static void sum_column(const struct balance *b, size_t column) {
     const struct weights *w = &b->weights;
     b->kernels->sum_column(stored_line(w, column, 0), w->matrix.type, w->inputs,
-                           b->is_lifted ? b->inverse_lifts : NULL, sums_from(b, column));
+                           b->is_lifted ? b->row_factors : NULL, sums_from(b, column));
 }
 
 static float norm_of(double squares) {
@@ -90,16 +90,14 @@ static void measure(struct balance *b) {
 
 struct balance halfk_start_balance(struct target target, struct weights weights, void *room) {
     const size_t columns = padded(columns_of(weights)), inputs = padded(weights.groups * weights.inputs);
-    float *by_column = (float *)((double *)room + columns), *by_input = by_column + 4 * columns;
+    float *by_column = (float *)((double *)room + columns), *by_input = by_column + 3 * columns;
     return (struct balance){.weights = weights,
                             .kernels = select_kernel(target, halfk_weight_choices),
                             .sums = {room, by_column},
                             .norms = by_column + columns,
-                            .scales = by_column + 2 * columns,
-                            .inverse_scales = by_column + 3 * columns,
+                            .column_factors = by_column + 2 * columns,
                             .peaks = (int32_t *)by_input,
-                            .lifts = by_input + inputs,
-                            .inverse_lifts = by_input + 2 * inputs};
+                            .row_factors = by_input + inputs};
 }
 
 /* ---- Lifts ---- */
@@ -130,10 +128,8 @@ static double common_lift(const struct balance *b) {
     return least > 1 && least < INFINITY ? power_of_two_below(least) : 1;
 }
 
-/* A row of zeros gets a lift of 0, so that A's values there set no scale. */
 static void set_lift(const struct balance *b, size_t i, double lift) {
-    b->lifts[i] = lift == 0 ? 0 : lift < FLT_MIN ? FLT_MIN : (float)lift;
-    b->inverse_lifts[i] = lift == 0 ? 0 : 1 / b->lifts[i];
+    b->row_factors[i] = lift == 0 ? 0 : (float)(1 / (lift < FLT_MIN ? FLT_MIN : lift));
 }
 
 /* Of a group's rows that are not zero, once each has been raised to a level. All are squares of peaks. */
@@ -247,8 +243,7 @@ void halfk_balance_for_halves(struct balance *b) {
     }
     for (size_t column = 0; column < columns_of(b->weights); column++) {
         double norm = b->norms[column] < INFINITY ? power_of_two_below(b->norms[column]) / common : 0x1p14;
-        b->scales[column] = (float)(norm < 0x1p-112 ? 0x1p-126 : norm * 0x1p-14);
-        b->inverse_scales[column] = 1 / b->scales[column];
+        b->column_factors[column] = (float)(norm < 0x1p-112 ? 0x1p126 : 0x1p14 / norm);
     }
 }
 

@@ -22,11 +22,15 @@ struct balance {
     struct column_sums sums;
     float *norms;   /* of the columns; infinity for one that is zero or not finite */
     int32_t *peaks; /* [group][input] */
-    /* The results, which count only if they are lifted or scaled. */
+    /* The results: what to multiply the weights by, if they are lifted or scaled. */
     bool is_lifted, is_scaled;
-    float *lifts, *inverse_lifts;   /* [group][input] */
-    float *scales, *inverse_scales; /* for each column */
+    float *row_factors; /* [group][input] */
+    float *column_factors;
 };
+
+/* The lift or the scale that undoes a factor. A row of zeros gets 0, so that A's values there set no scale.
+ */
+INLINE float undoing(float factor) { return factor == 0 ? 0 : 1 / factor; }
 
 /* How well weights suit scaled integers, once they are lifted. */
 enum evenness {
@@ -35,7 +39,7 @@ enum evenness {
     PEAKED  /* a few weights make up most of each column */
 };
 
-/* The room that a balance needs. It cannot overflow if the weights fit in memory as floats. */
+/* The room that a balance needs. It is PTRDIFF_MAX on overflow. */
 size_t halfk_balance_bytes(struct weights weights);
 
 /* `room` is aligned to a cache line. */

@@ -37,9 +37,10 @@ static void copy_as_panels(struct target target, const struct b_source *b, halfk
     const halfk_matrix corner = from_corner(b->matrix, part);
     if (type != HALFK_F16 || !is_plain_halves(b)) {
         packing->convert(&(struct conversion){
-            corner, part.rows, part.columns, b->row_factors ? b->row_factors + part.row : NULL,
-            b->column_factors ? b->column_factors + part.column : NULL, panels, PANEL * size_of(type),
-            panel_stride, type, .fills_panels = true});
+            corner, part.rows, part.columns,
+            b->row_factors ? element_at(b->row_factors, HALFK_F32, part.row) : NULL,
+            b->column_factors ? element_at(b->column_factors, HALFK_F32, part.column) : NULL, panels,
+            PANEL * size_of(type), panel_stride, type, .fills_panels = true});
         return;
     }
     const size_t width = corner.layout == HALFK_ROW_MAJOR ? 16 * PANEL : PANEL;

@@ -12,7 +12,7 @@ void halfk_copy_as_rows(struct target target, halfk_matrix matrix, halfk_tile pa
 /* A B, and floats that multiply its rows and its columns as it is packed. */
 struct b_source {
     halfk_matrix matrix;
-    const float *row_factors, *column_factors; /* or NULL */
+    const void *row_factors, *column_factors; /* at any address; or NULL */
 };
 
 /* `part` is a range of k by columns. Each panel takes gemm_panel_bytes, and is in the method's form, or

@@ -1,6 +1,5 @@
 /* The calls that pack B. */
 #include "arguments.h"
-#include "runtime/scratch.h"
 #include "runtime/target.h"
 
 static size_t lift_bytes(halfk_precision precision, size_t k) {
@@ -13,32 +12,42 @@ size_t halfk_packed_b_size_for(halfk_precision precision, size_t n, size_t k) {
     if (panels == 0 || k == 0) return PACKED_HEADER_BYTES;
     size_t panel_bytes = halfk_packed_panel_bytes(precision, k);
     if (!fits_in_memory(panels, panel_bytes, 1)) return 0;
-    size_t bytes = PACKED_HEADER_BYTES + panels * panel_bytes + lift_bytes(precision, k);
-    return bytes <= PTRDIFF_MAX ? bytes : 0;
+    uint64_t bytes = panels * panel_bytes;
+    /* Only with a k of a few dozen or less does the balance need more room than the values. */
+    if (precision == HALFK_NORMWISE)
+        bytes = larger(panels * panel_bytes,
+                       halfk_balance_bytes((struct weights){.taps = 1, k, 1, n}) + CACHE_LINE);
+    bytes += PACKED_HEADER_BYTES + lift_bytes(precision, k);
+    return bytes <= PTRDIFF_MAX ? (size_t)bytes : 0;
 }
 
 size_t halfk_packed_b_size(size_t n, size_t k) { return halfk_packed_b_size_for(HALFK_ACCURATE, n, k); }
 
-/* Copies floats to `*used`, moves that on, and returns where they went. */
-static size_t append(char *packed, size_t *used, const float *floats, size_t count) {
-    size_t start = *used;
-    memcpy(packed + start, floats, count * sizeof *floats);
-    *used += count * sizeof *floats;
-    return start;
+/* Returns the form that took them. */
+static const struct packed_form *pack_values(struct packing *p) {
+    if (p->precision == HALFK_NORMWISE)
+        p->balance = halfk_start_balance(p->target, (struct weights){p->b, 1, p->k, 1, p->n},
+                                         p->values + -(uintptr_t)p->values % CACHE_LINE);
+    const struct packed_form *form = halfk_packed_forms;
+    while (!form->pack(form, p)) form++;
+    return form;
 }
 
 /* Writes all `bytes`. */
-static void pack(struct packing *p, char *packed, size_t bytes) {
-    struct packed_header header = {.n = p->n, .k = p->k, .is_normwise = p->precision == HALFK_NORMWISE};
+static void pack(struct packing p, char *packed, size_t bytes) {
+    struct packed_header header = {.n = p.n, .k = p.k, .is_normwise = p.precision == HALFK_NORMWISE};
     const struct packed_form *form = halfk_packed_forms;
-    size_t used = PACKED_HEADER_BYTES;
-    if (p->n > 0 && p->k > 0) {
-        while (!form->pack(form, p)) form++;
-        used += (form->b_form == B_COLUMNS ? p->n : divide_up(p->n, PANEL)) * form->line_bytes(p->k);
+    if (p.n > 0 && p.k > 0) {
+        p.values = packed + PACKED_HEADER_BYTES;
+        p.scales = p.values + divide_up(p.n, PANEL) * p.k * PANEL_ROW_BYTES;
+        p.lifts = packed + bytes - lift_bytes(p.precision, p.k);
+        form = pack_values(&p);
+        char *unused =
+            p.values + (form->b_form == B_COLUMNS ? p.n : divide_up(p.n, PANEL)) * form->line_bytes(p.k);
+        if (p.balance.is_scaled) header.scales = (size_t)(p.scales - packed), unused += p.n * sizeof(float);
+        if (p.balance.is_lifted) header.lifts = (size_t)(p.lifts - packed);
+        memset(unused, 0, (size_t)((p.balance.is_lifted ? p.lifts : packed + bytes) - unused));
     }
-    if (p->balance.is_scaled) header.scales = append(packed, &used, p->balance.scales, p->n);
-    if (p->balance.is_lifted) header.lifts = append(packed, &used, p->balance.lifts, p->k);
-    memset(packed + used, 0, bytes - used);
     memcpy(header.form, form->name, sizeof header.form);
     memset(packed, 0, PACKED_HEADER_BYTES);
     memcpy(packed, &header, sizeof header);
@@ -58,19 +67,10 @@ halfk_status halfk_run_pack_b(const char *call, const struct gemm_names *names, 
                                (struct named_size){names->n, n}));
 
     b.ld = stride_of(b, k, n);
-    struct packing packing = {
-        halfk_target(), precision, n, k, b, .values = (char *)packed + PACKED_HEADER_BYTES};
+    const struct target target = halfk_target();
     if (!is_empty && precision != HALFK_NORMWISE && !names->packs_infinities)
-        TRY(halfk_check_half_range(call, names->b.data, packing.target, b, k, n));
-    void *room = NULL;
-    if (!is_empty && precision == HALFK_NORMWISE) {
-        const struct weights weights = {b, 1, k, 1, n};
-        room = halfk_take_scratch(halfk_balance_bytes(weights));
-        if (!room) return OUT_OF_MEMORY(call, halfk_balance_bytes(weights));
-        packing.balance = halfk_start_balance(packing.target, weights, room);
-    }
-    pack(&packing, packed, bytes);
-    if (room) halfk_return_scratch(room);
+        TRY(halfk_check_half_range(call, names->b.data, target, b, k, n));
+    pack((struct packing){target, precision, n, k, .b = b}, packed, bytes);
     return HALFK_OK;
 }
 

@@ -26,13 +26,25 @@ static bool is_wide(const struct packing *p) {
     return p->precision == HALFK_NORMWISE && p->b.type != HALFK_F16;
 }
 
+static void undo_each(char *factors, size_t count) {
+    for (float factor; count > 0; count--, factors += sizeof factor) {
+        memcpy(&factor, factors, sizeof factor);
+        memcpy(factors, &(float){undoing(factor)}, sizeof factor);
+    }
+}
+
+/* The values overwrite the balance, so its factors first move to where their lifts and scales will be. */
 static bool write_panels(const struct packed_form *form, const struct packing *p,
                          const struct gemm_method *method) {
     const struct balance *balance = &p->balance;
-    const struct b_source b = {p->b, balance->is_lifted ? balance->inverse_lifts : NULL,
-                               balance->is_scaled ? balance->inverse_scales : NULL};
+    struct b_source b = {.matrix = p->b};
+    if (balance->is_lifted) b.row_factors = memcpy(p->lifts, balance->row_factors, p->k * sizeof(float));
+    if (balance->is_scaled)
+        b.column_factors = memmove(p->scales, balance->column_factors, p->n * sizeof(float));
     halfk_pack_b_part(p->target, method, b, (halfk_tile){0, 0, p->k, p->n}, p->values,
                       form->line_bytes(p->k));
+    undo_each(p->lifts, balance->is_lifted ? p->k : 0);
+    undo_each(p->scales, balance->is_scaled ? p->n : 0);
     return true;
 }
 

@@ -20,9 +20,10 @@ struct packing {
     struct target target;
     halfk_precision precision;
     size_t n, k;
-    halfk_matrix b;         /* with its ld set */
-    struct balance balance; /* started in normwise precision, and all zero in the others */
-    char *values;
+    halfk_matrix b; /* with its ld set */
+    /* In normwise precision. Its room is where the values will be, so that packing allocates nothing. */
+    struct balance balance;
+    char *values, *scales, *lifts;
 };
 
 struct packed_form {
@@ -39,7 +40,8 @@ struct packed_form {
 /* The first that suits a B takes it. The last suits them all, and an entry with no name follows it. */
 extern const struct packed_form halfk_packed_forms[];
 
-/* The most that the values and scales take, in any form that the precision may have, for each panel. */
+/* The most that a panel's values and scales take, in any form that the precision may have. Scales follow a
+ * form's halves. */
 size_t halfk_packed_panel_bytes(halfk_precision precision, size_t k);
 
 /* NULL if it is none. */

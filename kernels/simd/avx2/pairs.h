@@ -4,6 +4,8 @@
 
 #include "simd/vector.h"
 
+#define PAIRS_SET avx2
+
 typedef uint32_t vpairs __attribute__((vector_size(32)));
 
 /* In assembly, so that the sums stay in their registers. */

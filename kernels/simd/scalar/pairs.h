@@ -4,6 +4,8 @@
 
 #include "simd/vector.h"
 
+#define PAIRS_SET scalar /* whose scaling to int16 serves the sets that build on this header */
+
 typedef uint32_t vpairs __attribute__((vector_size(sizeof(vfloat))));
 
 /* In each lane, sum + a.low * b.low + a.high * b.high. */

@@ -1,7 +1,4 @@
 /* Scales B into the layout of int16_layout.h, a vector of columns at a time, each in its own lane. */
-#ifndef HALFK_INT16_COLUMNS_H
-#define HALFK_INT16_COLUMNS_H
-
 #include "int16_scaling.h"
 
 /* Four rows from k on, or as many as are left and then zeros. */
@@ -88,8 +85,8 @@ INLINE bool scale_columns(const struct limits limits, const halfk_type type, con
                                    !is_any_peaked(columns, scales, magnitudes[0] + magnitudes[1], depth));
 }
 
-INLINE bool scale_b(const struct limits limits, struct b_block b, halfk_type type, size_t depth,
-                    size_t panels, char *packed, size_t panel_stride) {
+bool KERNEL(scale_b)(struct limits limits, struct b_block b, halfk_type type, size_t depth, size_t panels,
+                     char *packed, size_t panel_stride) {
     bool suits = true;
     for (size_t k = 0; k < depth; k += INT16_RUN, packed += int16_panel_bytes(INT16_RUN)) {
         for (size_t column = 0; column < panels * PANEL; column += LANES) {
@@ -107,5 +104,3 @@ INLINE bool scale_b(const struct limits limits, struct b_block b, halfk_type typ
     }
     return suits;
 }
-
-#endif

@@ -1,8 +1,5 @@
 /* Scales A into the layout of int16_layout.h, LANES rows at a time, so that their reductions, roots and
- * divisions share vectors. The includer defines CROSSES. */
-#ifndef HALFK_INT16_ROWS_H
-#define HALFK_INT16_ROWS_H
-
+ * divisions share vectors. */
 #include "cursor.h"
 #include "int16_scaling.h"
 
@@ -12,22 +9,6 @@ enum {
         IS_PORTABLE ? 1 : REGISTERS / 8, /* rows that share a loop, whose own cost a short run would feel */
     LARGE_STEPS = 80 /* a value of fewer steps has lost too many digits to be relied on by itself */
 };
-
-enum folding { ADD_FLOATS, LARGEST_FLOAT, ADD_WORDS };
-
-/* Lane i of the result reduces all the lanes of x[i]. */
-INLINE vfloat fold_each(const enum folding how, const vfloat *x) {
-    vfloat folded[LANES];
-    UNROLLED (i, LANES) folded[i] = x[i];
-    UNROLLED_FROM (i, 1, LANES) { /* the vectors wait in a queue, and each two join its end as one */
-        vfloat first = folded[(2 * i - 2) % LANES], second = folded[(2 * i - 1) % LANES];
-        vfloat even = even_lanes(first, second), odd = odd_lanes(first, second);
-        folded[(i - 1) % LANES] = how == ADD_FLOATS      ? even + odd
-                                  : how == LARGEST_FLOAT ? at_least(even, odd)
-                                                         : (vfloat)((vpairs)even + (vpairs)odd);
-    }
-    return folded[LANES - 2];
-}
 
 /* Loads the chunk from k on of each of `rows` rows, and lifts it. Zeros follow the `left` values that there
  * are. */
@@ -92,7 +73,7 @@ NOINLINE float prescaled_squares(struct a_rows a, size_t row, float prescale) {
 }
 
 INLINE void write_words(const halfk_type type, const size_t rows, const struct a_rows *a, size_t row,
-                        const struct packed_rows *to, struct row_findings *found) {
+                        const struct packed_rows *to, bool corrects, struct row_findings *found) {
     const int16_t large_steps = to->is_wary ? 3 * LARGE_STEPS : LARGE_STEPS;
     vpairs products[ABREAST] = {0};
     vfloat scales[ABREAST];
@@ -102,7 +83,7 @@ INLINE void write_words(const halfk_type type, const size_t rows, const struct a
         type, rows, a, row, UNROLLED (r, rows) {
             vpairs q = low_halves(quantise(x[r][0], scales[r]), quantise(x[r][1], scales[r]));
             store_f32(to->data + (row + r) * to->stride + k * sizeof(int16_t), (vfloat)q);
-            if (CROSSES) products[r] = add_pair_products(products[r], q, swap_neighbours(q));
+            if (corrects) products[r] = add_pair_products(products[r], q, swap_neighbours(q));
             large[r] += (size_t)__builtin_popcount(large_halves(q, large_steps));
         });
     UNROLLED (r, rows)
@@ -128,7 +109,7 @@ NOINLINE bool spill_if_spiky(struct a_rows a, size_t row, size_t large, char *wo
 }
 
 /* `a` is one run of up to LANES rows. Returns whether any is spiky. */
-INLINE bool scale_runs(const struct limits limits, const halfk_type type, const struct a_rows a,
+INLINE bool scale_runs(const struct row_format format, const halfk_type type, const struct a_rows a,
                        const struct packed_rows to, char *headers) {
     const size_t abreast = a.rows - a.rows % ABREAST;
     struct row_findings found;
@@ -149,13 +130,15 @@ INLINE bool scale_runs(const struct limits limits, const halfk_type type, const 
             prescaled_squares(a, r, prescale[r]);
         runs.squares = load_f32(squares);
     }
-    const struct scales scales = scales_for(limits, runs);
+    const struct scales scales = scales_for(format.limits, runs);
     store_f32(found.forward, scales.forward);
-    ROLLED for (size_t r = 0; r < abreast; r += ABREAST) write_words(type, ABREAST, &a, r, &to, &found);
-    ROLLED for (size_t r = abreast; r < a.rows; r++) write_words(type, 1, &a, r, &to, &found);
+    ROLLED for (size_t r = 0; r < abreast; r += ABREAST)
+        write_words(type, ABREAST, &a, r, &to, format.corrects, &found);
+    ROLLED for (size_t r = abreast; r < a.rows; r++)
+        write_words(type, 1, &a, r, &to, format.corrects, &found);
 
     const vpairs corrections =
-        CROSSES ? -(vpairs)((vint)fold_each(ADD_WORDS, found.corrections) >> 1) : (vpairs){0};
+        format.corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, found.corrections) >> 1) : (vpairs){0};
     bool has_spikes = false;
     ROLLED for (size_t r = 0; r < a.rows; r++) {
         struct run_header header = {scales.inverse[r], corrections[r]};
@@ -169,10 +152,9 @@ INLINE bool scale_runs(const struct limits limits, const halfk_type type, const 
     return has_spikes;
 }
 
-/* Every run of up to LANES rows, from the `first`. A packed row's headers follow its `word_bytes`. */
-INLINE void scale_a(const struct limits limits, const struct a_rows *a, size_t first,
-                    struct packed_rows *packed, size_t word_bytes) {
-    char *row = packed->data + first * packed->stride, *headers = row + word_bytes;
+void KERNEL(scale_a)(const struct row_format *format, const struct a_rows *a, size_t first,
+                     struct packed_rows *packed) {
+    char *row = packed->data + first * packed->stride, *headers = row + format->word_bytes;
     for (size_t k = 0; k < a->depth; k += INT16_RUN, headers += sizeof(struct run_header)) {
         const struct a_rows run = {.data = element_at(a->data, a->type, first * a->ld + k),
                                    .type = a->type,
@@ -182,9 +164,7 @@ INLINE void scale_a(const struct limits limits, const struct a_rows *a, size_t f
                                    .lifts = a->lifts ? element_at(a->lifts, HALFK_F32, k) : NULL};
         const struct packed_rows to = {row + k * sizeof(int16_t), packed->stride, packed->spill,
                                        packed->is_wary, false};
-        packed->has_spikes |= a->type == HALFK_F16 ? scale_runs(limits, HALFK_F16, run, to, headers)
-                                                   : scale_runs(limits, HALFK_F32, run, to, headers);
+        packed->has_spikes |= a->type == HALFK_F16 ? scale_runs(*format, HALFK_F16, run, to, headers)
+                                                   : scale_runs(*format, HALFK_F32, run, to, headers);
     }
 }
-
-#endif
