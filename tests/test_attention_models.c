@@ -108,7 +108,8 @@ CHANGE(one_key_in_a_hidden_block, element < 64 || (row == 77 && element == 255) 
 CHANGE(one_hidden_key_in_a_clear_block, row == 77 && element == 255 ? -INFINITY : 0)
 CHANGE(one_nan_in_a_hidden_block, row == 77 && element == 255 ? NAN : element < 64 ? 0 : -INFINITY)
 CHANGE(deep_after_one_block, element < 64 ? 0 : -2000)
-CHANGE(outweighing_that_mask, element == 0 ? (row == 200 ? 1500 : 0) : x)
+CHANGE(outweighing_it_at_once, element == 0 ? (row == 100 ? 1500 : 0) : x)
+CHANGE(outweighing_it_later, element == 0 ? (row == 200 ? 1500 : 0) : x)
 
 static struct problem *masked_by(change mask, size_t variant) {
     struct attention_case spec = {1, 2, 0, 130, 270, 16, .mask = variant % 2 ? ADDEND_F16 : ADDEND_F32};
@@ -138,10 +139,10 @@ TEST(skipping_masked_blocks_changes_no_result) {
 }
 
 TEST(a_score_can_outweigh_a_finite_mask) {
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 4; i++) {
         struct problem *problem = masked_by(deep_after_one_block, i);
         change_attention_operand(problem, 'q', with_one_fixed_channel);
-        change_attention_operand(problem, 'k', outweighing_that_mask);
+        change_attention_operand(problem, 'k', i < 2 ? outweighing_it_at_once : outweighing_it_later);
         double error = attention_error(problem);
         expect(error <= 6e-4, "the error is %g", error);
     }

@@ -124,19 +124,22 @@ static void survey(const struct query_rows *mask, struct range keys, float *ceil
     find_ceilings(cells, count, ceilings);
 }
 
+INLINE void measure_span(const struct rows *rows, const char *row, vfloat *largest, vfloat *zeros,
+                         const struct span span) {
+    vfloat x[SPAN_VECTORS];
+    load_span(x, rows->reading == AS_HALVES ? HALFK_F16 : HALFK_F32, row, span);
+    UNROLLED (i, span.vectors) largest[i] = at_least(absolute(x[i]), largest[i]);
+    UNROLLED (i, span.vectors) zeros[i] = multiply_add(x[i], splat(0), zeros[i]);
+}
+
 static float largest_magnitude(const struct rows *rows) {
-    vfloat largest = splat(0), zeros = splat(0);
-    for (size_t r = 0; r < rows->count; r++) {
-        vfloat row_largest = splat(0), row_zeros = splat(0);
-        ROLLED for (size_t i = 0; i < rows->size; i += LANES) {
-            vfloat x = read_lanes(rows->reading, row_at(rows, r), i, rows->size - i);
-            row_largest = at_least(absolute(x), row_largest);
-            row_zeros += x * 0;
-        }
-        largest = at_least(row_largest, largest);
-        zeros += row_zeros;
-    }
-    return largest_lane(largest) + sum_lanes(zeros);
+    vfloat largest[SPAN_VECTORS] = {0}, zeros[SPAN_VECTORS] = {0};
+    for (size_t r = 0; r < rows->count; r++)
+        FOR_SPANS(span, 0, rows->size, measure_span(rows, row_at(rows, r), largest, zeros, span));
+    UNROLLED_FROM (i, 1, SPAN_VECTORS) largest[0] = at_least(largest[i], largest[0]);
+    UNROLLED_FROM (i, 1, SPAN_VECTORS) zeros[0] += zeros[i];
+    vfloat magnitude = splat(largest_lane(largest[0]) + sum_lanes(zeros[0]));
+    return (rows->reading == AS_ROUNDED_FLOATS ? rounded_to_halves(magnitude) : magnitude)[0];
 }
 
 /* ---- Results ---- */

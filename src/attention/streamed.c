@@ -54,10 +54,10 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
 /* A block of K or V is read a slice at a time. Each slice stays in L1 for all the queries, and prefetches the
  * next, which may be of the other tensor. Even a short cache is then one unbroken stream. */
 static size_t slice_keys(const struct rows *rows) {
-    enum { SLICE_BYTES = 8192, LEAST_SLICE_KEYS = 16 };
+    enum { SLICE_BYTES = 12 << 10, LEAST_SLICE_KEYS = 16 };
     size_t keys = STREAM_KEYS;
     if (!has_no_gaps(rows)) return keys;
-    while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > SLICE_BYTES * 3 / 2) keys /= 2;
+    while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > SLICE_BYTES) keys /= 2;
     return keys;
 }
 

@@ -95,15 +95,22 @@ static double score_bound(struct strip_task *task, struct strip *strip) {
     return slope * (double)p->head_size * strip->largest_query * block->largest_key;
 }
 
-/* A finite mask hides nothing, but may leave weights so far below those already seen that they are 0. */
+/* A finite mask hides nothing, but may leave weights so far below each query's largest that they are 0. Until
+ * the strip has a state, the block's first key stands in for that. */
 static bool is_weightless(struct strip_task *task, struct strip *strip, float ceiling) {
     const double vanishing = 64; /* e to the minus this is 0, in the kernels */
+    const size_t first = task->block.keys.first;
     if (ceiling == -INFINITY) return true;
-    if (!(ceiling < 0) || !strip->has_state) return false;
-    const double highest = ceiling * (1 - 0x1p-20) + 2 * score_bound(task, strip) + vanishing;
-    int short_maxima = 0;
-    for (size_t i = 0; i < strip->queries.count; i++) short_maxima += !(strip->state->maxima[i] > highest);
-    return short_maxima == 0;
+    if (!(ceiling < 0) || (!strip->has_state && strip->fewest_keys <= first)) return false;
+    const float *scores = strip->has_state ? strip->state->maxima : task->mask[0];
+    if (!strip->has_state) {
+        struct query_rows mask = query_rows_of(&task->problem->mask, strip->mask_rows, strip);
+        task->kernels->transpose(&mask, (struct range){first, 1}, 0, task->mask);
+    }
+    const double highest = ceiling * (1 - 0x1p-20) + 3 * score_bound(task, strip) + vanishing;
+    int too_low = 0;
+    for (size_t i = 0; i < strip->queries.count; i++) too_low += !(scores[i] > highest);
+    return too_low == 0;
 }
 
 /* Drops the block's last cells while they would get no weight. Returns whether the mask matters to the rest.
