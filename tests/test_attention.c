@@ -172,7 +172,7 @@ TEST(one_query_of_one_head_is_shared_among_threads) {
 TEST(a_few_queries_of_one_head_share_their_keys_among_threads) {
     for (size_t i = 0; i < 2; i++) {
         struct problem *problem = attention_problem((struct attention_case){
-            1, 2, 1, 20, 4200, 32, .causal = true, .key_counts = i, .precision = HALFK_NORMWISE});
+            1, 1, 0, 33 + 7 * i, 4200, 32, .causal = true, .key_counts = i, .precision = HALFK_NORMWISE});
         uint64_t alone = digest_on(problem, ALONE);
         expect(digest_on(problem, POOL(REVERSE_POOL, 4)) == alone, "the bits depend on the threads");
         expect(problem->pool.most_tasks == 4, "only %zu tasks ran", problem->pool.most_tasks);

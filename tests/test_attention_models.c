@@ -2,6 +2,9 @@
 #include "problems/attention.h"
 #include "suite.h"
 
+#include <halfk/testing.h>
+#include <string.h>
+
 typedef double (*change)(double value, size_t row, size_t element);
 
 #define CHANGE(name, result)                                                                                 \
@@ -87,6 +90,17 @@ TEST(normwise_attention_has_the_whole_range_of_floats) {
     }
 }
 
+/* Only integers err by this much, so the guards have left ordinary data to them, and forcing has worked. */
+TEST(each_int16_method_runs_when_it_is_forced) {
+    for (size_t i = 0; halfk_kernel_name(i); i++) {
+        const char *name = halfk_kernel_name(i);
+        if (!strstr(name, "attention")) continue;
+        expect_ok(halfk_force_kernel(name));
+        double error = attention_error(attention_problem(floats_of(3, 128, 64)));
+        expect((error > 3e-5) == (strstr(name, "int16") != NULL), "%s errs by %g", name, error);
+    }
+}
+
 TEST(attention_takes_every_mix_of_types) {
     for (size_t i = 0; i < 16 * 4; i++) {
         struct attention_case spec = {
@@ -136,6 +150,18 @@ TEST(skipping_masked_blocks_changes_no_result) {
         expect_right_query(problem, 77);
         check(problem);
     }
+}
+
+CHANGE(deep_from_the_second_split, element < 400 + row ? 0 : -65504)
+
+TEST(a_mask_may_hide_whole_splits_of_the_keys) {
+    struct attention_case spec = floats_of(130, 1100, 16);
+    spec.mask = ADDEND_F16;
+    struct problem *problem = attention_problem(spec);
+    change_attention_operand(problem, 'm', deep_from_the_second_split);
+    uint64_t alone = digest_on(problem, ALONE);
+    expect(digest_on(problem, POOL(REVERSE_POOL, 3)) == alone, "the bits depend on the threads");
+    check(problem);
 }
 
 TEST(a_score_can_outweigh_a_finite_mask) {

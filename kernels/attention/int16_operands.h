@@ -8,6 +8,7 @@
 
 #include "operands.h"
 #include "pairs.h"
+#include "simd/elementary.h"
 #include "steps.h"
 
 #define LARGEST_INTEGER 16319.0f /* so that the sum of two fits int16 */
@@ -57,13 +58,7 @@ INLINE vfloat reduce_each(const enum reduction how, const vfloat *x) {
     return y[0];
 }
 
-INLINE bool all_lanes(vint holds) {
-#if LANES == 16
-    return _mm512_movepi32_mask((__m512i)holds) == 0xFFFF;
-#else
-    return _mm256_movemask_ps((__m256)holds) == 0xFF;
-#endif
-}
+INLINE bool all_lanes(vint holds) { return !any_lane(~holds); }
 
 /* ---- Q and K: a step for each query and each key ---- */
 

@@ -5,17 +5,11 @@
 #include "contract.h"
 #include "simd/vector.h"
 
-INLINE vfloat rounded_to_halves(vfloat x) {
-    halfk_f16 halves[LANES];
-    store_f16(halves, x);
-    return load_f16(halves);
-}
-
 /* `count` lanes from element `index`, and zeros for the rest. */
 INLINE vfloat read_lanes(enum reading reading, const char *row, size_t index, size_t count) {
     if (reading == AS_HALVES) return load_as(HALFK_F16, row, index, count);
     vfloat x = load_as(HALFK_F32, row, index, count);
-    return reading == AS_FLOATS ? x : rounded_to_halves(x);
+    return reading == AS_FLOATS ? x : rounded_to_half(x);
 }
 
 /* Runs the statement with `name` as a constant that equals `value`. */

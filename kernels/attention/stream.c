@@ -58,7 +58,7 @@ INLINE vfloat read_from(const struct source *source, const char *row, size_t ind
     if (PLAIN_LOOPS && (source->rows.reading != AS_FLOATS || lanes < LANES))
         return read_floats(source->rows.reading, row, index, lanes);
     vfloat x = read_lanes(AS_FLOATS, row, index, lanes);
-    return __builtin_expect(source->rows.reading == AS_FLOATS, true) ? x : rounded_to_halves(x);
+    return __builtin_expect(source->rows.reading == AS_FLOATS, true) ? x : rounded_to_half(x);
 }
 
 /* Rows with gaps may all fall in a few of L1's sets. Their lines are `stride` apart. */

@@ -139,7 +139,7 @@ static float largest_magnitude(const struct rows *rows) {
     UNROLLED_FROM (i, 1, SPAN_VECTORS) largest[0] = at_least(largest[i], largest[0]);
     UNROLLED_FROM (i, 1, SPAN_VECTORS) zeros[0] += zeros[i];
     vfloat magnitude = splat(largest_lane(largest[0]) + sum_lanes(zeros[0]));
-    return (rows->reading == AS_ROUNDED_FLOATS ? rounded_to_halves(magnitude) : magnitude)[0];
+    return (rows->reading == AS_ROUNDED_FLOATS ? rounded_to_half(magnitude) : magnitude)[0];
 }
 
 /* ---- Results ---- */

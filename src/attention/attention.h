@@ -1,4 +1,4 @@
-/* An attention call once it is checked, and its two methods. docs/attention.md explains them. */
+/* An attention call once it is checked, and its two drivers. docs/attention.md explains them. */
 #ifndef HALFK_ATTENTION_H
 #define HALFK_ATTENTION_H
 

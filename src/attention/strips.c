@@ -77,14 +77,16 @@ static const float *ceilings_for(const struct strip_task *task, const struct str
     return survey->ceilings + (task->block.keys.first - first) / CELL_KEYS;
 }
 
-/* No score of the strip and the block, before the mask, has a larger magnitude. */
+/* No score of the strip with the block or the group's first key, before the mask, has a larger magnitude. */
 static double score_bound(struct strip_task *task, struct strip *strip) {
     const struct attention_problem *p = task->problem;
     struct key_block *block = &task->block;
     if (!block->is_measured) {
         struct rows k = key_rows(p, &p->k, strip->group, block->keys);
         struct rows v = key_rows(p, &p->v, strip->group, block->keys);
-        block->largest_key = task->kernels->largest_magnitude(&k) + 0 * task->kernels->largest_magnitude(&v);
+        struct rows first_key = key_rows(p, &p->k, strip->group, (struct range){0, 1});
+        float (*largest)(const struct rows *rows) = task->kernels->largest_magnitude;
+        block->key_bound = largest(&k) + largest(&first_key) + 0 * largest(&v);
         block->is_measured = true;
     }
     if (strip->largest_query < 0)
@@ -92,22 +94,21 @@ static double score_bound(struct strip_task *task, struct strip *strip) {
             &(struct rows){(const char *)strip->columns, AS_FLOATS, sizeof(strip_row), p->head_size,
                            strip->queries.count, 0});
     double slope = fabsf(p->scoring.scale) * (p->scoring.softcap == 0 ? 1.0 : p->scoring.softcap);
-    return slope * (double)p->head_size * strip->largest_query * block->largest_key;
+    return slope * (double)p->head_size * strip->largest_query * block->key_bound;
 }
 
 /* A finite mask hides nothing, but may leave weights so far below each query's largest that they are 0. Until
- * the strip has a state, the block's first key stands in for that. */
+ * the strip has a state, the group's first key stands in for that. */
 static bool is_weightless(struct strip_task *task, struct strip *strip, float ceiling) {
     const double vanishing = 64; /* e to the minus this is 0, in the kernels */
-    const size_t first = task->block.keys.first;
     if (ceiling == -INFINITY) return true;
-    if (!(ceiling < 0) || (!strip->has_state && strip->fewest_keys <= first)) return false;
+    if (!(ceiling < 0) || (!strip->has_state && strip->fewest_keys == 0)) return false;
     const float *scores = strip->has_state ? strip->state->maxima : task->mask[0];
     if (!strip->has_state) {
         struct query_rows mask = query_rows_of(&task->problem->mask, strip->mask_rows, strip);
-        task->kernels->transpose(&mask, (struct range){first, 1}, 0, task->mask);
+        task->kernels->transpose(&mask, (struct range){0, 1}, 0, task->mask);
     }
-    const double highest = ceiling * (1 - 0x1p-20) + 3 * score_bound(task, strip) + vanishing;
+    const double highest = ceiling * (1 - 0x1p-20) + 2 * score_bound(task, strip) + vanishing;
     int too_low = 0;
     for (size_t i = 0; i < strip->queries.count; i++) too_low += !(scores[i] > highest);
     return too_low == 0;

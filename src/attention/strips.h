@@ -21,7 +21,7 @@ struct strip {
 struct key_block {
     struct range keys;
     bool is_packed, is_measured;
-    float largest_key; /* magnitude, or NaN if K or V is not finite */
+    float key_bound; /* on the magnitudes in K; NaN if K or V is not finite */
     char *packed;
 };
 
