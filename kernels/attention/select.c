@@ -41,12 +41,14 @@ static struct attention_choice best_with(const struct attention_method *method,
 
 struct attention_choice halfk_choose_attention(struct target target, const struct attention_shape *shape) {
     const struct kernel_choice *choice = choose_kernel(target, halfk_attention_stream_choices);
+    ASSUME(choice); /* both lists end with the portable set */
     const struct attention_stream_kernels *stream = choice->kernel;
     struct attention_choice best = {NULL, 0, stream->cycles(shape)};
     if (choice == target.forced || shape->keys == 0 ||
         larger(shape->head_size, shape->value_size) > MOST_BLOCKED_SIZE)
         return best;
     choice = choose_kernel(target, halfk_attention_choices);
+    ASSUME(choice);
     if (choice == target.forced && can_take(choice->kernel, shape))
         return (struct attention_choice){choice->kernel, shape->queries, best.cycles};
     for (choice = halfk_attention_choices; shape->queries > 1; choice++) {

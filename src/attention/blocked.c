@@ -18,6 +18,7 @@ static void cut_strips(struct block_plan *plan) {
     const struct attention_problem *p = plan->problem;
     plan->strips = divide_up(p->choice.blocked_queries, plan->method->strip_queries);
     const size_t all_strips = p->groups * plan->strips;
+    ASSUME(all_strips > 0);
     const size_t most_splits =
         smaller(p->keys / LEAST_SPLIT_KEYS, MOST_SPLIT_BYTES / plan->state_bytes / all_strips);
     plan->splits = 1;

@@ -33,7 +33,9 @@ static void draw_sizes(struct source *source, struct attention_case *spec) {
     spec->kv_heads = draw_between(source, 1, 2);
     spec->heads = spec->kv_heads * draw_size(source, one_in(source, 12) ? 40 : 3);
     spec->queries = one_in(source, 4) ? 1 : draw_size_or_zero(source, spec->heads > 6 ? 4 : 140);
-    spec->keys = draw_size_or_zero(source, spec->queries == 1 ? 1200 : one_in(source, 4) ? 540 : 70);
+    spec->keys = draw_size_or_zero(source, spec->queries == 1 || one_in(source, 16) ? 1200
+                                           : one_in(source, 4)                      ? 540
+                                                                                    : 70);
     spec->head_size = draw_size(source, spec->keys > 70 ? 40 : 140);
     if (one_in(source, 2)) spec->value_size = draw_size(source, spec->keys > 70 ? 40 : 140);
     if (spec->heads == spec->kv_heads && one_in(source, 2)) spec->kv_heads = 0;
