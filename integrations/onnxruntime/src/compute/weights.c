@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/subnormals.h"
+
 const char *identity_of(struct weights *weights, const struct value *value) {
     const struct constant *constant = weights_of(value);
     if (!constant) return "";
@@ -60,7 +62,10 @@ static void empty_queue(void *argument) {
 
 static void *serve_queue(void *argument) {
     struct queue *queue = argument;
+    uint32_t modes = float_modes();
+    set_float_modes(modes | FLUSH_SUBNORMALS);
     const char *failure = guard(empty_queue, queue);
+    set_float_modes(modes);
     if (failure && !atomic_flag_test_and_set(&queue->has_failed))
         snprintf(queue->failure, sizeof queue->failure, "%s", failure);
     return NULL;

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/subnormals.h"
 #include "compute/look.h"
 #include "operators/operators.h"
 #include "program/plan.h"
@@ -28,12 +29,20 @@ static void empty_slot(struct run *run, struct slot *slot) {
 
 /* ---- Nodes ---- */
 
+static void call_operator(struct run *run) {
+    bool flushes = has_trait(run->node->op, MULTIPLIES);
+    uint32_t modes = flushes ? float_modes() : 0;
+    if (flushes) set_float_modes(modes | FLUSH_SUBNORMALS);
+    implementations[run->node->op].run(run);
+    if (flushes) set_float_modes(modes);
+}
+
 /* After one value has not fitted fp16, the rest of the run does not try. So the choice depends only on the
  * data. */
 static void run_node(struct run *run) {
     const struct node *node = run->node;
     blame(node->label, node->name);
-    implementations[node->op].run(run);
+    call_operator(run);
     const struct tensor *result = tensor_of(run, node->outputs[0]);
     if (node->outputs[0]->storage != STORE_F16_IF_IT_FITS || result->type != TYPE_F16 ||
         node->gives_only_shape || has_fitted_f16(run, result))
@@ -41,7 +50,7 @@ static void run_node(struct run *run) {
     log_line(&run->caller->logger, LOG_VERBOSE, "halfk widened %s \"%.200s\"", node->label, node->name);
     run->avoids_f16 = true;
     end_step(run->workspace);
-    implementations[node->op].run(run);
+    call_operator(run);
 }
 
 static bool is_same_short_list(const struct tensor *a, const struct tensor *b) {
@@ -185,7 +194,9 @@ const char *run_plan(const struct plan *plan, const struct caller *caller) {
     struct execution e = {plan, frame,
                           .run = {caller, &caller->pool, plan->session->options.precision, plan->graph,
                                   .workspace = &frame->workspace}};
+    uint32_t modes = float_modes();
     const char *failure = guard(execute, &e);
+    set_float_modes(modes);
     if (failure)
         free_frame(frame);
     else
