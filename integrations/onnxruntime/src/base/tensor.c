@@ -194,22 +194,17 @@ unsigned axis_bits(const struct tensor *axes, size_t rank) {
     return bits;
 }
 
-/* Magnitudes are in the order of their bits, and a compiler vectorises the maximum of integers. */
+static float extreme_of(const struct tensor *t, halfk_reduction reduction) {
+    float extreme = 0;
+    halfk_reduce_args args = {reduction,         1,        count_of(&t->shape),     1, t->data,
+                              to_halfk(t->type), &extreme, .output_type = HALFK_F32};
+    if (args.length) check_halfk(halfk_reduce(&args, NULL));
+    return extreme;
+}
+
 float largest_magnitude(const struct tensor *t) {
-    union {
-        int32_t bits;
-        float number;
-    } largest = {0};
-    for (size_t i = 0, count = count_of(&t->shape); i < count; i++) {
-        int32_t bits;
-        if (t->type == TYPE_F16)
-            bits = ((const halfk_f16 *)t->data)[i] & INT16_MAX;
-        else
-            memcpy(&bits, (const float *)t->data + i, sizeof bits);
-        bits &= INT32_MAX;
-        largest.bits = bits > largest.bits ? bits : largest.bits;
-    }
-    return t->type == TYPE_F16 ? halfk_to_f32((halfk_f16)largest.bits) : largest.number;
+    float most = extreme_of(t, HALFK_REDUCE_MAX), least = extreme_of(t, HALFK_REDUCE_MIN);
+    return most > -least ? most : -least;
 }
 
 bool is_in_f16_range(const struct tensor *t) {

@@ -77,7 +77,7 @@ float float_at(const struct tensor *t, size_t index);
 /* A bit for each axis in a list. */
 unsigned axis_bits(const struct tensor *axes, size_t rank);
 
-/* Of a contiguous tensor of floats. NaN counts as more than infinity. */
+/* Of a contiguous tensor of floats. NaN if it has one. */
 float largest_magnitude(const struct tensor *t);
 /* Whether rounding such a tensor to fp16 neither overflows nor leaves only subnormals. */
 bool is_in_f16_range(const struct tensor *t);

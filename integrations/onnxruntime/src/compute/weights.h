@@ -14,8 +14,11 @@ struct packed {
     halfk_conv *conv;
     halfk_rnn *rnn;
 
+    /* What it is made by, and of. */
     packer *pack; /* until it has run */
     const struct node *node;
+    struct constant source; /* if it is made of that one alone. The packer must read this copy. */
+    bool is_postponed;
     struct packed *older;
 };
 
@@ -32,8 +35,13 @@ const char *identity_of(struct weights *weights, const struct value *value);
 
 /* The form that the key names. If it is new, it gets that many bytes, and pack_weights() fills it. */
 const struct packed *request_form(struct weights *weights, const char *key, size_t bytes, packer *pack,
-                                  const struct node *node);
+                                  const struct node *node, const struct constant *source);
+
+/* The original weights are freed only after all are compiled, so packing them then would hold them twice. The
+ * first of these postpones the large ones that the model's files hold too, and the second reads those again.
+ */
 void pack_weights(struct weights *weights, size_t threads);
+void pack_postponed_weights(struct weights *weights, size_t threads);
 
 /* A copy of a constant's first bytes, which lasts as long as the session. */
 void *share_bytes(struct weights *weights, const struct constant *constant, size_t bytes);

@@ -5,6 +5,7 @@
 #define PROVIDER_GRAPH_H
 
 #include "base/arena.h"
+#include "base/file.h"
 #include "graph/ops.h"
 
 enum { UNKNOWN = -1 };
@@ -20,9 +21,11 @@ enum storage {
 /* A tensor that is known when the model is loaded. */
 struct constant {
     struct tensor tensor;
-    const char *identity; /* the same for the same tensor, all through a session */
-    uintptr_t address;    /* where an initial tensor was, when the model was loaded */
-    bool is_compact;      /* a table of embeddings, which may be held in 16 bits */
+    const char *identity;           /* the same for the same tensor, all through a session */
+    uintptr_t address;              /* where an initial tensor was, when the model was loaded */
+    const struct file_place *place; /* where the model's files may hold it, or NULL */
+    bool is_external;               /* that is a file of tensors, which ONNX Runtime does not change */
+    bool is_compact;                /* a table of embeddings, which may be held in 16 bits */
 };
 
 struct value {

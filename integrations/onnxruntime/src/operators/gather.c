@@ -15,32 +15,30 @@ static size_t checked_index(int64_t index, size_t size) {
  * Each row is a power of two and a list of int16 to multiply it by. That takes the room of fp16, has fp32's
  * range, and errs by at most 2^-15 of the row's largest number. */
 
-struct compact_row {
-    float scale;
-    int16_t steps[];
+struct compact_table {
+    float *scales;
+    int16_t *steps;
 };
 
-static size_t compact_row_bytes(size_t columns) {
-    return sizeof(struct compact_row) + (columns + 1) / 2 * sizeof(float);
-}
-
-static struct compact_row *compact_row(const struct packed *table, size_t row, size_t columns) {
-    return (struct compact_row *)((char *)table->data + row * compact_row_bytes(columns));
+static struct compact_table parts_of(const struct packed *packed) {
+    float *scales = packed->data;
+    return (struct compact_table){scales, (int16_t *)(scales + packed->source.tensor.shape.dims[0])};
 }
 
 static void compact_table(const struct node *node, halfk_precision precision, struct packed *packed) {
-    (void)precision;
-    const struct tensor *table = &node->inputs[0]->constant->tensor;
+    (void)node, (void)precision;
+    const struct tensor *table = &packed->source.tensor;
+    struct compact_table compact = parts_of(packed);
     size_t columns = table->shape.dims[1];
     for (size_t i = 0; i < table->shape.dims[0]; i++) {
-        struct tensor source = sliced(table, 0, i, 1);
-        struct compact_row *row = compact_row(packed, i, columns);
+        struct tensor row = sliced(table, 0, i, 1);
         int exponent;
-        frexpf(fmaxf(largest_magnitude(&source) * (1 + 0x1p-15F), 0x1p-111F), &exponent);
-        row->scale = ldexpf(1, exponent - 15);
-        const float *numbers = source.data, inverse = 1 / row->scale;
+        frexpf(fmaxf(largest_magnitude(&row) * (1 + 0x1p-15F), 0x1p-110F), &exponent);
+        compact.scales[i] = ldexpf(1, exponent - 15);
+        const float *numbers = row.data, inverse = 1 / compact.scales[i];
+        int16_t *steps = compact.steps + i * columns;
         for (size_t j = 0; j < columns; j++)
-            row->steps[j] = (int16_t)(numbers[j] * inverse + copysignf(0.5F, numbers[j]));
+            steps[j] = (int16_t)(numbers[j] * inverse + copysignf(0.5F, numbers[j]));
     }
 }
 
@@ -65,16 +63,18 @@ unsigned prepare_gather(struct node *node, struct weights *weights) {
     const size_t *dims = table->tensor.shape.dims;
     const char *key = format_string(&weights->arena, "table %s", identity_of(weights, node->inputs[0]));
     if (!find_item(&weights->forms, key) && !has_even_columns(&table->tensor, &weights->arena)) return 0;
-    node->packed = request_form(weights, key, dims[0] * compact_row_bytes(dims[1]), compact_table, node);
+    node->packed = request_form(weights, key, dims[0] * (sizeof(float) + dims[1] * sizeof(int16_t)),
+                                compact_table, node, table);
     return 1;
 }
 
 static struct tensor expanded_rows(struct run *run, const size_t *indices, size_t count, size_t columns) {
     struct tensor y = temporary(run, TYPE_F32, SHAPE(count, columns), NULL);
+    struct compact_table compact = parts_of(run->node->packed);
     for (size_t i = 0; i < count; i++) {
-        const struct compact_row *row = compact_row(run->node->packed, indices[i], columns);
-        float *numbers = (float *)y.data + i * columns, scale = row->scale;
-        for (size_t j = 0; j < columns; j++) numbers[j] = (float)row->steps[j] * scale;
+        const int16_t *steps = compact.steps + indices[i] * columns;
+        float *numbers = (float *)y.data + i * columns, scale = compact.scales[indices[i]];
+        for (size_t j = 0; j < columns; j++) numbers[j] = (float)steps[j] * scale;
     }
     return y;
 }

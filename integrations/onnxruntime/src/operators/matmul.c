@@ -15,8 +15,7 @@ struct weight_matrix {
     halfk_matrix b;
 };
 
-static struct weight_matrix weight_matrix_of(const struct node *node) {
-    const struct tensor *b = &weights_of(node->inputs[MATMUL_B])->tensor;
+static struct weight_matrix weight_matrix_of(const struct node *node, const struct tensor *b) {
     bool is_transposed = transposes_b(node);
     return (struct weight_matrix){
         b->shape.dims[!is_transposed],
@@ -25,19 +24,19 @@ static struct weight_matrix weight_matrix_of(const struct node *node) {
 }
 
 static void pack_matrix(const struct node *node, halfk_precision precision, struct packed *packed) {
-    struct weight_matrix w = weight_matrix_of(node);
+    struct weight_matrix w = weight_matrix_of(node, &packed->source.tensor);
     check_halfk(halfk_pack_b_for(precision, w.n, w.k, w.b, packed->data));
 }
 
 unsigned prepare_matmul(struct node *node, struct weights *weights) {
     const struct constant *b = weights_of(node->inputs[MATMUL_B]);
     if (!b || b->tensor.shape.rank != 2 || count_of(&b->tensor.shape) == 0) return 0;
-    struct weight_matrix w = weight_matrix_of(node);
+    struct weight_matrix w = weight_matrix_of(node, &b->tensor);
     if (needs_no_sums(w.k)) return 0;
     const char *key = format_string(&weights->arena, "matrix %d %s", w.b.layout,
                                     identity_of(weights, node->inputs[MATMUL_B]));
-    node->packed =
-        request_form(weights, key, halfk_packed_b_size_for(weights->precision, w.n, w.k), pack_matrix, node);
+    node->packed = request_form(weights, key, halfk_packed_b_size_for(weights->precision, w.n, w.k),
+                                pack_matrix, node, b);
     return 1 << MATMUL_B;
 }
 

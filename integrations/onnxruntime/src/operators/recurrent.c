@@ -31,7 +31,7 @@ unsigned prepare_recurrent(struct node *node, struct weights *weights) {
         p->linear_before_reset, (double)p->clip, identity_of(weights, node->inputs[RECURRENT_W]),
         identity_of(weights, node->inputs[RECURRENT_R]), identity_of(weights, input_of(node, RECURRENT_BIAS)),
         identity_of(weights, input_of(node, RECURRENT_PEEPHOLES)));
-    node->packed = request_form(weights, key, 0, pack_recurrent, node);
+    node->packed = request_form(weights, key, 0, pack_recurrent, node, NULL);
     return 1 << RECURRENT_W | 1 << RECURRENT_R | 1 << RECURRENT_BIAS | 1 << RECURRENT_PEEPHOLES;
 }
 

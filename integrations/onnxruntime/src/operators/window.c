@@ -75,7 +75,7 @@ unsigned request_conv(struct node *node, struct weights *weights, packer *pack) 
                       node->op, p->auto_pad, p->groups, w->stride_h, w->stride_w, w->dilation_h,
                       w->dilation_w, w->pad_top, w->pad_left, w->pad_bottom, w->pad_right, p->extra_rows,
                       p->extra_columns, identity_of(weights, filter), identity_of(weights, bias));
-    node->packed = request_form(weights, key, 0, pack, node);
+    node->packed = request_form(weights, key, 0, pack, node, NULL);
     return 1 << CONV_FILTER | 1 << CONV_BIAS;
 }
 

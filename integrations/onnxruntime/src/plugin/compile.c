@@ -4,6 +4,7 @@
 #include <malloc.h>
 #endif
 
+#include "import/model_file.h"
 #include "plugin/import.h"
 #include "plugin/provider.h"
 #include "program/plan.h"
@@ -37,10 +38,15 @@ static void import_partition(struct compilation *c, size_t index, struct graph *
     graph->arena = &provider->session.arena;
     import_nodes(&import, c->sources[index]);
     import_interface(&import, c->fused_nodes[index]);
+    if (!provider->has_read_places)
+        provider->places =
+            find_initializers(graph->arena, format_string(graph->arena, "%s", import.model_path));
+    provider->has_read_places = true;
     for (size_t i = 0; i < import.values.capacity; i++) {
         const struct value *value = import.values.entries[i].item;
         if (!weights_of(value)) continue;
         struct constant *constant = value->constant ? value->constant : value->initial;
+        if (value->constant && !constant->place) constant->place = find_item(&provider->places, value->name);
         const bool *is_compact = find_item(&provider->tables, value->name);
         constant->is_compact = is_compact && *is_compact;
         if (provider->has_subgraphs) constant->identity = identity_by_content(c, constant);
@@ -48,15 +54,21 @@ static void import_partition(struct compilation *c, size_t index, struct graph *
 }
 
 /* By now ONNX Runtime has freed the original weights. glibc would keep their pages in the process. */
+static void finish_loading(void *argument) {
+    struct session *session = argument;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    pack_postponed_weights(&session->weights, session->options.threads);
+}
+
 static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *context, void **state) {
     (void)context;
     struct provider *provider = ((struct compiled_partition *)info)->provider;
-#ifdef __GLIBC__
-    if (!provider->has_trimmed) malloc_trim(0);
-#endif
-    provider->has_trimmed = true;
     *state = info;
-    return NULL;
+    if (provider->has_loaded) return NULL;
+    provider->has_loaded = true;
+    return status_of(guard(finish_loading, &provider->session));
 }
 
 static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }

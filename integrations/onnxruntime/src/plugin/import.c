@@ -31,28 +31,40 @@ static void import_type(struct value *value, const OrtValueInfo *info) {
     value->type = from_onnx(element);
 }
 
-/* ONNX Runtime maps a tensor in another file anew for each use, so a run could not recognise it. */
-static bool is_in_another_file(const OrtValueInfo *info) {
+/* NULL unless the model keeps the tensor in another file. */
+static const struct file_place *external_place(const struct import *import, const OrtValueInfo *info) {
     OrtExternalInitializerInfo *external;
     check_ort(ort->ValueInfo_GetExternalInitializerInfo(info, &external));
+    if (!external) return NULL;
+    struct arena *arena = import->graph->arena;
+    const char *slash = strrchr(import->model_path, '/');
+    struct file_place place = {
+        format_string(arena, "%.*s%s", slash ? (int)(slash + 1 - import->model_path) : 0, import->model_path,
+                      ort->ExternalInitializerInfo_GetFilePath(external)),
+        (uint64_t)ort->ExternalInitializerInfo_GetFileOffset(external)};
     ort->ReleaseExternalInitializerInfo(external);
-    return external;
+    return duplicate(arena, &place, sizeof place);
 }
 
-static void import_initializer(struct graph *graph, struct value *value, const OrtValueInfo *info) {
+static void import_initializer(const struct import *import, struct value *value, const OrtValueInfo *info) {
     bool is_fixed, may_be_fed;
-    const OrtValue *initializer;
     check_ort(ort->ValueInfo_IsConstantInitializer(info, &is_fixed));
     check_ort(ort->ValueInfo_IsOptionalGraphInput(info, &may_be_fed));
-    if (value->type == TYPE_NONE || !(is_fixed || (may_be_fed && !is_in_another_file(info)))) return;
+    if (value->type == TYPE_NONE || (!is_fixed && !may_be_fed)) return;
+    const struct file_place *place = external_place(import, info);
+    if (place && !is_fixed)
+        return; /* ONNX Runtime maps it anew for each use, so a run could not recognise it */
+    const OrtValue *initializer;
     check_ort(ort->ValueInfo_GetInitializerValue(info, &initializer));
     struct tensor tensor = from_ort(initializer);
     if (is_fixed) {
-        make_constant(graph, value, tensor, value->name);
-        return;
+        make_constant(import->graph, value, tensor, value->name);
+        value->constant->place = place;
+        value->constant->is_external = place;
+    } else {
+        value->initial = NEW(import->graph->arena, struct constant, 1);
+        *value->initial = (struct constant){tensor, value->name, .address = (uintptr_t)tensor.data};
     }
-    value->initial = NEW(graph->arena, struct constant, 1);
-    *value->initial = (struct constant){tensor, value->name, .address = (uintptr_t)tensor.data};
 }
 
 static struct value *import_value(struct import *import, const OrtValueInfo *info) {
@@ -63,7 +75,7 @@ static struct value *import_value(struct import *import, const OrtValueInfo *inf
     if (entry->item) return entry->item;
     struct value *value = entry->item = add_value(import->graph, copy_name(import, name), TYPE_NONE);
     import_type(value, info);
-    import_initializer(import->graph, value, info);
+    import_initializer(import, value, info);
     return value;
 }
 
@@ -191,6 +203,7 @@ void import_nodes(struct import *import, const OrtGraph *source) {
     size_t count;
     check_ort(ort->Graph_GetName(source, &name));
     import->graph->name = copy_name(import, name);
+    check_ort(ort->Graph_GetModelPath(source, &import->model_path));
     check_ort(ort->Graph_GetNumNodes(source, &count));
     import->sources = NEW(import->scratch, const OrtNode *, count);
     check_ort(ort->Graph_GetNodes(source, import->sources, count));

@@ -14,6 +14,7 @@ struct import {
     const char *(*why_unavailable)(void *context, const struct node *node, const OrtNode *source);
     void *context;
 
+    const char *model_path;  /* empty for a model in memory */
     struct map values;       /* by name */
     const OrtNode **sources; /* by a node's id */
 };

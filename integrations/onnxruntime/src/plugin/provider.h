@@ -18,7 +18,8 @@ struct provider {
     bool has_subgraphs;
     struct map tables; /* for each constant that a Gather reads, a bool: whether it may be held in 16 bits */
 
-    bool has_trimmed;
+    struct map places; /* of the initializers in the model's file */
+    bool has_read_places, has_loaded;
 };
 
 OrtStatus *create_provider(const OrtSessionOptions *session, const OrtLogger *logger, OrtEp **ep);

@@ -1,0 +1,93 @@
+/* Fills a session's packed forms. ONNX Runtime lends its pool only during a run, so this starts threads of
+ * its own. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "base/subnormals.h"
+#include "compute/weights.h"
+
+struct queue {
+    halfk_precision precision;
+    struct packed **forms;
+    size_t count;
+    atomic_size_t next;
+    atomic_flag has_failed;
+    char failure[MESSAGE_SIZE];
+};
+
+struct worker {
+    struct queue *queue;
+    struct arena arena; /* holds only the buffer */
+    void *buffer;
+    size_t capacity;
+};
+
+static bool can_be_read_later(const struct constant *source) {
+    enum { LEAST_BYTES = 1 << 16 };
+    size_t bytes = bytes_of(&source->tensor);
+    return source->place && bytes >= LEAST_BYTES &&
+           file_holds(*source->place, source->tensor.data, source->is_external ? LEAST_BYTES : bytes);
+}
+
+static void read_again(struct worker *worker, struct constant *source) {
+    size_t bytes = bytes_of(&source->tensor);
+    if (worker->capacity < bytes) {
+        free_arena(&worker->arena);
+        worker->buffer = allocate(&worker->arena, bytes, 1);
+        worker->capacity = bytes;
+    }
+    read_file(*source->place, worker->buffer, bytes);
+    source->tensor.data = worker->buffer;
+}
+
+static void empty_queue(void *argument) {
+    struct worker *worker = argument;
+    struct queue *queue = worker->queue;
+    for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
+        struct packed *packed = queue->forms[i];
+        blame(packed->node->label, packed->node->name);
+        if (packed->is_postponed)
+            read_again(worker, &packed->source);
+        else if ((packed->is_postponed = can_be_read_later(&packed->source)))
+            continue;
+        packed->pack(packed->node, queue->precision, packed);
+        packed->pack = NULL;
+    }
+}
+
+static void *serve_queue(void *argument) {
+    struct worker worker = {.queue = argument};
+    uint32_t modes = float_modes();
+    set_float_modes(modes | FLUSH_SUBNORMALS);
+    const char *failure = guard(empty_queue, &worker);
+    set_float_modes(modes);
+    free_arena(&worker.arena);
+    if (failure && !atomic_flag_test_and_set(&worker.queue->has_failed))
+        snprintf(worker.queue->failure, sizeof worker.queue->failure, "%s", failure);
+    return NULL;
+}
+
+static void pack_forms(struct weights *weights, size_t threads, bool postponed) {
+    enum { FORMS_FOR_A_THREAD = 4, MOST_THREADS = 16 }; /* more would only wait for memory */
+    struct queue queue = {weights->precision, .has_failed = ATOMIC_FLAG_INIT};
+    for (const struct packed *packed = weights->newest; packed; packed = packed->older)
+        queue.count += packed->pack && packed->is_postponed == postponed;
+    queue.forms = NEW(&weights->arena, struct packed *, queue.count);
+    size_t left = queue.count;
+    for (struct packed *packed = weights->newest; packed; packed = packed->older)
+        if (packed->pack && packed->is_postponed == postponed) queue.forms[--left] = packed;
+
+    pthread_t helpers[MOST_THREADS - 1];
+    size_t started = 0;
+    while (started < LENGTH(helpers) && started + 1 < threads &&
+           (started + 1) * FORMS_FOR_A_THREAD < queue.count &&
+           pthread_create(&helpers[started], NULL, serve_queue, &queue) == 0)
+        started++;
+    serve_queue(&queue);
+    for (size_t i = 0; i < started; i++) pthread_join(helpers[i], NULL);
+    if (queue.failure[0]) fail("%s", queue.failure);
+}
+
+void pack_weights(struct weights *weights, size_t threads) { pack_forms(weights, threads, false); }
+void pack_postponed_weights(struct weights *weights, size_t threads) { pack_forms(weights, threads, true); }
