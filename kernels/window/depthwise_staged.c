@@ -421,7 +421,7 @@ NOINLINE void sum_tiles(struct tile tile, size_t length, size_t floats, size_t p
         tile.weights = first_weights + channel;
         UNROLLED_FROM (size, 1, LONGEST_TILE + 1)
             if (length == size) sum_tile(&tile, size);
-        if (tile.finish.ending == IN_MEMORY)
+        if (PLAIN_LOOPS || tile.finish.ending == IN_MEMORY)
             tile.sums += LANES;
         else if (tile.type == HALFK_F16)
             store_tile(HALFK_F16, &tile, length, output, floats - first);

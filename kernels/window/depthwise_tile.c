@@ -117,11 +117,13 @@ INLINE void add_piece(vterm *sums, const size_t length, const struct walk *walk,
 
 INLINE void add_pieces(vterm *sums, const size_t length, const struct walk *walk, const struct lanes *lanes,
                        const struct variant variant, struct piece first) {
+    /* With few channels, large windows are staged. */
+    const size_t longest_piece = variant.is_partial ? 4 : LONGEST_PIECE;
     ROLLED for (size_t phase = 0; phase < walk->phases; phase++, first.offset += walk->phase_step) {
         struct piece piece = first;
         for (size_t left = walk->phase_taps - (phase >= walk->long_phases);;) {
-            const size_t taps = even_part_from((struct range){0, left}, 0, LONGEST_PIECE).count;
-            UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
+            const size_t taps = even_part_from((struct range){0, left}, 0, longest_piece).count;
+            UNROLLED_FROM (size, 1, longest_piece + 1)
                 if (taps == size) add_piece(sums, length, walk, lanes, variant, piece, size);
             left -= taps;
             if (left == 0) break;

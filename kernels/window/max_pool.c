@@ -92,15 +92,18 @@ INLINE void max_of_floats(const struct pass pass, const struct taps *taps, const
         store_as(pass.output_type, slice.output, v * slice.output_step, max[v], slice.count);
 }
 
-INLINE void maximum(const struct pool_block *block, const halfk_type input_type,
-                    const halfk_type output_type) {
-    pool_block(max_of_floats, LANES, input_type == output_type ? WIDEST_SLICE : WIDE_SLICE,
-               (struct pass){input_type, output_type, .reads_whole = false}, block);
+static void f32_to_f32(const struct pool_block *block) {
+    pool_block(max_of_floats, LANES, WIDEST_SLICE, (struct pass){HALFK_F32, HALFK_F32, .reads_whole = false},
+               block);
 }
 
-static void f16_to_f32(const struct pool_block *block) { maximum(block, HALFK_F16, HALFK_F32); }
-static void f32_to_f16(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F16); }
-static void f32_to_f32(const struct pool_block *block) { maximum(block, HALFK_F32, HALFK_F32); }
+static void f16_to_f32(const struct pool_block *block) {
+    pool_block(max_of_floats, LANES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F32, .is_rare = true}, block);
+}
+
+static void f32_to_f16(const struct pool_block *block) {
+    pool_block(max_of_floats, LANES, WIDE_SLICE, (struct pass){HALFK_F32, HALFK_F16, .is_rare = true}, block);
+}
 
 static void plain_f32(const struct pool_problem *p, const struct region *region) {
     pool_plainly(max_of_floats, LANES, (struct pass){HALFK_F32, HALFK_F32, .reads_whole = false}, p, region);

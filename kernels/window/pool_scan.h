@@ -49,16 +49,17 @@ INLINE void scan_row(const struct operation op, const struct pass pass, const st
         vfloat kept[LONGEST_SCAN][WIDE_SLICE], results[WIDE_SLICE];
         UNROLLED (v, vectors) results[v] = splat(op.identity);
         ptrdiff_t x = shared_column;
-        ROLLED for (size_t i = count; i-- > 0;) {
-            for (const ptrdiff_t start = clamp_to(&axis, window_start(&axis, first + i)); x > start;)
-                take_column(op, pass, &scan, vectors, results, --x);
+        ROLLED for (size_t left = count; left > 0; left--) {
+            const size_t i = left - 1;
+            const ptrdiff_t start = clamp_to(&axis, window_start(&axis, first + i));
+            ROLLED for (; x > start; x--) take_column(op, pass, &scan, vectors, results, x - 1);
             UNROLLED (v, vectors) kept[i][v] = results[v];
         }
         UNROLLED (v, vectors) results[v] = splat(op.identity);
         x = shared_column;
         ROLLED for (size_t i = 0; i < count; i++) {
             const ptrdiff_t start = window_start(&axis, first + i), stop = clamp_to(&axis, start + axis.taps);
-            while (x < stop) take_column(op, pass, &scan, vectors, results, x++);
+            ROLLED for (; x < stop; x++) take_column(op, pass, &scan, vectors, results, x);
             float scale = usual_scale;
             if (op.averages && (start < 0 || stop < start + axis.taps))
                 scale = average_scale(scan.row.window.counted *

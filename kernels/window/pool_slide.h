@@ -5,7 +5,7 @@
 
 #include "taps.h"
 
-enum { BAND_ROWS = REGISTERS >= 32 ? 4 : 2, BAND_VECTORS = 2 };
+enum { BAND_VECTORS = REGISTERS / 4 }; /* in all its rows */
 
 /* Constants wherever they are read. A band of several rows needs a window of 3x3, and equal strides. */
 struct band_shape {
@@ -47,10 +47,9 @@ INLINE void pool_column(const struct band_shape shape, const struct pool_block *
 
 INLINE void slide_band(const struct band_shape shape, const struct pool_block *block, size_t y,
                        size_t channel) {
-    enum { MOST = BAND_ROWS * WIDE_SLICE };
     const size_t count = shape.rows * shape.vectors, step = block->across.tap_step;
     size_t input = y * block->down.input_step + channel;
-    vfloat first[MOST], second[MOST], third[MOST];
+    vfloat first[BAND_VECTORS], second[BAND_VECTORS], third[BAND_VECTORS];
     pool_column(shape, block, element_at(block->input, shape.type, input), first);
     if (shape.stride == 1)
         pool_column(shape, block, element_at(block->input, shape.type, input += step), second);
@@ -87,9 +86,11 @@ INLINE void pool_in_bands_at(const struct operation op, const halfk_type type, c
     const bool is_square = block->down.taps == 3 && block->down.input_step == stride * block->down.tap_step;
     /* Such pixels share the caches' sets, of which a single row's wider slices use more. */
     const bool is_crowded = block->across.tap_step * size_of(type) % 4096 == 0;
-    const size_t in_bands = is_square && !is_crowded ? block->down.outputs / BAND_ROWS * BAND_ROWS : 0;
-    ROLLED for (size_t y = 0; y < in_bands; y += BAND_ROWS)
-        slide_bands((struct band_shape){op, type, BAND_ROWS, BAND_VECTORS, stride}, block, y);
+    /* Floats come faster from beyond L2 in longer pieces. */
+    const size_t rows = type == HALFK_F16 ? BAND_VECTORS / 2 : 2;
+    const size_t in_bands = is_square && !is_crowded ? block->down.outputs / rows * rows : 0;
+    ROLLED for (size_t y = 0; y < in_bands; y += rows)
+        slide_bands((struct band_shape){op, type, rows, BAND_VECTORS / rows, stride}, block, y);
     ROLLED for (size_t y = in_bands; y < block->down.outputs; y++)
         slide_bands((struct band_shape){op, type, 1, WIDE_SLICE, stride}, block, y);
 }

@@ -9,8 +9,11 @@
 struct pass {
     halfk_type input_type, output_type;
     bool listed;      /* the taps come from a pointer table */
+    bool is_rare;     /* so it is worth less code */
     bool reads_whole; /* vectors, even of fewer channels */
 };
+
+INLINE bool is_tuned(const struct pass pass) { return !PLAIN_LOOPS && !pass.listed && !pass.is_rare; }
 
 struct taps {
     const halfk_f16 *const *list;
@@ -35,7 +38,7 @@ struct slice {
     float scale;
 };
 
-enum { WIDE_SLICE = PLAIN_LOOPS ? 1 : 4, WIDEST_SLICE = 2 * WIDE_SLICE };
+enum { WIDE_SLICE = PLAIN_LOOPS ? 1 : 4, WIDEST_SLICE = REGISTERS / 8 * WIDE_SLICE };
 
 /* INLINE. It takes vector `v` of one tap into `results`. */
 typedef void tap_function(void *results, size_t v, const void *vector, halfk_type type, size_t count);
@@ -64,7 +67,7 @@ INLINE void take_taps(tap_function *take, void *results, const struct pass pass,
         return;
     }
     /* Three is the usual width, where the loop would cost a sixth. */
-    if (!pass.listed && slice.vectors == WIDE_SLICE && !PLAIN_LOOPS && taps->columns == 3) {
+    if (is_tuned(pass) && slice.vectors == WIDE_SLICE && taps->columns == 3) {
         ROLLED for (size_t r = 0; r < taps->rows; r++) {
             UNROLLED (c, 3) take_tap(take, results, pass, tap_at(pass, taps, r, c), slice);
         }
@@ -123,7 +126,7 @@ INLINE void pool_along_pixels(slice_function *run, const struct pass pass, const
 INLINE void pool_narrow_pixels(slice_function *run, const struct pass pass, const struct pool_row *row,
                                struct range pixels) {
     const size_t end = pixels.first + pixels.count, channels = row->channels;
-    if (PLAIN_LOOPS || pass.listed || pixels.count < WIDE_SLICE || end > row->whole_reads) {
+    if (!is_tuned(pass) || pixels.count < WIDE_SLICE || end > row->whole_reads) {
         pool_along_pixels(run, pass, row, pixels, 0, channels, 1);
         return;
     }
@@ -136,7 +139,7 @@ INLINE void pool_row(slice_function *run, const size_t lanes, const size_t wides
                      const struct pool_row *row) {
     const size_t channels = row->channels, wide = WIDE_SLICE * lanes;
     size_t first = 0;
-    if (!PLAIN_LOOPS && !pass.listed && channels < lanes && row->across.output_step == channels &&
+    if (is_tuned(pass) && channels < lanes && row->across.output_step == channels &&
         row->across.outputs > row->spilled_pixels) {
         /* Far from the row's end, whole vectors are read, and stored where later pixels will overwrite what
          * they spill. */
@@ -160,7 +163,7 @@ INLINE void pool_row(slice_function *run, const size_t lanes, const size_t wides
             continue;
         }
         size_t c = 0;
-        const bool together = !PLAIN_LOOPS && !pass.listed && pixels.count == WIDE_SLICE;
+        const bool together = is_tuned(pass) && pixels.count == WIDE_SLICE;
         if (!PLAIN_LOOPS) {
             /* The last few vectors are taken across the pixels; or if those are too few, by overlapping. */
             size_t end =

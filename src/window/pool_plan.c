@@ -8,7 +8,8 @@ enum {
     USUAL_PARTIAL_BYTES = 16 << 10, /* they stay in L1 */
     BAND_INPUTS = 64 << 10,         /* the edges of a band find its inputs still in L2 */
     BAND_ROWS = 4,                  /* that a kernel takes at once */
-    TINY_CYCLES = 120               /* they take no longer than weighing the methods */
+    BAND_COLUMNS = 20,
+    TINY_CYCLES = 120 /* they take no longer than weighing the methods */
 };
 
 static float plain_cycles(const struct pool_plan *plan, float input_cost) {
@@ -28,7 +29,7 @@ static float scan_cycles(const struct pool_plan *plan, float input_cost) {
     const float vectors = g->input.channels > plan->kernels->lanes ? 4 : 1,
                 taps = (float)g->down.taps * as_float(g->input.width);
     return as_float(g->output.height) * slices *
-           (1.8f * input_cost * taps * vectors + 26 * as_float(g->output.width));
+           (2.1f * input_cost * taps * vectors + 26 * as_float(g->output.width));
 }
 
 /* About the outputs whose windows reach into the padding. Each is a block of its own. */
@@ -69,6 +70,13 @@ static bool suits_three_wide(const struct pool_plan *plan) {
     return plan->kernels->three_wide && g->across.taps == 3 && g->across.stride <= (is_square ? 2 : 1) &&
            g->across.dilation == 1 && g->down.taps <= POOL_RUN &&
            g->input.channels >= (is_square ? 2 : 4) * plan->kernels->lanes;
+}
+
+/* A short band of floats stays in L1 until the next vectors of channels have read their part of its lines. */
+static void plan_bands(struct pool_plan *plan) {
+    plan->rows = round_up_to_power(plan->rows, BAND_ROWS);
+    if (plan->problem->input_type == HALFK_F32 && plan->problem->geometry.down.taps > 1)
+        plan->columns = BAND_COLUMNS;
 }
 
 /* Leaves the plan as it is if a window's partial results do not fit in the scratch memory. */
@@ -120,7 +128,7 @@ void halfk_plan_pooling(struct pool_plan *plan, const struct pool_problem *probl
         plan->rows = larger(BAND_INPUTS / (g->input.width * g->input.channels) / (size_t)g->down.stride, 1);
     const bool is_long = g->down.taps > 1 && g->across.taps > 1 && taps_of(g) > POOL_RUN;
     if (plan->method == THREE_WIDE)
-        plan->rows = round_up_to_power(plan->rows, BAND_ROWS);
+        plan_bands(plan);
     else if (blocks.two_passes < blocks.one_pass || is_long)
         plan_two_passes(plan);
 }
