@@ -16,6 +16,18 @@ INLINE vfloat gated(vfloat factor, vfloat x) {
     return where((vint)(x < -SIGMOID_SETTLES), splat(0), factor) / (1.0f + odds);
 }
 
+#if defined(HALFK_AVX512_SIMD_H)
+#include "sigmoid_table.h"
+
+INLINE vfloat silu(vfloat x) {
+    enum { SMALLER_MAGNITUDE = 2, WITHOUT_SIGN = 8 };
+    vfloat distance = _mm512_range_ps(x, splat(SIGMOID_TABLE_ENDS), SMALLER_MAGNITUDE | WITHOUT_SIGN);
+    return multiply_add(-distance, sigmoid_tail(distance), at_least(splat(0), x));
+}
+#else
+INLINE vfloat silu(vfloat x) { return gated(x, x); }
+#endif
+
 /* Both forms of GELU are max(x, 0) - |x| * p(-|x|), where p is a distribution function. The 16th root of
  * that tail is smooth enough for a short polynomial, so no exponential or quotient is needed. Past `end` the
  * tail is far below the error bound, and is dropped. */
@@ -80,7 +92,7 @@ INLINE void activate(vfloat *x, const size_t count, halfk_activation activation)
     case HALFK_HARD_SIGMOID: UNROLLED (i, count) x[i] = hard_sigmoid(x[i], alpha, beta); break;
     case HALFK_HARD_SWISH:   UNROLLED (i, count) x[i] = hard_swish(x[i]); break;
     case HALFK_GELU:         UNROLLED (i, count) x[i] = gelu(x[i]); break;
-    case HALFK_SILU:         UNROLLED (i, count) x[i] = gated(x[i], x[i]); break;
+    case HALFK_SILU:         UNROLLED (i, count) x[i] = silu(x[i]); break;
     case HALFK_GELU_TANH:    UNROLLED (i, count) x[i] = gelu_tanh(x[i]); break;
     }
     /* clang-format on */

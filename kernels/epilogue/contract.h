@@ -43,7 +43,12 @@ struct epilogue_kernels {
     finish_kernel *finish;
 };
 
-finish_kernel BASE_KERNELS(finish); /* other families' kernels call their own set's */
+/* Activates `count` whole vectors, in place. */
+typedef void activate_kernel(const halfk_activation *activation, void *vectors, size_t count);
+
+/* Other families' kernels call their own set's. */
+finish_kernel BASE_KERNELS(finish);
+activate_kernel BASE_KERNELS(activate_vectors);
 extern const struct epilogue_kernels BASE_KERNELS(epilogue);
 extern const struct kernel_choice halfk_epilogue_choices[];
 

@@ -125,4 +125,16 @@ void KERNEL(finish)(const struct epilogue *e, const float *sums, size_t sums_str
     finish_patches(e, sums, sums_stride, tile);
 }
 
+void KERNEL(activate_vectors)(const halfk_activation *shared, void *vectors, size_t count) {
+    const halfk_activation activation = *shared;
+    vfloat *x = vectors;
+    UNROLLED_FROM (kind, HALFK_LEAKY_RELU, HALFK_GELU_TANH + 1) {
+        if (activation.kind != kind) continue;
+        const halfk_activation known = {(halfk_activation_kind)kind, activation.alpha, activation.beta};
+        size_t i = 0;
+        ROLLED for (; !PLAIN_LOOPS && i + 2 <= count; i += 2) activate(x + i, 2, known);
+        ROLLED for (; i < count; i++) activate(x + i, 1, known);
+    }
+}
+
 const struct epilogue_kernels KERNEL(epilogue) = {KERNEL(finish)};

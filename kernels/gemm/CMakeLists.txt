@@ -9,5 +9,5 @@ add_kernels(SETS amx_int8 SOURCES amx_digits.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
 
 # With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
-set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c int16_rows.c DIRECTORY ..
+set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c DIRECTORY ..
     PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre>")

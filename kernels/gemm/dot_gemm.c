@@ -34,7 +34,9 @@ INLINE size_t add_lines(const size_t rows, const halfk_type type, vfloat *sums, 
     const size_t line_depth = CACHE_LINE / size_of(type);
     size_t k = 0;
     for (b.type = type; k + line_depth <= depth; k += line_depth) {
-        UNROLLED (c, COLUMNS) prefetch_to_l2(b.data[c], b.ahead + k * size_of(type));
+        /* The CPU's own prefetcher does better with long columns, if there is little else to do. */
+        if (type != HALFK_F32 || rows > 1 || depth < 768)
+            UNROLLED (c, COLUMNS) prefetch_to_l2(b.data[c], b.ahead + k * size_of(type));
         UNROLLED_BY (i, line_depth, LANES) add_dots(rows, sums, a, a_stride, &b, k + i, LANES);
     }
     return k;

@@ -144,7 +144,7 @@ static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 #endif
     if (shape->b_form == B_INT16) return is_faster;
     return is_faster && shape->k >= least_depth && shape->n >= least_extent * 2 / 3 &&
-           (shape->b_form == B_PRIVATE || shape->m >= least_extent * (shape->b_form == B_COLUMNS ? 2 : 1));
+           (shape->b_form == B_PRIVATE || shape->m >= least_extent);
 }
 
 const struct gemm_method KERNEL(METHOD) = {

@@ -5,41 +5,37 @@
 
 enum {
     CHUNK_DEPTH = 2 * LANES, /* the values that make a vector of words */
-    ABREAST =
-        IS_PORTABLE ? 1 : REGISTERS / 8, /* rows that share a loop, whose own cost a short run would feel */
-    LARGE_STEPS = 80 /* a value of fewer steps has lost too many digits to be relied on by itself */
+    LARGE_STEPS = 80         /* a value of fewer steps has lost too many digits to be relied on by itself */
 };
 
-/* Loads the chunk from k on of each of `rows` rows, and lifts it. Zeros follow the `left` values that there
- * are. */
-INLINE void load_chunks(const halfk_type type, const size_t rows, const struct a_rows *a, size_t row,
-                        size_t k, size_t left, vfloat x[][2]) {
-    UNROLLED (i, 2) {
-        const size_t first = k + i * LANES, lanes = left - i * LANES;
-        if (left >= (i + 1) * LANES)
-            UNROLLED (r, rows) x[r][i] = load_as(type, a->data, (row + r) * a->ld + first, LANES);
-        else if (left > i * LANES)
-            UNROLLED (r, rows) x[r][i] = load_as(type, a->data, (row + r) * a->ld + first, lanes % LANES);
-        else
-            UNROLLED (r, rows) x[r][i] = splat(0);
-    }
-    if (__builtin_expect(!a->lifts, true)) return;
-    UNROLLED (i, 2) {
-        vfloat lifts =
-            left > i * LANES ? load_as(HALFK_F32, a->lifts, k + i * LANES, left - i * LANES) : splat(0);
-        UNROLLED (r, rows) x[r][i] *= lifts;
-    }
+/* Zeros follow the `left` values that there are. */
+INLINE void load_chunk(const halfk_type type, const void *values, size_t k, size_t left, vfloat *x) {
+    x[0] = load_as(type, values, k, left);
+    x[1] = left > LANES ? load_as(type, values, k + LANES, left - LANES) : splat(0);
 }
 
-/* Runs the statement for each chunk `x` of the rows, from k. */
-#define FOR_CHUNKS(type, rows, a, row, statement)                                                            \
+INLINE void load_lifted(const halfk_type type, const struct a_rows *a, const void *values, size_t k,
+                        vfloat *x) {
+    vfloat lifts[2];
+    load_chunk(type, values, k, a->depth - k, x);
+    if (!a->lifts) return;
+    load_chunk(HALFK_F32, a->lifts, k, a->depth - k, lifts);
+    UNROLLED (i, 2) x[i] *= lifts[i];
+}
+
+/* Runs the statement for each chunk `x` of a row's `values`, from k. */
+#define FOR_CHUNKS(type, a, row, statement)                                                                  \
     do {                                                                                                     \
-        vfloat x[ABREAST][2];                                                                                \
-        ROLLED for (size_t k = 0; k < (a)->depth; k += CHUNK_DEPTH) {                                        \
-            if (__builtin_expect(k + CHUNK_DEPTH <= (a)->depth, true))                                       \
-                load_chunks(type, rows, a, row, k, CHUNK_DEPTH, x);                                          \
-            else                                                                                             \
-                load_chunks(type, rows, a, row, k, (a)->depth - k, x);                                       \
+        const void *values = element_at((a)->data, type, (row) * (a)->ld);                                   \
+        vfloat x[2];                                                                                         \
+        size_t k = 0;                                                                                        \
+        ROLLED for (size_t end = (a)->lifts ? 0 : (a)->depth / CHUNK_DEPTH * CHUNK_DEPTH; k < end;           \
+                    k += CHUNK_DEPTH) {                                                                      \
+            load_chunk(type, values, k, CHUNK_DEPTH, x);                                                     \
+            statement;                                                                                       \
+        }                                                                                                    \
+        ROLLED for (; k < (a)->depth; k += CHUNK_DEPTH) {                                                    \
+            load_lifted(type, a, values, k, x);                                                              \
             statement;                                                                                       \
         }                                                                                                    \
     } while (0)
@@ -48,46 +44,43 @@ INLINE void load_chunks(const halfk_type type, const size_t rows, const struct a
 struct row_findings {
     vfloat squares[LANES], largest[LANES];
     vfloat corrections[LANES]; /* twice the run's, negated. That is at most ‖q‖², so it fits. */
-    float forward[LANES];
-    size_t large[LANES]; /* how many of its values are */
+    size_t large[LANES];       /* how many of its values are */
 };
 
-INLINE void measure_rows(const halfk_type type, const size_t rows, const struct a_rows *a, size_t row,
-                         struct row_findings *found) {
-    vfloat squares[ABREAST][2], largest[ABREAST];
-    UNROLLED (r, rows) squares[r][0] = squares[r][1] = splat(LEAST_SQUARES), largest[r] = splat(0);
-    FOR_CHUNKS(
-        type, rows, a, row, UNROLLED (i, 2 * rows) {
-            squares[i / 2][i % 2] = multiply_add(x[i / 2][i % 2], x[i / 2][i % 2], squares[i / 2][i % 2]);
-            largest[i / 2] = larger_magnitude(largest[i / 2], x[i / 2][i % 2]);
-        });
-    UNROLLED (r, rows)
-        found->squares[row + r] = squares[r][0] + squares[r][1], found->largest[row + r] = largest[r];
+INLINE void measure_row(const halfk_type type, const struct a_rows *a, size_t row,
+                        struct row_findings *found) {
+    vfloat squares[2] = {splat(LEAST_SQUARES), splat(LEAST_SQUARES)}, largest = splat(0);
+    FOR_CHUNKS(type, a, row, {
+        UNROLLED (i, 2) squares[i] = multiply_add(x[i], x[i], squares[i]);
+        UNROLLED (i, 2) largest = larger_magnitude(largest, x[i]);
+    });
+    found->squares[row] = squares[0] + squares[1];
+    found->largest[row] = largest;
 }
 
 NOINLINE float prescaled_squares(struct a_rows a, size_t row, float prescale) {
     vfloat sum = splat(LEAST_SQUARES);
-    FOR_CHUNKS(a.type, 1, &a, row,
-               UNROLLED (i, 2) sum = multiply_add(x[0][i] * prescale, x[0][i] * prescale, sum));
+    FOR_CHUNKS(a.type, &a, row, UNROLLED (i, 2) sum = multiply_add(x[i] * prescale, x[i] * prescale, sum));
     return sum_lanes(sum);
 }
 
-INLINE void write_words(const halfk_type type, const size_t rows, const struct a_rows *a, size_t row,
-                        const struct packed_rows *to, bool corrects, struct row_findings *found) {
+/* This has the most arithmetic, so the next rows are fetched meanwhile. */
+INLINE void write_words(const halfk_type type, const struct a_rows *a, size_t row, vfloat scale,
+                        const struct packed_rows *to, struct row_findings *found) {
     const int16_t large_steps = to->is_wary ? 3 * LARGE_STEPS : LARGE_STEPS;
-    vpairs products[ABREAST] = {0};
-    vfloat scales[ABREAST];
-    size_t large[ABREAST] = {0};
-    UNROLLED (r, rows) scales[r] = splat(found->forward[row + r]);
-    FOR_CHUNKS(
-        type, rows, a, row, UNROLLED (r, rows) {
-            vpairs q = low_halves(quantise(x[r][0], scales[r]), quantise(x[r][1], scales[r]));
-            store_f32(to->data + (row + r) * to->stride + k * sizeof(int16_t), (vfloat)q);
-            if (corrects) products[r] = add_pair_products(products[r], q, swap_neighbours(q));
-            large[r] += (size_t)__builtin_popcount(large_halves(q, large_steps));
-        });
-    UNROLLED (r, rows)
-        found->corrections[row + r] = (vfloat)products[r], found->large[row + r] = large[r] / HALF_BITS;
+    char *words = to->data + row * to->stride;
+    vpairs products = {0};
+    size_t large = 0;
+    FOR_CHUNKS(type, a, row, {
+        UNROLLED_BY (line, CHUNK_DEPTH * size_of(type), CACHE_LINE)
+            prefetch_to_l1(values, (LANES * a->ld + k) * size_of(type) + line);
+        vpairs q = low_halves(quantise(x[0], scale), quantise(x[1], scale));
+        store_f32(words + k * sizeof(int16_t), (vfloat)q);
+        products = add_pair_products(products, q, swap_neighbours(q));
+        large += (size_t)__builtin_popcount(large_halves(q, large_steps));
+    });
+    found->corrections[row] = (vfloat)products;
+    found->large[row] = large / HALF_BITS;
 }
 
 /* Whether so few large values could have set the scale for the small ones. Gaussian values that just pass
@@ -98,23 +91,21 @@ INLINE bool are_few(size_t large, size_t small) { return 3 * large < small + 12;
  * floats, and returns true. */
 NOINLINE bool spill_if_spiky(struct a_rows a, size_t row, size_t large, char *words, size_t spill) {
     size_t nonzero = 0;
-    FOR_CHUNKS(a.type, 1, &a, row,
-               nonzero += (size_t)__builtin_popcount(
-                   large_halves(((vpairs)(x[0][0] != 0.0f) & 1) | ((vpairs)(x[0][1] != 0.0f) & 1 << 16), 1)));
+    FOR_CHUNKS(a.type, &a, row, {
+        vpairs flags = ((vpairs)(x[0] != 0.0f) & 1) | ((vpairs)(x[1] != 0.0f) & 1 << 16);
+        nonzero += (size_t)__builtin_popcount(large_halves(flags, 1));
+    });
     nonzero /= HALF_BITS;
     if (nonzero <= large || !are_few(large, nonzero - large)) return false;
-    FOR_CHUNKS(a.type, 1, &a, row,
-               UNROLLED (i, 2) store_f32(words + k * sizeof(int16_t) + i * spill, x[0][i]));
+    FOR_CHUNKS(a.type, &a, row, UNROLLED (i, 2) store_f32(words + k * sizeof(int16_t) + i * spill, x[i]));
     return true;
 }
 
 /* `a` is one run of up to LANES rows. Returns whether any is spiky. */
 INLINE bool scale_runs(const struct row_format format, const halfk_type type, const struct a_rows a,
                        const struct packed_rows to, char *headers) {
-    const size_t abreast = a.rows - a.rows % ABREAST;
     struct row_findings found;
-    ROLLED for (size_t r = 0; r < abreast; r += ABREAST) measure_rows(type, ABREAST, &a, r, &found);
-    ROLLED for (size_t r = abreast; r < a.rows; r++) measure_rows(type, 1, &a, r, &found);
+    ROLLED for (size_t r = 0; r < a.rows; r++) measure_row(type, &a, r, &found);
     UNROLLED_FROM (r, 1, LANES)
         if (a.rows < LANES && r >= a.rows)
             found.squares[r] = found.largest[r] = found.corrections[r] = splat(0);
@@ -131,11 +122,8 @@ INLINE bool scale_runs(const struct row_format format, const halfk_type type, co
         runs.squares = load_f32(squares);
     }
     const struct scales scales = scales_for(format.limits, runs);
-    store_f32(found.forward, scales.forward);
-    ROLLED for (size_t r = 0; r < abreast; r += ABREAST)
-        write_words(type, ABREAST, &a, r, &to, format.corrects, &found);
-    ROLLED for (size_t r = abreast; r < a.rows; r++)
-        write_words(type, 1, &a, r, &to, format.corrects, &found);
+    ROLLED for (size_t r = 0; r < a.rows; r++)
+        write_words(type, &a, r, splat(scales.forward[r]), &to, &found);
 
     const vpairs corrections =
         format.corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, found.corrections) >> 1) : (vpairs){0};

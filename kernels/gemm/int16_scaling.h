@@ -17,7 +17,7 @@ struct limits {
 struct row_format {
     struct limits limits;
     size_t word_bytes; /* of a packed row, which its headers follow */
-    bool corrects;     /* without it, the corrections are 0 */
+    bool corrects;     /* without it, the corrections are left 0 */
 };
 
 /* Scales every run of up to LANES rows, from the `first`. */

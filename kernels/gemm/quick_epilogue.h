@@ -1,14 +1,9 @@
-/* The commonest epilogues, straight from a tile's registers: scales, a bias, a residual and a clamp. They
- * give the same bits as the full epilogue. */
+/* The commonest epilogues, straight from a tile's registers: scales, a bias, a residual and an activation.
+ * They give the same bits as the full epilogue. */
 #ifndef HALFK_QUICK_EPILOGUE_H
 #define HALFK_QUICK_EPILOGUE_H
 
 #include "cursor.h"
-
-INLINE bool is_quick(const struct epilogue *e) {
-    halfk_activation_kind kind = e->activation.kind;
-    return (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) && only_adds(e);
-}
 
 /* A register tile's rows in a matrix. */
 struct tile_rows {
@@ -43,10 +38,14 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
         }
     }
     if (e->bias) {
-        UNROLLED (v, vectors) {
-            vfloat bias = load_weights(e->bias_type, e->bias, column + v * LANES, lanes[v]);
-            UNROLLED (r, rows) sums[r * vectors + v] += bias;
-        }
+        vfloat bias[MOST_VECTORS];
+        if (e->bias_type == HALFK_F32)
+            UNROLLED (v, vectors) bias[v] = load_as(HALFK_F32, e->bias, column + v * LANES, lanes[v]);
+        else if (e->bias_type == HALFK_F16)
+            UNROLLED (v, vectors) bias[v] = load_as(HALFK_F16, e->bias, column + v * LANES, lanes[v]);
+        else
+            UNROLLED (v, vectors) bias[v] = load_weights(HALFK_BF16, e->bias, column + v * LANES, lanes[v]);
+        UNROLLED (i, rows * vectors) sums[i] += bias[i % vectors];
     }
     if (e->residual) {
         const struct tile_rows residual = {row * e->ldr + column, e->ldr, rows, vectors, lanes};
@@ -55,12 +54,17 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
         else
             add_rows(HALFK_F32, e->residual, residual, sums);
     }
-    if (e->activation.kind != HALFK_IDENTITY) {
+    if (e->activation.kind == HALFK_RELU || e->activation.kind == HALFK_CLIP) {
         bool clips = e->activation.kind == HALFK_CLIP;
         vfloat low = splat(clips ? e->activation.alpha : 0);
         UNROLLED (i, rows * vectors) sums[i] = at_least(low, sums[i]);
         if (clips)
             UNROLLED (i, rows * vectors) sums[i] = at_most(splat(e->activation.beta), sums[i]);
+    } else if (e->activation.kind != HALFK_IDENTITY) {
+        vfloat saved[REGISTERS]; /* the other activations are too long to repeat for each tile */
+        UNROLLED (i, rows * vectors) saved[i] = sums[i];
+        KERNEL_OF(BASE_SET, activate_vectors)(&e->activation, saved, rows * vectors);
+        UNROLLED (i, rows * vectors) sums[i] = saved[i];
     }
     const struct tile_rows c = {row * e->ldc + column, e->ldc, rows, vectors, lanes};
     if (e->c_type == HALFK_F16)
@@ -71,7 +75,7 @@ INLINE void finish_quickly(const struct epilogue *e, vfloat *sums, const size_t 
 
 /* Any epilogue, from sums in memory. The full one takes a while to start, which a few vectors would feel. */
 INLINE void finish_tile(const struct epilogue *e, const float *sums, size_t stride, halfk_tile tile) {
-    if (IS_PORTABLE || tile.rows * tile.columns > 12 * LANES || !is_quick(e)) {
+    if (IS_PORTABLE || tile.rows * tile.columns > 12 * LANES || !only_adds(e)) {
         KERNEL_OF(BASE_SET, finish)(e, sums, stride, tile);
         return;
     }

@@ -6,15 +6,15 @@
 enum {
     MOST_A_ROWS = 3,
     STREAMS = IS_PORTABLE ? 1 : 8,
-    STRIP = 1024 /* columns: long enough for the CPU's prefetcher, with the sums on the stack */
+    ROOM = 4096 /* sums, which the rows share: the wider a strip, the longer each stream */
 };
 
 /* Some rows of B, and the values of A that multiply them. */
 struct streams {
     const char *a, *b;
     size_t a_stride, k_stride, rows;
-    bool rounds;
-    float (*sums)[STRIP];
+    bool rounds, is_far;
+    struct saved_sums sums;
 };
 
 INLINE void add_vector(const size_t count, const halfk_type type, const struct streams *s, size_t column,
@@ -23,16 +23,17 @@ INLINE void add_vector(const size_t count, const halfk_type type, const struct s
     UNROLLED (k, count) b[k] = load_rounded(type, s->rounds, s->b + k * s->k_stride, column, lanes);
     ROLLED for (size_t r = 0; r < s->rows; r++) {
         const char *a = s->a + r * s->a_stride;
-        vfloat sum = load_f32(s->sums[r] + column);
+        vfloat sum = load_f32(saved_at(s->sums, r, 0) + column);
         UNROLLED (k, count) sum = multiply_add((vfloat)broadcast_word(a + k * sizeof(float)), b[k], sum);
-        store_f32(s->sums[r] + column, sum);
+        store_f32(saved_at(s->sums, r, 0) + column, sum);
     }
 }
 
 INLINE void add_streams(const size_t count, const halfk_type type, const struct streams s, size_t columns) {
     size_t c = 0;
     ROLLED for (; c + LANES <= columns; c += LANES) {
-        UNROLLED (k, count) prefetch_to_l2(s.b + c * size_of(type), (count + k) * s.k_stride);
+        if (s.is_far)
+            UNROLLED (k, count) prefetch_to_l2(s.b + c * size_of(type), (count + k) * s.k_stride);
         add_vector(count, type, &s, c, LANES);
     }
     if (c < columns) add_vector(count, type, &s, c, columns - c);
@@ -52,34 +53,36 @@ static void sum_strip(const struct gemm_block *block, struct streams s, size_t c
 }
 
 static void run_tile(const struct gemm_block *block, halfk_tile tile) {
-    _Alignas(CACHE_LINE) float sums[MOST_A_ROWS][STRIP];
+    _Alignas(CACHE_LINE) float room[ROOM];
+    const struct saved_sums sums = {room, round_up_to_power(tile.columns, SUMS_STEP)};
     const struct saved_sums saved = {block->sums, block->sums_stride};
     const size_t first = tile.column / LANES, vectors = divide_up(tile.columns, LANES);
     for (size_t r = 0; r < tile.rows; r++)
         for (size_t v = 0; v < vectors; v++)
-            store_f32(sums[r] + v * LANES,
+            store_f32(saved_at(sums, r, v),
                       block->resumes ? load_f32(saved_at(saved, tile.row + r, first + v)) : splat(0));
     sum_strip(block,
               (struct streams){block->a + tile.row * block->a_stride,
                                element_at(block->b.data, block->b_type, tile.column), block->a_stride,
-                               block->b.k_stride, tile.rows, block->rounds_b, sums},
+                               block->b.k_stride, tile.rows, block->rounds_b, block->b_is_far, sums},
               tile.columns);
     if (block->epilogue) {
-        KERNEL(finish)(block->epilogue, sums[0], STRIP,
+        KERNEL(finish)(block->epilogue, room, sums.stride,
                        (halfk_tile){block->tile.row + tile.row, block->tile.column + tile.column, tile.rows,
                                     tile.columns});
         return;
     }
     for (size_t r = 0; r < tile.rows; r++)
         for (size_t v = 0; v < vectors; v++)
-            store_f32(saved_at(saved, tile.row + r, first + v), load_f32(sums[r] + v * LANES));
+            store_f32(saved_at(saved, tile.row + r, first + v), load_f32(saved_at(sums, r, v)));
 }
 
 static void multiply(const struct gemm_block *block) {
-    for (size_t column = 0; column < block->tile.columns; column += STRIP)
+    const size_t strip = block->tile.rows == 1 ? ROOM : ROOM / 4;
+    for (size_t column = 0; column < block->tile.columns; column += strip)
         for (size_t row = 0; row < block->tile.rows; row += MOST_A_ROWS)
             run_tile(block, (halfk_tile){row, column, smaller(MOST_A_ROWS, block->tile.rows - row),
-                                         smaller(STRIP, block->tile.columns - column)});
+                                         smaller(strip, block->tile.columns - column)});
 }
 
 /* Few columns would leave each sum waiting for itself. */
@@ -94,7 +97,7 @@ const struct gemm_method KERNEL(row_gemm) = {
     .pays = pays,
     .row_step = MOST_A_ROWS,
     .column_step = PANEL,
-    .strip_columns = STRIP,
+    .strip_columns = ROOM,
     .depth_step = 16,
     .depth_factor = 2,
     .products_in_cycle = LANES / 2,

@@ -132,7 +132,7 @@ static void multiply(const struct shallow_product *p) {
     const halfk_tile whole = p->tile;
     const size_t most_rows = p->k <= 32 ? ROOM / 32 : p->k <= 64 ? ROOM / 64 : ROOM / 128;
     struct piece piece = {
-        a, b, p->k, most_rows * CHUNK, whole, p->epilogue, !IS_PORTABLE && is_quick(p->epilogue)};
+        a, b, p->k, most_rows * CHUNK, whole, p->epilogue, !IS_PORTABLE && only_adds(p->epilogue)};
     for (size_t row = 0; row < whole.rows; row += most_rows) {
         piece.tile = (halfk_tile){whole.row + row, whole.column, smaller(most_rows, whole.rows - row), 0};
         p->a_type == HALFK_F16 ? convert_a(HALFK_F16, p, &piece, a) : convert_a(HALFK_F32, p, &piece, a);

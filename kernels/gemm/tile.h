@@ -57,7 +57,11 @@ INLINE void add_terms(const struct tile_shape shape, vterm *sums, struct tile_cu
 
 INLINE void save_sums(const struct tile_shape shape, const vfloat *sums, struct saved_sums saved) {
     const size_t width = shape.vectors * TERM_PARTS;
-    UNROLLED (i, shape.rows * width) store_f32(saved_at(saved, i / width, i % width), sums[i]);
+    UNROLLED (r, shape.rows) {
+        OPAQUE(saved.data);
+        UNROLLED (v, width) store_f32(saved_at(saved, 0, v), sums[r * width + v]);
+        saved.data += saved.stride;
+    }
 }
 
 #if defined(RUN)

@@ -96,7 +96,8 @@ INLINE void convolve_pixels(const struct convolution *c, const struct window_tab
 static void convolve_table(const struct window_table *table, struct epilogue *output) {
     const halfk_f16 *bias = output->bias;
     output->bias = NULL;
-    const struct convolution c = {output, !PLAIN_LOOPS && is_quick(output), table->filter, bias, output->ldc};
+    const struct convolution c = {output, !PLAIN_LOOPS && only_adds(output), table->filter, bias,
+                                  output->ldc};
     size_t pixel = 0;
     for (; pixel + TABLE_PIXELS <= table->pixels; pixel += TABLE_PIXELS)
         convolve_pixels(&c, table, pixel, TABLE_PIXELS);
