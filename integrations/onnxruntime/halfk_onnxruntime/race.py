@@ -5,7 +5,8 @@ import json
 import statistics
 import sys
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,7 +18,16 @@ from .inputs import Inputs, make_inputs
 from .placement import Placement, captured_log, read_placement, read_times
 
 Session: TypeAlias = onnxruntime.InferenceSession
+Entrant: TypeAlias = Callable[[], list[Any]]  # runs a model once
 VERBOSE, INFO = 0, 1
+
+
+@dataclass
+class Rival:
+    ms: float
+    speedup: float  # over stock
+    lead: float  # halfk's speed over the rival's
+    error: float
 
 
 @dataclass
@@ -29,6 +39,7 @@ class Result:
     halfk_ms: float
     speedup: float  # the median of the rounds' ratios
     error: float  # relative RMS, in the worst output
+    rivals: dict[str, Rival] = field(default_factory=dict)
 
 
 def session_options(threads: int) -> onnxruntime.SessionOptions:
@@ -44,11 +55,11 @@ def load_stock(model: Path, threads: int) -> Session:
     return Session(model, session_options(threads), ["CPUExecutionProvider"])
 
 
-def load_halfk(model: Path, threads: int, precision: str = "normwise") -> tuple[Session, Placement]:
+def load_halfk(model: Path, threads: int, **provider_options: str | int) -> tuple[Session, Placement]:
     options = session_options(threads)
     options.log_severity_level = INFO
     with captured_log() as log:
-        loaded = session(model, options, precision=precision, fp32_as_fp16=1)
+        loaded = session(model, options, **provider_options)
     return loaded, read_placement(log)
 
 
@@ -65,37 +76,50 @@ def relative_error(actual: list[Any], expected: list[Any]) -> float:
     return float(np.max(errors))
 
 
-def time_burst(runner: Session, inputs: Inputs, seconds: float) -> float:
-    """The median of a few runs. The first of several only refills the caches."""
-    quiet = onnxruntime.RunOptions()
+def entrant(runner: Session, inputs: Inputs) -> Entrant:
+    feed, quiet = make_inputs(runner, {}, inputs), onnxruntime.RunOptions()
     quiet.log_severity_level = INFO + 1
+    return lambda: runner.run(None, feed, quiet)
+
+
+def time_burst(run: Entrant, seconds: float) -> float:
+    """The median of a few runs, in milliseconds. The first of several only refills the caches."""
+    time.sleep(min(seconds, 0.01))  # the last entrant's workers may still be spinning
     times: list[float] = []
     while sum(times) < seconds:
         start = time.perf_counter()
-        runner.run(None, inputs, quiet)
+        run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:] or times)
+    return 1000 * statistics.median(times[1:] or times)
 
 
-def race(name: str, stock: Session, halfk: Session, kernels: str, inputs: Inputs, seconds: float) -> Result:
-    """The sessions take turns, so that a change in the machine's speed falls on both."""
-    entrants = [(runner, make_inputs(runner, {}, inputs)) for runner in (stock, halfk)]
-    expected, actual = (runner.run(None, feed) for runner, feed in entrants)
-    rounds: list[list[float]] = []
+def race(name: str, threads: int, kernels: str, entrants: dict[str, Entrant], seconds: float) -> Result:
+    """Stock, halfk and any rivals take turns, so that a change in the machine's speed falls on all."""
+    expected = entrants["stock"]()
+    errors = {who: relative_error(run(), expected) for who, run in entrants.items()}
+    rounds: list[dict[str, float]] = []
     end = time.perf_counter() + seconds
     while len(rounds) < 5 or time.perf_counter() < end:
-        rounds.append([time_burst(runner, feed, seconds / 30) for runner, feed in entrants])
-    stock_ms, halfk_ms = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
-    speedup = statistics.median(first / second for first, second in rounds)
-    threads = stock.get_session_options().intra_op_num_threads
-    return Result(name, threads, kernels, stock_ms, halfk_ms, speedup, relative_error(actual, expected))
+        rounds.append({who: time_burst(run, seconds / 15 / len(entrants)) for who, run in entrants.items()})
+
+    def speed(who: str, over: str) -> float:
+        return statistics.median(times[over] / times[who] for times in rounds)
+
+    ms = {who: statistics.median(times[who] for times in rounds) for who in entrants}
+    result = Result(
+        name, threads, kernels, ms["stock"], ms["halfk"], speed("halfk", "stock"), errors["halfk"]
+    )
+    for who in entrants:
+        if who not in ("stock", "halfk"):
+            result.rivals[who] = Rival(ms[who], speed(who, "stock"), speed("halfk", who), errors[who])
+    return result
 
 
 def describe(result: Result) -> str:
     return (
         f"{result.name}, {result.threads} thread(s): stock {result.stock_ms:.3f} ms, "
         f"halfk {result.halfk_ms:.3f} ms, {result.speedup:.2f}x, relative RMS error {result.error:.1e}"
-    )
+    ) + "".join(f"; {r.lead:.2f}x {who}, whose error is {r.error:.1e}" for who, r in result.rivals.items())
 
 
 def print_placement(placement: Placement) -> None:
@@ -118,7 +142,8 @@ def print_profile(halfk: Session, inputs: Inputs) -> None:
 
 
 def write_json(results: list[Result], path: Path) -> None:
-    rows = [asdict(result) | ({} if np.isfinite(result.error) else {"error": None}) for result in results]
+    """An error that is not finite is written as null."""
+    rows = json.loads(json.dumps([asdict(result) for result in results]), parse_constant=lambda _: None)
     with path.open("x") as file:
         file.write("[\n" + ",\n".join(json.dumps(row) for row in rows) + "\n]\n")
 
@@ -132,7 +157,7 @@ def named_size(text: str) -> tuple[str, int]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("halfk-race", description=__doc__)
-    parser.add_argument("model", type=Path, help="an fp16 model, or an fp32 one, which halfk runs as fp16")
+    parser.add_argument("model", type=Path, help="an fp32 or fp16 model")
     parser.add_argument("--baseline", type=Path, help="the model for stock ONNX Runtime, if it is another")
     parser.add_argument(
         "--size", type=named_size, nargs="+", action="extend", default=[], metavar="NAME=N",
@@ -141,6 +166,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--inputs", type=Path, help="an .npz file of real inputs; the rest are random")
     parser.add_argument("--threads", type=int, nargs="+", default=[1], help="one race for each; 1 by default")
     parser.add_argument("--precision", default="normwise", help="normwise, accurate, strict or fast")
+    parser.add_argument(
+        "--fp32-as-fp16", action="store_true", help="hold activations as fp16; implied unless normwise"
+    )
     parser.add_argument("--seconds", type=float, default=3, help="about how long each race lasts")
     parser.add_argument("--json", type=Path, help="also write the results to this new file")
     args = parser.parse_args()
@@ -152,12 +180,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def race_model(args: argparse.Namespace) -> None:
+    narrow = args.fp32_as_fp16 or args.precision != "normwise"  # or else no fp32 node would be taken
     results = []
     for threads in args.threads:
         stock = load_stock(args.baseline or args.model, threads)
         inputs = make_inputs(stock, dict(args.size), dict(np.load(args.inputs)) if args.inputs else {})
-        halfk, placement = load_halfk(args.model, threads, args.precision)
-        results.append(race(args.model.stem, stock, halfk, placement.kernels, inputs, args.seconds))
+        halfk, placement = load_halfk(args.model, threads, precision=args.precision, fp32_as_fp16=narrow)
+        entrants = {"stock": entrant(stock, inputs), "halfk": entrant(halfk, inputs)}
+        results.append(race(args.model.stem, threads, placement.kernels, entrants, args.seconds))
         print(describe(results[-1]), flush=True)
     print_placement(placement)
     print_profile(halfk, inputs)

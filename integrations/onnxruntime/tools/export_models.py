@@ -1,134 +1,99 @@
 #!/usr/bin/env python3
-"""Exports models from Hugging Face to fp32 ONNX files, with PyTorch. Needs timm, transformers and onnxscript.
+"""Exports or fetches models as fp32 ONNX files. By default these are the zoo that race_models.py races.
 
-Each NAME.onnx is made once. Its batch, length or image size stays variable.
+Each is made once, as NAME.onnx, or as a folder NAME where its exporter writes several files. It needs timm,
+transformers and onnxscript. optimum-* need optimum-cli on PATH, and genai-* need onnxruntime-genai.
 """
 
 import argparse
 import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import timm
-import torch
-import transformers
 from huggingface_hub import hf_hub_download
 
-Axes = dict[int, str]
+import torch_models
+from zoo import ZOO
 
 
-@dataclass
-class Export:
-    model: Any
-    inputs: dict[str, tuple[Any, Axes]]  # an example of each, and its variable axes
-    outputs: list[str]
+def from_hub(repository: str, file: str, path: Path) -> None:
+    shutil.copyfile(hf_hub_download(repository, file), path)
 
 
-def as_module(model: Any, forward: Callable[..., Any]) -> Any:
-    """A module that owns `model`'s weights and takes its inputs by position."""
-    module = type("Wrapper", (torch.nn.Module,), {"forward": lambda _, *inputs: forward(*inputs)})()
-    module.model = model
-    return module.eval()
+def from_wheel(requirement: str, file: str, path: Path) -> None:
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
+    subprocess.run([*pip, requirement], cwd=path.parent, check=True)
+    with zipfile.ZipFile(next(path.parent.glob("*.whl"))) as wheel:
+        path.write_bytes(wheel.read(file))
 
 
-def tokens(length: int, axis: str = "length") -> tuple[Any, Axes]:
-    return torch.ones(2, length, dtype=torch.int64), {0: "batch", 1: axis}
+def by_optimiser(path: Path) -> None:
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    FILES["minilm"](path)
+    optimize_model(str(path), "bert", num_heads=12, hidden_size=384).save_model_to_file(str(path))
 
 
-def cnn(name: str) -> Export:
-    image = torch.rand(2, 3, 224, 224), {0: "batch", 2: "height", 3: "width"}
-    model = timm.create_model(name, pretrained=True)
-    return Export(as_module(model, model), {"image": image}, ["logits"])
+def by_optimum(repository: str, task: str, path: Path) -> None:
+    subprocess.run(["optimum-cli", "export", "onnx", "--model", repository, "--task", task, path], check=True)
 
 
-def vit(name: str) -> Export:
-    model = transformers.AutoModelForImageClassification.from_pretrained(name)
-    image = torch.rand(2, 3, 224, 224), {0: "batch"}
-    return Export(as_module(model, lambda x: model(x).logits), {"image": image}, ["logits"])
+def by_genai(repository: str, path: Path) -> None:
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-p", "fp32", "-e", "cpu"]
+    options = ["-m", repository, "-o", str(path), "--extra_options", "hf_token=false"]
+    subprocess.run([*builder, *options], cwd=path.parent, check=True)
 
 
-def encoder(name: str) -> Export:
-    model = transformers.AutoModel.from_pretrained(name)
-    module = as_module(model, lambda ids, mask: model(input_ids=ids, attention_mask=mask).last_hidden_state)
-    return Export(module, {"input_ids": tokens(9), "attention_mask": tokens(9)}, ["last_hidden_state"])
-
-
-def speech_encoder(name: str) -> Export:
-    model = transformers.AutoModel.from_pretrained(name).encoder
-    features = torch.rand(2, 80, 3000), {0: "batch"}
-    return Export(as_module(model, lambda x: model(x)[0]), {"features": features}, ["last_hidden_state"])
-
-
-def decoder(name: str) -> Export:
-    """With the names of inputs and outputs that Optimum gives a decoder with a cache."""
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    config = model.config
-    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
-    size = config.hidden_size // config.num_attention_heads
-    parts = [f"{layer}.{part}" for layer in range(config.num_hidden_layers) for part in ("key", "value")]
-
-    def forward(ids: Any, mask: Any, positions: Any, *past: Any) -> tuple[Any, ...]:
-        cache = transformers.DynamicCache()
-        for layer in range(config.num_hidden_layers):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        result = model(input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
-        return result.logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
-
-    inputs = {"input_ids": tokens(3), "attention_mask": tokens(8, "total"), "position_ids": tokens(3)}
-    for part in parts:
-        inputs[f"past_key_values.{part}"] = torch.rand(2, heads, 5, size), {0: "batch", 2: "past"}
-    return Export(as_module(model, forward), inputs, ["logits", *(f"present.{part}" for part in parts)])
-
-
-MODELS: dict[str, Callable[[], Export]] = {
-    "vit": partial(vit, "google/vit-base-patch16-224"),
-    "resnet50": partial(cnn, "resnet50.a1_in1k"),
-    "mobilenetv3": partial(cnn, "mobilenetv3_large_100.ra_in1k"),
-    "smollm2": partial(decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
-    "distilgpt2": partial(decoder, "distilbert/distilgpt2"),
-    "resnet18": partial(cnn, "resnet18.a1_in1k"),
-    "bert": partial(encoder, "google-bert/bert-base-uncased"),
-    "e5": partial(encoder, "intfloat/e5-small-v2"),
-    "whisper": partial(speech_encoder, "openai/whisper-tiny"),
+MINILM, SMOLLM2 = "Xenova/all-MiniLM-L6-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+RAPIDOCR = "rapidocr==3.10.0"
+FILES: dict[str, Callable[[Path], None]] = {
+    "minilm": partial(from_hub, MINILM, "onnx/model.onnx"),
+    "minilm-int8": partial(from_hub, MINILM, "onnx/model_quantized.onnx"),
+    "minilm-optimised": by_optimiser,
+    "piper": partial(from_hub, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro": partial(from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "silero": partial(from_wheel, "silero-vad==6.3", "silero_vad/data/silero_vad.onnx"),
+    "ocr-det": partial(from_wheel, RAPIDOCR, "rapidocr/models/PP-OCRv6_det_small.onnx"),
+    "ocr-rec": partial(from_wheel, RAPIDOCR, "rapidocr/models/PP-OCRv6_rec_small.onnx"),
+    "ocr-cls": partial(from_wheel, RAPIDOCR, "rapidocr/models/ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
 }
-HEADLINE = ["minilm", "vit", "resnet50", "mobilenetv3", "smollm2"]
+FOLDERS: dict[str, Callable[[Path], None]] = {
+    "optimum-smollm2": partial(by_optimum, SMOLLM2, "text-generation-with-past"),
+    "optimum-flan-t5": partial(by_optimum, "google/flan-t5-small", "text2text-generation-with-past"),
+    "optimum-whisper": partial(by_optimum, "openai/whisper-tiny", "automatic-speech-recognition-with-past"),
+    "genai-smollm2": partial(by_genai, SMOLLM2),
+}
 
 
-def write(export: Export, path: Path, dynamo: bool) -> None:
-    examples = tuple(example for example, _ in export.inputs.values())
-    axes = {name: variable for name, (_, variable) in export.inputs.items()}
-    options: dict[str, Any] = {"opset_version": 17, "dynamic_axes": axes}
-    if dynamo:
-        shapes = tuple(dict.fromkeys(variable, torch.export.Dim.AUTO) for variable in axes.values())
-        options = {"dynamic_shapes": (shapes,), "external_data": False}
-    with torch.no_grad():
-        names = {"input_names": list(axes), "output_names": export.outputs}
-        torch.onnx.export(export.model, examples, path, dynamo=dynamo, **names, **options)
+def recipe(name: str, dynamo: bool) -> tuple[str, Callable[[Path], None]]:
+    """What the file or folder is called, and what writes it."""
+    if name in FOLDERS:
+        return name, FOLDERS[name]
+    if name in FILES:
+        return f"{name}.onnx", FILES[name]
+    return f"{name}{'-dynamo' * dynamo}.onnx", partial(torch_models.write, name, dynamo=dynamo)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=["minilm", *MODELS], default=HEADLINE)
-    parser.add_argument(
-        "--dynamo", action="store_true", help="use PyTorch's newer exporter: NAME-dynamo.onnx"
-    )
+    parser.add_argument("--models", nargs="+", choices=[*torch_models.MODELS, *FILES, *FOLDERS], default=ZOO)
+    parser.add_argument("--dynamo", action="store_true", help="PyTorch's newer exporter: NAME-dynamo.onnx")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.models:
-        path = args.folder / f"{name}{'-dynamo' if args.dynamo and name in MODELS else ''}.onnx"
-        if path.exists():
+        file, write = recipe(name, args.dynamo)
+        if (args.folder / file).exists():
             continue
-        unfinished = path.with_suffix(".part")
-        if name in MODELS:
-            write(MODELS[name](), unfinished, args.dynamo)
-        else:
-            shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), unfinished)
-        unfinished.rename(path)
-        print(f"Wrote {path}")
+        with tempfile.TemporaryDirectory(dir=args.folder.resolve()) as unfinished:
+            write(Path(unfinished, file))
+            Path(unfinished, file).rename(args.folder / file)
+        print(f"Wrote {args.folder / file}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,62 +1,54 @@
 #!/usr/bin/env python3
-"""Races the models that export_models.py wrote, or checks their answers and memory.
+"""Races the models that export_models.py wrote, or checks their answers and what loading them costs.
 
-It needs the wheel, and tokenizers 0.x to check a language model.
+halfk, with its defaults, meets stock ONNX Runtime in fp32, OpenVINO, and ONNX Runtime's dynamic int8.
+It needs the wheel and openvino, and tokenizers 0.x to check a language model.
 """
 
 import argparse
 import ctypes
 import multiprocessing
+import statistics
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import halfk_onnxruntime
 from halfk_onnxruntime import race
 from halfk_onnxruntime.inputs import Inputs, make_inputs
+from rivals import RIVALS
+from zoo import OTHERS, ZOO, Race
 
-IMAGE = {"height": 224, "width": 224}
-# For each file, its races and their sizes.
-RACES: dict[str, dict[str, dict[str, int]]] = {
-    "minilm": {
-        "MiniLM, 16 tokens": {"sequence_length": 16},
-        "MiniLM, 128 tokens": {"sequence_length": 128},
-    },
-    "vit": {"ViT-B/16": {}},
-    "resnet50": {"ResNet-50": IMAGE},
-    "mobilenetv3": {"MobileNetV3-Large": IMAGE},
-    "smollm2": {
-        "SmolLM2, 128-token prompt": {"length": 128, "past": 0, "total": 128},
-        "SmolLM2, one token after 128": {"length": 1, "past": 128, "total": 129},
-    },
-    "resnet18": {"ResNet-18": IMAGE},
-    "bert": {"BERT-base, 128 tokens": {"length": 128}},
-    "distilgpt2": {"DistilGPT2, one token after 128": {"length": 1, "past": 128, "total": 129}},
-    "whisper": {"Whisper-tiny's encoder": {}},
-}
+RACES = ZOO | OTHERS
+CLASSIFIERS = ["vit", "resnet50", "resnet18", "mobilenetv3", "convnext", "swin"]
 TOKENIZERS = {"smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct", "distilgpt2": "distilbert/distilgpt2"}
 PROMPT = "The three largest cities in France are"
 
 
-def resident_megabytes() -> float:
+def megabytes(kind: str) -> float:
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmRSS"].split()[0]) / 1024
+    return int(status[kind].split()[0]) / 1024
 
 
-def loading_cost(model: Path, with_halfk: bool) -> float:
-    before = resident_megabytes()
-    loaded = race.load_halfk(model, 1) if with_halfk else race.load_stock(model, 1)
+def loading_cost(model: Path, with_halfk: bool) -> dict[str, float]:
+    before, start = megabytes("VmRSS"), time.perf_counter()
+    options = race.session_options(1)
+    loaded = halfk_onnxruntime.session(model, options) if with_halfk else race.load_stock(model, 1)
+    seconds = time.perf_counter() - start
     if not with_halfk:  # the provider returns the heap's free pages, so stock gets the same benefit
         ctypes.CDLL(None).malloc_trim(0)
-    cost = resident_megabytes() - before
+    cost = {"s": seconds, "MB at peak": megabytes("VmHWM") - before, "MB held": megabytes("VmRSS") - before}
     del loaded
     return cost
 
 
-def memory_after_loading(model: Path, with_halfk: bool) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
-        return fresh_process.submit(loading_cost, model, with_halfk).result()
+def check_loading(model: Path) -> str:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh_process:
+        stock, halfk = fresh_process.map(loading_cost, [model, model], [False, True])
+    return ", ".join(f"{halfk[unit]:.3g} {unit} ({halfk[unit] / stock[unit]:.0%} of stock)" for unit in stock)
 
 
 def greedy_tokens(session: race.Session, prompt: list[int], count: int = 32) -> list[int]:
@@ -74,10 +66,10 @@ def greedy_tokens(session: race.Session, prompt: list[int], count: int = 32) -> 
     return tokens[len(prompt) :]
 
 
-def inputs_for(stock: race.Session, sizes: dict[str, int]) -> Inputs:
+def inputs_for(stock: race.Session, event: Race) -> Inputs:
     """A cache is the model's own, from a prompt. Random keys and values are unlike any that it meets."""
-    inputs = make_inputs(stock, sizes, {})
-    if past := sizes.get("past"):
+    inputs = make_inputs(stock, event.sizes, {name: np.array(value) for name, value in event.inputs.items()})
+    if past := event.sizes.get("past"):
         _, *present = stock.run(None, make_inputs(stock, {"length": past, "past": 0, "total": past}, {}))
         inputs |= dict(zip([name for name in inputs if name.startswith("past")], present, strict=True))
         inputs["position_ids"] += past
@@ -102,7 +94,7 @@ def check_answers(model: Path) -> str:
         tokenizer = Tokenizer.from_pretrained(TOKENIZERS[model.stem])
         expected, actual = (greedy_tokens(s, tokenizer.encode(PROMPT).ids) for s in (stock, halfk))
         answer = f"greedy tokens agree: {tokenizer.decode(actual)!r}"
-    elif stock.get_inputs()[0].name == "image":
+    elif model.stem in CLASSIFIERS:
         expected, actual = (s.run(None, {"image": textures()})[0].argmax(1).tolist() for s in (stock, halfk))
         answer = "top-1 classes agree"
     else:
@@ -110,37 +102,58 @@ def check_answers(model: Path) -> str:
     return f"; {sum(a == b for a, b in zip(expected, actual, strict=True))} of {len(actual)} {answer}"
 
 
-def race_file(model: Path, threads: int, seconds: float) -> list[race.Result]:
+def race_file(model: Path, threads: int, seconds: float, rivals: list[str]) -> list[race.Result]:
     stock, (halfk, placement) = race.load_stock(model, threads), race.load_halfk(model, threads)
-    return [
-        race.race(name, stock, halfk, placement.kernels, inputs_for(stock, sizes), seconds)
-        for name, sizes in RACES[model.stem].items()
-    ]
+    results = []
+    for event in RACES[model.stem]:
+        inputs = inputs_for(stock, event)
+        entrants = {"stock": race.entrant(stock, inputs), "halfk": race.entrant(halfk, inputs)}
+        for rival in rivals:
+            try:
+                entrants[rival] = RIVALS[rival](model, threads, inputs)
+            except RuntimeError as error:
+                print(f"{event.name}: {rival} cannot run it: {error}")
+        results.append(race.race(event.name, threads, placement.kernels, entrants, seconds))
+        print(race.describe(results[-1]), flush=True)
+    return results
+
+
+def summarise(results: list[race.Result]) -> None:
+    leads = {"stock": [(result.speedup, result.name) for result in results]}
+    for result in results:
+        for name, rival in result.rivals.items():
+            leads.setdefault(name, []).append((rival.lead, result.name))
+    for name, rows in leads.items():
+        mean, (least, worst) = statistics.geometric_mean(lead for lead, _ in rows), min(rows)
+        print(
+            f"Over {name}, {results[0].threads} thread(s): {mean:.2f}x in the mean, {least:.2f}x on {worst}"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=RACES, help="all that are in the folder by default")
+    parser.add_argument(
+        "--models", nargs="+", choices=RACES, help="the zoo by default, as far as it is there"
+    )
+    parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=list(RIVALS))
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--json", type=Path, help="also write the races to this new file")
-    parser.add_argument("--check", action="store_true", help="check answers and memory instead of racing")
+    parser.add_argument("--check", action="store_true", help="check answers and loading instead of racing")
     args = parser.parse_args()
-    models = [model for name in args.models or RACES if (model := args.folder / f"{name}.onnx").exists()]
+    models = [model for name in args.models or ZOO if (model := args.folder / f"{name}.onnx").exists()]
     if not models or (args.json and args.json.exists()):
         parser.error(f"{args.json} exists already" if models else f"{args.folder} holds none of the models")
+    if args.check:
+        for model in models:
+            print(f"{model.stem}: {check_loading(model)}{check_answers(model)}", flush=True)
+        return
     results = []
-    for model in models:
-        if args.check:
-            stock, halfk = (memory_after_loading(model, with_halfk) for with_halfk in (False, True))
-            memory = f"{halfk:.0f} MB, {halfk / stock:.0%} of stock's {stock:.0f}"
-            print(f"{model.stem}: {memory}{check_answers(model)}", flush=True)
-            continue
-        for threads in args.threads:
-            for result in race_file(model, threads, args.seconds):
-                print(race.describe(result), flush=True)
-                results.append(result)
+    for threads in args.threads:
+        rows = [row for model in models for row in race_file(model, threads, args.seconds, args.rivals)]
+        summarise(rows)
+        results += rows
     if args.json:
         race.write_json(results, args.json)
 
