@@ -1,4 +1,4 @@
-"""Runs ONNX models in fp16 on the CPU, with halfk as an execution provider of ONNX Runtime."""
+"""Runs ONNX models faster on the CPU, with halfk as an execution provider of ONNX Runtime."""
 
 import os
 import threading
@@ -32,8 +32,8 @@ def session(
 ) -> onnxruntime.InferenceSession:
     """Loads a model, from a file or from its bytes. What halfk does not take runs on the CPU provider.
 
-    The provider's options are `precision` (normwise, accurate, strict or fast), `fp32_as_fp16` (0 or 1) and
-    `threads`, which is the session's `intra_op_num_threads` unless it is given. The provider is added to
+    The provider's options are `precision` (normwise, accurate, strict or fast), `fp32_as_fp16` and `take_all`
+    (0 or 1), and `threads`, the most that it uses of the session's pool. The provider is added to
     `sess_options`, which may serve further calls.
     """
     _register()
@@ -62,12 +62,24 @@ def _register() -> None:
 
 
 def _settings(options: onnxruntime.SessionOptions, given: dict[str, str | int]) -> dict[str, str]:
-    threads = options.intra_op_num_threads or os.cpu_count() or 1
-    defaults: dict[str, str | int] = {"precision": "normwise", "fp32_as_fp16": 0, "threads": threads}
+    """Every option gets a value, which replaces any that an earlier call left in the session's options."""
+    defaults = {
+        "precision": "normwise",
+        "fp32_as_fp16": 0,
+        "threads": options.intra_op_num_threads,
+        "take_all": 0,
+    }
     for name in given.keys() - defaults.keys():
-        raise ValueError(f'halfk has no option "{name}": the options are precision, fp32_as_fp16 and threads')
+        raise ValueError(f'halfk has no option "{name}": the options are {", ".join(defaults)}')
     settings = defaults | given
     return {name: str(int(value) if isinstance(value, bool) else value) for name, value in settings.items()}
+
+
+def _may_fall_back(options: onnxruntime.SessionOptions) -> bool:
+    try:
+        return bool(options.get_session_config_entry("session.disable_cpu_ep_fallback") != "1")
+    except RuntimeError:  # it is not set
+        return True
 
 
 def _add_provider(options: onnxruntime.SessionOptions, settings: dict[str, str]) -> None:
@@ -75,6 +87,7 @@ def _add_provider(options: onnxruntime.SessionOptions, settings: dict[str, str])
     for name, value in settings.items():
         options.add_session_config_entry(f"ep.{get_ep_name().lower()}.{name}", value)
     if options not in _has_provider:
-        for provider in get_ep_name(), "CPUExecutionProvider":  # unless named, it takes nodes with a warning
-            options.add_provider_for_devices(_devices(provider), {})
+        options.add_provider_for_devices(_devices(get_ep_name()), {})
+        if _may_fall_back(options):  # unless it is named, the CPU provider takes nodes with a warning
+            options.add_provider_for_devices(_devices("CPUExecutionProvider"), {})
         _has_provider.add(options)

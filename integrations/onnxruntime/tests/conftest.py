@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -15,3 +18,15 @@ def same_random_values_in_any_order():
 def floats(request):
     """The type of a test's model."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder that tools/export_models.py wrote to."""
+    if "HALFK_TEST_MODELS" not in os.environ:
+        pytest.skip("HALFK_TEST_MODELS names no folder of exported models")
+    return Path(os.environ["HALFK_TEST_MODELS"])
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "large: too slow under a sanitizer, or measures memory")

@@ -1,66 +1,197 @@
-"""Whole models: MiniLM from Hugging Face, and ONNX's classic CNNs with random weights."""
+"""Real exporters' files, under the defaults, give stock's answers, with attention fused."""
 
-import copy
-from pathlib import Path
+import re
 
 import numpy as np
 import onnx
 import pytest
-from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
+from halfk_onnxruntime.inputs import make_inputs
+from halfk_onnxruntime.placement import captured_log, read_placement
 from halfk_onnxruntime.race import relative_error
-from harness import normal, run_halfk, run_stock
+from harness import AS_A_USER, VERBOSE, load, load_stock, normal, session_options
+
+ATTENTION = re.compile(r"(halfk|com\.microsoft)\.\w*Attention|Attention")
 
 
-def test_minilm(floats):
-    original = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    model = original if floats is np.float32 else convert_float_to_float16(copy.deepcopy(original))
-    ids = np.random.default_rng(0).integers(1000, 30000, (2, 19))
-    mask = (np.arange(19) < [[19], [11]]).astype(np.int64)
-    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-    outcome = run_halfk(model, inputs, optimise=True, fp32_as_fp16=floats is np.float32)
-    taken = outcome.placement.taken
-    assert (taken["halfk.Attention"], taken["halfk.LayerNorm"], taken["MatMul+Add+halfk.Activation"]) == (
-        6,
-        13,
-        6,
+class Pair:
+    """A model under halfk and under stock. Each run checks the first against the second."""
+
+    def __init__(self, model, original=None, error=1e-3, **options):
+        with captured_log() as log:
+            self.halfk = load(model, log=VERBOSE, **AS_A_USER | options)
+        self.stock = load_stock(original or model, session_options(optimise=True))
+        self.placement, self.error = read_placement(log), error
+        self.names = [output.name for output in self.stock.get_outputs()]
+        assert self.placement.taken
+
+    def run_both(self, inputs):
+        with captured_log() as log:
+            actual = self.halfk.run(None, make_inputs(self.halfk, {}, inputs))
+        assert not [line for line in log if "halfk ran" in line and ATTENTION.search(line)], "it ran unfused"
+        return actual, self.stock.run(None, make_inputs(self.stock, {}, inputs))
+
+    def run(self, inputs):
+        """Gives halfk's outputs by name, so that what is fed back carries its error."""
+        actual, expected = self.run_both(inputs)
+        assert relative_error(actual, expected) < self.error
+        return dict(zip(self.names, actual, strict=True))
+
+    def assert_fused(self, attentions):
+        taken = self.placement.taken
+        assert sum(count for step, count in taken.items() if ATTENTION.fullmatch(step)) == attentions
+        assert "Softmax" not in taken
+
+
+def tokens(*shape):
+    return np.random.default_rng(shape).integers(100, 1000, shape)
+
+
+def sentences(*lengths):
+    """A batch that is padded on the right."""
+    mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+    return {"input_ids": tokens(*mask.shape), "attention_mask": mask, "token_type_ids": 0 * mask}
+
+
+# ---- Encoders ----
+
+
+@pytest.mark.parametrize(
+    ("file", "layers"),
+    [
+        ("minilm.onnx", 6), ("minilm-optimised.onnx", 6), ("tiny-bert.onnx", 2), ("tiny-bert-dynamo.onnx", 2),
+        ("optimum-flan-t5/encoder_model.onnx", 8),
+    ],
+)  # fmt: skip
+def test_encoder(models, file, layers):
+    pair = Pair(models / file)
+    pair.assert_fused(layers)
+    pair.run(sentences(37, 11))
+    pair.run(sentences(5))
+
+
+@pytest.mark.parametrize("narrowed", ["by_the_converter", "by_fp32_as_fp16"])
+def test_minilm_in_fp16(models, narrowed):
+    path = models / "minilm.onnx"
+    if narrowed == "by_the_converter":
+        pair = Pair(convert_float_to_float16(onnx.load(path)), path, error=5e-3)
+    else:
+        pair = Pair(path, error=5e-3, fp32_as_fp16=1)
+    pair.assert_fused(6)
+    assert (pair.placement.taken["halfk.LayerNorm"], pair.placement.partitions) == (13, 1)
+    pair.run(sentences(37, 11))
+
+
+# ---- Decoders ----
+
+
+def empty_cache(session, batch):
+    past = [value for value in session.get_inputs() if value.name.startswith("past")]
+    return {value.name: np.zeros((batch, value.shape[1], 0, 64)) for value in past}
+
+
+@pytest.mark.parametrize(
+    ("file", "layers"),
+    [
+        ("optimum-smollm2/model.onnx", 30), ("genai-smollm2/model.onnx", 30),
+        ("tiny-llama.onnx", 2), ("tiny-llama-dynamo.onnx", 2),
+    ],
+)  # fmt: skip
+def test_llama_with_its_cache(models, file, layers):
+    pair = Pair(models / file)
+    pair.assert_fused(layers)
+    ids, cache, held = tokens(2, 21), empty_cache(pair.stock, 2), 0
+    for _ in range(4):
+        total = held + ids.shape[1]
+        inputs = {"input_ids": ids, "attention_mask": np.ones((2, total))}
+        outputs = pair.run(inputs | cache | {"position_ids": np.tile(np.arange(held, total), (2, 1))})
+        cache = {name: outputs[name.replace("past_key_values", "present")] for name in cache}
+        ids, held = outputs["logits"][:, -1:].argmax(-1), total
+
+
+@pytest.mark.parametrize("file", ["tiny-llama.onnx", "tiny-llama-dynamo.onnx", "optimum-smollm2/model.onnx"])
+def test_llama_on_prompts_that_are_padded_on_the_left(models, file):
+    pair = Pair(models / file)
+    mask = np.arange(21) >= [[0], [8]]
+    inputs = {"input_ids": tokens(2, 21), "attention_mask": mask, "position_ids": mask * (mask.cumsum(1) - 1)}
+    pair.run(inputs | empty_cache(pair.stock, 2))
+
+
+@pytest.mark.parametrize(("folder", "layers"), [("optimum-whisper", 4), ("optimum-flan-t5", 8)])
+def test_encoder_and_merged_decoder(models, folder, layers):
+    encoder, decoder = (
+        Pair(models / folder / f"{f}.onnx") for f in ("encoder_model", "decoder_model_merged")
     )
-    assert (outcome.placement.partitions, outcome.unfused) == (1, [])
-    assert relative_error(outcome.outputs, run_stock(original, inputs)) < 5e-3
+    encoder.assert_fused(layers)
+    decoder.assert_fused(4 * layers)  # each layer attends twice, in each branch of an If
+    mask = np.ones((1, 19))
+    speech = np.tanh(normal(1, 80, 300).repeat(10, 2))
+    encoded = encoder.run({"input_features": speech, "input_ids": tokens(1, 19), "attention_mask": mask})
+    inputs = {"encoder_hidden_states": encoded["last_hidden_state"], "encoder_attention_mask": mask}
+    ids, cache = tokens(1, 3), empty_cache(decoder.stock, 1)
+    for step in range(4):
+        outputs = decoder.run(inputs | cache | {"input_ids": ids, "use_cache_branch": np.array([step > 0])})
+        renewed = [name for name in cache if step == 0 or ".decoder." in name]
+        cache |= {name: outputs[name.replace("past_key_values", "present")] for name in renewed}
+        ids = outputs["logits"][:, -1:].argmax(-1)
 
 
-def with_random_weights(model):
-    """ONNX ships these models with a ConstantOfShape for each weight. The final softmax is dropped."""
-    graph = model.graph
-    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
-        shape = constants[node.input[0]].tolist()
-        weights = (
-            normal(*shape, scale=np.prod(shape[1:]) ** -0.5)
-            if len(shape) > 1
-            else 0.5 + abs(normal(*shape, scale=0.2))
+# ---- Speech and images ----
+
+
+def voice(seconds, rate):
+    """A buzz with a moving pitch and the formants of a vowel, between silences."""
+    time = np.arange(seconds * rate) / rate
+    phase = 2 * np.pi * np.cumsum(120 + 25 * np.sin(5 * time)) / rate
+    gains = {n: sum(np.exp(-(((120 * n - f) / 150) ** 2)) for f in (700, 1200, 2600)) for n in range(1, 30)}
+    sound = sum(gain * np.sin(n * phase) for n, gain in gains.items()) * np.sin(np.pi * time).clip(0)
+    return sound / abs(sound).max() + 1e-3 * normal(len(time))
+
+
+@pytest.mark.parametrize("loudness", [1e-3, 1, 32767])
+@pytest.mark.parametrize(("rate", "window"), [(16000, 576), (8000, 288)])
+def test_silero_vad_on_a_stream_of_any_loudness(models, rate, window, loudness):
+    pair = Pair(models / "silero.onnx")
+    states = [np.zeros((2, 1, 128), np.float32)] * 2
+    samples = (loudness * voice(2, rate)).astype(np.float32)
+    for chunk in samples[: len(samples) // window * window].reshape(-1, 1, window):
+        with captured_log():
+            results = [
+                session.run(None, {"input": chunk, "state": state, "sr": np.array(rate)})
+                for session, state in zip((pair.halfk, pair.stock), states, strict=True)
+            ]
+        (actual, expected), states = zip(*results, strict=True)
+        np.testing.assert_allclose(actual, expected, atol=5e-3, equal_nan=False)
+
+
+def test_piper(models):
+    pair = Pair(models / "piper.onnx", error=5e-3)  # a waveform's phase magnifies any error
+    without_noise = np.array([0, 1, 0])
+    for length in 24, 9:
+        pair.run(
+            {
+                "input": tokens(1, length) % 50 + 14,
+                "input_lengths": np.array([length]),
+                "scales": without_noise,
+            }
         )
-        constants[node.output[0]] = weights
-        graph.node.remove(node)
-    graph.ClearField("initializer")
-    graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
-    (image,) = (value for value in graph.input if value.name not in constants)
-    graph.ClearField("input")
-    graph.input.append(image)
-    if graph.node[-1].op_type == "Softmax":
-        graph.node[-1].op_type = "Identity"
-    model.ir_version = 4
-    return model
 
 
-@pytest.mark.parametrize("name", ["resnet50", "shufflenet", "densenet121", "inception_v2", "squeezenet"])
-def test_cnn(name):
-    model = with_random_weights(
-        onnx.load(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")
+def printed_page(height, width):
+    """Lines of the letters E, H, L and T, in black on white."""
+    letters = np.array([[7, 4, 6, 4, 7], [5, 5, 7, 5, 5], [4, 4, 4, 4, 7], [7, 2, 2, 2, 2]], np.uint8)
+    glyphs = np.pad(np.unpackbits(letters[..., None], 2)[..., 4:], [(0, 0), (1, 2), (0, 0)])
+    text = (
+        glyphs[tokens(height // 48, width // 16) % 4].transpose(0, 2, 1, 3).reshape(height // 6, width // 4)
     )
-    inputs = {model.graph.input[0].name: normal(1, 3, 224, 224)}
-    outcome = run_halfk(model, inputs, optimise=True, fp32_as_fp16=1)
-    assert (outcome.placement.partitions, outcome.placement.left) == (1, {})
-    assert relative_error(outcome.outputs, run_stock(model, inputs)) < 5e-3
+    return np.tile(1 - 2.0 * text.repeat(6, 0).repeat(4, 1), (1, 3, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("file", "size"), [("ocr-det.onnx", (192, 320)), ("ocr-rec.onnx", (48, 320)), ("ocr-cls.onnx", (48, 192))]
+)
+def test_rapidocr(models, file, size):
+    (actual,), (expected,) = Pair(models / file).run_both({"x": printed_page(*size)})
+    assert expected.max() > 0.5, "it must see the text"
+    assert relative_error([actual], [expected]) < 3e-3

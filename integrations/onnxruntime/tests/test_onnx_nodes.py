@@ -1,107 +1,119 @@
-"""ONNX's own node tests, for every standard operator that the provider takes."""
+"""Every one of ONNX's node tests. halfk must pass each that the stock provider passes."""
 
 import functools
-import importlib
-import re
-from pathlib import Path
+import itertools
+import warnings
+from collections import defaultdict
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx.backend.test.case import node as node_cases
+from onnx.backend.test.case.node import collect_testcases
 
-from harness import assert_close, load, placement_of, run_halfk
+from harness import AS_A_USER, assert_close, load, load_stock, operator_table, placement_of, session_options
 
-SOURCES = Path(__file__).parent.parent / "src" / "operators"
-OPERATORS = {
-    name for file in SOURCES.glob("*.c") for name in re.findall(r'^    \{"(\w+)",', file.read_text(), re.M)
-}
-STANDARD = sorted(name for name in OPERATORS if onnx.defs.has(name))
-MODULES = {
-    "BatchNormalization": "batch_normalization batchnorm",
-    "InstanceNormalization": "instance_normalization instancenorm",
-}
-
-# The cases on floats that must be left, by a part of their names. All others must be taken.
-LEFT = re.compile(
-    "_3d_(default|dilations)|argmax|training_mode|test_(min|max|sum)_(example|one_input)|"
-    "qk_matmul|nonpad|padded_kv|local_window(?!_default)|bidirectional_window|ext_cache|"
-    "_ceil_.*same|same_.*_ceil|convtranspose_(3d|autopad|dilations|kernel_shape|output_shape)|"
-    "resize.*(cubic|antialias|tf_crop|_symmetric|not_larger|not_smaller)"
-)
-# These give booleans or integers, so are taken only beside fp16 work. test_operators.py runs them there.
-BOOKKEEPING = {"Equal", "IsNaN", "Mod", "Shape"}
+OLDEST_NEW_OPSET = 23  # a runtime may lack any later one
 
 
 @functools.cache
-def all_cases():
-    """Importing a module makes its cases. All the modules together would take a minute."""
-    wanted = {name for operator in STANDARD for name in MODULES.get(operator, operator.lower()).split()}
-    for file in Path(node_cases.__file__).parent.glob("*.py"):
-        if file.stem in wanted or file.stem.replace("_", "") in wanted:
-            with np.errstate(all="ignore"):
-                importlib.import_module(f"{node_cases.__name__}.{file.stem}")
-    return [case for case in node_cases._NodeTestCases if "expanded" not in case.name]
+def cases_by_operator():
+    """A case that spells an operator out in others is listed with that operator's other cases."""
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    last_nodes = {case.name: case.model.graph.node[-1].op_type for case in cases}
+    groups = defaultdict(list)
+    for case in cases:
+        groups[last_nodes.get(case.name.split("_expanded")[0], last_nodes[case.name])].append(case)
+    return dict(groups)
 
 
 def plain(value):
-    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+    if isinstance(value, TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
 
 
-def float_cases(operator):
-    floats = (TensorProto.FLOAT, TensorProto.FLOAT16)
-    handled = (*floats, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
-    for case in all_cases():
-        graph = case.model.graph
-        types = [value.type.tensor_type.elem_type for value in (*graph.output, *graph.input)]
-        if (
-            [node.op_type for node in graph.node] == [operator]
-            and types[0] in floats
-            and all(t in handled for t in types)
-        ):
-            yield case
+def assert_passes(actual, expected, exact_to):
+    for got, wanted in zip(actual, expected, strict=True):
+        if isinstance(wanted, list):
+            assert_passes(got, wanted, exact_to)
+        elif wanted is None or wanted.dtype.kind in "OU":
+            np.testing.assert_array_equal(got, wanted)
+        else:
+            assert got.dtype == wanted.dtype
+            assert_close([got], [wanted], exact_to)
 
 
-def loadable(case):
-    """The case's model, at the oldest opset with the same operator, or None if this runtime lacks that."""
+def versions(model):
+    """The model as it is, and then at each older opset, in case the operator has not changed."""
+    model.ir_version = min(model.ir_version, 11)
+    yield model
+    for opset in model.opset_import:
+        while opset.domain == "" and opset.version > OLDEST_NEW_OPSET:
+            opset.version -= 1
+            yield model
+
+
+def as_stock_passes_it(case, constant_weights, optimise):
+    """The case's model, feed and outputs, or None. In real models most inputs but the first are constant."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    model.ir_version = min(model.ir_version, 11)
-    opset, operator = model.opset_import[0], model.graph.node[0].op_type
-    if operator == "LayerNormalization":  # every case asks for statistics, which no model does
-        del model.graph.node[0].output[1:], model.graph.output[1:]
-    if operator == "ConvTranspose":  # and every model's weights are constant
-        for declared, weights in zip(model.graph.input[1:], case.data_sets[0][0][1:], strict=True):
-            model.graph.initializer.append(numpy_helper.from_array(plain(weights), declared.name))
+    inputs, expected = ([plain(value) for value in values] for values in case.data_sets[0])
+    feed = {declared.name: value for declared, value in zip(model.graph.input, inputs, strict=False)}
+    if constant_weights:
+        if len(inputs) < 2 or not all(isinstance(value, np.ndarray) for value in inputs):
+            return None
+        model.ir_version = max(model.ir_version, 4)
+        model.graph.initializer.extend(
+            numpy_helper.from_array(feed.pop(name), name) for name in list(feed)[1:]
+        )
         del model.graph.input[1:]
-    while onnx.defs.has(operator, opset.version):
-        opset.version = onnx.defs.get_schema(operator, opset.version).since_version
+    for version in versions(model):
         try:
-            load(model, fp32_as_fp16=1)
-            return model
+            actual = load_stock(version, session_options(1, optimise=optimise)).run(None, feed)
+            assert_passes(actual, expected, 2e-3)
         except Exception as error:
-            assert "halfk" not in str(error)
-            if "pset" not in str(error) or opset.version <= 23:
+            if "pset" not in str(error):
                 return None
-            opset.version -= 1
+        else:
+            return version, feed, expected
     return None
 
 
-@pytest.mark.parametrize("operator", sorted(set(STANDARD) - BOOKKEEPING))
-def test_operator(operator):
-    taken = 0
-    for case in float_cases(operator):
-        if not (model := loadable(case)):
-            continue
-        print(case.name)
-        inputs, expected = ([plain(value) for value in values] for values in case.data_sets[0])
-        feed = {declared.name: value for declared, value in zip(model.graph.input, inputs, strict=False)}
-        if LEFT.search(case.name):
-            assert operator not in placement_of(model, fp32_as_fp16=1).taken
-            continue
-        outcome = run_halfk(model, feed, fp32_as_fp16=1)
-        outcome.assert_steps(operator)
-        assert_close(outcome.outputs, expected[: len(outcome.outputs)])
-        taken += 1
-    assert taken > 0
+@functools.cache
+def passed_by_stock(operator):
+    trials = itertools.product(cases_by_operator()[operator], [False, True], [False, True])
+    tried = {(case.name, *how): as_stock_passes_it(case, *how) for case, *how in trials}
+    return {key: passed for key, passed in tried.items() if passed}
+
+
+@pytest.mark.parametrize("operator", sorted(cases_by_operator()))
+def test_cases_that_stock_passes(operator):
+    if not passed_by_stock(operator):
+        pytest.skip("stock passes none")
+    failures = []
+    for (name, constant_weights, optimise), (model, feed, expected) in passed_by_stock(operator).items():
+        try:
+            session = load(model, pool=1, **AS_A_USER if optimise else {"take_all": True})
+            assert_passes(session.run(None, feed), expected, 4e-3)
+        except Exception as error:
+            failures.append(f"{name}, {constant_weights=}, {optimise=}: {error}")
+    assert not failures, "\n".join(failures)
+
+
+def test_stock_passes_most_cases():
+    """Or else a fault in this file could drop them all."""
+    names = {name for operator in cases_by_operator() for name, *_ in passed_by_stock(operator)}
+    total = sum(map(len, cases_by_operator().values()))
+    print(f"Stock passes {len(names)} of {total} cases")
+    assert len(names) > 1300
+
+
+@pytest.mark.parametrize("operator", sorted(operator_table() & set(cases_by_operator())))
+def test_operator_in_the_table_is_taken_in_some_case(operator):
+    cases = [model for model, _, _ in passed_by_stock(operator).values() if len(model.graph.node) == 1]
+    if not cases:
+        pytest.skip("stock passes none")
+    placements = map(placement_of, cases)
+    assert any(placement.taken and not placement.left for placement in placements)

@@ -89,7 +89,7 @@ def test_same_padding_counts_the_dilation():
     model = make_model(
         'y = Conv<auto_pad = "SAME_UPPER", dilations = [2]>(x, w)', inputs, {"w": [[[1.0, 10, 100]]]}
     )
-    outcome = run_halfk(model, inputs, fp32_as_fp16=1, precision="strict")
+    outcome = run_halfk(model, inputs, precision="strict")
     outcome.assert_steps("Conv")
     assert outcome.outputs[0].tolist() == [[[310, 420, 531, 42, 53]]]
 

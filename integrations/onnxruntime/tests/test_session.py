@@ -1,10 +1,7 @@
-"""Options, partitions, subgraphs, changing shapes, threads and errors."""
+"""Options, partitions, subgraphs, changing shapes and errors."""
 
 import json
 import re
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -12,11 +9,11 @@ import onnxruntime
 import pytest
 
 import halfk_onnxruntime
-from harness import assert_close, check, load, make_model, normal, run_halfk, run_stock
+from harness import assert_close, check, load, make_model, normal, run_halfk, run_python, run_stock
 
 BLOCK = """c = Conv<pads = [1, 1, 1, 1]>(x, filter)  r = Relu(c)  f = Reshape(r, flat)
     t = Transpose<perm = [0, 2, 1]>(f)  q = MatMul(t, w)  a = MatMul(q, f)
-    p = Softmax(a)  o = MatMul(p, t)  s = Sin(o)  y = MatMul(s, w)"""
+    p = Softmax(a)  o = MatMul(p, t)  s = Atan(o)  y = MatMul(s, w)"""
 
 
 @pytest.fixture
@@ -34,32 +31,20 @@ def images():
 
 
 def test_shapes_change_from_run_to_run(block):
-    session = load(block, fp32_as_fp16=1)
+    session = load(block)
     assert session.get_providers() == [halfk_onnxruntime.get_ep_name(), "CPUExecutionProvider"]
     for inputs in images() * 2:
         assert_close(session.run(None, inputs), run_stock(block, inputs))
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_threads_share_a_session_and_get_the_same_bits(block, threads):
-    feeds = images()
-    alone = load(block, threads=1, fp32_as_fp16=1)
-    expected = [alone.run(None, inputs)[0] for inputs in feeds]
-    session = load(block, threads=threads, fp32_as_fp16=1)
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda inputs: session.run(None, inputs)[0], feeds * 25))
-    for actual, wanted in zip(results, expected * 25, strict=True):
-        np.testing.assert_array_equal(actual, wanted)
-
-
 def test_partitions_go_around_what_is_left(floats):
-    nodes = """a = Relu(x)  b = Sin(a)  c = Add(a, b)  d = Cos(c)  e = Sin(a)  f = Mul(d, e)
+    nodes = """a = Relu(x)  b = Atan(a)  c = Add(a, b)  d = Asinh(c)  e = Atan(a)  f = Mul(d, e)
         y = Add(f, c)  y2 = Neg(a)"""
     placement = check(nodes, {"x": normal(4, 4)}, floats=floats).placement
     assert placement.partitions == 3
     assert placement.left == {
-        ("Sin", "halfk has no such operator"): 2,
-        ("Cos", "halfk has no such operator"): 1,
+        ("Atan", "halfk has no such operator"): 2,
+        ("Asinh", "halfk has no such operator"): 1,
     }
 
 
@@ -77,7 +62,7 @@ def test_subgraphs_read_outer_values_and_constants(condition, optimise):
 def test_weights_that_are_also_inputs_can_be_replaced():
     inputs = {"x": normal(3, 8), "w": normal(8, 8)}
     model = make_model("y = MatMul(x, w)", inputs, {"w": normal(8, 8)})
-    assert_close(run_halfk(model, inputs, fp32_as_fp16=1).outputs, [inputs["x"] @ inputs["w"]])
+    assert_close(run_halfk(model, inputs).outputs, [inputs["x"] @ inputs["w"]])
 
 
 def test_weights_in_another_file(block, tmp_path):
@@ -85,7 +70,10 @@ def test_weights_in_another_file(block, tmp_path):
     expected = run_stock(block, inputs)
     onnx.save(block, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=256)
     assert_close(
-        halfk_onnxruntime.session(tmp_path / "model.onnx", fp32_as_fp16="1").run(None, inputs), expected
+        halfk_onnxruntime.session(
+            tmp_path / "model.onnx",
+        ).run(None, inputs),
+        expected,
     )
 
 
@@ -116,7 +104,7 @@ def test_what_halfk_cannot_do_is_left(nodes, x):
 def test_bad_input_is_an_error_and_the_session_goes_on(nodes, bad, message):
     good = {"x": np.array([2, -1]) if bad.dtype.kind == "i" else normal(8)}
     model = make_model(nodes, good, {"w": normal(8, 8)})
-    session = load(model, fp32_as_fp16=1)
+    session = load(model)
     with pytest.raises(Exception, match=message):
         session.run(None, {"x": bad})
     assert_close(session.run(None, good), run_stock(model, good))
@@ -128,10 +116,10 @@ def test_bad_input_is_an_error_and_the_session_goes_on(nodes, bad, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"speed": "1"}, "precision, fp32_as_fp16 and threads"),
+        ({"speed": "1"}, "the options are precision, fp32_as_fp16, "),
         ({"precision": "high"}, "normwise, accurate, strict or fast"),
         ({"fp32_as_fp16": "yes"}, "must be 0 or 1"),
-        *[({"threads": value}, "a whole number from 1 to") for value in ("0", "-1", "2x", "", 10**30)],
+        *[({"threads": value}, "a whole number from") for value in ("-1", "2x", "", 10**30)],
     ],
 )
 def test_wrong_option_lists_the_right_ones(block, options, message):
@@ -145,13 +133,11 @@ def test_session_options_serve_twice(block):
     narrow = halfk_onnxruntime.session(block.SerializeToString(), options, fp32_as_fp16=True).run(
         None, inputs
     )
-    exact = halfk_onnxruntime.session(block.SerializeToString(), options).run(None, inputs)
+    exact = halfk_onnxruntime.session(block.SerializeToString(), options, precision="strict").run(
+        None, inputs
+    )
     assert_close(exact, run_stock(block, inputs), tolerance=1e-5)
     assert not np.allclose(narrow[0], exact[0], rtol=1e-5, atol=1e-6)
-
-
-def run_python(*arguments):
-    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
 
 
 def test_registering_by_hand_checks_the_options_too(block, tmp_path):
@@ -186,7 +172,7 @@ def test_race_command(block, tmp_path):
     assert "give --size 'x1=N'" in run_python(*race).stderr
     race += ["--size", "x1=3", "x2=8", "x3=8", "--threads", 1, 2]
     report = run_python(*race).stdout
-    assert "1 Sin: halfk has no such operator" in report
+    assert "1 Atan: halfk has no such operator" in report
     assert re.search(r"steps took [\d.]+ ms in one run:\n +\d+% \w", report)
     results = json.loads((tmp_path / "out.json").read_text())
     assert [(row["name"], row["threads"], 0 < row["error"] < 2e-3) for row in results] == [

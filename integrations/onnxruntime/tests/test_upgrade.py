@@ -1,8 +1,6 @@
 """halfk-upgrade. data/halfk_gemm holds a model with halfk.Gemm nodes, and the one that it was made from."""
 
 import math
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +9,13 @@ import pytest
 from onnx import numpy_helper
 
 import halfk_onnxruntime
-from harness import assert_close, normal, run_stock
+from harness import assert_close, normal, run_python, run_stock
 
 STORED = Path(__file__).parent / "data" / "halfk_gemm"
 
 
 def upgrade(old, new):
-    command = [sys.executable, "-m", "halfk_onnxruntime.upgrade", old, new]
-    return subprocess.run(command, capture_output=True, text=True)
+    return run_python("-m", "halfk_onnxruntime.upgrade", old, new)
 
 
 def upgraded(model, folder, **saving):

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 
 import torch_models
 from zoo import ZOO
@@ -45,8 +45,17 @@ def by_optimum(repository: str, task: str, path: Path) -> None:
 
 def by_genai(repository: str, path: Path) -> None:
     builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-p", "fp32", "-e", "cpu"]
-    options = ["-m", repository, "-o", str(path), "--extra_options", "hf_token=false"]
-    subprocess.run([*builder, *options], cwd=path.parent, check=True)
+    options = [
+        "-m",
+        repository,
+        "-o",
+        str(path),
+        "-c",
+        constants.HF_HUB_CACHE,
+        "--extra_options",
+        "hf_token=false",
+    ]
+    subprocess.run([*builder, *options], check=True)
 
 
 MINILM, SMOLLM2 = "Xenova/all-MiniLM-L6-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
