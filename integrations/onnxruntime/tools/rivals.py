@@ -20,7 +20,7 @@ def openvino_default(model: Path, threads: int, inputs: Inputs) -> race.Entrant:
 
 
 def dynamic_int8(model: Path, threads: int, inputs: Inputs) -> race.Entrant:
-    """Kept as NAME-dynamic-int8.onnx. Convolutions stay in fp32, which is faster than ConvInteger."""
+    """Kept as NAME-dynamic-int8.onnx. Convolutions stay in fp32, since ConvInteger only adds error."""
     from onnxruntime.quantization import quantize_dynamic
 
     quantised = model.with_stem(f"{model.stem}-dynamic-int8")

@@ -36,7 +36,7 @@ def writing(height: int, width: int) -> Any:
 
 
 PHONEMES = np.random.default_rng(0).integers(14, 60, (1, 32))
-STYLE = np.random.default_rng(0).normal(0, 0.1, (1, 256))
+HELLO_WORLD = [[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 4, 0]]  # in Kokoro's phonemes
 
 ZOO = {
     "minilm": [Race(f"MiniLM, {n} tokens", {"sequence_length": n}) for n in (16, 128)],
@@ -57,7 +57,7 @@ ZOO = {
     "ocr-rec": [Race("RapidOCR's recogniser", inputs={"x": writing(48, 320)})],
     # The first and last scales are of noise, which would differ from run to run.
     "piper": [Race("Piper", inputs={"input": PHONEMES, "input_lengths": [32], "scales": [0, 1, 0]})],
-    "kokoro": [Race("Kokoro", inputs={"input_ids": PHONEMES[:, :12], "style": STYLE, "speed": [1]})],
+    "kokoro": [Race("Kokoro", inputs={"input_ids": HELLO_WORLD, "style": np.zeros((1, 256)), "speed": [1]})],
     "lstm": text("LSTM"),
 }
 # Raced only by name, so that they show what halfk does on models that it was not tuned to.
