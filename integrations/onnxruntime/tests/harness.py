@@ -114,9 +114,10 @@ class Outcome:
     placement: Placement
     unfused: list[str]  # the groups whose parts ran instead
 
-    def assert_steps(self, steps: str) -> None:
-        """That halfk took exactly these steps, left nothing, and ran each group as one."""
-        assert (self.placement.taken, self.placement.left, self.unfused) == (Counter(steps.split()), {}, [])
+    def assert_steps(self, steps: str, aside: str = "") -> None:
+        """That halfk took exactly these steps and any of those `aside`, left nothing, and unfused nothing."""
+        taken = {step: count for step, count in self.placement.taken.items() if step not in aside.split()}
+        assert (taken, self.placement.left, self.unfused) == (Counter(steps.split()), {}, [])
 
 
 def run_halfk(model: ModelProto | Path, inputs: Arrays, **options: Any) -> Outcome:

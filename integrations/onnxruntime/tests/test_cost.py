@@ -105,6 +105,7 @@ def test_cheap_operator_on_a_large_tensor_is_not_taken_alone(call):
 # ---- Loading large graphs ----
 
 
+@pytest.mark.large
 def test_thousands_of_partitions_load_and_run():
     layers = [f"p{i} = MatMul(v{i}, w)  q{i} = Add(p{i}, v0)  v{i + 1} = Atan(q{i})" for i in range(3000)]
     inputs = {"v0": normal(4, 32)}

@@ -115,7 +115,9 @@ def test_llama_on_prompts_that_are_padded_on_the_left(models, file):
     pair = Pair(models / file)
     mask = np.arange(21) >= [[0], [8]]
     inputs = {"input_ids": tokens(2, 21), "attention_mask": mask, "position_ids": mask * (mask.cumsum(1) - 1)}
-    pair.run(inputs | empty_cache(pair.stock, 2))
+    actual, expected = pair.run_both(inputs | empty_cache(pair.stock, 2))
+    assert np.isfinite(actual[0]).all()
+    assert relative_error([actual[0][mask]], [expected[0][mask]]) < 1e-3  # the padding's logits mean nothing
 
 
 @pytest.mark.parametrize(("folder", "layers"), [("optimum-whisper", 4), ("optimum-flan-t5", 8)])

@@ -26,7 +26,7 @@ def test_one_constant_serves_several_nodes(precision):
     nodes = """y = MatMul(a, w)  y2 = Gemm<transB = 1>(a, w)  y3 = Gemm<transA = 1>(a, w)
         y4 = Add(a, w)  y5 = Gather(w, i)"""
     outcome = check(
-        nodes, {"a": normal(8, 8), "i": np.array([3, -1])}, {"w": normal(8, 8)}, precision=precision
+        nodes, {"a": normal(8, 8), "i": np.array([3, -1])}, {"w": normal(8, 8)}, precision=precision, fp32_as_fp16=precision != "normwise"
     )
     outcome.assert_steps("MatMul Gemm Gemm Add Gather")
 
@@ -89,7 +89,7 @@ def test_same_padding_counts_the_dilation():
     model = make_model(
         'y = Conv<auto_pad = "SAME_UPPER", dilations = [2]>(x, w)', inputs, {"w": [[[1.0, 10, 100]]]}
     )
-    outcome = run_halfk(model, inputs, precision="strict")
+    outcome = run_halfk(model, inputs, precision="strict", fp32_as_fp16=1)
     outcome.assert_steps("Conv")
     assert outcome.outputs[0].tolist() == [[[310, 420, 531, 42, 53]]]
 

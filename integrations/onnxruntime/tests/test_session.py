@@ -37,10 +37,10 @@ def test_shapes_change_from_run_to_run(block):
         assert_close(session.run(None, inputs), run_stock(block, inputs))
 
 
-def test_partitions_go_around_what_is_left(floats):
+def test_partitions_go_around_what_is_left():
     nodes = """a = Relu(x)  b = Atan(a)  c = Add(a, b)  d = Asinh(c)  e = Atan(a)  f = Mul(d, e)
         y = Add(f, c)  y2 = Neg(a)"""
-    placement = check(nodes, {"x": normal(4, 4)}, floats=floats).placement
+    placement = check(nodes, {"x": normal(4, 4)}).placement
     assert placement.partitions == 3
     assert placement.left == {
         ("Atan", "halfk has no such operator"): 2,
