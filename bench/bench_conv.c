@@ -53,9 +53,14 @@ static const conv_layer suite[] = {
     {35, 35, 48, 64, 5, 5, .stride = 1},
     {28, 28, 256, 256, 3, 3, .dilation = 2},
     {1, 3000, 80, 384, 1, 3, .stride = 1},
+    /* R3D-18, on 8 frames */
+    {56, 56, 64, 64, 3, 3, .depth = 8, .window_depth = 3},
+    {56, 56, 64, 128, 3, 3, .stride = 2, .depth = 8, .window_depth = 3},
+    {14, 14, 256, 256, 3, 3, .depth = 2, .window_depth = 3},
 };
 
-static const char *window_flag, *stride_flag, *dilation_flag, *groups_flag, *batch_flag, *both_flag;
+static const char *window_flag, *stride_flag, *dilation_flag, *groups_flag, *batch_flag, *depth_flag,
+    *window_depth_flag, *both_flag;
 
 static const flag flags[] = {
     {"window", "HxW", "the shapes' window (3x3), padded by half of itself", &window_flag},
@@ -63,6 +68,8 @@ static const flag flags[] = {
     {"dilation", "N", "the shapes' dilation (1)", &dilation_flag},
     {"groups", "N", "the shapes' groups (1)", &groups_flag},
     {"batch", "N", "the shapes' batch (1)", &batch_flag},
+    {"depth", "N", "the shapes' third dimension (1)", &depth_flag},
+    {"window-depth", "N", "the window's taps along it (1)", &window_depth_flag},
     {"normwise", NULL, "also time normwise precision, in the same race", &both_flag},
     {0},
 };
@@ -71,7 +78,8 @@ static const command accepted = {
     "bench_conv",
     "Times convolution with a bias and a ReLU, on NHWC images of H x W, from C channels to K.\n"
     "Without shapes, it runs a suite of layers. A row's name gives its window, /stride and shape, and then\n"
-    "d for dilation, g for groups and b for batch. GFLOP/s count the products of the direct sum.",
+    "d for dilation, g for groups, b for batch, z for depth and t for its taps.\n"
+    "GFLOP/s count the products of the direct sum.",
     "HxWxCxK", 4, flags};
 
 typedef struct {
@@ -106,7 +114,9 @@ static void enter_halfk(const conv_problem *p, const char *name, contender_role 
         .activation = {.kind = HALFK_RELU},
         .output = allocate(conv_tensor_elements(p->output_shape), type_size(type)),
         .input_type = type,
-        .output_type = type};
+        .output_type = type,
+        .depth = p->depth};
+    call->args.shape.batch /= p->depth;
     contender entrant = conv_contender(p, name, role);
     entrant.run = run;
     entrant.context = call;
@@ -120,9 +130,10 @@ static const char *unless_one(const char *prefix, size_t value) {
 }
 
 static void run_layer(conv_layer l) {
-    if (!begin_row(text("%zux%zu%s %zux%zux%zux%zu%s%s%s", l.window_height, l.window_width,
+    if (!begin_row(text("%zux%zu%s %zux%zux%zux%zu%s%s%s%s%s", l.window_height, l.window_width,
                         unless_one("/", l.stride), l.height, l.width, l.in_channels, l.out_channels,
-                        unless_one(" d", l.dilation), unless_one(" g", l.groups), unless_one(" b", l.batch))))
+                        unless_one(" d", l.dilation), unless_one(" g", l.groups), unless_one(" b", l.batch),
+                        unless_one(" z", l.depth), unless_one(" t", l.window_depth))))
         return;
     conv_problem problem = make_conv_problem(l);
     enter_halfk(&problem, "halfk", SUBJECT, options.precision);
@@ -181,14 +192,17 @@ static conv_layer custom_layer(const char *shape) {
                         number_or_one("--stride", stride_flag),
                         number_or_one("--dilation", dilation_flag),
                         number_or_one("--groups", groups_flag),
-                        number_or_one("--batch", batch_flag)};
+                        number_or_one("--batch", batch_flag),
+                        number_or_one("--depth", depth_flag),
+                        number_or_one("--window-depth", window_depth_flag)};
 }
 
 int main(int argc, char **argv) {
     const unsigned shown = SHOW(GFLOPS) | SHOW(RELATIVE_SPEED);
     parse_options(&accepted, argc, argv);
-    if (!options.shapes[0] && (window_flag || stride_flag || dilation_flag || groups_flag || batch_flag))
-        fail("--window, --stride, --dilation, --groups and --batch need a shape");
+    if (!options.shapes[0] && (window_flag || stride_flag || dilation_flag || groups_flag || batch_flag ||
+                               depth_flag || window_depth_flag))
+        fail("--window, --stride, --dilation, --groups, --batch and the depths need a shape");
     if (options.survey) return run_survey("conv", shown, run_drawn_layer);
     begin_report("conv", shown);
     for (size_t i = 0; options.shapes[i]; i++) run_layer(custom_layer(options.shapes[i]));

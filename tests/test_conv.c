@@ -120,6 +120,45 @@ TEST(skipping_the_padding_loses_no_term) {
     }
 }
 
+TEST(every_algorithm_takes_a_third_dimension) {
+    static const size_t channels[][3] = {{3, 20, 1},   {32, 40, 1}, {1, 1, 19}, {4, 4, 5},
+                                         {130, 17, 1}, {16, 16, 2}, {70, 3, 1}};
+    struct source random = seeded(6);
+    for (size_t i = 0; i < full_or_light(30, 2) * COUNT_OF(channels); i++) {
+        const size_t *each = channels[i % COUNT_OF(channels)], groups = each[2];
+        halfk_shape shape = {draw_between(&random, 1, 2), draw_size(&random, 5), draw_size(&random, 7),
+                             groups * each[0]};
+        halfk_window window = square_window(one_in(&random, 4) ? 1 : 3, one_in(&random, 3) ? 2 : 1);
+        window.ceil_mode = one_in(&random, 5);
+        struct conv_case spec = draw_conv_options(&random, shape, groups * each[1], groups, window);
+        halfk_depth_window *w = &spec.depth_window;
+        w->taps = draw_between(&random, 1, 4);
+        w->stride = draw_below(&random, 3);
+        w->dilation = draw_between(&random, 1, 2);
+        size_t reach = (w->taps - 1) * w->dilation;
+        w->pad_front = draw_between(&random, 0, reach + 1);
+        w->pad_back = draw_between(&random, 0, reach);
+        spec.depth = draw_size(&random, 4) +
+                     (reach > w->pad_front + w->pad_back ? reach - w->pad_front - w->pad_back : 0);
+        if (i % 3 == 0)
+            check_exactly(spec);
+        else
+            check_on(conv_problem(spec), draw_pool(&random));
+    }
+}
+
+TEST(the_outputs_depth_follows_the_window) {
+    const halfk_f16 filter[3] = {0};
+    halfk_conv *conv = created((halfk_conv_source){1, 1, .window = {.height = 1, .width = 1}, filter,
+                                                   .depth_window = {.taps = 3, .stride = 2, .pad_front = 1}});
+    size_t depth = 0;
+    expect_ok(halfk_conv_output_depth(conv, 16, &depth));
+    expect_refusal(halfk_conv_output_depth(conv, 1, &depth), HALFK_INVALID_ARGUMENT,
+                   "halfk_conv_output_depth", "depth_window.taps", "3");
+    halfk_conv_destroy(conv);
+    expect(depth == 8, "the depth is %zu", depth);
+}
+
 TEST(large_layers_are_cut_without_losing_a_term) {
     const struct conv_case layers[] = {
         {.shape = {1, 3, 3, 601}, .out_channels = 70, .window = square_window(3, 1)}, /* slices of channels */

@@ -9,12 +9,14 @@ typedef struct {
     size_t height, width, in_channels, out_channels;
     size_t window_height, window_width;
     size_t stride, dilation, groups, batch; /* 0: 1 */
+    size_t depth, window_depth;             /* 0: 1. The stride and the dilation apply to a depth too. */
 } conv_layer;
 
 /* Every layer has a bias and a ReLU. */
 typedef struct {
-    halfk_conv_source source; /* fp16, with an OHWI filter; no field is left to its default */
-    halfk_shape shape, output_shape;
+    halfk_conv_source source;        /* fp16, with an OHWI filter; no field is left to its default */
+    halfk_shape shape, output_shape; /* their batches count the images at every depth */
+    size_t depth, output_depth;
     const halfk_f16 *input;
     const reference *expected;
 } conv_problem;

@@ -1,5 +1,6 @@
 set(rest x9x6x12)
 accepts(--window 2x5 --stride 2 --dilation 2 --groups 3 --batch 2 --threads 2 5x9x6x12)
+accepts(--depth 4 --window-depth 3 --stride 2 --batch 2 5x9x6x12)
 accepts(--normwise 5x9x32x32)
 rejects("bad --window" --window 3 5x9x6x12)
 rejects("bad --groups" --groups 4 5x9x6x12)

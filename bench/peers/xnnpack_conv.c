@@ -6,6 +6,7 @@
 void enter_xnnpack_conv(const conv_problem *p) {
     const halfk_conv_source *s = &p->source;
     const halfk_window *w = &s->window;
+    if (p->depth > 1 || s->depth_window.taps > 1) return; /* it has no third dimension */
     pthreadpool_t workers = xnnpack_workers();
     void *output = allocate(conv_tensor_elements(p->output_shape), sizeof(halfk_f16));
     xnn_operator_t operation = NULL;

@@ -1,4 +1,4 @@
-/* Dense and grouped convolution, on NHWC tensors. */
+/* Dense and grouped convolution, on NHWC tensors; or in three dimensions, on NDHWC tensors. */
 #ifndef HALFK_API_CONV_H
 #define HALFK_API_CONV_H
 
@@ -8,8 +8,15 @@
 extern "C" {
 #endif
 
-/* O counts the output channels, and I the input channels of one group. */
+/* O counts the output channels, and I the input channels of one group. A third dimension goes before H. */
 typedef enum { HALFK_OIHW, HALFK_OHWI, HALFK_HWIO } halfk_filter_layout;
+
+/* A window along the depth of a volume or the frames of a video. It has halfk_window's rules and limits, and
+ * shares its ceil_mode. */
+typedef struct {
+    size_t taps, stride, dilation; /* 0: 1 */
+    size_t pad_front, pad_back;
+} halfk_depth_window;
 
 typedef struct {
     size_t in_channels, out_channels;
@@ -22,6 +29,7 @@ typedef struct {
     const void *bias;     /* out_channels values, or NULL */
     halfk_type bias_type; /* F16, F32 or BF16, used as it is */
     halfk_precision precision;
+    halfk_depth_window depth_window; /* all zeros for one or two dimensions */
 } halfk_conv_source;
 
 /* An immutable, packed copy of a source. Threads may share it, and it keeps its kernels if the cap changes.
@@ -46,7 +54,13 @@ typedef struct {
     size_t input_ld, residual_ld, output_ld; /* elements between pixels; 0: the channels */
     /* F16 or F32. HALFK_NORMWISE takes an F32 input as it is; the others round it to fp16 first. */
     halfk_type input_type, output_type;
+    size_t depth; /* 0: 1. Each of the batch's inputs is this many images, one after another. */
 } halfk_conv_args;
+
+/* The output's depth for an input of this depth, where 0 means 1. One that the window does not fit is an
+ * error.
+ */
+HALFK_API halfk_status halfk_conv_output_depth(const halfk_conv *conv, size_t depth, size_t *output_depth);
 
 /* Padding is skipped or multiplied as zero, which differs only for a weight that is not finite. */
 HALFK_API halfk_status halfk_convolve(const halfk_conv_args *args, const halfk_threadpool *threads);

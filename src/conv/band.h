@@ -103,7 +103,8 @@ void halfk_fill_band(const struct geometry *geometry, const struct band *band, c
                      void (*fill)(const void *context, struct slot_line line), const void *context);
 
 INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_line line) {
-    ptrdiff_t width = is_inside(&geometry->down, line.y) ? geometry->across.size : 0;
+    ptrdiff_t width =
+        line.image != NO_FRAME && is_inside(&geometry->down, line.y) ? geometry->across.size : 0;
     return positions_within((struct positions){line.x, line.step, line.count}, width);
 }
 

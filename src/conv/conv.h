@@ -37,9 +37,12 @@ struct halfk_conv {
     const struct conv_algorithm *algorithm;
     struct target target;
     halfk_precision precision;
-    size_t groups, inputs, outputs; /* the channels of one group */
-    halfk_window window;            /* with no stride or dilation of 0 */
-    enum evenness evenness;         /* of the filter, in normwise precision */
+    size_t groups, channels, outputs; /* of one group, in and out */
+    /* A window over several frames is a plain one over their channels, side by side: [frame][channel]. */
+    size_t inputs;
+    halfk_window window; /* this and the next have no 0 that stands for 1 */
+    halfk_depth_window frames;
+    enum evenness evenness; /* of the filter, in normwise precision */
     union {
         struct implicit_plan implicit;
         struct winograd_plan winograd;
@@ -56,6 +59,12 @@ struct halfk_conv {
 
 INLINE size_t conv_taps(const halfk_conv *conv) { return conv->window.height * conv->window.width; }
 
+/* Whether each image of the output comes from the same image of the input, and no other. */
+INLINE bool conv_is_planar(const halfk_conv *conv) {
+    const halfk_depth_window *w = &conv->frames;
+    return w->taps == 1 && w->stride == 1 && w->pad_front == 0 && w->pad_back == 0;
+}
+
 /* Whether F32 operands are rounded to fp16 first. */
 INLINE bool conv_rounds(const halfk_conv *conv) { return conv->precision != HALFK_NORMWISE; }
 
@@ -63,7 +72,9 @@ INLINE bool conv_rounds(const halfk_conv *conv) { return conv->precision != HALF
 struct conv_call {
     const char *name;
     const halfk_conv *conv;
-    struct geometry geometry;
+    struct geometry geometry; /* its batch counts the output's frames */
+    struct axis frames;
+    size_t output_frames; /* for each input of the caller's batch */
     const void *input;
     halfk_type input_type;
     size_t input_ld;
@@ -82,11 +93,22 @@ INLINE double direct_products(const struct conv_call *call) {
            (double)(conv->groups * conv->outputs * conv->inputs * conv_taps(conv));
 }
 
+#define NO_FRAME SIZE_MAX
+
+/* The input's image under one tap of an output's image; or NO_FRAME, in the padding. */
+INLINE size_t frame_under(const struct conv_call *call, size_t image, size_t tap) {
+    if (conv_is_planar(call->conv)) return image;
+    const struct axis *axis = &call->frames;
+    size_t frame =
+        (size_t)(window_start(axis, image % call->output_frames) + (ptrdiff_t)tap * axis->dilation);
+    return frame < (size_t)axis->size ? image / call->output_frames * (size_t)axis->size + frame : NO_FRAME;
+}
+
 /* The pixel must be inside the image. */
-INLINE const void *input_at(const struct conv_call *call, size_t image, ptrdiff_t y, ptrdiff_t x,
+INLINE const void *input_at(const struct conv_call *call, size_t frame, ptrdiff_t y, ptrdiff_t x,
                             size_t channel) {
     halfk_shape input = call->geometry.input;
-    size_t pixel = (image * input.height + (size_t)y) * input.width + (size_t)x;
+    size_t pixel = (frame * input.height + (size_t)y) * input.width + (size_t)x;
     return element_at(call->input, call->input_type, pixel * call->input_ld + channel);
 }
 
@@ -121,6 +143,10 @@ extern const struct conv_algorithm halfk_conv_without_terms, halfk_conv_depthwis
 INLINE const float *lifts_from(const halfk_conv *conv, size_t group, size_t first) {
     return conv->lifts ? conv->lifts + group * conv->algorithm->product(conv).depth + first : NULL;
 }
+
+/* Checks the window along a depth, which is not 0. */
+halfk_status halfk_check_frames(const char *call, size_t depth, const halfk_depth_window *window,
+                                bool ceil_mode, struct axis *axis, size_t *outputs);
 
 /* Zeroed memory for halfk_free_aligned; or NULL, with the error set. The product may overflow. */
 void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each);

@@ -21,19 +21,20 @@ void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each) {
 }
 
 /* Every valid window fits the largest image. */
-static halfk_status check_window(const char *call, const halfk_window *window) {
+static halfk_status check_window(const char *call, const halfk_conv_source *s) {
     const halfk_shape largest = {.height = HALFK_MAX_WINDOW_EXTENT, .width = HALFK_MAX_WINDOW_EXTENT};
     struct geometry unused;
-    return halfk_check_geometry(call, largest, window, &unused);
+    TRY(halfk_check_geometry(call, largest, &s->window, &unused));
+    return halfk_check_frames(call, largest.height, &s->depth_window, false, &unused.down, &(size_t){0});
 }
 
 static halfk_status check_source(const char *call, const halfk_conv_source *s) {
     size_t groups = or_default(s->groups, 1);
-    TRY(check_window(call, &s->window));
-    size_t taps = s->window.height * s->window.width;
+    TRY(check_window(call, s));
+    size_t taps = saturating_product(s->window.height * s->window.width, or_default(s->depth_window.taps, 1));
     if (!fits_in_memory(s->in_channels, sizeof(float), 1) ||
         !fits_in_memory(s->out_channels, sizeof(float), 1) ||
-        !fits_in_memory(s->out_channels, s->in_channels / groups, taps * sizeof(float)))
+        !fits_in_memory(s->out_channels, s->in_channels / groups, saturating_product(taps, sizeof(float))))
         return INVALID(call, "the size of the filter overflows: in_channels %zu, out_channels %zu, %zu taps",
                        s->in_channels, s->out_channels, taps);
     if (s->in_channels % groups != 0 || s->out_channels % groups != 0)
@@ -57,9 +58,13 @@ static halfk_conv planned(const halfk_conv_source *source) {
     halfk_conv conv = {.target = halfk_target(),
                        .precision = source->precision,
                        .groups = groups,
-                       .inputs = source->in_channels / groups,
+                       .channels = source->in_channels / groups,
                        .outputs = source->out_channels / groups,
-                       .window = source->window};
+                       .window = source->window,
+                       .frames = source->depth_window};
+    conv.frames.taps = or_default(conv.frames.taps, 1);
+    conv.frames.stride = or_default(conv.frames.stride, 1);
+    conv.inputs = conv.channels * conv.frames.taps;
     halfk_window *w = &conv.window;
     w->stride_h = or_default(w->stride_h, 1);
     w->stride_w = or_default(w->stride_w, 1);

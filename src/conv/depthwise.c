@@ -4,7 +4,7 @@
 #include "gemm/operands.h"
 
 /* A single channel in all is a stem, and a matrix product. */
-static bool plan(halfk_conv *conv) { return conv->inputs == 1 && conv->groups > 1; }
+static bool plan(halfk_conv *conv) { return conv->inputs == 1 && conv->groups > 1 && conv_is_planar(conv); }
 
 static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     size_t count = conv_taps(conv) * conv->groups * conv->outputs;

@@ -22,15 +22,26 @@ halfk_status halfk_read_filter(const char *call, const halfk_conv_source *source
     if (source->filter_layout == HALFK_HWIO) matrix.ld = outputs, matrix.layout = HALFK_ROW_MAJOR;
     if (conv_rounds(conv)) TRY(halfk_check_half_range(call, "filter", conv->target, matrix, depth, outputs));
 
-    if (source->filter_layout != HALFK_OIHW || taps == 1) {
+    const size_t frames = conv->frames.taps, channels = conv->channels, tap_floats = conv->inputs * outputs;
+    if (source->filter_layout == HALFK_OIHW && taps > 1) {
+        for (size_t first = 0; first < outputs; first += BLOCK)
+            for (size_t i = 0; i < conv->inputs; i++)
+                halfk_copy_as_rows(conv->target, matrix,
+                                   (halfk_tile){i * taps, first, taps, smaller(BLOCK, outputs - first)},
+                                   HALFK_F32, hwio + (i % frames * channels + i / frames) * outputs + first,
+                                   tap_floats);
+    } else if (frames == 1) {
         halfk_copy_as_rows(conv->target, matrix, (halfk_tile){0, 0, depth, outputs}, HALFK_F32, hwio,
                            outputs);
+    } else if (source->filter_layout == HALFK_OIHW) {
+        for (size_t i = 0; i < channels; i++)
+            halfk_copy_as_rows(conv->target, matrix, (halfk_tile){i * frames, 0, frames, outputs}, HALFK_F32,
+                               hwio + i * outputs, channels * outputs);
     } else {
-        for (size_t first = 0; first < outputs; first += BLOCK)
-            for (size_t input = 0; input < conv->inputs; input++)
-                halfk_copy_as_rows(conv->target, matrix,
-                                   (halfk_tile){input * taps, first, taps, smaller(BLOCK, outputs - first)},
-                                   HALFK_F32, hwio + input * outputs + first, conv->inputs * outputs);
+        for (size_t i = 0; i < frames * taps; i++)
+            halfk_copy_as_rows(conv->target, matrix, (halfk_tile){i * channels, 0, channels, outputs},
+                               HALFK_F32, hwio + i % taps * tap_floats + i / taps * channels * outputs,
+                               outputs);
     }
     if (conv_rounds(conv) && source->filter_type != HALFK_F16) round_to_halves(conv, hwio, depth * outputs);
     return HALFK_OK;

@@ -4,8 +4,8 @@
 
 #include "conv.h"
 
-/* Writes the filter, which is not empty, as HWIO floats. Returns an error for a weight that the convolution's
- * precision would make infinite. */
+/* Writes the filter, which is not empty, as HWIO floats, where I is [frame][channel]. Returns an error for a
+ * weight that the convolution's precision would make infinite. */
 halfk_status halfk_read_filter(const char *call, const halfk_conv_source *source, const halfk_conv *conv,
                                float *hwio);
 

@@ -144,7 +144,7 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                                   .taps = cut_into_boxes(1, p->tap_lines, p->tap_columns, MOST_TAPS, 1),
                                   .slot_bytes = slot_bytes_of(call->conv)};
     size_t tasks = halfk_tasks_for(threads, direct_products(call) / (double)p->method->products_in_cycle);
-    flatten_if_pointwise(&s.call.geometry);
+    if (conv_is_planar(call->conv)) flatten_if_pointwise(&s.call.geometry);
     s.skipping = fastest_skipping(&s.call);
     cut_tiles(&s, tasks);
     size_t scratch_bytes = lay_out_scratch(&s);

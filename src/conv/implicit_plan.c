@@ -44,7 +44,8 @@ static struct implicit_plan folded_to_fill(const halfk_conv *conv, const struct 
 /* In fp32 a packed row is a plain array of floats, so the rows of a line's windows can overlap. */
 static struct implicit_plan plan_for_fma(const halfk_conv *conv, const struct gemm_method *method) {
     const halfk_window *w = &conv->window;
-    bool can_overlap = !(method->traits & ROUNDS_A) && w->dilation_w == 1 && w->stride_w <= w->width;
+    bool can_overlap =
+        !(method->traits & ROUNDS_A) && w->dilation_w == 1 && w->stride_w <= w->width && conv_is_planar(conv);
     bool folds = can_overlap ? conv->inputs <= MOST_OVERLAPPING : conv->inputs < LEAST_FOR_FMA;
     struct implicit_plan plan = folded(conv, method, folds ? FOLD_LINE : FOLD_NOTHING);
     plan.rows_overlap = can_overlap && folds && plan.folded_columns == w->width;
@@ -130,10 +131,11 @@ static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few
 
 /* ---- Slices: a deep row is packed and multiplied a part at a time ---- */
 
-static void slice_channels(struct implicit_plan *p, const struct tuning *tuning) {
+static void slice_channels(struct implicit_plan *p, const halfk_conv *conv) {
     size_t taps = segment_count(p);
-    size_t longest =
-        taps > 1 ? MOST_FOLDED_DEPTH : larger(gemm_best_depth(p->method, tuning), MOST_FOLDED_DEPTH);
+    size_t longest = taps > 1 || !conv_is_planar(conv)
+                         ? MOST_FOLDED_DEPTH
+                         : larger(gemm_best_depth(p->method, conv->target.tuning), MOST_FOLDED_DEPTH);
     size_t even_depth = divide_up(p->depth, divide_up(p->depth, longest));
     p->slice_depth = smaller(round_up(even_depth, SLICE_STEP), p->depth);
     size_t whole = divide_up(p->depth, p->slice_depth) - 1;
@@ -149,6 +151,6 @@ bool halfk_plan_implicit_gemm(halfk_conv *conv) {
         conv->precision == HALFK_NORMWISE ? plan_normwise(conv) : plan_for(conv, method_for_filter(conv, 0));
     conv->implicit =
         is_forced(conv->target, few_outputs) || beats_panels(conv, &few, panels.method) ? few : panels;
-    slice_channels(&conv->implicit, conv->target.tuning);
+    slice_channels(&conv->implicit, conv);
     return true;
 }

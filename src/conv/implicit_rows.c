@@ -90,28 +90,40 @@ static void copy_pixels(struct pixel_copy c) {
             memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
 }
 
-/* For each pixel of the line, stages the column of folded taps that starts there: [line][channel]. */
-static void stage_columns(const struct row_source *source, struct slot_line line, size_t first, size_t ld) {
+/* Stages some of a group's channels for each pixel of the line, whose image is one of the input's. */
+static void stage_line(const struct conv_call *call, struct slot_line line, struct range channels,
+                       size_t stride) {
     static const char zeros[MOST_FOLDED_DEPTH * sizeof(float)];
+    const size_t size = size_of(call->input_type), bytes = channels.count * size;
+    const struct range inside = pixels_inside(&call->geometry, line);
+    const size_t end = end_of(inside);
+    if (inside.first > 0) copy_pixels((struct pixel_copy){line.slots, zeros, stride, 0, inside.first, bytes});
+    if (end < line.count)
+        copy_pixels(
+            (struct pixel_copy){line.slots + end * stride, zeros, stride, 0, line.count - end, bytes});
+    if (inside.count == 0) return;
+    const void *first =
+        input_at(call, line.image, line.y, line.x + (ptrdiff_t)inside.first * line.step, channels.first);
+    copy_pixels((struct pixel_copy){line.slots + inside.first * stride, first, stride,
+                                    (size_t)line.step * call->input_ld * size, inside.count, bytes});
+}
+
+/* For each pixel of the line, stages the column of folded taps that starts there: [line][frame][channel]. */
+static void stage_columns(const struct row_source *source, struct slot_line line, size_t first, size_t ld) {
     const struct conv_call *call = source->call;
-    const size_t size = size_of(call->input_type), bytes = call->conv->inputs * size, stride = ld * size;
-    char *columns = output_at(source->staging, call->input_type, first);
-    for (size_t i = 0; i < call->conv->implicit.folded_lines; i++, columns += bytes) {
-        struct range inside = pixels_inside(&call->geometry, line);
-        size_t end = inside.first + inside.count;
-        if (inside.first > 0)
-            copy_pixels((struct pixel_copy){columns, zeros, stride, 0, inside.first, bytes});
-        if (end < line.count)
-            copy_pixels(
-                (struct pixel_copy){columns + end * stride, zeros, stride, 0, line.count - end, bytes});
-        if (inside.count > 0) {
-            struct slot_line present = line;
-            present.x += (ptrdiff_t)inside.first * line.step;
-            copy_pixels((struct pixel_copy){columns + inside.first * stride, first_pixel_of(source, present),
-                                            stride, (size_t)line.step * call->input_ld * size, inside.count,
-                                            bytes});
+    const halfk_conv *conv = call->conv;
+    const size_t size = size_of(call->input_type), image = line.image;
+    const struct range inputs = {source->first, smaller(source->depth, conv->inputs)};
+    line.slots = output_at(source->staging, call->input_type, first);
+    for (size_t i = 0; i < conv->implicit.folded_lines; i++, line.y += call->geometry.down.dilation) {
+        for (size_t tap = 0; tap < conv->frames.taps; tap++) {
+            struct range part = overlap(inputs, (struct range){tap * conv->channels, conv->channels});
+            if (part.count == 0) continue;
+            part.first += source->group * conv->channels - tap * conv->channels;
+            line.image = frame_under(call, image, tap);
+            stage_line(call, line, part, ld * size);
+            line.slots += part.count * size;
         }
-        line.y += call->geometry.down.dilation;
     }
 }
 

@@ -7,9 +7,9 @@
 
 enum { STAGED_ROWS = 64, STAGING_BYTES = STAGED_ROWS * MOST_FOLDED_DEPTH * sizeof(float) };
 
-/* Whether a row's taps are copied together before they are packed. */
+/* Whether a row's taps or frames are copied together before they are packed. */
 INLINE bool is_staged(const halfk_conv *conv) {
-    return conv->implicit.depth > conv->inputs && !conv->implicit.rows_overlap;
+    return (conv->implicit.depth > conv->inputs && !conv->implicit.rows_overlap) || !conv_is_planar(conv);
 }
 
 /* Overlapping rows are longer than their slots, so each line needs slots for the rest of its last row. */

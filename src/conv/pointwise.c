@@ -6,7 +6,8 @@
 static bool is_plain_product(const halfk_conv *conv) {
     const halfk_window *w = &conv->window;
     bool is_padded = w->pad_top > 0 || w->pad_left > 0 || w->pad_bottom > 0 || w->pad_right > 0;
-    return conv_taps(conv) == 1 && w->stride_h == 1 && w->stride_w == 1 && !is_padded && conv->groups == 1;
+    return conv_taps(conv) == 1 && w->stride_h == 1 && w->stride_w == 1 && !is_padded && conv->groups == 1 &&
+           conv_is_planar(conv);
 }
 
 /* A few outputs of many inputs are its dot products. Other small filters do better in an implicit GEMM. */

@@ -12,22 +12,25 @@ enum {
     MOST_BAND_BYTES = 1 << 20
 };
 
+/* Each frame has a band of its own. */
+static size_t all_taps(const halfk_conv *conv) { return conv_taps(conv) * conv->frames.taps; }
+
 /* Compares the time for a pixel of one vector's groups, in lanes of FMA. A matrix product packs and finishes
  * each group by itself, and the faster it multiplies, the more it wastes on padding. */
 static bool beats_products(const halfk_conv *conv) {
     const struct small_group_plan *p = &conv->small_groups;
     const size_t taps_to_collect = 2; /* moving a turn's sums to their lanes */
-    size_t depth = conv->inputs * conv_taps(conv);
+    size_t depth = conv->channels * all_taps(conv);
     bool on_matrix_unit = method_for_filter(conv, 0)->traits & MATRIX_UNIT;
     size_t shared =
-        round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * (conv_taps(conv) + taps_to_collect);
+        round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * (all_taps(conv) + taps_to_collect);
     return shared < p->groups_in_vector * (on_matrix_unit ? depth / 3 + 72 : depth + 16) * PANEL * 5 / 4;
 }
 
 static bool plan(halfk_conv *conv) {
     const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
-    size_t group_lanes = larger(conv->inputs, conv->outputs);
-    if (conv->groups == 1 || group_lanes > kernels->lanes || conv_taps(conv) > MOST_TAPS) return false;
+    size_t group_lanes = larger(conv->channels, conv->outputs);
+    if (conv->groups == 1 || group_lanes > kernels->lanes || all_taps(conv) > MOST_TAPS) return false;
     size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
     conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
     return beats_products(conv) || is_forced(conv->target, kernels);
@@ -38,7 +41,7 @@ static size_t vector_count(const halfk_conv *conv) {
 }
 
 static size_t weights_of_vector(const halfk_conv *conv) {
-    return round_up(conv->small_groups.group_lanes, TURN_STEP) * conv_taps(conv) *
+    return round_up(conv->small_groups.group_lanes, TURN_STEP) * all_taps(conv) *
            conv->small_groups.kernels->lanes;
 }
 
@@ -47,8 +50,8 @@ static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
     size_t lanes = conv->small_groups.kernels->lanes, group_lanes = conv->small_groups.group_lanes;
     for (size_t lane = 0; lane < lanes; lane++) tables[lane] = (int32_t)lanes - 1;
     for (size_t group = 0; group < conv->small_groups.groups_in_vector; group++) {
-        for (size_t i = 0; i < conv->inputs; i++)
-            tables[group * group_lanes + i] = (int32_t)(group * conv->inputs + i);
+        for (size_t i = 0; i < conv->channels; i++)
+            tables[group * group_lanes + i] = (int32_t)(group * conv->channels + i);
         for (size_t turn = 0; turn < group_lanes; turn++)
             for (size_t i = 0; i < conv->outputs; i++)
                 tables[(1 + turn) * lanes + group * conv->outputs + i] =
@@ -58,7 +61,7 @@ static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
 
 static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     const struct small_group_plan *p = &conv->small_groups;
-    size_t lanes = p->kernels->lanes, taps = conv_taps(conv);
+    size_t lanes = p->kernels->lanes, taps = all_taps(conv);
     conv->lane_tables = halfk_conv_allocate(call, 1 + p->group_lanes, lanes * sizeof(int32_t));
     if (!conv->lane_tables) return HALFK_OUT_OF_MEMORY;
     fill_lane_tables(conv, conv->lane_tables);
@@ -66,8 +69,8 @@ static halfk_status pack(const char *call, halfk_conv *conv, struct filter filte
     if (!weights) return HALFK_OUT_OF_MEMORY;
     conv->weights = weights;
 
-    for (size_t row = 0; row < taps * conv->inputs; row++) {
-        size_t tap = row / conv->inputs, input = row % conv->inputs;
+    for (size_t row = 0; row < taps * conv->channels; row++) {
+        size_t tap = row / conv->channels, input = row % conv->channels;
         for (size_t group = 0; group < conv->groups; group++) {
             float *lane = weights + group / p->groups_in_vector * weights_of_vector(conv) +
                           group % p->groups_in_vector * p->group_lanes + input;
@@ -93,22 +96,24 @@ struct schedule {
 struct tile_source {
     const struct schedule *schedule;
     struct range groups;
+    size_t frame_tap;
 };
 
 static void fill_line(const void *context, struct slot_line line) {
     const struct tile_source *source = context;
     const struct conv_call *call = source->schedule->call;
     const halfk_conv *conv = call->conv;
+    line.image = frame_under(call, line.image, source->frame_tap);
     line = halfk_clear_padding(&call->geometry, line, source->schedule->slot_bytes);
     if (line.count == 0) return;
     const struct group_pixels pixels = {
-        .input = input_at(call, line.image, line.y, line.x, source->groups.first * conv->inputs),
+        .input = input_at(call, line.image, line.y, line.x, source->groups.first * conv->channels),
         .type = call->input_type,
         .rounds = conv_rounds(conv),
         .input_ld = (size_t)line.step * call->input_ld,
         .count = line.count,
-        .channels = source->groups.count * conv->inputs,
-        .channels_in_vector = conv->small_groups.groups_in_vector * conv->inputs,
+        .channels = source->groups.count * conv->channels,
+        .channels_in_vector = conv->small_groups.groups_in_vector * conv->channels,
         .channel_of = conv->lane_tables};
     conv->small_groups.kernels->fill_slots(&pixels, line.slots, source->schedule->slot_bytes);
 }
@@ -125,7 +130,7 @@ static void run_tile(const struct schedule *s, struct box outputs, struct range 
                                 .window_starts = window_starts,
                                 .tap_offsets = tap_offsets,
                                 .pixels = round_up(pixels, p->kernels->pixel_step),
-                                .taps = conv_taps(conv),
+                                .taps = all_taps(conv),
                                 .turns = p->group_lanes,
                                 .weights = (const float *)conv->weights +
                                            groups.first / p->groups_in_vector * weights_of_vector(conv),
@@ -136,8 +141,12 @@ static void run_tile(const struct schedule *s, struct box outputs, struct range 
     halfk_locate_taps(&band, s->slot_bytes, tap_offsets);
     for (size_t i = pixels; i < block.pixels; i++) window_starts[i] = 0;
 
-    halfk_fill_band(&call->geometry, &band, scratch + s->band, s->slot_bytes, fill_line,
-                    &(struct tile_source){s, groups});
+    const size_t frames = conv->frames.taps, frame_bytes = band_slots(band) * s->slot_bytes;
+    for (size_t i = block.taps; frames > 1 && i-- > 0;)
+        tap_offsets[i] = tap_offsets[i / frames] + i % frames * frame_bytes;
+    for (size_t i = 0; i < frames; i++)
+        halfk_fill_band(&call->geometry, &band, scratch + s->band + i * frame_bytes, s->slot_bytes, fill_line,
+                        &(struct tile_source){s, groups, i});
     for (size_t done = 0; done < groups.count; done += p->groups_in_vector) {
         p->kernels->multiply(&block);
         block.band += p->kernels->lanes * sizeof(float);
@@ -163,7 +172,8 @@ static size_t cut_pixels(struct schedule *s, size_t tasks) {
     size_t step = s->call->conv->small_groups.kernels->pixel_step;
     for (size_t most = MOST_PIXELS;; most /= 2) {
         s->cut = cut_into_boxes(g->output.batch, g->output.height, g->output.width, most, step);
-        size_t bytes = band_slots(band_of(g, box_at(&s->cut, 0), s->taps)) * s->slot_bytes;
+        size_t bytes =
+            band_slots(band_of(g, box_at(&s->cut, 0), s->taps)) * s->slot_bytes * s->call->conv->frames.taps;
         bool suffices = box_count(&s->cut) * s->group_parts >= tasks || most <= 4 * step;
         if (bytes <= MOST_BAND_BYTES && suffices) return bytes;
     }
@@ -179,12 +189,12 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                          .group_parts = divide_up(vector_count(conv), vectors),
                          .slot_bytes = (vectors | 1) * p->kernels->lanes * sizeof(float)};
     double cycles =
-        (double)output_pixels(call) * (double)(vector_count(conv) * conv_taps(conv) * p->group_lanes);
+        (double)output_pixels(call) * (double)(vector_count(conv) * all_taps(conv) * p->group_lanes);
     size_t tasks = halfk_tasks_for(threads, cycles), band_bytes = cut_pixels(&s, tasks);
 
     struct job job = {box_count(&s.cut) * s.group_parts, tasks, 0, run_tiles, &s};
     s.window_starts = reserve(&job.scratch_bytes, MOST_PIXELS * sizeof(size_t));
-    s.tap_offsets = reserve(&job.scratch_bytes, conv_taps(conv) * sizeof(size_t));
+    s.tap_offsets = reserve(&job.scratch_bytes, all_taps(conv) * sizeof(size_t));
     s.sums = reserve(&job.scratch_bytes, MOST_PIXELS * SUMS_STRIDE * sizeof(float));
     s.band = reserve(&job.scratch_bytes, band_bytes);
     return halfk_run_job(call->name, &job, threads);

@@ -47,13 +47,14 @@ static struct tile_line tiles_from(const struct schedule *s, size_t tile, size_t
 /* ---- The input ---- */
 
 /* The lines of input under a tile_line's patches, with NULL for one in the padding. */
-static void point_at_lines(const struct conv_call *call, struct tile_line tiles, size_t first_channel,
-                           const void **lines) {
+static void point_at_lines(const struct conv_call *call, struct tile_line tiles, size_t frame_tap,
+                           size_t group, const void **lines) {
     const struct geometry *g = &call->geometry;
+    const size_t frame = frame_under(call, tiles.image, frame_tap);
     ptrdiff_t y = window_start(&g->down, tiles.y);
     for (size_t i = 0; i < patch_size(call->conv->winograd.transforms->height); i++, y += g->down.dilation)
-        lines[i] = is_inside(&g->down, y) && g->across.size > 0
-                       ? input_at(call, tiles.image, y, 0, first_channel)
+        lines[i] = frame != NO_FRAME && is_inside(&g->down, y) && g->across.size > 0
+                       ? input_at(call, frame, y, 0, group * call->conv->channels)
                        : NULL;
 }
 
@@ -81,10 +82,13 @@ static size_t pack_block(const struct schedule *s, struct range block, size_t gr
     for (size_t done = 0; done < block.count;) {
         struct tile_line line = tiles_from(s, block.first + done, block.count - done);
         const void *lines[LONGEST_PATCH], *patch[MOST_POSITIONS];
-        point_at_lines(s->call, line, group * conv->inputs, lines);
         for (size_t i = 0; i < line.count; i++, done++, line.x += p->transforms->width * s->across.phases) {
-            point_at_patch(s->call, lines, line.x, scratch + s->zeros, patch);
-            p->transforms->from_patch(patch, s->call->input_type, conv->inputs, positions, s->patch_stride);
+            for (size_t tap = 0; tap < conv->frames.taps; tap++) {
+                if (i == 0 || conv->frames.taps > 1) point_at_lines(s->call, line, tap, group, lines);
+                point_at_patch(s->call, lines, line.x, scratch + s->zeros, patch);
+                p->transforms->from_patch(patch, s->call->input_type, conv->channels,
+                                          positions + tap * conv->channels, s->patch_stride);
+            }
             for (size_t segment = 0; segment < p->segments; segment++) {
                 rows.data = positions + segment * p->depth;
                 rows.lifts = lifts ? lifts + segment * p->depth : NULL;

@@ -19,7 +19,7 @@ static bool suits_four_outputs(const halfk_conv *conv, const struct gemm_method 
     if (!(method->traits & INTEGERS)) return false;
     if (conv->window.height == 1) return conv->window.dilation_w == 1;
     return conv->window.dilation_h == 1 && conv->window.dilation_w == 1 &&
-           conv->inputs * conv->outputs <= 256 * 512;
+           conv->channels * conv->outputs <= 256 * 512;
 }
 
 /* Returns false if the weights would take too much room, as they may with a ragged last panel. */
@@ -56,7 +56,7 @@ bool halfk_plan_winograd(halfk_conv *conv) {
     const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
     if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
     if (conv->evenness != EVEN) return false;
-    if (conv->inputs < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
+    if (conv->channels < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
     if (!transforms_pay(conv) && !is_forced(conv->target, kernels)) return false;
     const struct gemm_method *method = method_for_positions(conv);
 

@@ -2,8 +2,8 @@
 
 enum { SIZE, TAPS, STRIDE, DILATION, PAD_BEFORE, PAD_AFTER, FIELDS };
 
-static halfk_status check_axis(const char *call, const char *const names[FIELDS], const size_t fields[FIELDS],
-                               bool ceil_mode, struct axis *axis, size_t *outputs) {
+halfk_status halfk_check_axis(const char *call, const char *const *names, const size_t *fields,
+                              bool ceil_mode, struct axis *axis, size_t *outputs) {
     for (size_t i = 0; i < FIELDS; i++) TRY(check_limit(call, names[i], fields[i], HALFK_MAX_WINDOW_EXTENT));
     if (fields[TAPS] == 0) return INVALID(call, "%s (0) is less than 1", names[TAPS]);
     size_t stride = or_default(fields[STRIDE], 1), dilation = or_default(fields[DILATION], 1);
@@ -36,8 +36,9 @@ halfk_status halfk_check_geometry(const char *call, halfk_shape input, const hal
     const size_t down[] = {input.height, w->height, w->stride_h, w->dilation_h, w->pad_top, w->pad_bottom};
     const size_t across[] = {input.width, w->width, w->stride_w, w->dilation_w, w->pad_left, w->pad_right};
     geometry->input = geometry->output = input;
-    TRY(check_axis(call, down_names, down, w->ceil_mode, &geometry->down, &geometry->output.height));
-    TRY(check_axis(call, across_names, across, w->ceil_mode, &geometry->across, &geometry->output.width));
+    TRY(halfk_check_axis(call, down_names, down, w->ceil_mode, &geometry->down, &geometry->output.height));
+    TRY(halfk_check_axis(call, across_names, across, w->ceil_mode, &geometry->across,
+                         &geometry->output.width));
     if ((uint64_t)w->height * w->width > HALFK_MAX_WINDOW_EXTENT)
         return UNSUPPORTED(call,
                            "window.height (%zu) by window.width (%zu) is more taps than the limit of %zu",

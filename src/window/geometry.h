@@ -5,6 +5,10 @@
 #include "base/checks.h"
 #include "window/axes.h"
 
+/* The fields, and their names, are those of a struct axis, in its order. */
+halfk_status halfk_check_axis(const char *call, const char *const *names, const size_t *fields,
+                              bool ceil_mode, struct axis *axis, size_t *outputs);
+
 halfk_status halfk_check_geometry(const char *call, halfk_shape input, const halfk_window *window,
                                   struct geometry *geometry);
 

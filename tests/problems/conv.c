@@ -7,7 +7,7 @@
 struct conv_problem {
     struct problem base;
     struct conv_case spec;
-    struct axis vertical, horizontal;
+    struct axis vertical, horizontal, frames;
     size_t groups, inputs, outputs, taps; /* the channels are one group's */
     const struct tensor *input, *filter, *bias, *output;
     /* What the reference reads: the input and the residual with no gaps, and the filter as OHWI. */
@@ -39,14 +39,17 @@ struct conv_case draw_conv_options(struct source *source, halfk_shape shape, siz
 struct place {
     int64_t image, y, x; /* of an output */
     size_t group;
+    int64_t frame_tap;
 };
 
 /* A group's channels of one input pixel, or NULL outside the image. */
 static const double *channels_at(const struct conv_problem *self, struct place at, int64_t y, int64_t x) {
     int64_t height = self->vertical.input, width = self->horizontal.input;
-    if (y < 0 || y >= height || x < 0 || x >= width) return NULL;
+    int64_t frame = tap_position(&self->frames, at.image % self->frames.output, at.frame_tap);
+    if (y < 0 || y >= height || x < 0 || x >= width || frame < 0 || frame >= self->frames.input) return NULL;
+    frame += at.image / self->frames.output * self->frames.input;
     return self->pixels +
-           ((size_t)((at.image * height + y) * width + x) * self->groups + at.group) * self->inputs;
+           ((size_t)((frame * height + y) * width + x) * self->groups + at.group) * self->inputs;
 }
 
 static double sum_of_squares(const double *values, size_t count) {
@@ -66,14 +69,17 @@ static double norm_around(const struct conv_problem *self, struct place at) {
         int64_t first = tap_position(across, at.x, 0) - REACH;
         int64_t last = tap_position(across, at.x, across->taps - 1) + REACH;
         for (int64_t x = first < 0 ? 0 : first; x <= last && x < across->input; x++)
-            sum += sum_of_squares(channels_at(self, at, y, x), self->inputs);
+            for (at.frame_tap = 0; at.frame_tap < self->frames.taps; at.frame_tap++)
+                sum += sum_of_squares(channels_at(self, at, y, x), self->inputs);
     }
     return sqrt(sum);
 }
 
 static struct sum exact_sum(const struct conv_problem *self, struct place at, const double *weights) {
     struct sum sum = {0};
-    for (int64_t row = 0; row < self->vertical.taps; row++) {
+    for (int64_t line = 0; line < self->frames.taps * self->vertical.taps; line++) {
+        int64_t row = line % self->vertical.taps;
+        at.frame_tap = line / self->vertical.taps;
         for (int64_t column = 0; column < self->horizontal.taps; column++, weights += self->inputs) {
             const double *under = channels_at(self, at, tap_position(&self->vertical, at.y, row),
                                               tap_position(&self->horizontal, at.x, column));
@@ -86,8 +92,9 @@ static struct sum exact_sum(const struct conv_problem *self, struct place at, co
 /* Padding may be multiplied as zero, which gives NaN with an infinite weight. */
 static bool touches_padding(const struct conv_problem *self, struct place at) {
     const struct axis *down = &self->vertical, *across = &self->horizontal;
-    return !channels_at(self, at, tap_position(down, at.y, 0), tap_position(across, at.x, 0)) ||
-           !channels_at(self, at, tap_position(down, at.y, down->taps - 1),
+    if (!channels_at(self, at, tap_position(down, at.y, 0), tap_position(across, at.x, 0))) return true;
+    at.frame_tap = self->frames.taps - 1;
+    return !channels_at(self, at, tap_position(down, at.y, down->taps - 1),
                         tap_position(across, at.x, across->taps - 1));
 }
 
@@ -114,7 +121,7 @@ static void verify(struct problem *problem) {
         size_t pixel = i / channels, channel = i % channels;
         int64_t line = (int64_t)pixel / self->horizontal.output;
         struct place at = {line / self->vertical.output, line % self->vertical.output,
-                           (int64_t)pixel % self->horizontal.output, channel / self->outputs};
+                           (int64_t)pixel % self->horizontal.output, channel / self->outputs, 0};
         const double *weights = self->weights + channel * terms;
         struct sum sum = exact_sum(self, at, weights);
         if (self->bias->data) add_term(&sum, tensor_get(self->bias, 0, channel));
@@ -198,6 +205,8 @@ static void offer_source_flaws(struct conv_problem *self) {
     offer_past_limit(problem, "stride_w", &window->stride_w, HALFK_MAX_WINDOW_EXTENT);
     offer_past_limit(problem, "dilation_h", &window->dilation_h, HALFK_MAX_WINDOW_EXTENT);
     offer_past_limit(problem, "pad_right", &window->pad_right, HALFK_MAX_WINDOW_EXTENT);
+    offer_past_limit(problem, "depth_window.taps", &source->depth_window.taps, HALFK_MAX_WINDOW_EXTENT);
+    offer_past_limit(problem, "pad_back", &source->depth_window.pad_back, HALFK_MAX_WINDOW_EXTENT);
     offer_size(problem, "window.height", &window->height, 0);
     offer_size(problem, "window.width", &window->width, 0);
     offer_size(problem, "groups", &source->groups, source->out_channels + 1);
@@ -221,6 +230,7 @@ static void offer_args_flaws(struct conv_problem *self, const struct tensor *res
     offer_size(problem, "shape.channels", &args->shape.channels, args->shape.channels + 1);
     offer_past_limit(problem, "shape.height", &args->shape.height, HALFK_MAX_WINDOW_EXTENT);
     offer_past_limit(problem, "shape.width", &args->shape.width, HALFK_MAX_WINDOW_EXTENT);
+    offer_past_limit(problem, "depth", &args->depth, HALFK_MAX_WINDOW_EXTENT);
     offer_overflow(problem, "batch", &args->shape.batch);
     offer_wrong_strides(problem, "input_ld", &args->input_ld, self->input);
     offer_wrong_strides(problem, "output_ld", &args->output_ld, self->output);
@@ -236,9 +246,11 @@ static const struct tensor *add_conv_tensors(struct conv_problem *self) {
     const struct conv_case *spec = &self->spec;
     halfk_shape shape = spec->shape;
     size_t channels = spec->out_channels;
-    size_t pixels = shape.batch * (size_t)(self->vertical.output * self->horizontal.output);
+    size_t pixels =
+        shape.batch * (size_t)(self->frames.output * self->vertical.output * self->horizontal.output);
     struct tensor input =
-        matrix_of("input", spec->input_type, shape.batch * shape.height * shape.width, shape.channels);
+        matrix_of("input", spec->input_type,
+                  shape.batch * (size_t)self->frames.input * shape.height * shape.width, shape.channels);
     struct tensor filter = vector_of("filter", spec->filter_type, channels * self->taps * self->inputs);
     struct tensor output = strided(problem, matrix_of("output", spec->output_type, pixels, channels));
     self->input = add_input(problem, strided(problem, input), spec->setting.data);
@@ -262,6 +274,9 @@ static void describe(struct problem *problem, const struct conv_case *spec) {
                      ", window %zu x %zu, stride %zu %zu, dilation %zu %zu, pad %zu %zu %zu %zu, ceil %d",
                      w->height, w->width, w->stride_h, w->stride_w, w->dilation_h, w->dilation_w, w->pad_top,
                      w->pad_left, w->pad_bottom, w->pad_right, w->ceil_mode);
+    const halfk_depth_window *d = &spec->depth_window;
+    problem_describe(problem, ", depth %zu with %zu taps, stride %zu, dilation %zu, pad %zu %zu", spec->depth,
+                     d->taps, d->stride, d->dilation, d->pad_front, d->pad_back);
     problem_describe(problem, ", filter type %d and layout %d, bias %d, residual %d, precision %d",
                      spec->filter_type, spec->filter_layout, spec->bias, spec->residual, spec->precision);
     problem_describe(problem, ", input type %d, output type %d", spec->input_type, spec->output_type);
@@ -281,13 +296,20 @@ struct problem *conv_problem(struct conv_case spec) {
     self->spec = spec;
     self->vertical = vertical_axis(spec.shape, &spec.window);
     self->horizontal = horizontal_axis(spec.shape, &spec.window);
+    const halfk_depth_window d = spec.depth_window;
+    self->frames =
+        vertical_axis((halfk_shape){.height = spec.depth ? spec.depth : 1},
+                      &(halfk_window){d.taps ? d.taps : 1, .stride_h = d.stride, .dilation_h = d.dilation,
+                                      .pad_top = d.pad_front, .pad_bottom = d.pad_back,
+                                      .ceil_mode = spec.window.ceil_mode});
     self->groups = spec.groups ? spec.groups : 1;
     self->inputs = spec.shape.channels / self->groups;
     self->outputs = spec.out_channels / self->groups;
-    self->taps = spec.window.height * spec.window.width;
+    self->taps = (size_t)self->frames.taps * spec.window.height * spec.window.width;
     const struct tensor *residual = add_conv_tensors(self);
-    self->pixels =
-        copy_of(self->input, spec.precision != HALFK_NORMWISE && (self->inputs > 1 || self->groups == 1));
+    bool is_planar = d.taps <= 1 && d.stride <= 1 && d.pad_front + d.pad_back == 0;
+    bool is_depthwise = self->inputs == 1 && self->groups > 1 && is_planar;
+    self->pixels = copy_of(self->input, spec.precision != HALFK_NORMWISE && !is_depthwise);
     self->weights = weights_as_ohwi(self);
     self->residual = residual->data ? copy_of(residual, false) : NULL;
 
@@ -300,7 +322,8 @@ struct problem *conv_problem(struct conv_case spec) {
                                        .filter_layout = spec.filter_layout,
                                        .bias = self->bias->data,
                                        .bias_type = self->bias->type,
-                                       .precision = spec.precision};
+                                       .precision = spec.precision,
+                                       .depth_window = d};
     if (!spec.created_in_call) expect_ok(halfk_conv_create(&self->source, &self->conv));
     self->args = (halfk_conv_args){.conv = self->conv,
                                    .input = self->input->data,
@@ -312,7 +335,8 @@ struct problem *conv_problem(struct conv_case spec) {
                                    .residual_ld = stride_argument(residual),
                                    .output_ld = stride_argument(self->output),
                                    .input_type = spec.input_type,
-                                   .output_type = spec.output_type};
+                                   .output_type = spec.output_type,
+                                   .depth = spec.depth};
     if (!self->output->data || !self->filter->data) return problem;
     if (spec.created_in_call)
         offer_source_flaws(self);

@@ -19,6 +19,8 @@ struct conv_case {
     bool created_in_call;  /* each call then creates and destroys the convolution too */
     double most_rms_error; /* relative to the outputs' RMS, for a case with no activation; 0: not checked */
     struct setting setting;
+    size_t depth; /* 0: 1 */
+    halfk_depth_window depth_window;
 };
 
 /* Draws everything but the geometry and the channels. */
