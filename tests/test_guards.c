@@ -185,6 +185,23 @@ TEST(each_column_of_weights_has_a_scale_of_its_own) {
     check_at((struct layer_recipe){as_drawn, scaled_by_index, NULL, true}, 8, 90);
 }
 
+/* Weight decay leaves dead inputs and outputs on both sides of the least normal float. */
+static double decayed(struct layer_place at, double x) {
+    bool is_dead_input = at.channel % 3 > 0, is_dead_output = at.index % 4 == 1;
+    return is_dead_output ? x * 0x1p-130 : is_dead_input ? x * 0x1p-126 : at.channel % 8 ? x * 0x1p-20 : x;
+}
+
+static void expect_a_thousandth_where_live(const struct layer_row *row) {
+    expect(relative_rms_error(row, 4) <= 1e-3, "the relative RMS error is %g", relative_rms_error(row, 4));
+    for (size_t j = 1; j < row->outputs; j += 4)
+        expect(row->errors[j] < 0x1p-100, "a dead output errs by %g", row->errors[j]);
+}
+
+TEST(subnormal_weights_are_not_lifted_to_infinity) {
+    recipe = (struct layer_recipe){as_drawn, decayed, expect_a_thousandth_where_live, false};
+    with_each_integer_kernel(check_recipe);
+}
+
 /* ---- The other precisions ---- */
 
 enum { SIDE = 40, UNTOUCHED = 0x55 };

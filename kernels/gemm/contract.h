@@ -201,7 +201,8 @@ INLINE bool is_shallow(size_t n, size_t k) {
 struct conversion {
     halfk_matrix source; /* with its ld set, and not packed */
     size_t rows, columns;
-    const void *row_factors, *column_factors; /* floats, at any address; or NULL */
+    /* Floats, at any address; or NULL. With row factors, subnormals become zero, as they are in a peak. */
+    const void *row_factors, *column_factors;
     /* The copy is laid out as B_HALVES is, but in elements of `type`: F16 or F32. */
     char *data;
     size_t row_stride, panel_stride;

@@ -2,6 +2,7 @@
 #include "cursor.h"
 #include "simd/effort.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -76,8 +77,13 @@ INLINE char *converted_at(const struct conversion *c, size_t row, size_t column)
 /* Writes a vector of each of `rows` rows, of which `lanes` are in the matrix. */
 INLINE void store_converted(const struct conversion *c, size_t row, size_t column, vfloat *x,
                             const size_t rows, size_t lanes) {
-    if (c->row_factors)
-        UNROLLED (i, rows) x[i] *= (vfloat)broadcast_word(element_at(c->row_factors, HALFK_F32, row + i));
+    if (c->row_factors) {
+        UNROLLED (i, rows) {
+            vint is_normal = ((vint)x[i] & (vint)splat(INFINITY)) != 0;
+            x[i] = (vfloat)((vint)x[i] & is_normal) *
+                   (vfloat)broadcast_word(element_at(c->row_factors, HALFK_F32, row + i));
+        }
+    }
     if (c->column_factors)
         UNROLLED (i, rows) x[i] *= load_as(HALFK_F32, c->column_factors, column, lanes);
     if (c->fills_panels) lanes = LANES;

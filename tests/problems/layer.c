@@ -86,7 +86,8 @@ static void check_row(const struct layer *l, struct layer_recipe recipe, const s
         norms[j] = sqrt(squares) * sqrt(norms[j]);
         struct sum sum = {exact[j], magnitudes[j], depth_of(l), .norms = norms[j]};
         /* A window's bound takes in its neighbours, and has a test of its own. */
-        expect(isfinite(c[j]) && (l->window > 1 || contains(within_bound(sum, HALFK_NORMWISE), c[j])),
+        bool is_bounded = l->window == 1 && magnitudes[j] >= 0x1p-100;
+        expect(isfinite(c[j]) && (!is_bounded || contains(within_bound(sum, HALFK_NORMWISE), c[j])),
                "output %zu of row %zu is %g, and not %g", j, row, c[j], exact[j]);
     }
     if (recipe.check) recipe.check(&(struct layer_row){n, exact, errors, magnitudes, norms});
