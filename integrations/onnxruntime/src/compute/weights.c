@@ -12,7 +12,7 @@ const struct packed *request_form(struct weights *weights, const char *key, size
     struct entry *entry = entry_for(&weights->forms, &weights->arena, key);
     if (entry->item) return entry->item;
     struct packed *packed = NEW(&weights->arena, struct packed, 1);
-    *packed = (struct packed){allocate(&weights->arena, bytes, 1), .pack = pack, .node = node,
+    *packed = (struct packed){allocate(&weights->forms_data, bytes, 1), .pack = pack, .node = node,
                               .older = weights->newest};
     if (source) packed->source = *source;
     return entry->item = weights->newest = packed;
@@ -31,5 +31,6 @@ void free_weights(struct weights *weights) {
         halfk_conv_destroy(packed->conv);
         halfk_rnn_destroy(packed->rnn);
     }
+    free_arena(&weights->forms_data);
     free_arena(&weights->arena);
 }

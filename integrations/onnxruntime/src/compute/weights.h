@@ -26,6 +26,7 @@ struct packed {
 struct weights {
     halfk_precision precision;
     struct arena arena;
+    struct arena forms_data; /* apart, so that none of its huge pages is touched before it is filled */
     struct map forms;
     struct packed *newest;
 };

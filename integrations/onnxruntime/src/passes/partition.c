@@ -111,7 +111,7 @@ static int by_falling_worth(const void *first, const void *second) {
  * partition needs weights that would have taken as long to load. */
 static bool leave_unpaid(const struct graph *graph, struct placement *placements, size_t depths,
                          const struct options *options) {
-    enum { WALKED_NODES = 1 << 18, WEIGHTS_FOR_A_NODE = 128 };
+    enum { WALKED_NODES = 1 << 16, WEIGHTS_FOR_A_NODE = 128 };
     struct candidate *candidates = NEW(graph->arena, struct candidate, depths);
     bool gains_on_f32 = normwise_gains(), has_left = false, *pays = NEW(graph->arena, bool, depths);
     for (size_t depth = 0; depth < depths; depth++) candidates[depth].depth = depth;
