@@ -53,7 +53,7 @@ static bool reads_f16(const struct run *run, bool only) {
 }
 
 enum type result_type(const struct run *run, size_t i, const struct shape *shape) {
-    enum { LEAST_WORTH_NARROWING = 8192 }; /* a smaller tensor stays in the nearest cache */
+    enum { LEAST_WORTH_NARROWING = 1 << 17 }; /* a smaller tensor stays in L2 either way */
     const struct value *value = run->node->outputs[i];
     if (!holds_floats(value)) return value->type;
     bool is_narrow = value->storage == STORE_F16;

@@ -152,11 +152,11 @@ static enum storage narrow_storage(const struct node *node, const struct value *
 }
 
 /* A run sees whether a whole tensor fits fp16. One faint channel may still not, and matters if a later weight
- * is huge. */
+ * is huge. Sound is not narrowed at all, as its phase magnifies any error. */
 static bool may_look(const struct graph *graph) {
     static const float LARGEST_WEIGHT = 1024;
     size_t convolutions = 0;
-    FOR_EACH_NODE (node, graph) convolutions += node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE;
+    FOR_EACH_NODE (node, graph) convolutions += node->op == OP_CONV && node->parameters.window.axes == 2;
     FOR_EACH_NODE (node, graph) {
         bool multiplies = has_trait(node->op, HAS_WEIGHTS) ||
                           (node->op == OP_ELEMENTWISE && node->parameters.operation == HALFK_MULTIPLY);

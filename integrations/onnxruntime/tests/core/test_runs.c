@@ -94,8 +94,8 @@ static void a_result_that_does_not_fit_fp16_is_computed_again(void **state) {
     float first = 0;
     for (size_t i = 0; i < LENGTH(sizes); i++) {
         struct model *model = new_model();
-        given(model, "x", SHAPE(1, 16, 1024), sizes[i]);
-        weights(model, "filter", SHAPE(16, 16, 1), 1);
+        given(model, "x", SHAPE(1, 16, 128, 64), sizes[i]);
+        weights(model, "filter", SHAPE(16, 16, 1, 1), 1);
         write_nodes(model, "h = Conv(x, filter)  y = Conv(h, filter)");
         assert_null(run_model(model));
         assert_true((strstr(model->log, "widened") != NULL) == (i > 0));

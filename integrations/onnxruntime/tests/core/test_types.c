@@ -6,8 +6,8 @@ static struct model *model_of(enum type floats, const char *nodes) {
     model->floats = floats;
     given(model, "x", SHAPE(1), 1);
     weights(model, "w", SHAPE(4, 4), 1);
-    weights(model, "filter", SHAPE(4, 4, 1), 1);
-    weights(model, "huge", SHAPE(4, 4, 1), 1e4F);
+    weights(model, "filter", SHAPE(4, 4, 1, 1), 1);
+    weights(model, "huge", SHAPE(4, 4, 1, 1), 1e4F);
     weights(model, "table", SHAPE(1024, 64), 1);
     INTEGERS(model, "ids", 0, 1);
     write_nodes(model, nodes);
