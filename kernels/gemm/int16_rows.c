@@ -8,34 +8,41 @@ enum {
     LARGE_STEPS = 80         /* a value of fewer steps has lost too many digits to be relied on by itself */
 };
 
-/* Zeros follow the `left` values that there are. */
-INLINE void load_chunk(const halfk_type type, const void *values, size_t k, size_t left, vfloat *x) {
-    x[0] = load_as(type, values, k, left);
-    x[1] = left > LANES ? load_as(type, values, k + LANES, left - LANES) : splat(0);
+/* Zeros follow the `count` values. With masks this takes no branch, and a row's last chunk is like the
+ * others'. */
+INLINE void load_chunk(const halfk_type type, const void *values, size_t k, size_t count, vfloat *x) {
+    const size_t lanes[] = {smaller(count, LANES), count - smaller(count, LANES)};
+    UNROLLED (i, 2) {
+        const void *start = element_at(values, type, k + i * lanes[0]);
+        if (HAS_MASKS && !(__builtin_constant_p(count) && count == CHUNK_DEPTH))
+            x[i] = type == HALFK_F16 ? load_f16_part(start, lanes[i]) : load_f32_part(start, lanes[i]);
+        else
+            x[i] = lanes[i] > 0 ? load_as(type, start, 0, lanes[i]) : splat(0);
+    }
 }
 
-INLINE void load_lifted(const halfk_type type, const struct a_rows *a, const void *values, size_t k,
+INLINE void load_lifted(const halfk_type type, const void *values, const void *lifts, size_t k, size_t count,
                         vfloat *x) {
-    vfloat lifts[2];
-    load_chunk(type, values, k, a->depth - k, x);
-    if (!a->lifts) return;
-    load_chunk(HALFK_F32, a->lifts, k, a->depth - k, lifts);
-    UNROLLED (i, 2) x[i] *= lifts[i];
+    vfloat factors[2];
+    load_chunk(type, values, k, count, x);
+    if (!lifts) return;
+    load_chunk(HALFK_F32, lifts, k, count, factors);
+    UNROLLED (i, 2) x[i] *= factors[i];
 }
 
 /* Runs the statement for each chunk `x` of a row's `values`, from k. */
 #define FOR_CHUNKS(type, a, row, statement)                                                                  \
     do {                                                                                                     \
         const void *values = element_at((a)->data, type, (row) * (a)->ld);                                   \
+        const size_t rest = (a)->depth % CHUNK_DEPTH, whole = (a)->depth - rest;                             \
         vfloat x[2];                                                                                         \
-        size_t k = 0;                                                                                        \
-        ROLLED for (size_t end = (a)->lifts ? 0 : (a)->depth / CHUNK_DEPTH * CHUNK_DEPTH; k < end;           \
-                    k += CHUNK_DEPTH) {                                                                      \
-            load_chunk(type, values, k, CHUNK_DEPTH, x);                                                     \
+        ROLLED for (size_t k = 0; k < whole; k += CHUNK_DEPTH) {                                             \
+            load_lifted(type, values, (a)->lifts, k, CHUNK_DEPTH, x);                                        \
             statement;                                                                                       \
         }                                                                                                    \
-        ROLLED for (; k < (a)->depth; k += CHUNK_DEPTH) {                                                    \
-            load_lifted(type, a, values, k, x);                                                              \
+        if (rest > 0) {                                                                                      \
+            const size_t k = whole;                                                                          \
+            load_lifted(type, values, (a)->lifts, k, rest, x);                                               \
             statement;                                                                                       \
         }                                                                                                    \
     } while (0)
@@ -122,20 +129,24 @@ INLINE bool scale_runs(const struct row_format format, const halfk_type type, co
         runs.squares = load_f32(squares);
     }
     const struct scales scales = scales_for(format.limits, runs);
-    ROLLED for (size_t r = 0; r < a.rows; r++)
-        write_words(type, &a, r, splat(scales.forward[r]), &to, &found);
+    float forward[LANES];
+    store_f32(forward, scales.forward);
+    __asm__("" : "+m"(forward)); /* or GCC divides for each row by itself */
+    ROLLED for (size_t r = 0; r < a.rows; r++) write_words(type, &a, r, splat(forward[r]), &to, &found);
 
     const vpairs corrections =
         format.corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, found.corrections) >> 1) : (vpairs){0};
     bool has_spikes = false;
     ROLLED for (size_t r = 0; r < a.rows; r++) {
-        struct run_header header = {scales.inverse[r], corrections[r]};
+        char *header = headers + r * to.stride;
+        memcpy(header, &(float){scales.inverse[r]}, sizeof(float));
+        memcpy(header + offsetof(struct run_header, correction), &(uint32_t){corrections[r]},
+               sizeof(uint32_t));
         if (__builtin_expect(are_few(found.large[r], a.depth - found.large[r]), false) && to.spill &&
             spill_if_spiky(a, r, found.large[r], to.data + r * to.stride, to.spill)) {
-            header.inverse_scale = -0.0f;
+            memcpy(header, &(float){-0.0f}, sizeof(float));
             has_spikes = true;
         }
-        memcpy(headers + r * to.stride, &header, sizeof header);
     }
     return has_spikes;
 }

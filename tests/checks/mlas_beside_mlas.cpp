@@ -18,7 +18,8 @@ bool mlas_has_its_defaults() {
 bool mlas_has_its_defaults();
 
 // The library may be built for another machine, so this stands in for its call.
-MLAS_HALF_GEMM_ACTIVATION_PROCESSOR halfk_mlas::MlasHalfGemmActivationProcessor(MLAS_ACTIVATION, const MLAS_FP16 *SumBuf) {
+MLAS_HALF_GEMM_ACTIVATION_PROCESSOR halfk_mlas::MlasHalfGemmActivationProcessor(MLAS_ACTIVATION,
+                                                                                const MLAS_FP16 *SumBuf) {
     MLAS_HALF_GEMM_ACTIVATION_PROCESSOR processor{};
     processor.SumBuf = SumBuf;
     return processor;
