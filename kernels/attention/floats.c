@@ -161,7 +161,7 @@ static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    return blocked_cycles(shape, (struct costs){150, 0.17f, 0.5f});
+    return blocked_cycles(shape, (struct costs){150, 0.22f, 0.5f});
 }
 
 const struct attention_method KERNEL(float_attention) = {

@@ -84,7 +84,7 @@ static bool keeps_promises(const struct attention_shape *shape) { return shape->
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    return blocked_cycles(shape, (struct costs){200, 0.25f, 0.42f});
+    return blocked_cycles(shape, (struct costs){200, 0.3f, 0.42f});
 }
 
 const struct attention_method KERNEL(half_attention) = {

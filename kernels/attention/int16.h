@@ -6,15 +6,17 @@
 #ifndef HALFK_ATTENTION_INT16_H
 #define HALFK_ATTENTION_INT16_H
 
-#include "int16_operands.h"
+#include "int16_layout.h"
+#include "pairs.h"
 #include "simd/effort.h"
 
-enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3, WEIGHED_KEYS = REGISTERS / 4 };
+enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3 };
 
-struct int16_workspace {
-    struct workspace floats;
-    strip_row weight_steps, weight_corrections;
-};
+#if LANES == 16
+#define SCALING halfk_avx512_vnni_int16_scaling
+#else
+#define SCALING halfk_avx2_int16_scaling
+#endif
 
 /* One factor is `columns`. The other has a word for each of the tile's rows and each two of the depth. */
 struct factors {
@@ -100,96 +102,6 @@ NOINLINE void multiply_keys(const struct block *block, struct lanes lanes) {
               multiply_keys_in(shape, &b, at, lanes.first, key));
 }
 
-/* 2^x within 1e-4 of itself, which is as fine as the integers are. It is 0 from -64 down. The vectors go
- * abreast, since each is one long chain. */
-INLINE void rough_powers_of_two(vfloat *x, const size_t count) {
-    vfloat fractions[WEIGHED_KEYS], powers[WEIGHED_KEYS];
-#if LANES == 16
-    static const float series[] = {0.0780245f, 0.2260672f, 0.6958335f, 0.9999252f};
-    UNROLLED (i, count) fractions[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
-#else
-    static const float series[] = {0.0551716f, 0.2426111f, 0.6932610f, 0.9999281f};
-    const float rounder =
-        0x1.8p23f + 127; /* leaves the nearest integer's biased exponent in the lowest bits */
-    vint counts[WEIGHED_KEYS];
-    UNROLLED (i, count) {
-        counts[i] = ~(vint)(x[i] <= -64.0f);
-        vfloat t = (vfloat)((vint)x[i] & counts[i]);
-        x[i] = t + rounder;
-        fractions[i] = t - (x[i] - rounder);
-        x[i] = (vfloat)((vint)((vpairs)x[i] << 23) & counts[i]);
-    }
-#endif
-    UNROLLED (i, count) powers[i] = splat(series[0]);
-    UNROLLED_FROM (term, 1, COUNT_OF(series))
-        UNROLLED (i, count) powers[i] = multiply_add(powers[i], fractions[i], splat(series[term]));
-#if LANES == 16
-    UNROLLED (i, count)
-        x[i] = _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x[i], splat(-64), _CMP_NLE_UQ), powers[i], x[i]);
-#else
-    UNROLLED (i, count) x[i] *= powers[i];
-#endif
-}
-
-/* A weight is 2^(score * slope + offset). */
-struct weighing {
-    vfloat slope, offset, total, largest;
-};
-
-/* One FMA will do for each exponent, unless the shift is so large that its rounding would show. */
-INLINE struct weighing start_weighing(struct workspace *w, size_t lane, size_t keys) {
-    vfloat factor = load_f32(w->factors + lane), shift = load_f32(w->shifts + lane);
-    if (__builtin_expect(!all_lanes((vint)(absolute(shift) < 128.0f)), false)) {
-        ROLLED for (size_t key = 0; key < keys; key++)
-            store_f32(w->scores[key] + lane, load_f32(w->scores[key] + lane) * factor - shift);
-        factor = splat(1);
-        shift = splat(0);
-    }
-    return (struct weighing){factor * LOG2_E, shift * -LOG2_E, splat(0), splat(0x1p-110f)};
-}
-
-/* Stores each weight times the size of its row of V. */
-INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const size_t count) {
-    vfloat x[WEIGHED_KEYS], sized[WEIGHED_KEYS];
-    UNROLLED (i, count)
-        x[i] = multiply_add(load_f32(column + i * STRIP_STRIDE), so_far->slope, so_far->offset);
-    rough_powers_of_two(x, count);
-    UNROLLED (i, count) sized[i] = x[i] * sizes[i];
-    UNROLLED (i, count) store_f32(column + i * STRIP_STRIDE, sized[i]);
-    UNROLLED_FROM (i, 1, count) x[0] += x[i];
-    UNROLLED_FROM (i, 1, count) sized[0] = at_least(sized[i], sized[0]);
-    so_far->total += x[0];
-    so_far->largest = at_least(sized[0], so_far->largest);
-}
-
-/* Each query's weights get a step of their own for the block, and their words take the place of the scores.
- */
-NOINLINE void weigh(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
-    struct int16_workspace *w = b->workspace;
-    const size_t count = b->keys;
-    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
-        struct weighing so_far = start_weighing(&w->floats, lane, count);
-        size_t key = 0;
-        ROLLED for (; key + WEIGHED_KEYS <= count; key += WEIGHED_KEYS)
-            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, WEIGHED_KEYS);
-        ROLLED for (; key < count; key++)
-            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, 1);
-        pad_weights(&w->floats, lane, count);
-        add_to_total(b, lane, so_far.total);
-        store_f32(w->weight_steps + lane, so_far.largest * (1 / LARGEST_INTEGER));
-    }
-    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
-        vfloat scale = 1 / load_f32(w->weight_steps + lane), x[DEPTH_STEP];
-        vpairs correction = {0};
-        ROLLED for (size_t key = 0; key < count; key += DEPTH_STEP) {
-            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(w->floats.scores[key + i] + lane);
-            correction =
-                store_word_rows(x, scale, w->floats.scores[key / 2] + lane, STRIP_STRIDE, correction);
-        }
-        store_f32(w->weight_corrections + lane, (vfloat)correction);
-    }
-}
-
 INLINE void add_values_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
                           size_t lane, size_t element) {
     HIDE(lane);
@@ -216,6 +128,20 @@ NOINLINE void add_values(const struct block *block, struct lanes lanes) {
               add_values_in(shape, &b, at, lanes.first, element));
 }
 
+/* Whether rounding leaves the scores of these queries an RMS error under 2^-10, at worst. */
+INLINE bool scores_are_fine(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
+    const struct coarseness *q =
+        ((const struct scaled_queries *)b->packed_queries)->coarseness + lanes.first / LANES;
+    const double slope = (double)b->scoring.scale * (b->scoring.softcap == 0 ? 1 : b->scoring.softcap);
+    bool is_fine = true;
+    for (size_t v = 0; v < lanes.vectors; v++) {
+        double from_keys = slope * header->key_coarseness.step * q[v].norm;
+        double from_queries = slope * header->key_coarseness.norm * q[v].step;
+        is_fine &= (from_keys * from_keys + from_queries * from_queries) / 12 <= 0x1p-20;
+    }
+    return is_fine;
+}
+
 static void add_lanes(const struct block *b, struct lanes lanes) {
     const struct float_steps *in_floats = &KERNEL_OF(BASE_SET, float_steps);
     const struct scaled_block *header =
@@ -226,7 +152,7 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
         in_floats->multiply_keys(b, lanes);
     in_floats->raise_maxima(b, lanes);
     if (header->has_values) {
-        weigh(b, header, lanes);
+        SCALING.weigh(b, header, lanes);
         add_values(b, lanes);
     } else {
         in_floats->weigh(b, lanes);
@@ -235,6 +161,14 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
 }
 
 static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
+
+static void pack_queries(const strip_row *columns, size_t head_size, size_t queries, char *packed) {
+    SCALING.pack_queries(columns, head_size, queries, packed);
+}
+
+static void pack_block(const struct rows *k, const struct rows *v, char *packed) {
+    SCALING.pack_block(k, v, packed);
+}
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_NORMWISE; }
 

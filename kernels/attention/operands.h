@@ -3,13 +3,25 @@
 #define HALFK_ATTENTION_OPERANDS_H
 
 #include "contract.h"
-#include "simd/vector.h"
+#include "simd/effort.h"
 
-/* `count` lanes from element `index`, and zeros for the rest. */
-INLINE vfloat read_lanes(enum reading reading, const char *row, size_t index, size_t count) {
+INLINE vfloat convert_lanes(enum reading reading, const char *row, size_t index, size_t count) {
     if (reading == AS_HALVES) return load_as(HALFK_F16, row, index, count);
     vfloat x = load_as(HALFK_F32, row, index, count);
     return reading == AS_FLOATS ? x : rounded_to_half(x);
+}
+
+NOINLINE __attribute__((unused)) vfloat convert_lanes_apart(enum reading reading, const char *row,
+                                                            size_t index, size_t count) {
+    return convert_lanes(reading, row, index, count);
+}
+
+/* `count` lanes from element `index`, and zeros for the rest. The portable set's rounding and partial loads
+ * are too long to repeat. */
+INLINE vfloat read_lanes(enum reading reading, const char *row, size_t index, size_t count) {
+    if (PLAIN_LOOPS && (reading == AS_ROUNDED_FLOATS || count < LANES))
+        return convert_lanes_apart(reading, row, index, count);
+    return convert_lanes(reading, row, index, count);
 }
 
 /* Runs the statement with `name` as a constant that equals `value`. */

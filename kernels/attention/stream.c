@@ -48,15 +48,11 @@ INLINE size_t bytes_of(const struct source *source, size_t elements) {
     return elements * (source->has_halves ? sizeof(halfk_f16) : sizeof(float));
 }
 
-/* The portable set's rounding is too long to repeat. */
-NOINLINE vfloat read_floats(enum reading reading, const char *row, size_t index, size_t lanes) {
-    return read_lanes(reading == AS_FLOATS ? AS_FLOATS : AS_ROUNDED_FLOATS, row, index, lanes);
-}
-
 INLINE vfloat read_from(const struct source *source, const char *row, size_t index, size_t lanes) {
     if (source->has_halves) return read_lanes(AS_HALVES, row, index, lanes);
-    if (PLAIN_LOOPS && (source->rows.reading != AS_FLOATS || lanes < LANES))
-        return read_floats(source->rows.reading, row, index, lanes);
+    if (PLAIN_LOOPS)
+        return read_lanes(source->rows.reading == AS_FLOATS ? AS_FLOATS : AS_ROUNDED_FLOATS, row, index,
+                          lanes);
     vfloat x = read_lanes(AS_FLOATS, row, index, lanes);
     return __builtin_expect(source->rows.reading == AS_FLOATS, true) ? x : rounded_to_half(x);
 }
@@ -215,15 +211,17 @@ INLINE void add_values_for(const float *weights, const size_t count, const struc
                            struct stream_state *states) {
     const size_t size = v->rows.size;
     size_t i = 0;
-    for (; 2 * count <= MOST_QUERIES && i + 2 * SPAN_ELEMENTS <= size; i += 2 * SPAN_ELEMENTS)
+    const bool has_wide_spans = !PLAIN_LOOPS && (v->has_halves ? 2 * count <= MOST_QUERIES : count == 1);
+    ROLLED for (const size_t end = has_wide_spans ? size : 0; i + 2 * SPAN_ELEMENTS <= end;
+                i += 2 * SPAN_ELEMENTS)
         add_columns(weights, count, v, states, (struct span){i, 2 * SPAN_VECTORS, LANES});
-    for (; i + SPAN_ELEMENTS <= size; i += SPAN_ELEMENTS)
+    ROLLED for (; i + SPAN_ELEMENTS <= size; i += SPAN_ELEMENTS)
         add_columns(weights, count, v, states, (struct span){i, SPAN_VECTORS, LANES});
     if (SPAN_VECTORS > 2 && i + 2 * LANES <= size) {
         add_columns(weights, count, v, states, (struct span){i, 2, LANES});
         i += 2 * LANES;
     }
-    for (; i < size; i += LANES) add_columns(weights, count, v, states, (struct span){i, 1, size - i});
+    ROLLED for (; i < size; i += LANES) add_columns(weights, count, v, states, (struct span){i, 1, size - i});
 }
 
 INLINE void add_values_of(const float *weights, size_t query_count, struct source v,

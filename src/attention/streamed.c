@@ -27,8 +27,8 @@ struct stream_scratch {
     size_t bytes;
 };
 
-static struct stream_scratch carve_stream_scratch(const struct attention_problem *p, size_t queries,
-                                                  void *memory) {
+NOINLINE struct stream_scratch carve_stream_scratch(const struct attention_problem *p, size_t queries,
+                                                    void *memory) {
     struct carver carver = {memory, 0};
     struct stream_scratch s;
     s.queries = carve(&carver, queries * padded_size(p->head_size) * sizeof(float));
@@ -71,8 +71,8 @@ INLINE struct rows slice_of(struct rows rows, size_t first, size_t keys, const c
 }
 
 /* Computes the states of a unit's queries over a range of keys. */
-static void stream(const struct attention_problem *p, struct unit unit, struct range keys, bool carefully,
-                   const struct stream_scratch *s, struct stream_state *states) {
+NOINLINE void stream(const struct attention_problem *p, struct unit unit, struct range keys, bool carefully,
+                     const struct stream_scratch *s, struct stream_state *states) {
     const struct attention_stream_kernels *kernels = stream_kernels(p);
     struct query queries[MOST_UNIT_QUERIES];
     size_t count = unit.queries.count, most_visible = 0;
@@ -128,8 +128,8 @@ void halfk_attend_carefully(const struct attention_problem *p, size_t group, siz
                               row_in(&p->output, query_of(p, group, number), 0));
 }
 
-static void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
-                       void *scratch) {
+NOINLINE void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
+                         void *scratch) {
     bool is_finite[MOST_UNIT_QUERIES];
     for (size_t i = 0; i < unit.queries.count; i++)
         is_finite[i] = stream_kernels(p)->divide(

@@ -26,7 +26,7 @@ static size_t survey_count(const struct block_plan *plan) {
     return smaller(plan->strips * divide_up(p->keys, SURVEYED_KEYS), MOST_SURVEYS);
 }
 
-static struct block_scratch carve_block_scratch(const struct block_plan *plan, void *memory) {
+NOINLINE struct block_scratch carve_block_scratch(const struct block_plan *plan, void *memory) {
     const struct attention_problem *p = plan->problem;
     const struct attention_method *method = plan->method;
     struct carver carver = {memory, 0};
@@ -68,7 +68,7 @@ static struct range strips_in(const struct block_plan *plan, size_t tile) {
     return even_part(plan->strips, 1, plan->tiles, plan->tiles - 1 - tile % plan->tiles);
 }
 
-static struct range begin_tile(const struct block_plan *plan, struct block_scratch *s, size_t tile) {
+NOINLINE struct range begin_tile(const struct block_plan *plan, struct block_scratch *s, size_t tile) {
     struct range strips = strips_in(plan, tile);
     for (size_t i = 0; i < strips.count; i++)
         halfk_begin_strip(&s->task, &s->strips[i], tile / plan->tiles, queries_in(plan, strips.first + i));
@@ -91,8 +91,8 @@ static void expect_next_block(const struct block_plan *plan, size_t group, size_
 }
 
 /* A strip's rows of Q or of the output, as far as they are in one head. A small tensor is in a near cache. */
-static void expect_strip(const struct block_plan *plan, const struct attention_tensor *tensor, size_t group,
-                         struct range queries, struct upcoming *upcoming) {
+NOINLINE void expect_strip(const struct block_plan *plan, const struct attention_tensor *tensor, size_t group,
+                           struct range queries, struct upcoming *upcoming) {
     const struct attention_problem *p = plan->problem;
     if (!plan->has_far_queries) return;
     const struct query first = query_of(p, group, queries.first);

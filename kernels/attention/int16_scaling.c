@@ -1,15 +1,8 @@
 /* Scales attention's operands to int16, and says whether that is good enough. docs/attention.md has the
- * reasons.
- *
- * A word holds two values that are neighbours along a product's depth. A value's `step` is what 1 stands for.
- * A `correction` is the term that crossing adds for one operand, negated. */
-#ifndef HALFK_ATTENTION_INT16_OPERANDS_H
-#define HALFK_ATTENTION_INT16_OPERANDS_H
-
-#include "operands.h"
+ * reasons. */
+#include "int16_layout.h"
 #include "pairs.h"
 #include "simd/elementary.h"
-#include "steps.h"
 
 #define LARGEST_INTEGER 16319.0f /* so that the sum of two fits int16 */
 #define LARGEST_NORM 46300.0f    /* of a query or a key: even once rounded, its square fits int32 */
@@ -39,7 +32,7 @@ INLINE vpairs store_word_rows(const vfloat *x, vfloat scale, float *words, size_
     vpairs second = pair_up(to_integers(x[2], scale), to_integers(x[3], scale));
     store_f32(words, (vfloat)first);
     store_f32(words + stride, (vfloat)second);
-    return CROSSES ? correction - add_pair_products((vpairs){0}, first, second) : correction;
+    return correction - add_pair_products((vpairs){0}, first, second);
 }
 
 enum reduction { ADD_FLOATS, LARGEST_FLOAT, ADD_WORDS };
@@ -62,11 +55,6 @@ INLINE bool all_lanes(vint holds) { return !any_lane(~holds); }
 
 /* ---- Q and K: a step for each query and each key ---- */
 
-/* The largest step and norm among some vectors. They are infinite if any is not finite. */
-struct coarseness {
-    float step, norm;
-};
-
 /* Each lane is a vector, of which these are the sum of the squares and the largest magnitude. */
 INLINE vfloat step_for(vfloat squares, vfloat largest, struct coarseness *worst) {
     vfloat norm = where((vint)(squares < MOST_SCALED * MOST_SCALED),
@@ -76,16 +64,6 @@ INLINE vfloat step_for(vfloat squares, vfloat largest, struct coarseness *worst)
     if (most_step > worst->step) worst->step = most_step;
     if (most_norm > worst->norm) worst->norm = most_norm;
     return step;
-}
-
-struct scaled_queries {
-    struct coarseness coarseness[STRIP_STRIDE / LANES];
-    _Alignas(CACHE_LINE) strip_row steps, corrections;
-    strip_row words[];
-};
-
-static size_t query_bytes(size_t head_size) {
-    return sizeof(struct scaled_queries) + round_up_to_power(head_size, DEPTH_STEP) / 2 * sizeof(strip_row);
 }
 
 static void pack_queries(const strip_row *columns, size_t head_size, size_t queries, char *packed) {
@@ -109,38 +87,6 @@ static void pack_queries(const strip_row *columns, size_t head_size, size_t quer
         store_f32(q->steps + lane, step);
         store_f32(q->corrections + lane, (vfloat)correction);
     }
-}
-
-/* It follows the floats. After it come K's words, V's words, V's steps, and V's corrections: a row for the
- * first DEPTH_STEP keys, then for twice as many, and so on, since a strip may stop early. */
-struct scaled_block {
-    struct coarseness key_coarseness;
-    bool has_values; /* as integers that are good enough */
-    _Alignas(CACHE_LINE) float key_steps[BLOCK_KEYS], key_corrections[BLOCK_KEYS];
-    float value_sizes[BLOCK_KEYS]; /* each row of V was divided by this, which its weight makes up for */
-};
-
-/* In bytes, from the start of the packed block. */
-struct block_layout {
-    size_t values, header, key_words, value_words, value_steps, value_corrections, end;
-};
-
-INLINE size_t key_stride(size_t head_size) { return row_stride((head_size + 1) / 2); }
-
-INLINE struct block_layout layout_for(size_t head_size, size_t value_size) {
-    const size_t value_row = row_stride(value_size) * sizeof(float);
-    struct block_layout at = {.values = float_rows_bytes(head_size)};
-    at.header = at.values + float_rows_bytes(value_size);
-    at.key_words = at.header + sizeof(struct scaled_block);
-    at.value_words = at.key_words + BLOCK_KEYS * key_stride(head_size) * sizeof(float);
-    at.value_steps = at.value_words + BLOCK_KEYS / 2 * value_row;
-    at.value_corrections = at.value_steps + value_row;
-    at.end = at.value_corrections + BLOCK_KEYS / DEPTH_STEP * value_row;
-    return at;
-}
-
-static size_t block_bytes(size_t head_size, size_t value_size) {
-    return layout_for(head_size, value_size).end;
 }
 
 /* Rows are measured MOST_TILE_ROWS abreast, since the floats are padded to that. Those past `count` give 0.
@@ -167,7 +113,7 @@ INLINE vfloat scale_key(const float *key, size_t size, float scale, float *words
         vpairs x =
             low_halves(to_integers(load_f32(key + i), splat(scale)), to_integers(second, splat(scale)));
         store_f32(words + i / 2, (vfloat)x);
-        if (CROSSES) products = add_pair_products(products, x, swap_neighbours(x));
+        products = add_pair_products(products, x, swap_neighbours(x));
     }
     return (vfloat)products;
 }
@@ -188,24 +134,9 @@ static void scale_keys(const float *keys, size_t count, size_t size, struct scal
         ROLLED for (size_t r = 0, key = first; r < LANES; r++, key++) products[r] =
             key < count ? scale_key(keys + key * stride, size, scales[r], words + key * word_stride)
                         : splat(0);
-        if (CROSSES)
-            store_f32(header->key_corrections + first,
-                      (vfloat) - (vpairs)((vint)reduce_each(ADD_WORDS, products) >> 1));
+        store_f32(header->key_corrections + first,
+                  (vfloat) - (vpairs)((vint)reduce_each(ADD_WORDS, products) >> 1));
     }
-}
-
-/* Whether rounding leaves the scores of these queries an RMS error under 2^-10, at worst. */
-INLINE bool scores_are_fine(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
-    const struct coarseness *q =
-        ((const struct scaled_queries *)b->packed_queries)->coarseness + lanes.first / LANES;
-    const double slope = (double)b->scoring.scale * (b->scoring.softcap == 0 ? 1 : b->scoring.softcap);
-    bool is_fine = true;
-    for (size_t v = 0; v < lanes.vectors; v++) {
-        double from_keys = slope * header->key_coarseness.step * q[v].norm;
-        double from_queries = slope * header->key_coarseness.norm * q[v].step;
-        is_fine &= (from_keys * from_keys + from_queries * from_queries) / 12 <= 0x1p-20;
-    }
-    return is_fine;
 }
 
 /* ---- V: small rows are lifted to the mean size, and then each column has a step ---- */
@@ -288,7 +219,7 @@ static bool scale_values(char *packed, struct block_layout at, size_t count, siz
                     key += DEPTH_STEP, words += 2 * stride, corrections += stride) {
             UNROLLED (j, DEPTH_STEP) x[j] = load_f32(values + (key + j) * stride + i) * lifts[key + j];
             correction = store_word_rows(x, scale, words, stride, correction);
-            if (CROSSES) store_f32(corrections, (vfloat)correction);
+            store_f32(corrections, (vfloat)correction);
         }
     }
     return true;
@@ -302,4 +233,96 @@ static void pack_block(const struct rows *k, const struct rows *v, char *packed)
     header->has_values = scale_values(packed, at, v->count, v->size);
 }
 
+/* ---- The weights ---- */
+
+enum { WEIGHED_KEYS = REGISTERS / 4 }; /* at once */
+
+/* 2^x within 1e-4 of itself, which is as fine as the integers are. It is 0 from -64 down. The vectors go
+ * abreast, since each is one long chain. */
+INLINE void rough_powers_of_two(vfloat *x, const size_t count) {
+    vfloat fractions[WEIGHED_KEYS], powers[WEIGHED_KEYS];
+#if LANES == 16
+    static const float series[] = {0.0780245f, 0.2260672f, 0.6958335f, 0.9999252f};
+    UNROLLED (i, count) fractions[i] = _mm512_reduce_ps(x[i], _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+#else
+    static const float series[] = {0.0551716f, 0.2426111f, 0.6932610f, 0.9999281f};
+    const float rounder =
+        0x1.8p23f + 127; /* leaves the nearest integer's biased exponent in the lowest bits */
+    vint counts[WEIGHED_KEYS];
+    UNROLLED (i, count) {
+        counts[i] = ~(vint)(x[i] <= -64.0f);
+        vfloat t = (vfloat)((vint)x[i] & counts[i]);
+        x[i] = t + rounder;
+        fractions[i] = t - (x[i] - rounder);
+        x[i] = (vfloat)((vint)((vpairs)x[i] << 23) & counts[i]);
+    }
 #endif
+    UNROLLED (i, count) powers[i] = splat(series[0]);
+    UNROLLED_FROM (term, 1, COUNT_OF(series))
+        UNROLLED (i, count) powers[i] = multiply_add(powers[i], fractions[i], splat(series[term]));
+#if LANES == 16
+    UNROLLED (i, count)
+        x[i] = _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x[i], splat(-64), _CMP_NLE_UQ), powers[i], x[i]);
+#else
+    UNROLLED (i, count) x[i] *= powers[i];
+#endif
+}
+
+/* A weight is 2^(score * slope + offset). */
+struct weighing {
+    vfloat slope, offset, total, largest;
+};
+
+/* One FMA will do for each exponent, unless the shift is so large that its rounding would show. */
+INLINE struct weighing start_weighing(struct workspace *w, size_t lane, size_t keys) {
+    vfloat factor = load_f32(w->factors + lane), shift = load_f32(w->shifts + lane);
+    if (__builtin_expect(!all_lanes((vint)(absolute(shift) < 128.0f)), false)) {
+        ROLLED for (size_t key = 0; key < keys; key++)
+            store_f32(w->scores[key] + lane, load_f32(w->scores[key] + lane) * factor - shift);
+        factor = splat(1);
+        shift = splat(0);
+    }
+    return (struct weighing){factor * LOG2_E, shift * -LOG2_E, splat(0), splat(0x1p-110f)};
+}
+
+/* Stores each weight times the size of its row of V. */
+INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_far, const size_t count) {
+    vfloat x[WEIGHED_KEYS], sized[WEIGHED_KEYS];
+    UNROLLED (i, count)
+        x[i] = multiply_add(load_f32(column + i * STRIP_STRIDE), so_far->slope, so_far->offset);
+    rough_powers_of_two(x, count);
+    UNROLLED (i, count) sized[i] = x[i] * sizes[i];
+    UNROLLED (i, count) store_f32(column + i * STRIP_STRIDE, sized[i]);
+    UNROLLED_FROM (i, 1, count) x[0] += x[i];
+    UNROLLED_FROM (i, 1, count) sized[0] = at_least(sized[i], sized[0]);
+    so_far->total += x[0];
+    so_far->largest = at_least(sized[0], so_far->largest);
+}
+
+static void weigh(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
+    struct int16_workspace *w = b->workspace;
+    const size_t count = b->keys;
+    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
+        struct weighing so_far = start_weighing(&w->floats, lane, count);
+        size_t key = 0;
+        ROLLED for (; key + WEIGHED_KEYS <= count; key += WEIGHED_KEYS)
+            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, WEIGHED_KEYS);
+        ROLLED for (; key < count; key++)
+            weigh_keys(w->floats.scores[key] + lane, header->value_sizes + key, &so_far, 1);
+        pad_weights(&w->floats, lane, count);
+        add_to_total(b, lane, so_far.total);
+        store_f32(w->weight_steps + lane, so_far.largest * (1 / LARGEST_INTEGER));
+    }
+    for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
+        vfloat scale = 1 / load_f32(w->weight_steps + lane), x[DEPTH_STEP];
+        vpairs correction = {0};
+        ROLLED for (size_t key = 0; key < count; key += DEPTH_STEP) {
+            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(w->floats.scores[key + i] + lane);
+            correction =
+                store_word_rows(x, scale, w->floats.scores[key / 2] + lane, STRIP_STRIDE, correction);
+        }
+        store_f32(w->weight_corrections + lane, (vfloat)correction);
+    }
+}
+
+const struct int16_scaling KERNEL(int16_scaling) = {pack_queries, pack_block, weigh};
