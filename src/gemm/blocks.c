@@ -80,7 +80,8 @@ static bool stage_b(const struct product *p, const struct gemm_method *method, h
     if (problem->form->b_form == B_INT16) return method->recode_b(b, part.rows, count, panels, stride), true;
     if (method->pack_b) return method->pack_b(b, HALFK_F16, part.rows, count, panels, stride);
     for (size_t i = 0; i < count; i++) /* each panel is a row-major matrix */
-        halfk_pack_b_part(target, method, (struct b_source){.matrix = {b.data + i * b.panel_stride, PANEL}},
+        halfk_pack_b_part(target, method,
+                          (struct b_source){.matrix = {.data = b.data + i * b.panel_stride, .ld = PANEL}},
                           (halfk_tile){0, 0, part.rows, PANEL}, panels + i * stride, stride);
     return true;
 }
