@@ -134,6 +134,29 @@ TEST(long_and_far_reaching_windows) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) check_geometry(&random, cases[i].shape, cases[i].window, 1);
 }
 
+/* Regions may start inside a scan's run of windows, or a band. */
+TEST(wide_windows_and_bands_pool_to_the_same_bits_in_any_shares) {
+    struct source random = seeded(23);
+    for (size_t width = 3; width <= 140; width += 1 + width / 8) {
+        for (size_t i = 0; i < (width == 3 ? 16 : 4); i++) {
+            if (!sweep_takes(&random, 4)) continue;
+            halfk_window window = square_window(width, draw_between(&random, 1, width == 3 ? 2 : 4));
+            halfk_shape shape = {1, 17, 45, draw_between(&random, 30, 150)};
+            if (width > 3) {
+                window.height = draw_between(&random, 1, 2);
+                window.pad_top = window.pad_bottom = 0;
+                window.pad_left = draw_below(&random, width + 2);
+                shape = (halfk_shape){1, 2, draw_between(&random, width, 400), draw_size(&random, 90)};
+            }
+            struct problem *problem =
+                window_problem(draw_window_options(&random, i % 2 ? MAX_POOL : AVERAGE_POOL, shape, window));
+            expect(digest_on(problem, POOL(SHARES, 7)) == digest_on(problem, POOL(SHARES, 1)),
+                   "the bits differ");
+            check(problem);
+        }
+    }
+}
+
 TEST(an_image_of_one_column) {
     struct source random = seeded(10);
     for (size_t i = 0; i < 100; i++) {

@@ -186,28 +186,27 @@ INLINE void slide_band(const struct band_shape shape, const struct band *band) {
     }
 }
 
-/* One window's functions, by the input's type. Each has its own allocation of registers. */
-struct bands {
-    band_function *tallest[HALFK_F32 + 1], *shorter[HALFK_F32 + 1];
-};
-
-#define BAND(name, taps, stride, rows, type, spreads)                                                        \
+/* Defines the array `name` of one shape's functions, by the input's type. Each has its own allocation of
+ * registers. */
+#define BAND(name, type, taps, stride, rows, spreads)                                                        \
     static void name(const struct band *band) {                                                              \
-        slide_band(                                                                                          \
-            (struct band_shape){taps, stride, rows, {SUMS_ARE_FP32 ? type : HALFK_F16, spreads, false}},     \
-            band);                                                                                           \
+        slide_band((struct band_shape){taps, stride, rows, {type, spreads, false}}, band);                   \
     }
+#if defined(HALF_ARITHMETIC)
+#define BANDS(name, ...)                                                                                     \
+    BAND(name##_f16, HALFK_F16, __VA_ARGS__)                                                                 \
+    static band_function *const(name)[] = {name##_f16};
+#else
+#define BANDS(name, ...)                                                                                     \
+    BAND(name##_f16, HALFK_F16, __VA_ARGS__)                                                                 \
+    BAND(name##_f32, HALFK_F32, __VA_ARGS__)                                                                 \
+    static band_function *const(name)[] = {name##_f16, name##_f32};
+#endif
 
-#define BANDS(name, taps, stride, spreads)                                                                   \
-    BAND(name##_f16, taps, stride, TALLEST_BAND, HALFK_F16, spreads)                                         \
-    BAND(name##_f32, taps, stride, TALLEST_BAND, HALFK_F32, spreads)                                         \
-    BAND(name##_shorter_f16, taps, stride, TALLEST_BAND - 1, HALFK_F16, spreads)                             \
-    BAND(name##_shorter_f32, taps, stride, TALLEST_BAND - 1, HALFK_F32, spreads)                             \
-    static const struct bands name = {                                                                       \
-        {name##_f16, SUMS_ARE_FP32 ? name##_f32 : NULL},                                                     \
-        {spreads ? name##_f16 : name##_shorter_f16, !SUMS_ARE_FP32 ? NULL                                    \
-                                                    : spreads      ? name##_f32                              \
-                                                                   : name##_shorter_f32}};
+/* One window's. The second is for bands of fewer rows. */
+struct bands {
+    band_function *const *tallest, *const *shorter;
+};
 
 /* ---- Cutting a region into bands ---- */
 
@@ -233,7 +232,8 @@ INLINE size_t longest_slide(size_t input_step, size_t stride) {
 }
 
 static void convolve_in_bands(const struct depthwise_problem *p, const struct region *region,
-                              const struct bands *bands) {
+                              struct bands bands) {
+    ASSUME(bands.tallest && bands.shorter);
     const struct geometry *g = &p->geometry;
     const size_t height = undilated_outputs(&g->down, g->output.height),
                  width = undilated_outputs(&g->across, g->output.width);
@@ -259,8 +259,7 @@ static void convolve_in_bands(const struct depthwise_problem *p, const struct re
             const struct range rows =
                 unpadded(&across->window, row_start, (band.rows - 1) * stride + taps, row_dilation);
             band.inside = ((1u << rows.count) - 1) << rows.first;
-            band_function *slide =
-                (band.rows == TALLEST_BAND ? bands->tallest : bands->shorter)[p->input_type];
+            band_function *slide = (band.rows == TALLEST_BAND ? bands.tallest : bands.shorter)[p->input_type];
             for (size_t x = along->outputs.first;
                  x < end_of(part_from(along->outputs, along->outputs.first, period)); x++) {
                 const struct range all_columns = every(period, x, along->outputs);

@@ -83,7 +83,7 @@ static float choose_direction(struct layout *l, const struct depthwise_problem *
     const float down = tap_cycles(undilated_outputs(&g->down, g->output.height), taps_in(l->down, 0));
     /* Across, each row's last pixels may make a tile of one, and every tile is a call. */
     const size_t cycles = g->output.width >> unfilled;
-    const float lone = g->output.width > cycles << unfilled,
+    const float lone = g->output.width > cycles << unfilled ? 1.0f : 0.0f,
                 calls = lone + as_float((cycles + LONGEST_TILE - 1) / LONGEST_TILE);
     const float tap = tap_cycles(larger(cycles, 1), divide_up(taps_in(l->across, 0), sharing_step(l)));
     const float across =

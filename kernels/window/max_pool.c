@@ -129,9 +129,10 @@ static float input_cost(const struct pool_problem *p) {
 
 /* A maximum is one of its inputs, so partial results keep their type. */
 const struct pool_kernels KERNEL(max_pool) = {
-    .passes[HALFK_F16][HALFK_F16] = {HALVES, f16_to_f16, f16_to_f16, f16_to_f16, HALFK_F16, plain_f16},
-    .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f16, f16_to_f32, HALFK_F16},
-    .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, HALFK_F32},
+    .passes[HALFK_F16][HALFK_F16] = {HALVES, f16_to_f16, f16_to_f16, f16_to_f16, .partial_type = HALFK_F16,
+                                     plain_f16},
+    .passes[HALFK_F16][HALFK_F32] = {LANES, f16_to_f32, f16_to_f16, f16_to_f32, .partial_type = HALFK_F16},
+    .passes[HALFK_F32][HALFK_F16] = {LANES, f32_to_f16, f32_to_f32, f32_to_f16, .partial_type = HALFK_F32},
     .passes[HALFK_F32][HALFK_F32] = {LANES, f32_to_f32, f32_to_f32, f32_to_f32, HALFK_F32, plain_f32,
                                      PLAIN_LOOPS ? NULL : scan_f32, PLAIN_LOOPS ? NULL : three_wide_f32},
     .table = max_of_table,

@@ -24,7 +24,7 @@ static const struct window_case small_windows[] = {
      .window = {3, 3, .pad_left = 1},
      .input_type = HALFK_F32,
      .output_type = HALFK_F32},
-    {.operation = AVERAGE_POOL, .window = {2, 2, 2, 2}, .input_type = HALFK_F32},
+    {.operation = AVERAGE_POOL, .window = {2, 2, 2, .stride_w = 2}, .input_type = HALFK_F32},
     {.operation = MAX_POOL, .window = {3, 3, 2, 2, .ceil_mode = true}},
     {.operation = AVERAGE_POOL, .window = {3, 3, .pad_bottom = 1}},
     {.operation = AVERAGE_POOL, .window = {.height = 6, .width = 9}},
