@@ -138,7 +138,7 @@ TEST(long_and_far_reaching_windows) {
 TEST(wide_windows_and_bands_pool_to_the_same_bits_in_any_shares) {
     struct source random = seeded(23);
     for (size_t width = 3; width <= 140; width += 1 + width / 8) {
-        for (size_t i = 0; i < (width == 3 ? 16 : 4); i++) {
+        for (size_t i = 0; i < (width == 3 ? 40 : 4); i++) {
             if (!sweep_takes(&random, 4)) continue;
             halfk_window window = square_window(width, draw_between(&random, 1, width == 3 ? 2 : 4));
             halfk_shape shape = {1, 17, 45, draw_between(&random, 30, 150)};

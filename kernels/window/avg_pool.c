@@ -6,8 +6,9 @@ typedef double vdouble __attribute__((vector_size(2 * sizeof(vfloat))));
 
 INLINE void add_vector(void *results, size_t v, const void *vector, halfk_type type, size_t count) {
     vfloat *sums = results, x = load_as(type, vector, 0, count);
-    /* AMD's adders also do the conversions, while its FMA units are idle. */
-    sums[v] = type == HALFK_F16 ? accumulate(sums[v], x, splat(1)) : sums[v] + x;
+    /* An FMA keeps the order of its operands, and so passes on the same NaN on every path. It also leaves
+     * AMD's adders free for the conversions. */
+    sums[v] = accumulate(sums[v], x, splat(1));
 }
 
 /* Each addition to a long fp32 sum of like values rounds the same way, until even a constant drifts. So a

@@ -37,7 +37,8 @@ INLINE void pool_column(const struct band_shape shape, const struct pool_block *
             UNROLLED (row, shape.rows) {
                 const size_t tap = y - row * shape.stride,
                              i = row * shape.vectors + v; /* wraps round above the row's window */
-                if (tap < 3) results[i] = tap == 0 ? x : joined(shape.op, results[i], x);
+                if (tap < 3)
+                    results[i] = joined(shape.op, tap == 0 ? splat(shape.op.identity) : results[i], x);
             }
         }
         if (y < (shape.rows - 1) * shape.stride + 2)
