@@ -29,7 +29,6 @@ struct tuning {
     bool spare_adders;       /* vector additions have pipes that int16 products do not use */
     bool free_conversions;   /* and so do conversions from fp16, beside FMAs */
     bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
-    bool cheap_l1_misses;    /* reading a line from L2 a few times costs no more than copying it */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
 };
 

@@ -20,13 +20,11 @@ static const struct tuning tunings[CORES] = {
     [CORE_SKYLAKE] = {.gemm_depth = 512,
                       .narrow_outputs = 16,
                       .int16_beats_fma = true,
-                      .costly_conversions = true,
-                      .cheap_l1_misses = true},
+                      .costly_conversions = true},
     [CORE_GOLDEN_COVE] = {.gemm_depth = 512,
                           .narrow_outputs = 48,
                           .int16_beats_fma = true,
-                          .costly_conversions = true,
-                          .cheap_l1_misses = true},
+                          .costly_conversions = true},
 };
 
 struct tuning halfk_tuning_for(struct cpu cpu) {
