@@ -55,7 +55,7 @@ def load_stock(model: Path, threads: int) -> Session:
     return Session(model, session_options(threads), ["CPUExecutionProvider"])
 
 
-def load_halfk(model: Path, threads: int, **provider_options: str | int) -> tuple[Session, Placement]:
+def load_halfk(model: Path, threads: int, /, **provider_options: str | int) -> tuple[Session, Placement]:
     options = session_options(threads)
     options.log_severity_level = INFO
     with captured_log() as log:
