@@ -39,7 +39,7 @@ def check_product(nodes, floats):
         ("p = MatMul(a, w)  s = Sigmoid(p)  y = Mul(p, s)", "MatMul+halfk.Activation"),
         ("p = Gemm<transB = 1>(a2, wt, b)  q = Reshape(p, rows)  y = Add(q, r)", "Gemm+Reshape+Add"),
         ("p = MatMul(a, w)  q = MatMul(a, w)  y = Add(p, q)", "MatMul MatMul+Add"),
-        ("p = MatMul(a, w)  q = Relu(p)  y = Mul(r, q)", "MatMul+Relu+Mul"),
+        ("p = MatMul(a, w)  q = Relu(p)  u = MatMul(a, w)  y = Mul(q, u)", "MatMul+Relu MatMul+Mul"),
         ("p = Add(r, row)  y = Tanh(p)", "Add+Tanh"),
         # Near misses
         ("y = MatMul(a, w)  y2 = Add(y, b)", "MatMul Add"),

@@ -3,8 +3,10 @@
 import itertools
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+from packaging.version import Version
 
 from harness import (
     assert_as_stock,
@@ -18,6 +20,10 @@ from harness import (
     run_stock,
     session_options,
     weights,
+)
+
+AS_IN_1_32 = pytest.mark.skipif(
+    Version(onnxruntime.__version__) < Version("1.32"), reason="halfk follows what stock does from 1.32 on"
 )
 
 
@@ -43,7 +49,14 @@ def test_fusion_keeps_a_guard_against_zero(head, activation, guard, floats):
 
 
 @pytest.mark.parametrize("mapping", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
-@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+@pytest.mark.parametrize(
+    "rounding",
+    [
+        "floor",
+        "ceil",
+        *(pytest.param(f"round_prefer_{side}", marks=AS_IN_1_32) for side in ("floor", "ceil")),
+    ],
+)
 def test_nearest_resize_breaks_ties_as_stock_does(rounding, mapping):
     call = f'Resize<nearest_mode = "{rounding}", coordinate_transformation_mode = "{mapping}">'
     feeds = [
@@ -75,7 +88,10 @@ def assert_as_stock_where_it_runs(model, feeds, floor=1):
 
 @pytest.mark.parametrize("ceil", [0, 1])
 @pytest.mark.parametrize("stride", [1, 2, 3])
-@pytest.mark.parametrize("pool", ["MaxPool<", "AveragePool<", "AveragePool<count_include_pad = 1, "])
+@pytest.mark.parametrize(
+    "pool",
+    ["MaxPool<", "AveragePool<", pytest.param("AveragePool<count_include_pad = 1, ", marks=AS_IN_1_32)],
+)
 def test_pool_may_be_larger_than_its_image(pool, stride, ceil, floats):
     call = f"{pool}kernel_shape = [3, 3], strides = [{stride}, {stride}], ceil_mode = {ceil}>"
     feeds = [{"x": normal(1, 16, *size).astype(floats)} for size in itertools.product([1, 2, 3, 4], repeat=2)]
@@ -129,7 +145,7 @@ def test_sequences_and_bodies_run(nodes):
     "mask",
     [
         [[1]], [[0]], [[1, -1, 1, 0, -7]], [[2, 1, 0, 3, 1]], [[0] * 5], [[-1] * 5],
-        [3], [0], [-1], [9], [4, 1], [[[1, 0, -1, 1, 1]] * 5],
+        [3], [0], pytest.param([-1], marks=AS_IN_1_32), [9], [4, 1], [[[1, 0, -1, 1, 1]] * 5],
     ],
     ids=str,
 )  # fmt: skip
@@ -248,3 +264,39 @@ def test_session_that_forbids_fallback_or_asks_for_a_context_loads(key, floats, 
     settings.add_session_config_entry("ep.context_file_path", str(tmp_path / "context.onnx"))
     session = load_with(settings, model)
     assert_close(session.run(None, {"x": inputs["x"].astype(floats)}), run_stock(model, inputs))
+
+
+@pytest.mark.parametrize("given_as", ["tensors", "files"])
+def test_weights_given_in_memory_win_over_the_models_file(given_as, tmp_path):
+    inputs, new = {"x": normal(8, 1024)}, weights(1024, 1024)
+    model = make_model("y = MatMul(x, w)", inputs, {"w": weights(1024, 1024)})
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="w.bin")
+    settings, value, raw = session_options(), onnxruntime.OrtValue.ortvalue_from_numpy(new), new.tobytes()
+    if given_as == "tensors":
+        settings.add_external_initializers(["w"], [value])
+    else:
+        settings.add_external_initializers_from_files_in_memory(["w.bin"], [raw], [len(raw)])
+    assert_close(load_with(settings, tmp_path / "model.onnx").run(None, inputs), [inputs["x"] @ new])
+
+
+def test_fed_weight_may_differ_from_its_default_in_one_element():
+    x, w = normal(8, 512), weights(512, 512)
+    session = load(make_model("y = MatMul(x, w)", {"x": x, "w": w}, {"w": w}))
+    w[300, 301] = 100
+    assert_close(session.run(None, {"x": x, "w": w}), [x @ w])
+
+
+def test_two_branches_may_give_one_name_to_different_weights():
+    nodes = """y = If(c)<then_branch = yes() => (u) <float[2, 2] w = {1, 2, 3, 4}> {u = MatMul(x, w)},
+        else_branch = no() => (v) <float[2, 2] w = {4, 3, 2, 9}> {v = MatMul(x, w)}>"""
+    feeds = [{"x": normal(9, 2), "c": np.array(condition)} for condition in (True, False)]
+    assert_as_stock(make_model(nodes, feeds[0], {}), *feeds)
+
+
+def test_value_that_is_made_from_a_shape_follows_its_other_inputs_too():
+    nodes = """s = Shape(x)  n = Gather(s, zero)  r = Range(start, n, one)  f = Cast<to = 1>(r)
+        u = Unsqueeze(f, last)  p = MatMul(x, w)  y = Add(p, u)"""
+    runs = [(1, 0), (4, 0), (4, 3), (4, 0), (9, 8)]
+    feeds = [{"x": normal(rows, 256), "start": np.array(start)} for rows, start in runs]
+    constants = {"w": weights(256, 256), "zero": 0, "one": 1, "last": [-1]}
+    assert_as_stock(make_model(nodes, feeds[0], constants), *feeds)

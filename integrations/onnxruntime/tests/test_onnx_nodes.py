@@ -63,7 +63,8 @@ def as_stock_passes_it(case, constant_weights, optimise):
     inputs, expected = ([plain(value) for value in values] for values in case.data_sets[0])
     feed = {declared.name: value for declared, value in zip(model.graph.input, inputs, strict=False)}
     if constant_weights:
-        if len(inputs) < 2 or not all(isinstance(value, np.ndarray) for value in inputs):
+        are_tensors = all(isinstance(value, np.ndarray) for value in inputs)
+        if len(model.graph.node) > 1 or len(inputs) < 2 or not are_tensors:
             return None
         model.ir_version = max(model.ir_version, 4)
         model.graph.initializer.extend(

@@ -26,7 +26,11 @@ def test_one_constant_serves_several_nodes(precision):
     nodes = """y = MatMul(a, w)  y2 = Gemm<transB = 1>(a, w)  y3 = Gemm<transA = 1>(a, w)
         y4 = Add(a, w)  y5 = Gather(w, i)"""
     outcome = check(
-        nodes, {"a": normal(8, 8), "i": np.array([3, -1])}, {"w": normal(8, 8)}, precision=precision, fp32_as_fp16=precision != "normwise"
+        nodes,
+        {"a": normal(8, 8), "i": np.array([3, -1])},
+        {"w": normal(8, 8)},
+        precision=precision,
+        fp32_as_fp16=precision != "normwise",
     )
     outcome.assert_steps("MatMul Gemm Gemm Add Gather")
 
