@@ -49,6 +49,13 @@ static const conv_layer suite[] = {
     {28, 28, 256, 256, 3, 3, .groups = 32},
     {14, 14, 512, 512, 3, 3, .groups = 32},
     {7, 7, 1024, 1024, 3, 3, .groups = 32},
+    /* RegNet's groups; the first layers of MobileNet, ConvNeXt and YOLO; and a vocoder's last stage */
+    {28, 28, 192, 192, 3, 3, .groups = 8},
+    {224, 224, 3, 32, 3, 3, .stride = 2},
+    {224, 224, 3, 96, 4, 4, .stride = 4},
+    {160, 160, 16, 32, 3, 3, .stride = 2},
+    {80, 80, 16, 16, 3, 3, .stride = 1},
+    {1, 8000, 32, 32, 1, 7, .dilation = 3},
     /* Inception, DeepLab, and Whisper's first layer */
     {35, 35, 48, 64, 5, 5, .stride = 1},
     {28, 28, 256, 256, 3, 3, .dilation = 2},

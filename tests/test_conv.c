@@ -73,6 +73,61 @@ TEST(every_thin_stem) {
     }
 }
 
+TEST(narrow_layers_of_every_shape) {
+    struct source random = seeded(7);
+    for (size_t i = 0; i < full_or_light(120, 8); i++) {
+        const size_t groups = one_in(&random, 3) ? 3 : 1,
+                     inputs = one_in(&random, 2) ? 8 * draw_between(&random, 1, 4) : draw_size(&random, 20);
+        halfk_window window = square_window(draw_between(&random, 2, 3), draw_between(&random, 1, 2));
+        halfk_shape shape = {draw_between(&random, 1, 2), draw_between(&random, 2, 15),
+                             draw_between(&random, 2, 55), groups * inputs};
+        if (one_in(&random, 3)) {
+            window = (halfk_window){1, draw_between(&random, 2, 11), .dilation_w = draw_size(&random, 5),
+                                    .pad_left = draw_below(&random, 30), .pad_right = 50};
+            shape.width *= shape.height;
+            shape.height = 1;
+        }
+        struct conv_case spec =
+            draw_conv_options(&random, shape, groups * draw_between(&random, 8, 50), groups, window);
+        if (one_in(&random, 2))
+            spec.activation = (halfk_activation){HALFK_CLIP, -1, 2}, spec.residual = NO_CONV_RESIDUAL;
+        if (one_in(&random, 2)) spec.precision = HALFK_NORMWISE;
+        check_on(conv_problem(spec), draw_pool(&random));
+    }
+}
+
+/* Each output of a window of ones is the sum of its values. These are 1 in the left half, and faint in the
+ * right. */
+TEST(a_faint_part_of_an_image_keeps_its_digits_beside_a_bright_one) {
+    enum { HEIGHT = 3, WIDTH = 40, OUTPUTS = 16, MOST_CHANNELS = 32 };
+    static float filter[9 * MOST_CHANNELS * OUTPUTS], image[HEIGHT * WIDTH * MOST_CHANNELS],
+        sums[WIDTH - 2][OUTPUTS];
+    static const float faint_values[] = {1, 0.03f, 3e-3f, 3e-4f, 1e-6f, 1e-30f, 0};
+    static const size_t channel_counts[] = {3, 8, 16, 24, MOST_CHANNELS};
+    for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = 1;
+    for (size_t c = 0; c < COUNT_OF(channel_counts); c++) {
+        const size_t channels = channel_counts[c];
+        halfk_conv *conv = created((halfk_conv_source){channels, OUTPUTS, .window = {.height = 3, .width = 3},
+                                                       filter, HALFK_F32, .precision = HALFK_NORMWISE});
+        for (size_t f = 0; f < COUNT_OF(faint_values); f++) {
+            for (size_t i = 0; i < COUNT_OF(image); i++)
+                image[i] = i / channels % WIDTH < WIDTH / 2 ? 1 : faint_values[f];
+            expect_ok(halfk_convolve(&(halfk_conv_args){conv,
+                                                        image,
+                                                        {1, HEIGHT, WIDTH, channels},
+                                                        .output = sums,
+                                                        .input_type = HALFK_F32,
+                                                        .output_type = HALFK_F32},
+                                     NULL));
+            const double bright = 9.0 * (double)channels, faint = bright * faint_values[f];
+            expect(fabs(sums[0][0] - bright) <= 0x1p-11 * bright, "%g is not %g", sums[0][0], bright);
+            expect(fabs(sums[WIDTH - 3][0] - faint) <= 0x1p-7 * faint, "%g is not %g", sums[WIDTH - 3][0],
+                   faint);
+        }
+        halfk_conv_destroy(conv);
+    }
+}
+
 TEST(pointwise_layers_of_one_pixel_or_many) {
     static const size_t channels[][2] = {{260, 257}, {131, 3}, {128, 8}, {24, 17}, {5, 48}};
     struct source random = seeded(5);
@@ -99,6 +154,25 @@ TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
             &random, shape, groups * draw_between(&random, least, least + 17), groups, window);
         spec.precision = HALFK_NORMWISE;
         check_on(conv_problem(spec), draw_pool(&random));
+    }
+}
+
+TEST(tasks_that_share_winograds_transform_give_the_same_bits) {
+    static const enum data kinds[] = {GAUSSIAN, FULL_RANGE}; /* the second has spikes */
+    for (size_t i = 0; i < full_or_light(4, 1); i++) {
+        const size_t groups = 1 + i / 2;
+        struct problem *problem =
+            conv_problem((struct conv_case){.shape = {1, 9, 10, groups * 260},
+                                            .out_channels = groups * 200,
+                                            .groups = groups,
+                                            .window = square_window(3, 1),
+                                            .precision = HALFK_NORMWISE,
+                                            .setting = {.data = kinds[i % 2], .weights = GAUSSIAN}});
+        const uint64_t alone = digest_on(problem, ALONE);
+        for (size_t threads = 2; threads <= 32; threads += 5)
+            expect(digest_on(problem, POOL(REVERSE_POOL, threads)) == alone,
+                   "the bits changed on %zu threads", threads);
+        check(problem);
     }
 }
 

@@ -1,3 +1,5 @@
 add_kernels(SETS ${base_sets} SOURCES few_outputs.c small_groups.c)
 add_kernels(SETS avx2 avx512 neon SOURCES winograd.c)
 add_kernels(SETS avx512 SOURCES narrow_gemm.c)
+add_kernels(SETS avx2 avx512 SOURCES direct_float.c)
+add_kernels(SETS avx2 avx_vnni avx512_vnni SOURCES direct_int16.c)

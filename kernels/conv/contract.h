@@ -44,6 +44,58 @@ struct small_group_kernels {
     void (*multiply)(const struct group_block *block);
 };
 
+/* ---- Direct convolution ----
+ *
+ * A word of the band is a float, or two neighbouring int16. Each is broadcast, and multiplied by a row of
+ * weights. */
+
+enum {
+    DIRECT_PIXEL_STEP = 30, /* a multiple of the pixels in every kernel's register tile */
+    /* Of a window and of a column of weights, as integers. Their product fits int32, even after rounding. */
+    DIRECT_INPUT_NORM = 65000,
+    DIRECT_WEIGHT_NORM = 32700,
+    CHUNK = 8, /* values of a band that are measured together */
+    BAND_STEP = CHUNK * PANEL
+};
+
+struct direct_block {
+    const void *band;
+    /* These count values. The pixels are rounded up to a register tile, in the starts and in the sums. */
+    const uint32_t *window_starts;
+    const uint32_t *word_offsets; /* from a window's start. Only the first is 0, and a 0 follows the last. */
+    size_t pixels, words, columns;
+    const char *weights;       /* [panel][word][PANEL] */
+    const float *weight_steps; /* what one of each column's integers is worth; readable to whole panels */
+    float band_step;
+    /* An epilogue that has at most an F32 bias and a clamp, with each pixel's row in it. NULL: writes `sums`.
+     */
+    const struct epilogue *output;
+    const uint32_t *places;
+    float *sums;
+    size_t sums_stride;
+};
+
+struct band_scaling {
+    const float *floats;
+    int16_t *integers;
+    float *chunks;     /* room for a float for each chunk, and 2 * PANEL more */
+    size_t count;      /* of values: a multiple of BAND_STEP */
+    size_t long_chunk; /* a power of two of values. The fields below count chunks of this length. */
+    /* Windows start in the first `starts` chunks of some lines, and lie within the chunks that `cover` counts
+     * from there. */
+    size_t lines, line_chunks, starts;
+    const uint32_t *cover;
+    size_t covered;
+    size_t small_for_each_large; /* the most values of a few steps that a window may have */
+};
+
+struct direct_kernels {
+    size_t column_step; /* which the columns must be a multiple of, for an epilogue */
+    void (*multiply)(const struct direct_block *block);
+    /* Returns what one of the integers is worth; or 0 if one scale would not keep every window's digits. */
+    float (*scale_band)(const struct band_scaling *band);
+};
+
 /* ---- Winograd's transforms, for three taps along an axis ----
  *
  * A tile of outputs comes from a patch of the input that is two pixels longer on each such axis. Transformed,
@@ -81,10 +133,13 @@ struct winograd_transforms {
 
 extern const struct gemm_method BASE_KERNELS(few_outputs), halfk_avx512_narrow_gemm;
 extern const struct small_group_kernels BASE_KERNELS(small_groups);
+extern const struct direct_kernels halfk_avx512_direct_float, halfk_avx2_direct_float,
+    halfk_avx512_vnni_direct_int16, halfk_avx_vnni_direct_int16, halfk_avx2_direct_int16;
 extern const struct winograd_kernels {
     struct winograd_transforms tiles[WINOGRAD_TILES];
 } halfk_avx512_winograd, halfk_avx2_winograd, halfk_neon_winograd;
 extern const struct kernel_choice halfk_few_outputs_choices[], halfk_narrow_gemm_choices[],
-    halfk_small_groups_choices[], halfk_winograd_choices[];
+    halfk_small_groups_choices[], halfk_winograd_choices[], halfk_direct_float_choices[],
+    halfk_direct_int16_choices[];
 
 #endif

@@ -33,6 +33,16 @@ struct small_group_plan {
     size_t groups_in_vector;
 };
 
+struct direct_plan {
+    const struct direct_kernels *floats, *integers; /* the second may be NULL */
+    size_t segments, segment_values;
+    size_t chunk, segment_chunks; /* the values that the guard takes at once, and the most chunks that a
+                                     segment touches */
+};
+
+/* In normwise precision an output may feel the input this many pixels from its window, and no farther. */
+enum { PROMISED_REACH = 4 };
+
 struct halfk_conv {
     const struct conv_algorithm *algorithm;
     struct target target;
@@ -47,6 +57,7 @@ struct halfk_conv {
         struct implicit_plan implicit;
         struct winograd_plan winograd;
         struct small_group_plan small_groups;
+        struct direct_plan direct;
         halfk_type depthwise_type; /* of its weights */
     };
     /* The convolution owns these. */
@@ -120,9 +131,9 @@ struct filter {
 
 /* How an algorithm multiplies a balanced filter. */
 struct product_plan {
-    const struct gemm_method *method;
-    size_t
-        depth; /* of a packed row of A, which is whole pixels of a group's channels, or one and some zeros */
+    bool in_integers;
+    /* Of a packed row of A, which is whole pixels of a group's channels, or one and some zeros. */
+    size_t depth;
     bool transforms; /* the filter, and so cannot keep even an F16 one exactly */
 };
 
@@ -137,7 +148,8 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm halfk_conv_without_terms, halfk_conv_depthwise, halfk_conv_small_groups,
-    halfk_conv_pointwise, halfk_conv_winograd, halfk_conv_implicit_gemm;
+    halfk_conv_pointwise, halfk_conv_winograd, halfk_conv_implicit_gemm, halfk_conv_direct_in_integers,
+    halfk_conv_direct_in_floats;
 
 /* The lifts of a packed row of A, from its value `first` on; or NULL. */
 INLINE const float *lifts_from(const halfk_conv *conv, size_t group, size_t first) {

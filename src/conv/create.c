@@ -9,8 +9,9 @@
 
 /* The first that suits a convolution takes it. The last suits them all. */
 static const struct conv_algorithm *const algorithms[] = {
-    &halfk_conv_without_terms, &halfk_conv_depthwise, &halfk_conv_small_groups,
-    &halfk_conv_pointwise,     &halfk_conv_winograd,  &halfk_conv_implicit_gemm};
+    &halfk_conv_without_terms,    &halfk_conv_depthwise,    &halfk_conv_direct_in_integers,
+    &halfk_conv_small_groups,     &halfk_conv_pointwise,    &halfk_conv_winograd,
+    &halfk_conv_direct_in_floats, &halfk_conv_implicit_gemm};
 
 void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each) {
     size_t bytes = saturating_product(count, bytes_each);
@@ -86,7 +87,7 @@ static halfk_status copy_bias(const char *call, const halfk_conv_source *source,
 /* The plan took the filter to be even. One that is not gets another plan. */
 static halfk_status balance_filter(const char *call, halfk_type source_type, halfk_conv *conv, float *hwio) {
     struct product_plan product = conv->algorithm->product(conv);
-    const bool needs_even_weights = product.method->traits & INTEGERS || product.transforms;
+    const bool needs_even_weights = product.in_integers || product.transforms;
     if (!needs_even_weights && source_type == HALFK_F16) return HALFK_OK;
     const struct weights weights = {{hwio, conv->groups * conv->outputs, HALFK_F32, HALFK_ROW_MAJOR},
                                     conv_taps(conv),
@@ -101,7 +102,7 @@ static halfk_status balance_filter(const char *call, halfk_type source_type, hal
 
     halfk_status status = HALFK_OK;
     if (conv->algorithm->product) {
-        if (!(conv->algorithm->product(conv).method->traits & INTEGERS)) halfk_balance_for_halves(&balance);
+        if (!conv->algorithm->product(conv).in_integers) halfk_balance_for_halves(&balance);
         status = halfk_apply_balance(call, &balance, conv, hwio);
     }
     halfk_free_aligned(room);

@@ -153,7 +153,8 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
 }
 
 static struct product_plan product(const halfk_conv *conv) {
-    return (struct product_plan){conv->implicit.method, conv->implicit.depth, .transforms = false};
+    return (struct product_plan){conv->implicit.method->traits & INTEGERS, conv->implicit.depth,
+                                 .transforms = false};
 }
 
 const struct conv_algorithm halfk_conv_implicit_gemm = {halfk_plan_implicit_gemm, product,

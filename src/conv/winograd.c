@@ -4,37 +4,18 @@
  * A dilated window reads only the pixels of one phase, so each phase is an image of its own. */
 #include "padding.h"
 #include "runtime/scheduler.h"
+#include "runtime/scratch.h"
 #include "winograd_filter.h"
+#include "winograd_schedule.h"
 
 #include <string.h>
-
-enum {
-    LEAST_STRIP = 64, /* output channels */
-    LEAST_BLOCK = 30,
-    MOST_BLOCK = 96,            /* tiles */
-    MOST_BLOCK_BYTES = 3 << 19, /* and a spill may take as much again */
-    FINISHED_TILES = 8          /* at a time, so that their pixels stay in the first cache */
-};
-
-struct tile_axis {
-    size_t phases, tiles; /* in each phase */
-};
-
-struct schedule {
-    const struct conv_call *call;
-    struct tile_axis down, across;
-    size_t tiles, blocks, tile_step, column_parts, strip_columns;
-    size_t a_stride, segment_bytes, position_bytes, spill; /* packed, a block is [position][segment][tile] */
-    size_t sums_stride, position_floats, patch_stride;
-    size_t segment_offsets, zeros, patch, pixels, workspace, sums, packed; /* in the scratch */
-};
 
 /* Tiles that lie side by side in one phase. (y, x) is the first one's first output. */
 struct tile_line {
     size_t image, y, x, count;
 };
 
-static struct tile_line tiles_from(const struct schedule *s, size_t tile, size_t most) {
+static struct tile_line tiles_from(const struct winograd_schedule *s, size_t tile, size_t most) {
     const struct winograd_transforms *size = s->call->conv->winograd.transforms;
     size_t column = tile % s->across.tiles, rest = tile / s->across.tiles;
     size_t x = column * size->width * s->across.phases + rest % s->across.phases;
@@ -71,8 +52,9 @@ static void point_at_patch(const struct conv_call *call, const void *const *line
                 lines[i] && is_inside(&across, x) ? (const char *)lines[i] + (size_t)x * stride : zeros;
 }
 
-/* Returns the spill, if there are spikes; or else 0. */
-static size_t pack_block(const struct schedule *s, struct range block, size_t group, char *scratch) {
+/* Packs some of a block's tiles, from the first one's row on. Returns whether they have spikes. */
+static bool pack_tiles(const struct winograd_schedule *s, struct range block, size_t group, char *first_row,
+                       char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
     float *positions = (void *)(scratch + s->patch);
@@ -92,26 +74,31 @@ static size_t pack_block(const struct schedule *s, struct range block, size_t gr
             for (size_t segment = 0; segment < p->segments; segment++) {
                 rows.data = positions + segment * p->depth;
                 rows.lifts = lifts ? lifts + segment * p->depth : NULL;
-                packed.data = scratch + s->packed + segment * s->segment_bytes + done * s->a_stride;
+                packed.data = first_row + segment * s->segment_bytes + done * s->a_stride;
                 p->method->pack_a(&rows, &packed);
             }
         }
     }
-    return packed.has_spikes ? packed.spill : 0;
+    return packed.has_spikes;
 }
 
 /* ---- The products ---- */
 
-static void multiply_strip(const struct schedule *s, size_t tiles, size_t spill, size_t group,
-                           struct range strip, char *scratch) {
+struct packed_block {
+    char *data;
+    bool has_spikes;
+};
+
+static void multiply_strip(const struct winograd_schedule *s, size_t tiles, struct packed_block packed,
+                           size_t group, struct range strip, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
-    struct gemm_block block = {.a = scratch + s->packed,
+    struct gemm_block block = {.a = packed.data,
                                .a_stride = s->a_stride,
                                .segment_offsets = (void *)(scratch + s->segment_offsets),
                                .segments = p->segments,
                                .depth = p->depth,
-                               .spill = spill,
+                               .spill = packed.has_spikes ? s->spill : 0,
                                .b = panels_at(position_weights(conv, group, 0, strip.first), p->panel_stride),
                                .tile = {0, 0, tiles, strip.count},
                                .sums = (void *)(scratch + s->sums),
@@ -141,8 +128,8 @@ static struct epilogue phase_from(struct epilogue e, size_t pixel, size_t phases
 }
 
 /* Leaves out the pixels that overhang the output. */
-static void finish_tiles(const struct schedule *s, struct tile_line tiles, const struct tile_sums *summed,
-                         size_t first_channel) {
+static void finish_tiles(const struct winograd_schedule *s, struct tile_line tiles,
+                         const struct tile_sums *summed, size_t first_channel) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_transforms *size = conv->winograd.transforms;
     const halfk_shape output = s->call->geometry.output;
@@ -158,8 +145,8 @@ static void finish_tiles(const struct schedule *s, struct tile_line tiles, const
     }
 }
 
-static void finish_strip(const struct schedule *s, struct range block, size_t group, struct range strip,
-                         char *scratch) {
+static void finish_strip(const struct winograd_schedule *s, struct range block, size_t group,
+                         struct range strip, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_transforms *transforms = conv->winograd.transforms;
     struct tile_sums summed = {.sums = (void *)(scratch + s->sums),
@@ -178,9 +165,9 @@ static void finish_strip(const struct schedule *s, struct range block, size_t gr
     }
 }
 
-/* ---- The schedule ---- */
+/* ---- The tasks ---- */
 
-static void prepare_scratch(const struct schedule *s, char *scratch) {
+static void prepare_scratch(const struct winograd_schedule *s, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
     size_t *segment_offsets = (void *)(scratch + s->segment_offsets);
@@ -191,97 +178,105 @@ static void prepare_scratch(const struct schedule *s, char *scratch) {
         memset(scratch + s->patch, 0, p->positions * s->patch_stride * sizeof(float));
 }
 
-static void run_blocks(const void *context, struct claims *claims, void *scratch) {
-    const struct schedule *s = context;
+/* A block of one group is a `part`. */
+static struct range block_of(const struct winograd_schedule *s, size_t part) {
+    return even_part(s->tiles, s->tile_step, s->blocks, part / s->call->conv->groups);
+}
+
+static void multiply_columns(const struct winograd_schedule *s, size_t piece, struct packed_block packed,
+                             char *scratch) {
     const halfk_conv *conv = s->call->conv;
-    prepare_scratch(s, scratch);
-    for (size_t claimed, packed = SIZE_MAX, spill = 0; claim_tile(claims, &claimed);) {
-        size_t part = claimed / s->column_parts, group = part % conv->groups;
-        struct range block = even_part(s->tiles, s->tile_step, s->blocks, part / conv->groups);
-        struct range columns = even_part(conv->outputs, conv->winograd.method->column_step, s->column_parts,
-                                         claimed % s->column_parts);
-        if (part != packed) spill = pack_block(s, block, group, scratch);
-        packed = part;
-        for (size_t done = 0; done < columns.count; done += s->strip_columns) {
-            struct range strip = {columns.first + done, smaller(s->strip_columns, columns.count - done)};
-            multiply_strip(s, block.count, spill, group, strip, scratch);
-            finish_strip(s, block, group, strip, scratch);
-        }
+    const size_t part = piece / s->column_parts, group = part % conv->groups;
+    const struct range block = block_of(s, part),
+                       columns = even_part(conv->outputs, conv->winograd.method->column_step, s->column_parts,
+                                           piece % s->column_parts);
+    for (size_t done = 0; done < columns.count; done += s->strip_columns) {
+        struct range strip = {columns.first + done, smaller(s->strip_columns, columns.count - done)};
+        multiply_strip(s, block.count, packed, group, strip, scratch);
+        finish_strip(s, block, group, strip, scratch);
     }
 }
 
-static struct tile_axis tile_axis_of(const struct axis *axis, size_t outputs, size_t tile_size) {
-    size_t phases = axis->taps > 1 ? (size_t)axis->dilation : 1;
-    return (struct tile_axis){phases, divide_up(divide_up(outputs, phases), tile_size)};
+static void transform_and_multiply(const void *context, struct claims *claims, void *scratch) {
+    const struct winograd_schedule *s = context;
+    struct packed_block packed = {.data = (char *)scratch + s->task_bytes};
+    prepare_scratch(s, scratch);
+    for (size_t piece, packed_part = SIZE_MAX; claim_tile(claims, &piece);) {
+        const size_t part = piece / s->column_parts;
+        if (part != packed_part)
+            packed.has_spikes =
+                pack_tiles(s, block_of(s, part), part % s->call->conv->groups, packed.data, scratch);
+        packed_part = part;
+        multiply_columns(s, piece, packed, scratch);
+    }
 }
 
-/* A block should fit the second cache, but have enough tiles to pay for reading the weights. Tasks that share
- * one each transform it, so they do that only where there are too few tiles to go round. */
-static void cut_blocks(struct schedule *s, size_t tasks) {
-    const halfk_conv *conv = s->call->conv;
-    const struct winograd_plan *p = &conv->winograd;
-    size_t tile_bytes = p->positions * (p->segments * s->a_stride + s->sums_stride * sizeof(float));
-    size_t most = larger(conv->target.tuning->l2_bytes * 8 / 16 / tile_bytes, LEAST_BLOCK);
-    most = smaller(most, smaller(MOST_BLOCK, MOST_BLOCK_BYTES / tile_bytes));
-    ASSUME(most > 0); /* since the inputs are limited */
-    s->tile_step = smaller(p->method->row_step, most);
-    s->blocks = divide_up(s->tiles, most / s->tile_step * s->tile_step);
-    s->column_parts = 1;
-    if (tasks == 1 || s->blocks * conv->groups >= 4 * tasks) return;
-    size_t strips = divide_up(conv->outputs, LEAST_STRIP), even_blocks = round_up(s->blocks, tasks);
-    if (strips == 1 || s->tiles >= even_blocks * 18)
-        s->blocks = smaller(even_blocks, divide_up(s->tiles, s->tile_step));
-    else
-        s->column_parts = smaller(strips, tasks);
+/* Where the tasks share the transform, one allocation serves both of their jobs. */
+struct shared_blocks {
+    const struct winograd_schedule *schedule;
+    char *scratch, *blocks;
+    bool *has_spikes; /* for each piece of the first job */
+};
+
+/* A task's first piece has its own number. */
+static char *scratch_of_task(const struct shared_blocks *shared, const struct claims *claims) {
+    char *scratch = shared->scratch + claims->next * shared->schedule->task_bytes;
+    prepare_scratch(shared->schedule, scratch);
+    return scratch;
 }
 
-/* An odd number of cache lines, so that the same place in each position has a cache set of its own. */
-static size_t staggered(size_t bytes) { return (divide_up(bytes, CACHE_LINE) | 1) * CACHE_LINE; }
+static void transform_shares(const void *context, struct claims *claims, void *unused) {
+    const struct shared_blocks *shared = context;
+    const struct winograd_schedule *s = shared->schedule;
+    char *scratch = scratch_of_task(shared, claims);
+    (void)unused;
+    for (size_t piece; claim_tile(claims, &piece);) {
+        const size_t part = piece / s->column_parts;
+        const struct range block = block_of(s, part),
+                           own = even_part(block.count, 1, s->column_parts, piece % s->column_parts);
+        shared->has_spikes[piece] =
+            pack_tiles(s, (struct range){block.first + own.first, own.count}, part % s->call->conv->groups,
+                       shared->blocks + part * s->block_bytes + own.first * s->a_stride, scratch);
+    }
+}
 
-static size_t lay_out_scratch(struct schedule *s) {
-    const halfk_conv *conv = s->call->conv;
-    const struct winograd_plan *p = &conv->winograd;
-    ASSUME(s->blocks > 0);
-    size_t bytes = 0, tiles = even_part(s->tiles, s->tile_step, s->blocks, 0).count;
-    size_t tile_pixels = p->transforms->height * p->transforms->width;
-    s->segment_bytes = tiles * s->a_stride;
-    s->position_bytes = staggered(p->segments * s->segment_bytes);
-    s->position_floats = staggered(tiles * s->sums_stride * sizeof(float)) / sizeof(float);
-    s->patch_stride = staggered(p->segments * p->depth * sizeof(float)) / sizeof(float);
-    s->segment_offsets = reserve(&bytes, p->segments * sizeof(size_t));
-    s->zeros = reserve(&bytes, conv->inputs * sizeof(float));
-    s->patch = reserve(&bytes, p->positions * s->patch_stride * sizeof(float));
-    s->pixels = reserve(&bytes, FINISHED_TILES * tile_pixels * s->sums_stride * sizeof(float));
-    s->workspace =
-        reserve(&bytes, halfk_segments_workspace(p->method, conv->target.tuning, p->segments, p->depth));
-    s->sums = reserve(&bytes, p->positions * s->position_floats * sizeof(float));
-    size_t packed_bytes = p->positions * s->position_bytes + p->method->spare_rows * s->a_stride;
-    s->spill = gemm_spill(p->method, packed_bytes);
-    s->packed = reserve(&bytes, packed_bytes + s->spill);
-    return bytes;
+static void multiply_shares(const void *context, struct claims *claims, void *unused) {
+    const struct shared_blocks *shared = context;
+    const struct winograd_schedule *s = shared->schedule;
+    char *scratch = scratch_of_task(shared, claims);
+    (void)unused;
+    for (size_t piece; claim_tile(claims, &piece);) {
+        const size_t part = piece / s->column_parts;
+        const bool has_spikes =
+            memchr(shared->has_spikes + part * s->column_parts, true, s->column_parts) != NULL;
+        multiply_columns(s, piece, (struct packed_block){shared->blocks + part * s->block_bytes, has_spikes},
+                         scratch);
+    }
 }
 
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
-    const halfk_conv *conv = call->conv;
-    const struct winograd_plan *p = &conv->winograd;
-    const struct geometry *g = &call->geometry;
-    struct schedule s = {.call = call,
-                         .down = tile_axis_of(&g->down, g->output.height, p->transforms->height),
-                         .across = tile_axis_of(&g->across, g->output.width, p->transforms->width),
-                         .a_stride = gemm_a_stride(p->method, p->depth),
-                         .strip_columns = round_up(LEAST_STRIP, p->method->strip_columns)};
-    s.sums_stride = round_up(smaller(conv->outputs, s.strip_columns), SUMS_STEP);
-    s.tiles = g->output.batch * s.down.phases * s.down.tiles * s.across.phases * s.across.tiles;
-    size_t tasks = halfk_tasks_for(threads, direct_products(call) / 2 / (double)p->method->products_in_cycle);
-    cut_blocks(&s, tasks);
-    size_t scratch_bytes = lay_out_scratch(&s);
-    struct job job = {s.blocks * conv->groups * s.column_parts, tasks, scratch_bytes, run_blocks, &s};
-    return halfk_run_job(call->name, &job, threads);
+    const struct winograd_schedule s = halfk_schedule_winograd(call, threads);
+    const size_t parts = s.blocks * call->conv->groups, pieces = parts * s.column_parts;
+    if (!s.shares_transform)
+        return halfk_run_job(
+            call->name,
+            &(struct job){pieces, s.tasks, s.task_bytes + s.block_bytes, transform_and_multiply, &s},
+            threads);
+
+    const size_t blocks = s.tasks * s.task_bytes, flags = blocks + parts * s.block_bytes;
+    char *scratch = halfk_take_scratch(flags + pieces);
+    if (!scratch) return OUT_OF_MEMORY(call->name, flags + pieces);
+    const struct shared_blocks shared = {&s, scratch, scratch + blocks, (bool *)(scratch + flags)};
+    /* A job without scratch of its own cannot fail. */
+    (void)halfk_run_job(call->name, &(struct job){pieces, s.tasks, 0, transform_shares, &shared}, threads);
+    (void)halfk_run_job(call->name, &(struct job){pieces, s.tasks, 0, multiply_shares, &shared}, threads);
+    halfk_return_scratch(scratch);
+    return HALFK_OK;
 }
 
 static struct product_plan product(const halfk_conv *conv) {
     const struct winograd_plan *p = &conv->winograd;
-    return (struct product_plan){p->method, p->segments * p->depth, .transforms = true};
+    return (struct product_plan){p->method->traits & INTEGERS, p->segments * p->depth, .transforms = true};
 }
 
 const struct conv_algorithm halfk_conv_winograd = {halfk_plan_winograd, product, halfk_pack_winograd, run};

@@ -1,10 +1,8 @@
 #include "winograd_plan.h"
 
 enum {
-    MOST_GROWTH = 4,    /* of the weights, over the fp16 filter */
-    MOST_INPUTS = 4096, /* a few tiles of them must fit the scratch */
-    /* An output may feel the input this far from its window, and no farther, in normwise precision. */
-    PROMISED_REACH = 4
+    MOST_GROWTH = 4,   /* of the weights, over the fp16 filter */
+    MOST_INPUTS = 4096 /* a few tiles of them must fit the scratch */
 };
 
 static bool has_winograds_window(const halfk_conv *conv) {

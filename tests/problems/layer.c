@@ -137,6 +137,7 @@ void check_layers(struct layer_recipe recipe) {
                                           {CONVOLVED, 6, 1, .channels = 96, .outputs = 80},
                                           {CONVOLVED, 6, 2, .channels = 32, .outputs = 48},
                                           {CONVOLVED, 3, 1, .channels = 256, .outputs = 256},
+                                          {CONVOLVED, 9, 3, .channels = 48, .outputs = 16},
                                           {CONVOLVED, 8, 3, .channels = 160, .outputs = 48}};
     static const halfk_type types[][2] = {
         {HALFK_F32, HALFK_F32}, {HALFK_F32, HALFK_BF16}, {HALFK_F16, HALFK_F16}};

@@ -1,0 +1,108 @@
+/* The register tile of a direct convolution. The includer defines
+ *   band_value, vsum   what the band holds, and a vector of running sums
+ *   add_word           adds the products of a broadcast word of the band and a vector of weights
+ *   biased             the value of a vector of finished sums, plus their bias */
+#ifndef HALFK_CONV_DIRECT_H
+#define HALFK_CONV_DIRECT_H
+
+#include "contract.h"
+#include "gemm/cursor.h"
+
+enum { PIXELS = REGISTERS >= 32 ? 10 : 6, WIDEST = 2, ROW_BYTES = PANEL * sizeof(uint32_t) };
+
+INLINE void store_pixels(const halfk_type type, const size_t vectors, const struct direct_block *block,
+                         size_t pixel, size_t column, vfloat x[PIXELS][WIDEST]) {
+    const size_t ld = block->output->ldc,
+                 last = HAS_MASKS ? smaller(block->columns - column - (vectors - 1) * LANES, LANES) : LANES;
+    const uint32_t *places = block->places + pixel;
+    void *c = output_at(block->output->c, type, column);
+    if (last == LANES) {
+        UNROLLED (p, PIXELS) {
+            void *row = output_at(c, type, places[p] * ld);
+            UNROLLED (v, vectors) store_as(type, row, v * LANES, x[p][v], LANES);
+        }
+        return;
+    }
+    UNROLLED (p, PIXELS) {
+        void *row = output_at(c, type, places[p] * ld);
+        UNROLLED (v, vectors) store_as(type, row, v * LANES, x[p][v], v + 1 < vectors ? LANES : last);
+    }
+}
+
+INLINE void finish_pixels(const size_t vectors, const struct direct_block *block, size_t pixel, size_t column,
+                          vfloat x[PIXELS][WIDEST]) {
+    const struct epilogue *e = block->output;
+    if (e->activation.kind != HALFK_IDENTITY) {
+        const bool clips = e->activation.kind == HALFK_CLIP;
+        const vfloat low = splat(clips ? e->activation.alpha : 0), high = splat(e->activation.beta);
+        UNROLLED (i, PIXELS * vectors)
+            x[i / vectors][i % vectors] = at_least(low, x[i / vectors][i % vectors]);
+        if (clips)
+            UNROLLED (i, PIXELS * vectors)
+                x[i / vectors][i % vectors] = at_most(high, x[i / vectors][i % vectors]);
+    }
+    if (e->c_type == HALFK_F16)
+        store_pixels(HALFK_F16, vectors, block, pixel, column, x);
+    else
+        store_pixels(HALFK_F32, vectors, block, pixel, column, x);
+}
+
+/* One flat loop takes every tap and channel, so that no shape of window has a tail. */
+INLINE void run_tile(const size_t vectors, const struct direct_block *block, size_t pixel, size_t column) {
+    const size_t panel_bytes = block->words * ROW_BYTES,
+                 second = LANES < PANEL ? sizeof(vfloat) : panel_bytes;
+    const char *weights = block->weights + column / PANEL * panel_bytes;
+    const band_value *windows[PIXELS];
+    vsum sums[PIXELS][WIDEST];
+    UNROLLED (p, PIXELS) {
+        windows[p] = (const band_value *)block->band + block->window_starts[pixel + p];
+        OPAQUE(windows[p]);
+        UNROLLED (v, vectors) sums[p][v] = (vsum){0};
+    }
+    const uint32_t *offset = block->word_offsets;
+    ROLLED do {
+        vfloat row[WIDEST];
+        UNROLLED (v, vectors) row[v] = load_f32(weights + v * second);
+        UNROLLED (p, PIXELS) {
+            const vint word = broadcast_word((const char *)(windows[p] + *offset));
+            UNROLLED (v, vectors) sums[p][v] = add_word(sums[p][v], word, row[v]);
+        }
+        weights += ROW_BYTES;
+    }
+    while (*++offset != 0);
+
+    vfloat x[PIXELS][WIDEST];
+    UNROLLED (v, vectors) {
+        const size_t first = column + v * LANES, lanes = HAS_MASKS ? block->columns - first : LANES;
+        const void *biases = block->output ? block->output->bias : NULL;
+        const vfloat bias = biases ? load_as(HALFK_F32, biases, first, lanes) : splat(-0.0f);
+        UNROLLED (p, PIXELS) x[p][v] = biased(block, first, sums[p][v], bias);
+    }
+    if (block->output) {
+        finish_pixels(vectors, block, pixel, column, x);
+        return;
+    }
+    const size_t stride = block->sums_stride;
+    float *saved = block->sums + pixel * stride + column;
+    UNROLLED (p, PIXELS) {
+        UNROLLED (v, vectors) store_f32(saved + v * LANES, x[p][v]);
+        saved += stride;
+        OPAQUE(saved);
+    }
+}
+
+/* Apart, or what is hoisted out of the loops around them would crowd the one inside. */
+NOINLINE void run_wide_tile(const struct direct_block *block, size_t pixel, size_t column) {
+    run_tile(WIDEST, block, pixel, column);
+}
+NOINLINE void run_narrow_tile(const struct direct_block *block, size_t pixel, size_t column) {
+    run_tile(1, block, pixel, column);
+}
+
+static void multiply(const struct direct_block *block) {
+    for (size_t column = 0; column < block->columns; column += WIDEST * LANES)
+        for (size_t pixel = 0; pixel < block->pixels; pixel += PIXELS)
+            (block->columns - column > LANES ? run_wide_tile : run_narrow_tile)(block, pixel, column);
+}
+
+#endif
