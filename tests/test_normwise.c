@@ -106,6 +106,29 @@ TEST(hostile_rows_do_not_make_the_bits_depend_on_the_pool) {
     problem_destroy(problem);
 }
 
+static void count_joins(const halfk_threadpool *self, size_t count, void (*task)(void *, size_t),
+                        void *argument) {
+    ++*(size_t *)self->context;
+    while (count-- > 0) task(argument, count);
+}
+
+TEST(many_tasks_pack_a_together_and_give_the_same_bits) {
+    if (light_run) skip_test("a product that pays for so many tasks is large");
+    for (int i = 0; i < 4; i++) {
+        struct gemm_case spec = normwise_case(33, 1000, 4400);
+        spec.edit_operands = i % 2 ? make_hostile : NULL;
+        spec.packed = i < 2;
+        spec.precision = i == 2 ? HALFK_ACCURATE : HALFK_NORMWISE;
+        spec.a_layout = i == 2 ? HALFK_TRANSPOSED : HALFK_ROW_MAJOR;
+        struct problem *problem = gemm_problem(spec);
+        size_t joins = 0;
+        expect_ok(problem->call(problem, &(halfk_threadpool){64, count_joins, &joins, 0}));
+        expect(joins == 2 || i > 1 || strcmp(tested_isa, "scalar") == 0, "the tasks each packed their own A");
+        expect(digest_on(problem, POOL(REVERSE_POOL, 64)) == digest_on(problem, ALONE), "the bits differ");
+        problem_destroy(problem);
+    }
+}
+
 enum { M = 20, N = 40, K = 400 };
 
 /* A product of ones by ones, whose packed B is for free(). */

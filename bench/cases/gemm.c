@@ -90,7 +90,7 @@ contender halfk_gemm_contender(const gemm_problem *problem, const char *name, co
     size_t m = problem->m, n = problem->n, k = problem->k, ldc = setup.stride ? setup.stride : n;
     const halfk_type type = setup.activation_type;
     gemm_call *call = allocate(1, sizeof *call);
-    call->pool = setup.pool->threads > 1 ? setup.pool : NULL;
+    call->pool = setup.pool->threads > 1 || options.shares ? setup.pool : NULL;
     call->args = (halfk_gemm_args){.m = m,
                                    .n = n,
                                    .k = k,

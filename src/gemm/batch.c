@@ -2,6 +2,7 @@
  * span of them at a time. An entry that is like the one before it is neither checked in full nor planned. */
 #include "runtime/scheduler.h"
 #include "runtime/target.h"
+#include "shared_a.h"
 #include "tile.h"
 
 enum { CLAIMS_FOR_EACH_TASK = 4 }; /* in a batch, so that the tasks end together */
@@ -109,7 +110,7 @@ static void run_uniform_tiles(const void *batch_job, struct claims *claims, void
         for (size_t tile = claim * job->span, end = end_of_span(job, claim); tile < end; tile++) {
             size_t entry = each == 1 ? tile : tile / each;
             visit(&walk, entry);
-            halfk_compute_tile(&job->first, walk.args, tile - entry * each, scratch);
+            halfk_compute_tile(&job->first, walk.args, tile - entry * each, NULL, scratch);
         }
     }
 }
@@ -127,7 +128,7 @@ static void run_mixed_tiles(const void *batch_job, struct claims *claims, void *
                 plan_alone(&plan, &job->target, walk.args);
                 share_entry(&plan, job);
             }
-            halfk_compute_tile(&plan, walk.args, tile - entrys_first_tile, scratch);
+            halfk_compute_tile(&plan, walk.args, tile - entrys_first_tile, NULL, scratch);
         }
     }
 }
@@ -142,7 +143,13 @@ halfk_status halfk_run_gemm_batch(const struct gemm_batch *batch, const halfk_th
     TRY(check_and_weigh(&job, threads && threads->threads > 1));
 
     job.tasks = threads ? halfk_tasks_for(threads, job.cycles) : 1;
-    share_entry(&job.first, &job);
+    if (batch->count > 1 || job.tasks == 1 || !threads->parallel_for) {
+        share_entry(&job.first, &job);
+    } else if (halfk_share_gemm_and_a(&job.first, job.tasks)) {
+        struct entry_walk walk = {.job = &job};
+        visit(&walk, 0);
+        return halfk_run_with_shared_a(batch->call, &job.first, walk.args, job.tasks, threads);
+    }
     job.tiles = job.is_uniform ? batch->count * tiles_in(&job.first) : 0;
     size_t scratch_bytes = job.is_uniform ? job.first.scratch_bytes : count_tiles(&job);
     job.span = larger(job.tiles, 1);

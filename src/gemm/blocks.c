@@ -170,12 +170,27 @@ static void multiply(const struct product *p, struct gemm_block *block, size_t k
     if (in_place < columns) multiply_staged(p, block, k, in_place);
 }
 
+static struct packed_rows part_of_packed_a(const struct gemm_plan *plan, struct packed_rows whole, size_t row,
+                                           size_t range) {
+    whole.data += range * bytes_of_range(plan) + row * whole.stride;
+    return whole;
+}
+
+void halfk_pack_part_of_a(const struct gemm_plan *plan, struct gemm_data data, struct range rows,
+                          size_t range, struct packed_rows *whole, char *scratch) {
+    const struct product p = {plan, method_of(plan), &plan->problem, data, scratch};
+    const size_t k = range * plan->depth;
+    struct packed_rows part = part_of_packed_a(plan, *whole, rows.first, range);
+    pack_a(&p, p.method, (halfk_tile){rows.first, k, rows.count, smaller(plan->depth, plan->problem.k - k)},
+           &part);
+    whole->has_spikes = part.has_spikes;
+}
+
 void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch) {
     const struct gemm_problem *problem = &plan->problem;
     const struct product p = {plan, method_of(plan), problem, data, scratch};
     struct gemm_block block; /* clearing it would take as long as a small product */
-    block.a = scratch;
     block.a_stride = plan->a_stride;
     block.row_offsets = block.segment_offsets = NULL;
     block.segments = 1;
@@ -187,12 +202,15 @@ void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, 
     block.sums_stride = plan->sums_stride;
     block.workspace = scratch + plan->workspace;
     block.tuning = plan->target->tuning;
-    for (size_t k = 0; k < problem->k; k += plan->depth) {
+    for (size_t k = 0, range = 0; k < problem->k; k += plan->depth, range++) {
         struct packed_rows packed = {scratch, plan->a_stride, .spill = plan->spill};
         block.depth = smaller(plan->depth, problem->k - k);
         block.resumes = k > 0;
         block.epilogue = problem->k - k <= plan->depth ? epilogue : NULL;
-        pack_a(&p, p.method, (halfk_tile){tile->row, k, tile->rows, block.depth}, &packed);
+        if (data.packed_a) packed = part_of_packed_a(plan, *data.packed_a, tile->row, range);
+        block.a = packed.data;
+        if (!data.packed_a)
+            pack_a(&p, p.method, (halfk_tile){tile->row, k, tile->rows, block.depth}, &packed);
         block.spill = packed.has_spikes ? packed.spill : 0;
         multiply(&p, &block, k);
     }

@@ -7,7 +7,12 @@
 /* The data of a plan's problem. */
 struct gemm_data {
     const void *a, *b, *lifts;
+    const struct packed_rows *packed_a; /* all of it, if the tasks have packed it together; or else NULL */
 };
+
+/* Packs some rows over one range of k, into their place in all of packed A. */
+void halfk_pack_part_of_a(const struct gemm_plan *plan, struct gemm_data data, struct range rows,
+                          size_t range, struct packed_rows *whole, char *scratch);
 
 /* With no epilogue, the tile's sums are left at plan->sums in
  * the scratch. */

@@ -136,7 +136,7 @@ static void lay_out_scratch(struct gemm_plan *plan) {
     const struct gemm_problem *p = &plan->problem;
     size_t rows = longest_part(p->m, plan->row_step, plan->row_parts);
     size_t columns = longest_part(p->n, plan->column_step, plan->column_parts);
-    size_t staged_rows = is_ready_to_pack(p->a) ? 0 : smaller(rows, STAGED_ROWS), staged_panels = 0;
+    size_t staged_rows = is_ready_to_pack(p->a) ? 0 : smaller(p->m, STAGED_ROWS), staged_panels = 0;
     if (plan->b_place == B_STAGED)
         staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
     else if (reads_rows_as_panels(plan) && p->n & (method->column_step - 1))
@@ -194,25 +194,27 @@ void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const 
 
 /* ---- Sharing among tasks ---- */
 
-/* About how long a tile takes. It packs its own rows of A and reads its own columns of B, from beyond L2, so
- * a finer cut does some work twice. */
-static double tile_cycles(const struct gemm_plan *plan, size_t rows, size_t columns) {
-    const double to_start = 60, to_finish_output = 0.25, to_pack_a = 0.22, to_read_b = 0.08, to_stage_b = 0.4;
+/* Cycles for each value. */
+static const double to_pack_a = 0.22, to_read_packed_a = 0.07;
+
+/* About how long a tile takes. It packs or reads its own rows of A, and reads its own columns of B, from
+ * beyond L2, so a finer cut does some work twice. */
+static double tile_cycles(const struct gemm_plan *plan, size_t rows, size_t columns, double to_get_a) {
+    const double to_start = 60, to_finish_output = 0.25, to_read_b = 0.08, to_stage_b = 0.4;
     double m = (double)rows, n = (double)columns, for_each_k = m * n / (plan->route == BY_SHALLOW ? 24 : 8);
     if (plan->route == BY_BLOCKS)
-        for_each_k = m * n / (double)method_of(plan)->products_in_cycle + to_pack_a * m +
+        for_each_k = m * n / (double)method_of(plan)->products_in_cycle + to_get_a * m +
                      (plan->b_place == B_STAGED ? to_stage_b : to_read_b) * n;
     return to_start + for_each_k * (double)plan->problem.k + to_finish_output * m * n;
 }
 
 double halfk_planned_cycles(const struct gemm_plan *plan) {
-    return tile_cycles(plan, plan->problem.m, plan->problem.n);
+    return tile_cycles(plan, plan->problem.m, plan->problem.n, to_pack_a);
 }
 
 /* The tasks take tiles in rounds. For each number of row parts, this tries the two fewest numbers of rounds,
- * with as many column parts as fill them. */
-void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
-    if (tasks <= 1) return;
+ * with as many column parts as fill them. Returns when they end. */
+static double cut_for_tasks(struct gemm_plan *plan, size_t tasks, double to_get_a) {
     size_t m = plan->problem.m, n = plan->problem.n;
     size_t most_row_parts = smaller(divide_up(m, plan->row_step), plan->row_parts + 2 * tasks);
     size_t most_column_parts = divide_up(n, plan->column_step);
@@ -222,8 +224,8 @@ void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
         size_t least_rounds = divide_up(row_parts * fewest_column_parts(plan, row_parts), tasks);
         for (size_t rounds = least_rounds; rounds <= least_rounds + 1; rounds++) {
             size_t column_parts = smaller(rounds * tasks / row_parts, most_column_parts);
-            double end =
-                (double)rounds * tile_cycles(plan, rows, longest_part(n, plan->column_step, column_parts));
+            double end = (double)rounds *
+                         tile_cycles(plan, rows, longest_part(n, plan->column_step, column_parts), to_get_a);
             if (soonest > 0 && end >= soonest) continue;
             soonest = end;
             plan->row_parts = row_parts;
@@ -231,4 +233,24 @@ void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
         }
     }
     if (plan->route == BY_BLOCKS) lay_out_scratch(plan);
+    return soonest;
+}
+
+void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
+    if (tasks > 1) cut_for_tasks(plan, tasks, to_pack_a);
+}
+
+bool halfk_share_gemm_and_a(struct gemm_plan *plan, size_t tasks) {
+    enum { CYCLES_TO_JOIN = 8000, MOST_BYTES_FOR_A_TASK = 256 << 10 };
+    const struct gemm_problem *p = &plan->problem;
+    if (tasks <= 1) return false;
+    struct gemm_plan together = *plan;
+    const double apart = cut_for_tasks(plan, tasks, to_pack_a), values = (double)p->m * (double)p->k;
+    if (plan->route != BY_BLOCKS || p->is_swapped ||
+        values * (double)plan->a_stride / (double)plan->depth > (double)tasks * MOST_BYTES_FOR_A_TASK)
+        return false;
+    double packing = CYCLES_TO_JOIN + to_pack_a * values / (double)tasks;
+    if (packing + cut_for_tasks(&together, tasks, to_read_packed_a) > 0.97 * apart) return false;
+    *plan = together;
+    return true;
 }

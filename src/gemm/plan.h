@@ -62,6 +62,17 @@ double halfk_planned_cycles(const struct gemm_plan *plan);
 /* Cuts a fresh plan finer, in the way that these tasks will end soonest. */
 void halfk_share_gemm(struct gemm_plan *plan, size_t tasks);
 
+/* The same, where the tasks may first pack all of A together. Returns whether they are to. */
+bool halfk_share_gemm_and_a(struct gemm_plan *plan, size_t tasks);
+
+/* All of A, packed: [range of k][row]. A spill may follow it. */
+INLINE size_t bytes_of_range(const struct gemm_plan *plan) {
+    return (plan->problem.m + method_of(plan)->spare_rows) * plan->a_stride;
+}
+INLINE size_t bytes_of_packed_a(const struct gemm_plan *plan) {
+    return divide_up(plan->problem.k, plan->depth) * bytes_of_range(plan);
+}
+
 INLINE size_t tiles_in(const struct gemm_plan *plan) { return plan->row_parts * plan->column_parts; }
 
 /* A tile of the problem's C. Neighbouring tiles share their columns of B. */

@@ -132,26 +132,26 @@ NOINLINE void finish_swapped(const struct gemm_plan *plan, const halfk_gemm_args
 }
 
 NOINLINE void by_blocks(const struct gemm_plan *plan, const halfk_gemm_args *args, const halfk_tile *tile,
-                        char *scratch) {
+                        const struct packed_rows *packed_a, char *scratch) {
     const struct gemm_problem *p = &plan->problem;
     if (!p->is_swapped) {
         struct epilogue epilogue = epilogue_of(args);
         epilogue.scales = floats_of_b(args, p->scales);
         halfk_multiply_blocks(
-            plan, (struct gemm_data){args->a.data, values_of_b(args), floats_of_b(args, p->lifts)}, tile,
-            &epilogue, scratch);
+            plan, (struct gemm_data){args->a.data, values_of_b(args), floats_of_b(args, p->lifts), packed_a},
+            tile, &epilogue, scratch);
         return;
     }
-    halfk_multiply_blocks(plan, (struct gemm_data){values_of_b(args), args->a.data, NULL}, tile, NULL,
+    halfk_multiply_blocks(plan, (struct gemm_data){values_of_b(args), args->a.data, NULL, NULL}, tile, NULL,
                           scratch);
     finish_swapped(plan, args, (const float *)(scratch + plan->sums), tile->column, tile->columns);
 }
 
 void halfk_compute_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index,
-                        void *scratch) {
+                        const struct packed_rows *packed_a, void *scratch) {
     const halfk_tile tile = planned_tile(plan, index);
     if (plan->route == BY_BLOCKS)
-        by_blocks(plan, args, &tile, scratch);
+        by_blocks(plan, args, &tile, packed_a, scratch);
     else if (plan->route == BY_SMALL_ROWS && is_plain(args))
         multiply_small(plan, args, tile.row, tile.rows, output_at(args->c, args->c_type, tile.row * args->n),
                        args->c_type);

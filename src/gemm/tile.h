@@ -4,8 +4,8 @@
 
 #include "plan.h"
 
-/* `args` is like the product that was planned. */
+/* `args` is like the product that was planned. `packed_a` is as in gemm_data. */
 void halfk_compute_tile(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t index,
-                        void *scratch);
+                        const struct packed_rows *packed_a, void *scratch);
 
 #endif

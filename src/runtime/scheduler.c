@@ -50,17 +50,32 @@ static void run_task(void *running_job, size_t task) {
     adopt_flush_modes(own_control);
 }
 
+static void fork_and_join(const struct job *job, size_t scratch_stride, char *scratch,
+                          const halfk_threadpool *pool) {
+    const size_t tasks = smaller(job->tasks, job->tiles);
+    struct running_job running = {job, scratch_stride, scratch, float_control(), tasks};
+    pool->parallel_for(pool, tasks, run_task, &running);
+}
+
 static halfk_status run_on_pool(const char *call, const struct job *job, size_t tasks,
                                 const halfk_threadpool *pool) {
-    struct running_job running = {job, round_up(job->scratch_bytes, CACHE_LINE), NULL, float_control(),
-                                  tasks};
-    size_t bytes = tasks * running.scratch_stride;
-    if (bytes > 0) {
-        running.scratch = halfk_take_scratch(bytes);
-        if (!running.scratch) return OUT_OF_MEMORY(call, bytes);
-    }
-    pool->parallel_for(pool, tasks, run_task, &running);
-    if (running.scratch) halfk_return_scratch(running.scratch);
+    const size_t stride = round_up(job->scratch_bytes, CACHE_LINE), bytes = tasks * stride;
+    char *scratch = bytes > 0 ? halfk_take_scratch(bytes) : NULL;
+    if (bytes > 0 && !scratch) return OUT_OF_MEMORY(call, bytes);
+    fork_and_join(job, stride, scratch, pool);
+    if (scratch) halfk_return_scratch(scratch);
+    return HALFK_OK;
+}
+
+halfk_status halfk_run_two_jobs(const char *call, const struct job jobs[2], size_t shared_bytes,
+                                char **shared, const halfk_threadpool *pool) {
+    const size_t stride = round_up(larger(jobs[0].scratch_bytes, jobs[1].scratch_bytes), CACHE_LINE);
+    const size_t own_bytes = larger(jobs[0].tasks, jobs[1].tasks) * stride;
+    char *scratch = halfk_take_scratch(own_bytes + shared_bytes);
+    if (!scratch) return OUT_OF_MEMORY(call, own_bytes + shared_bytes);
+    *shared = scratch + own_bytes;
+    for (size_t i = 0; i < 2; i++) fork_and_join(&jobs[i], stride, scratch, pool);
+    halfk_return_scratch(scratch);
     return HALFK_OK;
 }
 

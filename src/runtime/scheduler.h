@@ -38,4 +38,9 @@ size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles);
 /* Fails only for want of memory, and then before any tile has run. */
 halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool);
 
+/* Runs one job and then another, on a pool that has parallel_for. Both may use the memory that it sets
+ * *shared to. */
+halfk_status halfk_run_two_jobs(const char *call, const struct job jobs[2], size_t shared_bytes,
+                                char **shared, const halfk_threadpool *pool);
+
 #endif
