@@ -123,8 +123,9 @@ INLINE void add_pieces(vterm *sums, const size_t length, const struct walk *walk
         struct piece piece = first;
         for (size_t left = walk->phase_taps - (phase >= walk->long_phases);;) {
             const size_t taps = even_part_from((struct range){0, left}, 0, longest_piece).count;
-            UNROLLED_FROM (size, 1, longest_piece + 1)
-                if (taps == size) add_piece(sums, length, walk, lanes, variant, piece, size);
+            UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
+                if (size <= longest_piece && taps == size)
+                    add_piece(sums, length, walk, lanes, variant, piece, size);
             left -= taps;
             if (left == 0) break;
             piece.offset += taps * walk->input_step;
@@ -252,7 +253,8 @@ static void set_walk(struct walk *walk, const struct depthwise_problem *p, const
     walk->line_step = (size_t)walk->block.across.window.dilation * walk->block.across.input_step;
 }
 
-/* A patch's rows find most of their inputs in L1, unless those share a few of its sets. */
+/* A patch's rows find most of their inputs in L1, unless those share a few of its sets, or a long stride
+ * leaves the rows few in common. */
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
     struct walk walk;
     (void)scratch;
@@ -260,7 +262,8 @@ static void convolve(const struct depthwise_problem *p, const struct region *reg
     patch_function *convolve_variant = variant_for(p);
     const struct range rows = walk.block.across.outputs, outputs = walk.block.along.outputs;
     const size_t period = walk.period, longest = longest_tile(p->multiplier > 1);
-    const size_t patch_rows = power_of_two_in(walk.input_step) >= 512 ? 1 : PATCH_ROWS;
+    const size_t patch_rows =
+        power_of_two_in(walk.input_step) >= 512 || walk.block.across.window.stride > 2 ? 1 : PATCH_ROWS;
     struct patch patch;
     for (size_t row = rows.first; row < end_of(rows); row += patch.rows.count) {
         patch.rows = even_part_from(rows, row, patch_rows);
