@@ -24,8 +24,9 @@ bool file_holds(struct file_place place, const void *data, size_t bytes) {
     char block[1 << 16];
     size_t matched = 0;
     while (matched < bytes) {
-        size_t count = fread(block, 1, bytes - matched < sizeof block ? bytes - matched : sizeof block, file);
-        if (count == 0 || memcmp(block, (const char *)data + matched, count) != 0) break;
+        size_t count = bytes - matched < sizeof block ? bytes - matched : sizeof block;
+        if (fread(block, 1, count, file) < count || memcmp(block, (const char *)data + matched, count) != 0)
+            break;
         matched += count;
     }
     fclose(file);

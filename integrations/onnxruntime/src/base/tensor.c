@@ -5,17 +5,15 @@
 #include <string.h>
 
 halfk_type to_halfk(enum type type) {
-    static const halfk_type types[] = {[TYPE_F16] = HALFK_F16,
-                                       [TYPE_F32] = HALFK_F32,
-                                       [TYPE_I32] = HALFK_I32,
-                                       [TYPE_I64] = HALFK_I64,
-                                       [TYPE_BOOL] = HALFK_BOOL};
+    static const halfk_type types[] = {
+        [TYPE_F16] = HALFK_F16, [TYPE_F32] = HALFK_F32, [TYPE_I32] = HALFK_I32,
+        [TYPE_I64] = HALFK_I64, [TYPE_U8] = HALFK_U8,   [TYPE_BOOL] = HALFK_BOOL};
     return types[type];
 }
 
 size_t element_size(enum type type) {
     static const size_t sizes[] = {
-        [TYPE_F16] = 2, [TYPE_F32] = 4, [TYPE_I32] = 4, [TYPE_I64] = 8, [TYPE_BOOL] = 1};
+        [TYPE_F16] = 2, [TYPE_F32] = 4, [TYPE_I32] = 4, [TYPE_I64] = 8, [TYPE_U8] = 1, [TYPE_BOOL] = 1};
     return sizes[type];
 }
 
@@ -177,7 +175,7 @@ void *element_at(const struct tensor *t, size_t index) {
 int64_t integer_at(const struct tensor *t, size_t index) {
     const void *element = element_at(t, index);
     if (t->type == TYPE_I64) return *(const int64_t *)element;
-    return t->type == TYPE_I32 ? *(const int32_t *)element : *(const uint8_t *)element != 0;
+    return t->type == TYPE_I32 ? *(const int32_t *)element : *(const uint8_t *)element;
 }
 
 float float_at(const struct tensor *t, size_t index) {

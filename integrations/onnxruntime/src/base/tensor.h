@@ -7,7 +7,7 @@
 enum { MAX_RANK = HALFK_MAX_RANK };
 
 /* TYPE_NONE is a type that the provider does not handle, or that of a tensor that is absent. */
-enum type { TYPE_NONE, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64, TYPE_BOOL };
+enum type { TYPE_NONE, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64, TYPE_U8, TYPE_BOOL };
 
 struct shape {
     size_t rank, dims[MAX_RANK];

@@ -61,6 +61,10 @@ struct tensor dense(struct run *run, const struct tensor *t, enum type type) {
     return t->type == type && is_contiguous(t) ? *t : copied(run, t, type, NULL);
 }
 
+struct tensor without_gaps(struct run *run, const struct tensor *t, enum type type) {
+    return t->type == type && has_no_gaps(t) ? *t : copied(run, t, type, t);
+}
+
 struct tensor reshaped(struct run *run, const struct tensor *t, struct shape shape) {
     struct tensor view;
     if (view_as(t, &shape, &view)) return view;
@@ -82,9 +86,31 @@ struct tensor as_rows(struct run *run, const struct tensor *t, size_t first_colu
     return view;
 }
 
-static inline void pick_slices(char *to, const char *from, const size_t *indices, size_t count,
-                               size_t bytes) {
-    for (size_t i = 0; i < count; i++) memcpy(to + i * bytes, from + indices[i] * bytes, bytes);
+struct picking {
+    char *to;
+    const char *from;
+    const size_t *indices;
+    size_t count, size; /* of the axis, in the result and in the input */
+    size_t bytes;       /* of a slice */
+};
+
+static inline void pick_slices_of(struct picking p, size_t first, size_t end, size_t bytes) {
+    p.to += first * bytes;
+    p.from += first / p.count * p.size * bytes;
+    for (size_t place = first % p.count; first < end; place = 0, p.from += p.size * bytes)
+        for (; place < p.count && first < end; place++, first++, p.to += bytes)
+            memcpy(p.to, p.from + p.indices[place] * bytes, bytes);
+}
+
+/* A constant size makes each copy one move. */
+static void pick_slices(const void *argument, size_t first, size_t end) {
+    const struct picking *p = argument;
+    if (p->bytes == 2)
+        pick_slices_of(*p, first, end, 2);
+    else if (p->bytes == 4)
+        pick_slices_of(*p, first, end, 4);
+    else
+        pick_slices_of(*p, first, end, p->bytes);
 }
 
 struct tensor gathered(struct run *run, const struct tensor *t, size_t axis, const size_t *indices,
@@ -92,20 +118,11 @@ struct tensor gathered(struct run *run, const struct tensor *t, size_t axis, con
     struct shape shape = t->shape;
     shape.dims[axis] = count;
     if (count_of(&shape) == 0) return temporary(run, t->type, shape, NULL);
-    struct tensor source = has_no_gaps(t) ? *t : copied(run, t, t->type, t);
-    struct tensor result = temporary(run, t->type, shape, &source);
-    size_t slice = (size_t)result.strides[axis], bytes = slice * element_size(t->type);
-    for (size_t outer = 0, end = count_of(&shape) / (count * slice); outer < end; outer++) {
-        char *to = (char *)result.data + outer * count * bytes;
-        const char *from = (char *)source.data + outer * t->shape.dims[axis] * bytes;
-        /* A constant size makes each copy one move. */
-        if (bytes == 2)
-            pick_slices(to, from, indices, count, 2);
-        else if (bytes == 4)
-            pick_slices(to, from, indices, count, 4);
-        else
-            pick_slices(to, from, indices, count, bytes);
-    }
+    struct tensor source = without_gaps(run, t, t->type), result = temporary(run, t->type, shape, &source);
+    size_t slice = (size_t)result.strides[axis];
+    struct picking picking = {result.data, source.data,         indices,
+                              count,       t->shape.dims[axis], slice * element_size(t->type)};
+    share_out(run, count_of(&shape) / slice, bytes_of(&result), pick_slices, &picking);
     return result;
 }
 

@@ -22,6 +22,7 @@ void fill(struct run *run, const struct tensor *destination, float number);
 
 struct tensor with_type(struct run *run, const struct tensor *t, enum type type);
 struct tensor dense(struct run *run, const struct tensor *t, enum type type);
+struct tensor without_gaps(struct run *run, const struct tensor *t, enum type type);
 struct tensor reshaped(struct run *run, const struct tensor *t, struct shape shape);
 /* t as a matrix with contiguous rows, each made of the axes from `first_column_axis` on. */
 struct tensor as_rows(struct run *run, const struct tensor *t, size_t first_column_axis, enum type type);

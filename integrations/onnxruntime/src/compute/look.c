@@ -4,7 +4,7 @@
 
 bool has_fitted_f16(struct run *run, const struct tensor *t) {
     static const float LEAST_RMS = 0x1p-8F; /* where a subnormal's error is 2^-17 of it */
-    struct tensor whole = has_no_gaps(t) ? *t : dense(run, t, TYPE_F16);
+    struct tensor whole = without_gaps(run, t, TYPE_F16);
     size_t count = count_of(&t->shape), batch = t->shape.rank > 1 ? t->shape.dims[0] : 1;
     if (count == 0) return true;
     if ((size_t)whole.strides[0] * batch != count) batch = 1;

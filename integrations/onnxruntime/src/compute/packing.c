@@ -47,10 +47,12 @@ static void empty_queue(void *argument) {
     for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
         struct packed *packed = queue->forms[i];
         blame(packed->node->label, packed->node->name);
-        if (packed->is_postponed)
+        if (packed->is_postponed) {
             read_again(worker, &packed->source);
-        else if ((packed->is_postponed = can_be_read_later(&packed->source)))
+        } else if (can_be_read_later(&packed->source)) {
+            packed->is_postponed = true;
             continue;
+        }
         packed->pack(packed->node, queue->precision, packed);
         packed->pack = NULL;
     }

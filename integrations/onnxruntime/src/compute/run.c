@@ -132,6 +132,29 @@ struct tensor result_over(struct run *run, size_t i) {
     return *t;
 }
 
+/* ---- Threads and logs ---- */
+
+struct shares {
+    size_t count, tasks;
+    void (*work)(const void *argument, size_t first, size_t end);
+    const void *argument;
+};
+
+static void do_share(void *argument, size_t task) {
+    const struct shares *s = argument;
+    s->work(s->argument, s->count * task / s->tasks, s->count * (task + 1) / s->tasks);
+}
+
+void share_out(const struct run *run, size_t count, size_t bytes,
+               void (*work)(const void *argument, size_t first, size_t end), const void *argument) {
+    enum { BYTES_FOR_A_TASK = 1 << 18 };
+    size_t paid = bytes / BYTES_FOR_A_TASK, tasks = paid < run->pool->threads ? paid : run->pool->threads;
+    if (tasks > 1)
+        run->pool->parallel_for(run->pool, tasks, do_share, &(struct shares){count, tasks, work, argument});
+    else
+        work(argument, 0, count);
+}
+
 void log_unfused(const struct run *run) {
     log_line(&run->caller->logger, LOG_VERBOSE, "halfk ran %s \"%.200s\" unfused", run->node->label,
              run->node->name);

@@ -84,6 +84,10 @@ struct tensor callers_output(const struct run *run, const struct value *value, s
 /* The first of the graph's inputs that shares memory with a contiguous tensor, or NULL. */
 const struct tensor *overlapped_input(const struct run *run, const struct tensor *t);
 
+/* Shares the items from 0 to count among as many threads as their bytes pay for. `work` must not fail. */
+void share_out(const struct run *run, size_t count, size_t bytes,
+               void (*work)(const void *argument, size_t first, size_t end), const void *argument);
+
 /* Says that a fused node's shapes did not suit its kernel. */
 void log_unfused(const struct run *run);
 

@@ -110,6 +110,7 @@ enum {
     ATTENTION_V_HEADS,
     ATTENTION_K_FLAT,
     ATTENTION_K_WHOLE,
+    ATTENTION_SCORES, /* a shape for the masked scores */
     ATTENTION_INPUTS
 };
 
@@ -146,6 +147,7 @@ struct matmul_parameters {
 struct window_parameters {
     size_t axes;
     halfk_window window;
+    halfk_depth_window depth; /* with three axes */
     enum { EXPLICIT_PADS, VALID, SAME_UPPER, SAME_LOWER } auto_pad;
     size_t groups;
     size_t extra_rows, extra_columns; /* ConvTranspose's output_padding */

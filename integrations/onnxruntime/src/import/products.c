@@ -59,41 +59,51 @@ const struct onnx_operator product_operators[] = {
 
 /* ---- Windows ---- */
 
-/* A list has `parts` numbers for each axis. The fields are those of the height and the width, for each part.
- */
+/* A list has `parts` numbers for each axis. The fields are those of the depth, the height and the width, for
+ * each part. */
 static bool read_list(const struct description *onnx, const char *name, size_t axes, int64_t least,
-                      size_t *const *fields, size_t parts) {
+                      size_t *(*fields)[3], size_t parts) {
     enum { LARGEST = 1 << 13 }; /* so that a window's taps and extent are within halfk's limit */
     struct tensor list = tensor_attribute(onnx, name);
-    for (size_t i = 0; i < length_of(&list); i++) {
-        int64_t item = integer_at(&list, i);
-        if (length_of(&list) != parts * axes || item < least || item > LARGEST) return false;
-        *fields[axes == 1 ? 2 * i + 1 : i] = (size_t)item;
-    }
+    if (length_of(&list) == 0) return true;
+    if (length_of(&list) != parts * axes) return false;
+    for (size_t part = 0; part < parts; part++)
+        for (size_t axis = 0; axis < axes; axis++) {
+            int64_t item = integer_at(&list, part * axes + axis);
+            if (item < least || item > LARGEST) return false;
+            *fields[part][3 - axes + axis] = (size_t)item;
+        }
     return true;
 }
 
-static const char *parse_window(struct window_parameters *p, const struct description *onnx, int axes) {
-    if (axes != 1 && axes != 2) return "it is not known to be 1-D or 2-D";
+static const char *parse_window(struct node *node, const struct description *onnx, int axes) {
+    struct window_parameters *p = &node->parameters.window;
     int auto_pad = choice_attribute(onnx, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"));
+    if (axes != 1 && axes != 2 && !(axes == 3 && node->op == OP_CONV && auto_pad <= VALID))
+        return "it is not known to be 1-D or 2-D";
     halfk_window *w = &p->window;
+    halfk_depth_window *d = &p->depth;
     *w = (halfk_window){1, 1, 1, 1, 1, 1, .ceil_mode = int_attribute(onnx, "ceil_mode", 0)};
+    *d = (halfk_depth_window){.taps = 1, .stride = 1, .dilation = 1};
     p->axes = (size_t)axes;
     p->auto_pad = auto_pad;
-    size_t *pads[] = {&w->pad_top, &w->pad_left, &w->pad_bottom, &w->pad_right};
-    bool fits =
-        auto_pad != UNKNOWN &&
-        read_list(onnx, "kernel_shape", p->axes, 1, (size_t *[]){&w->height, &w->width}, 1) &&
-        read_list(onnx, "strides", p->axes, 1, (size_t *[]){&w->stride_h, &w->stride_w}, 1) &&
-        read_list(onnx, "dilations", p->axes, 1, (size_t *[]){&w->dilation_h, &w->dilation_w}, 1) &&
-        read_list(onnx, "output_padding", p->axes, 0, (size_t *[]){&p->extra_rows, &p->extra_columns}, 1) &&
-        (auto_pad != EXPLICIT_PADS || read_list(onnx, "pads", p->axes, 0, pads, 2));
+    size_t unused, *taps[] = {&d->taps, &w->height, &w->width},
+                   *strides[] = {&d->stride, &w->stride_h, &w->stride_w},
+                   *dilations[] = {&d->dilation, &w->dilation_h, &w->dilation_w},
+                   *extras[] = {&unused, &p->extra_rows, &p->extra_columns},
+                   *pads[][3] = {{&d->pad_front, &w->pad_top, &w->pad_left},
+                                 {&d->pad_back, &w->pad_bottom, &w->pad_right}};
+    bool fits = auto_pad != UNKNOWN && read_list(onnx, "kernel_shape", p->axes, 1, &taps, 1) &&
+                read_list(onnx, "strides", p->axes, 1, &strides, 1) &&
+                read_list(onnx, "dilations", p->axes, 1, &dilations, 1) &&
+                read_list(onnx, "output_padding", p->axes, 0, &extras, 1) &&
+                (auto_pad != EXPLICIT_PADS || read_list(onnx, "pads", p->axes, 0, pads, 2));
     return fits ? NULL : "its window is outside halfk's limits";
 }
 
 static const char *parse_conv(struct node *node, const struct description *onnx) {
     const struct value *filter = node->inputs[CONV_FILTER], *bias = input_of(node, CONV_BIAS);
-    const char *reason = parse_window(&node->parameters.window, onnx, filter->rank - 2);
+    const char *reason = parse_window(node, onnx, filter->rank - 2);
     if (reason) return reason;
     int64_t groups = int_attribute(onnx, "group", 1);
     node->parameters.window.groups = (size_t)groups;
@@ -123,7 +133,7 @@ static const char *parse_conv_transpose(struct node *node, const struct descript
 static const char *parse_pool(struct node *node, const struct description *onnx) {
     struct window_parameters *p = &node->parameters.window;
     struct tensor kernel = tensor_attribute(onnx, "kernel_shape");
-    const char *reason = parse_window(p, onnx, (int)length_of(&kernel));
+    const char *reason = parse_window(node, onnx, (int)length_of(&kernel));
     if (reason) return reason;
     p->counts_padding = int_attribute(onnx, "count_include_pad", 0);
     p->counts_overhang = onnx->version < 19 && !p->window.ceil_mode; /* as in ONNX Runtime */

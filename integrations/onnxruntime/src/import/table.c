@@ -20,9 +20,10 @@ const struct onnx_operator *find_operator(const char *type) {
     return NULL;
 }
 
-static bool are_handled(struct value *const *values, size_t count) {
+static bool are_handled(struct value *const *values, size_t count, bool takes_bytes) {
     for (size_t i = 0; i < count; i++)
-        if (values[i] && values[i]->type == TYPE_NONE) return false;
+        if (values[i] && (values[i]->type == TYPE_NONE || (values[i]->type == TYPE_U8 && !takes_bytes)))
+            return false;
     return true;
 }
 
@@ -30,7 +31,8 @@ static const char *why_refused(const struct onnx_operator *row, const struct nod
     if (!row) return "halfk has no such operator";
     if (version < row->since || version > NEWEST_OPSET) return "halfk does not have this version of it";
     if (!input_of(node, 0) || !output_of(node, 0)) return "its first input or output is left out";
-    if (!are_handled(node->inputs, node->input_count) || !are_handled(node->outputs, node->output_count))
+    if (!are_handled(node->inputs, node->input_count, row->op == OP_CAST) ||
+        !are_handled(node->outputs, node->output_count, false))
         return "halfk does not handle the type or the rank of one of its tensors";
     if (!has_trait(row->op, ANY_TYPE) && !holds_floats(node->inputs[0]))
         return "it works on integers or booleans";
@@ -70,7 +72,7 @@ void parse_node(struct node *node, const struct description *onnx) {
         node->outputs[0]->producer = node;
     }
     node->refusal = why_refused(row, node, onnx->version);
-    if (node->refusal) return;
+    if (!row || node->refusal) return;
     node->op = row->op;
     node->parameters = row->parameters;
     node->activation = row->activation;

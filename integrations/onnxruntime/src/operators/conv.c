@@ -10,6 +10,7 @@ static halfk_conv *make_conv(const struct node *node, const struct tensor *filte
         .out_channels = filter->shape.dims[0],
         .groups = p.groups,
         .window = window_on(&p, (halfk_shape){0}),
+        .depth_window = p.depth,
         .filter = filter->data,
         .filter_type = to_halfk(filter->type),
         .bias = bias->data,
@@ -53,6 +54,19 @@ static struct tensor pixels_over(struct run *run, const struct tensor *residual,
     return new_pixels(run, shape);
 }
 
+static size_t output_depth(const halfk_depth_window *d, size_t depth) {
+    halfk_window window = {.height = d->taps,
+                           .width = 1,
+                           .stride_h = d->stride,
+                           .dilation_h = d->dilation,
+                           .pad_top = d->pad_front,
+                           .pad_bottom = d->pad_back};
+    halfk_shape output;
+    if (depth == 0) fail("X has no depth");
+    check_halfk(halfk_output_shape((halfk_shape){1, depth, 1, 1}, &window, &output));
+    return output.height;
+}
+
 void run_conv(struct run *run) {
     const struct node *node = run->node;
     const struct tensor *x = input(run, CONV_X), *residual = input(run, CONV_RESIDUAL), none = {0};
@@ -64,6 +78,11 @@ void run_conv(struct run *run) {
     check_halfk(halfk_output_shape(halfk_shape_of(&pixels), &window, &output));
     output.channels = input(run, CONV_FILTER)->shape.dims[0];
     struct shape shape = image_shape(output, p.axes);
+    if (p.axes == 3) {
+        shape = SHAPE(x->shape.dims[0], output.channels, output_depth(&p.depth, x->shape.dims[2]),
+                      output.height, output.width);
+        output.batch = shape.dims[0] * shape.dims[2];
+    }
     if (node->gives_only_shape) {
         new_result(run, 0, common_shape(&shape, &residual->shape), NULL);
         return;
@@ -74,13 +93,13 @@ void run_conv(struct run *run) {
         struct tensor added = exists(residual) ? pixels_of(run, residual) : none;
         struct tensor y = pixels_over(run, &added, output);
         convolve(run, make_conv, &pixels, &added, node->activation, &y);
-        give(run, 0, image_of(run, &y, p.axes));
+        give(run, 0, image_of(run, &y, shape));
         return;
     }
     log_unfused(run);
     struct tensor y =
         temporary(run, TYPE_F32, SHAPE(output.batch, output.height, output.width, output.channels), NULL);
     convolve(run, make_conv, &pixels, &none, NO_ACTIVATION, &y);
-    y = image_of(run, &y, p.axes);
+    y = image_of(run, &y, shape);
     give(run, 0, combined(run, &y, HALFK_ADD, residual, node->activation));
 }

@@ -116,5 +116,5 @@ void run_conv_transpose(struct run *run) {
            width = in.width * w->stride_w + w->width - w->stride_w + g.extra_columns;
     y = without_padding(&y, 1, height, w->pad_top, w->pad_bottom);
     y = without_padding(&y, 2, width, w->pad_left, w->pad_right);
-    give(run, 0, image_of(run, &y, axes));
+    give(run, 0, image_of(run, &y, image_shape(halfk_shape_of(&y), axes)));
 }

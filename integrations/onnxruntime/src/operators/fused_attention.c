@@ -80,6 +80,9 @@ static bool run_in_one_kernel(struct run *run) {
         scale->shape.rank > rank || !isfinite(attention.scale))
         return false;
 
+    struct shape restored = target_of(run, ATTENTION_SCORES, scores);
+    if (!same_shape(&restored, &scores)) return false;
+
     struct tensor y = attend(run, &attention);
     if (!p->softmax.zeroes_masked_rows) fill_masked_rows(run, &attention, &y, NAN);
     give(run, 0, reshaped(run, &y, shape));
@@ -103,6 +106,7 @@ void run_fused_attention(struct run *run) {
     struct tensor scores = multiplied(run, input(run, ATTENTION_Q), &k, &none);
     scores = combined(run, &scores, HALFK_MULTIPLY, &scale, NO_ACTIVATION);
     scores = combined(run, &scores, HALFK_ADD, input(run, ATTENTION_MASK), NO_ACTIVATION);
+    scores = reshaped_by(run, &scores, ATTENTION_SCORES);
     scores = softmax_of(run, &scores, &p->softmax);
     give(run, 0, multiplied(run, &scores, &v, &none));
 }

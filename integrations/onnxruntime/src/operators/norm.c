@@ -129,12 +129,43 @@ static struct tensor scale_for(struct run *run, const struct tensor *gain, const
     return combined(run, gain, HALFK_DIVIDE, &deviation, NO_ACTIVATION);
 }
 
-/* The result is activation(t + shift), where t is a temporary that it may overwrite. */
-static void give_shifted(struct run *run, const struct tensor *t, const struct tensor *shift) {
-    bool is_in_place = result_type(run, 0, &t->shape) == t->type && !run->node->outputs[0]->is_output;
-    struct tensor y = is_in_place ? *t : new_result(run, 0, t->shape, t);
-    combine(run, &y, t, HALFK_ADD, shift, run->node->activation);
-    set_result(run, 0, &y);
+/* A depthwise convolution of one tap does it in one pass, if the channels are innermost. It rounds only once,
+ * so a large shift would not cancel as it does in ONNX Runtime. */
+static bool scale_and_shift_at_once(struct run *run, const struct tensor *x, const struct tensor *scale,
+                                    const struct tensor *shift) {
+    static const float LARGEST_SHIFT = 1024;
+    size_t channels = channels_of(x), count = count_of(&x->shape);
+    if (x->shape.rank < 3 || count == 0 || channels < 8 || count / channels > HALFK_MAX_WINDOW_EXTENT ||
+        length_of(scale) != channels)
+        return false;
+    struct tensor pixels = with_axis_moved(x, 1, x->shape.rank - 1);
+    if (!is_contiguous(&pixels) || !(largest_magnitude(shift) <= LARGEST_SHIFT)) return false;
+    struct tensor y = new_result(run, 0, x->shape, x);
+    size_t width = last_dim(&x->shape);
+    halfk_depthwise_args args = {.input = x->data,
+                                 .shape = {1, count / channels / width, width, channels},
+                                 .window = {.height = 1, .width = 1},
+                                 .filter = scale->data,
+                                 .filter_type = HALFK_F32,
+                                 .bias = shift->data,
+                                 .bias_type = HALFK_F32,
+                                 .activation = run->node->activation,
+                                 .precision = HALFK_STRICT,
+                                 .output = y.data,
+                                 .input_type = to_halfk(x->type),
+                                 .output_type = to_halfk(y.type)};
+    check_halfk(halfk_depthwise(&args, run->pool));
+    return true;
+}
+
+/* The result is activation(x * scale + shift). The scale and the shift are contiguous fp32. */
+static void scale_and_shift(struct run *run, const struct tensor *x, const struct tensor *scale,
+                            const struct tensor *shift) {
+    if (scale_and_shift_at_once(run, x, scale, shift)) return;
+    struct tensor y = new_result(run, 0, x->shape, x),
+                  scaled = y.type == TYPE_F32 ? y : temporary(run, TYPE_F32, x->shape, x);
+    combine(run, &scaled, x, HALFK_MULTIPLY, scale, NO_ACTIVATION);
+    combine(run, &y, &scaled, HALFK_ADD, shift, run->node->activation);
 }
 
 /* Reduces each channel of each image, and then gives every channel the mean of those in its group. */
@@ -166,8 +197,7 @@ void run_group_norm(struct run *run) {
     struct tensor pixels = scalar(&(float){(float)count_between(&x->shape, 2, x->shape.rank)});
     struct tensor variance = combined(run, &squares, HALFK_DIVIDE, &pixels, NO_ACTIVATION);
     struct tensor scale = scale_for(run, &gain, &variance);
-    combine(run, &centered, &centered, HALFK_MULTIPLY, &scale, NO_ACTIVATION);
-    give_shifted(run, &centered, &bias);
+    scale_and_shift(run, &centered, &scale, &bias);
 }
 
 void run_batch_norm(struct run *run) {
@@ -177,6 +207,5 @@ void run_batch_norm(struct run *run) {
     struct tensor scale = scale_for(run, &gain, &variance),
                   shift = combined(run, &mean, HALFK_MULTIPLY, &scale, NO_ACTIVATION);
     combine(run, &shift, &bias, HALFK_SUBTRACT, &shift, NO_ACTIVATION);
-    struct tensor scaled = combined(run, x, HALFK_MULTIPLY, &scale, NO_ACTIVATION);
-    give_shifted(run, &scaled, &shift);
+    scale_and_shift(run, x, &scale, &shift);
 }

@@ -49,5 +49,5 @@ void run_pool(struct run *run) {
     check_halfk((p->is_max ? halfk_max_pool : halfk_avg_pool)(&args, run->pool));
     y = sliced(&y, 1, 0, wanted.height);
     y = sliced(&y, 2, 0, wanted.width);
-    give(run, 0, image_of(run, &y, p->axes));
+    give(run, 0, image_of(run, &y, image_shape(wanted, p->axes)));
 }

@@ -42,24 +42,47 @@ static struct tensor resize_to_nearest(struct run *run, const struct tensor *x, 
     return gathered(run, x, s->axis, sources, s->to);
 }
 
-static struct tensor resize_linearly(struct run *run, const struct tensor *given, const struct stretch *s) {
-    struct shape along_axis = SHAPE(s->to);
-    while (along_axis.rank < given->shape.rank - s->axis) append_dim(&along_axis, 1);
-    struct tensor x =
-        result_type(run, 0, &given->shape) == TYPE_F32 ? with_type(run, given, TYPE_F32) : *given;
-    struct tensor weights = temporary(run, TYPE_F32, along_axis, NULL), terms[2];
-    size_t *sources = scratch(run, s->to, sizeof *sources);
-    for (size_t side = 0; side < 2; side++) {
-        for (size_t i = 0; i < s->to; i++) {
-            float place = source_of(s, i), below = floorf(place);
-            sources[i] = index_within(below + (float)side, s->from);
-            ((float *)weights.data)[i] = side ? place - below : 1 - (place - below);
-        }
-        terms[side] = gathered(run, &x, s->axis, sources, s->to);
-        combine(run, &terms[side], &terms[side], HALFK_MULTIPLY, &weights, NO_ACTIVATION);
+/* Each slice of the result mixes two of the input's. */
+struct blend {
+    size_t below, above;
+    float weight; /* of the one above */
+};
+
+struct blending {
+    const float *x;
+    float *y;
+    const struct blend *blends;
+    size_t from, to, slice;
+};
+
+static void blend_slices(const void *argument, size_t first, size_t end) {
+    const struct blending *b = argument;
+    size_t slice = b->slice, place = first % b->to;
+    const float *source = b->x + first / b->to * b->from * slice;
+    for (float *restrict y = b->y + first * slice; first < end; first++, y += slice) {
+        struct blend blend = b->blends[place];
+        const float *below = source + blend.below * slice, *above = source + blend.above * slice;
+        for (size_t i = 0; i < slice; i++) y[i] = below[i] * (1 - blend.weight) + above[i] * blend.weight;
+        if (++place < b->to) continue;
+        place = 0;
+        source += b->from * slice;
     }
-    combine(run, &terms[0], &terms[0], HALFK_ADD, &terms[1], NO_ACTIVATION);
-    return terms[0];
+}
+
+static struct tensor resize_linearly(struct run *run, const struct tensor *given, const struct stretch *s) {
+    struct shape shape = given->shape;
+    shape.dims[s->axis] = s->to;
+    if (count_of(&shape) == 0) return temporary(run, TYPE_F32, shape, NULL);
+    struct blend *blends = scratch(run, s->to, sizeof *blends);
+    for (size_t i = 0; i < s->to; i++) {
+        float place = source_of(s, i), below = floorf(place);
+        blends[i] =
+            (struct blend){index_within(below, s->from), index_within(below + 1, s->from), place - below};
+    }
+    struct tensor x = without_gaps(run, given, TYPE_F32), y = temporary(run, TYPE_F32, shape, &x);
+    struct blending blending = {x.data, y.data, blends, s->from, s->to, (size_t)y.strides[s->axis]};
+    share_out(run, count_of(&shape) / blending.slice, bytes_of(&y), blend_slices, &blending);
+    return y;
 }
 
 /* From item i of a list of scales or of sizes. */

@@ -1,11 +1,17 @@
 #include "operators/window.h"
 
+#include <stdio.h>
+
 /* ---- Images ---- */
 
 struct tensor pixels_of(struct run *run, const struct tensor *image) {
-    struct tensor pixels = with_axis_moved(image, 1, image->shape.rank - 1);
+    size_t rank = image->shape.rank;
+    struct tensor pixels = with_axis_moved(image, 1, rank - 1);
     const size_t *dims = pixels.shape.dims;
-    return pixels.shape.rank == 3 ? reshaped(run, &pixels, SHAPE(dims[0], 1, dims[1], dims[2])) : pixels;
+    if (rank == 4) return pixels;
+    return reshaped(run, &pixels,
+                    rank == 3 ? SHAPE(dims[0], 1, dims[1], dims[2])
+                              : SHAPE(dims[0] * dims[1], dims[2], dims[3], dims[4]));
 }
 
 halfk_shape halfk_shape_of(const struct tensor *pixels) {
@@ -18,9 +24,10 @@ struct shape image_shape(halfk_shape shape, size_t axes) {
                      : SHAPE(shape.batch, shape.channels, shape.height, shape.width);
 }
 
-struct tensor image_of(struct run *run, const struct tensor *pixels, size_t axes) {
-    struct tensor image = with_axis_moved(pixels, 3, 1);
-    return reshaped(run, &image, image_shape(halfk_shape_of(pixels), axes));
+struct tensor image_of(struct run *run, const struct tensor *pixels, struct shape shape) {
+    struct tensor image = with_axis_moved(&(struct tensor){.shape = shape}, 1, shape.rank - 1);
+    image = reshaped(run, pixels, image.shape);
+    return with_axis_moved(&image, shape.rank - 1, 1);
 }
 
 struct tensor new_pixels(struct run *run, halfk_shape shape) {
@@ -52,7 +59,8 @@ halfk_window window_on(const struct window_parameters *parameters, halfk_shape i
 struct window_parameters with_filter(const struct node *node, const struct shape *filter) {
     struct window_parameters p = node->parameters.window;
     if (filter->rank != p.axes + 2) fail("W's rank is %zu, not %zu", filter->rank, p.axes + 2);
-    p.window.height = p.axes == 2 ? filter->dims[2] : 1;
+    p.depth.taps = p.axes == 3 ? filter->dims[2] : 1;
+    p.window.height = p.axes > 1 ? filter->dims[p.axes] : 1;
     p.window.width = last_dim(filter);
     return p;
 }
@@ -70,11 +78,16 @@ unsigned request_conv(struct node *node, struct weights *weights, packer *pack) 
     if (!weights_of(filter) || (bias && !weights_of(bias))) return 0;
     const struct window_parameters *p = &node->parameters.window;
     const halfk_window *w = &p->window;
-    const char *key =
-        format_string(&weights->arena, "filter %d %d %zu %zu,%zu %zu,%zu %zu,%zu,%zu,%zu %zu,%zu %s\n%s",
-                      node->op, p->auto_pad, p->groups, w->stride_h, w->stride_w, w->dilation_h,
-                      w->dilation_w, w->pad_top, w->pad_left, w->pad_bottom, w->pad_right, p->extra_rows,
-                      p->extra_columns, identity_of(weights, filter), identity_of(weights, bias));
+    const size_t geometry[] = {node->op,         p->auto_pad,     p->groups,         w->stride_h,
+                               w->stride_w,      w->dilation_h,   w->dilation_w,     w->pad_top,
+                               w->pad_left,      w->pad_bottom,   w->pad_right,      p->extra_rows,
+                               p->extra_columns, p->depth.stride, p->depth.dilation, p->depth.pad_front,
+                               p->depth.pad_back};
+    char numbers[LENGTH(geometry) * sizeof " 2147483647"];
+    for (size_t i = 0, used = 0; i < LENGTH(geometry); i++)
+        used += (size_t)snprintf(numbers + used, sizeof numbers - used, " %zu", geometry[i]);
+    const char *key = format_string(&weights->arena, "filter%s %s\n%s", numbers, identity_of(weights, filter),
+                                    identity_of(weights, bias));
     node->packed = request_form(weights, key, 0, pack, node, NULL);
     return 1 << CONV_FILTER | 1 << CONV_BIAS;
 }
@@ -89,12 +102,16 @@ void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, co
         struct tensor taps = dense(run, filter, filter->type), offsets = dense(run, bias, bias->type);
         own = make(run->node, &taps, &offsets, run->precision);
     }
+    const struct shape *x = &input(run, CONV_X)->shape;
+    halfk_shape shape = halfk_shape_of(pixels);
+    shape.batch = x->dims[0];
     halfk_conv_args args = {
         .conv = own ? own : run->node->packed->conv,
         .input = rows.data,
         .input_ld = (size_t)rows.strides[0],
         .input_type = to_halfk(rows.type),
-        .shape = halfk_shape_of(pixels),
+        .shape = shape,
+        .depth = x->rank == 5 ? x->dims[2] : 1,
         .residual = added.data,
         .residual_ld = (size_t)added.strides[0],
         .activation = activation,

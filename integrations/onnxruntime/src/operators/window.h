@@ -5,11 +5,11 @@
 
 #include "operators/operators.h"
 
-/* An image as halfk reads it: [batch][height][width][channel]. */
+/* An image as halfk reads it: [batch][height][width][channel]. A volume's depth joins its batch. */
 struct tensor pixels_of(struct run *run, const struct tensor *image);
 halfk_shape halfk_shape_of(const struct tensor *pixels);
 struct shape image_shape(halfk_shape shape, size_t axes);
-struct tensor image_of(struct run *run, const struct tensor *pixels, size_t axes);
+struct tensor image_of(struct run *run, const struct tensor *pixels, struct shape shape);
 /* Pixels in the type that the node's result is held in. */
 struct tensor new_pixels(struct run *run, halfk_shape shape);
 

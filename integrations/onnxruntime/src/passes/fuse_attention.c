@@ -17,6 +17,8 @@ struct match {
         size_t operand;
     } scales[MAX_SCALES], masks[MAX_MASKS];
     size_t scale_count, mask_count;
+    const struct node *regrouping; /* a Reshape that the first of those masks, as Swin's, is added under */
+    struct value *restored;        /* the scores, after the Reshape that undoes it */
 };
 
 static struct value *before_casts(struct match *match, struct value *value) {
@@ -145,6 +147,25 @@ static bool match_scores(struct match *match, struct value *scores) {
     return is_found;
 }
 
+static bool match_regrouped_scores(struct match *match, struct value *scores) {
+    const struct node *restore = made_by(scores, OP_RESHAPE),
+                      *add = restore ? made_by_applying(restore->inputs[0], HALFK_ADD) : NULL;
+    for (size_t i = 0; add && i < 2; i++) {
+        struct match trial = *match;
+        trial.regrouping = made_by(add->inputs[i], OP_RESHAPE);
+        trial.restored = scores;
+        if (!trial.regrouping || !masks_operand(add, i)) continue;
+        trial.masks[trial.mask_count++] = (struct step){add, i};
+        add_part(&trial.parts, restore);
+        add_part(&trial.parts, add);
+        add_part(&trial.parts, trial.regrouping);
+        if (!match_scores(&trial, trial.regrouping->inputs[0])) continue;
+        *match = trial;
+        return true;
+    }
+    return false;
+}
+
 /* Where(IsNaN(weights), 0, weights) zeroes the rows that see no key. */
 static const struct node *nan_guard_of(const struct value *value) {
     const struct node *where = made_by(value, OP_WHERE);
@@ -167,7 +188,7 @@ static bool match_weights(struct match *match, struct value *weights) {
     add_part(&match->parts, softmax);
     match->parameters.softmax = softmax->parameters.softmax;
     match->parameters.softmax.zeroes_masked_rows = guard;
-    return match_scores(match, softmax->inputs[0]);
+    return match_scores(match, softmax->inputs[0]) || match_regrouped_scores(match, softmax->inputs[0]);
 }
 
 /* ---- One scale and one mask, from nodes of their own ---- */
@@ -196,19 +217,45 @@ static void gather_scales(struct graph *graph, struct node *before, struct match
     }
 }
 
+static struct value *insert(struct graph *graph, struct node *before, enum op op, union parameters parameters,
+                            struct value *x, struct value *sizes) {
+    struct node *node = add_node(graph, before, before->name, NULL);
+    struct value *result = add_value(graph, before->name, op == OP_SHAPE ? TYPE_I64 : TYPE_F32);
+    rewrite(graph, node, "halfk.Mask", op, parameters, (struct value *[]){x, sizes}, sizes ? 2 : 1);
+    set_outputs(graph, node, &result, 1);
+    return result;
+}
+
+static struct value *shape_of(struct graph *graph, struct node *before, struct value *x) {
+    return insert(graph, before, OP_SHAPE, (union parameters){.shape = {0, MAX_RANK}}, x, NULL);
+}
+
+/* The mask is regrouped the other way, in place of the scores. */
+static struct value *ungrouped(struct graph *graph, struct node *before, struct match *match,
+                               struct value *mask) {
+    union parameters exactly = {.reshape = {.allows_zero = true}};
+    match->inputs[ATTENTION_SCORES] = shape_of(graph, before, match->restored);
+    match->parameters.allows_zero[ATTENTION_SCORES] = true;
+    mask = insert(graph, before, OP_EXPAND, exactly, mask,
+                  shape_of(graph, before, match->regrouping->outputs[0]));
+    return insert(graph, before, OP_RESHAPE, exactly, mask,
+                  shape_of(graph, before, match->regrouping->inputs[0]));
+}
+
 /* A penalty that swallows any score keeps a wholly hidden row uniform, as a Where's fill does. */
 static void gather_masks(struct graph *graph, struct node *before, struct match *match) {
     struct value **mask = &match->inputs[ATTENTION_MASK];
     for (size_t i = match->mask_count; i-- > 0;) {
         struct step step = match->masks[i];
-        if (step.node->op != OP_WHERE && !*mask) {
-            *mask = step.node->inputs[!step.operand];
+        if (step.node->op == OP_WHERE) {
+            *mask = repeat_step(graph, before, "halfk.Mask", step, *mask ? *mask : add_number(graph, 0));
+            struct value **fill = &(*mask)->producer->inputs[3 - step.operand];
+            *fill = add_number(graph, fminf(number_in(*fill), -1e30F));
             continue;
         }
-        *mask = repeat_step(graph, before, "halfk.Mask", step, *mask ? *mask : add_number(graph, 0));
-        if (step.node->op != OP_WHERE) continue;
-        struct value **fill = &(*mask)->producer->inputs[3 - step.operand];
-        *fill = add_number(graph, fminf(number_in(*fill), -1e30F));
+        struct value *added = step.node->inputs[!step.operand];
+        if (i == 0 && match->regrouping) added = ungrouped(graph, before, match, added);
+        *mask = *mask ? insert(graph, before, OP_ELEMENTWISE, step.node->parameters, *mask, added) : added;
     }
 }
 

@@ -1,4 +1,5 @@
-#include "passes/hazards.h"
+/* What must be left for the answer to be the stock provider's. */
+#include "passes/placement.h"
 
 /* What flows through the graph is noted by value. These gather it from some values, and hand it on to others.
  */
@@ -40,14 +41,27 @@ enum {
     BECOMES_ANGLE = 1,
     BECOMES_LOGARITHM = 2,
     BECOMES_LOGARITHM_LATER = 4, /* after a product, such as a bank of filters */
-    BECOMES_DECIBELS = 8         /* the logarithm of its square or its magnitude */
+    BECOMES_DECIBELS = 8,        /* the logarithm of its square or its magnitude */
+    /* These two pass only through nodes that move numbers. */
+    IS_SQUARED = 16,
+    IS_MADE_WHOLE = 32
 };
+
+static unsigned direct_fate(const struct node *node) {
+    if (node->op == OP_CAST) return holds_floats(node->outputs[0]) ? 0 : IS_MADE_WHOLE;
+    if (applies(node, HALFK_POWER) || (applies(node, HALFK_MULTIPLY) && node->inputs[0] == node->inputs[1]))
+        return IS_SQUARED;
+    bool meets_constant =
+        applies(node, HALFK_EQUAL) && (is_constant(node->inputs[0]) || is_constant(node->inputs[1]));
+    return meets_constant || applies(node, HALFK_FLOOR) || applies(node, HALFK_CEILING) ? IS_MADE_WHOLE : 0;
+}
 
 static unsigned fate_of_operands(const struct node *node, unsigned fate) {
     enum { LOGARITHMS = BECOMES_LOGARITHM | BECOMES_LOGARITHM_LATER };
-    if (has_trait(node->op, MULTIPLIES) && !is_outer_product(node))
-        return fate & BECOMES_LOGARITHM ? BECOMES_LOGARITHM_LATER : 0;
-    if (has_trait(node->op, MOVES) || node->op == OP_CAST || node->op == OP_MATMUL) return fate;
+    if (has_trait(node->op, MOVES) || node->op == OP_CAST) return fate;
+    fate &= ~(unsigned)(IS_SQUARED | IS_MADE_WHOLE);
+    if (is_outer_product(node)) return fate;
+    if (has_trait(node->op, MULTIPLIES)) return fate & BECOMES_LOGARITHM ? BECOMES_LOGARITHM_LATER : 0;
     unsigned squared = fate & (LOGARITHMS | BECOMES_DECIBELS) ? BECOMES_DECIBELS : 0;
     if (node->op == OP_REDUCE)
         return node->parameters.reduce.reduction >= HALFK_REDUCE_L1 ? squared : fate & ~BECOMES_ANGLE;
@@ -70,17 +84,29 @@ static unsigned fate_of_operands(const struct node *node, unsigned fate) {
     }
 }
 
-/* A product errs by a share of its largest results. That is many turns of a large angle, and all of a faint
- * band of a spectrum. */
+/* A Fourier transform, written as a convolution of one signal. */
+static bool filters_one_signal(const struct node *node) {
+    return node->op == OP_CONV && node->parameters.window.axes == 1 && node->parameters.window.groups == 1 &&
+           node->inputs[CONV_FILTER]->dims[1] == 1;
+}
+
+/* A product errs by a share of its largest results. That is many turns of a large angle, all of a faint band
+ * of a spectrum, and a whole step of a count that is then truncated. */
 void leave_magnified_products(const struct graph *graph, struct placement *placements) {
     unsigned *fates = NEW(graph->arena, unsigned, graph->value_count);
     FOR_EACH_NODE_BACKWARD (node, graph) {
         unsigned fate = gather_notes(fates, node->outputs, node->output_count);
+        struct placement *placement = &placements[node->id];
         if (node->op == OP_MATMUL && sums_weighted_terms(node) && fate & BECOMES_ANGLE)
-            leave(&placements[node->id], "its results are angles, which need fp32");
-        if (has_trait(node->op, HAS_WEIGHTS) && fate & BECOMES_DECIBELS)
-            leave(&placements[node->id], "its results are a spectrum, whose logarithm needs fp32");
-        add_notes(fates, node->inputs, node->input_count, fate_of_operands(node, fate));
+            leave(placement, "its results are angles, which need fp32");
+        if ((has_trait(node->op, HAS_WEIGHTS) && fate & BECOMES_DECIBELS) ||
+            (filters_one_signal(node) && fate & IS_SQUARED))
+            leave(placement, "its results are a spectrum, whose faint bands need fp32");
+        if (has_trait(node->op, HAS_WEIGHTS) && !is_outer_product(node) && fate & IS_MADE_WHOLE)
+            leave(placement, "its results are made whole numbers, which needs fp32");
+        if (node->op != OP_SHAPE)
+            add_notes(fates, node->inputs, node->input_count,
+                      fate_of_operands(node, fate) | direct_fate(node));
     }
 }
 
@@ -127,11 +153,6 @@ static const unsigned *find_overflows(const struct graph *graph) {
     return notes;
 }
 
-static size_t representative(size_t *links, size_t id) {
-    while (links[id] != id) id = links[id] = links[links[id]];
-    return id;
-}
-
 bool leave_overflowing_edges(const struct graph *graph, struct placement *placements) {
     const unsigned *notes = find_overflows(graph);
     size_t *links = NEW(graph->arena, size_t, graph->node_count);
@@ -140,7 +161,7 @@ bool leave_overflowing_edges(const struct graph *graph, struct placement *placem
         for (size_t i = 0; i < node->input_count && !node->has_subgraphs; i++)
             if (reads_elements(node, i) && node->inputs[i]->type == TYPE_F16 &&
                 notes[node->inputs[i]->id] & MAY_OVERFLOW)
-                links[representative(links, node->inputs[i]->producer->id)] = representative(links, node->id);
+                join_sets(links, node->inputs[i]->producer, node);
     }
     bool *is_split = NEW(graph->arena, bool, graph->node_count), has_left = false;
     FOR_EACH_NODE (node, graph) {

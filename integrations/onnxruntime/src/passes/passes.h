@@ -5,8 +5,14 @@
 #include "base/options.h"
 #include "graph/graph.h"
 
-/* Simplifies and fuses. The results of the graph stay the same, but for rounding. */
-void optimize(struct graph *graph);
+/* Says each thing in one way. It comes before the other passes that rewrite. */
+void simplify(struct graph *graph);
+
+/* The weights that it makes are in `scratch`, and must be packed before that is freed. */
+void fold_scales(struct graph *graph, struct arena *scratch);
+
+/* Fuses. The results of the graph stay the same, but for rounding. */
+void fuse(struct graph *graph);
 
 /* Gives each value of floats its storage. */
 void choose_types(struct graph *graph, const struct options *options);
@@ -27,9 +33,8 @@ struct partitioning {
 /* Chooses the nodes to take from a graph as it was imported, and the sets of them that each run as one. */
 struct partitioning partition(const struct graph *graph, const struct options *options);
 
-/* ---- The steps of optimize() ---- */
+/* ---- The steps of fuse() ---- */
 
-void simplify(struct graph *graph);
 void mark_kept_values(struct graph *graph);
 
 /* It may rewrite the node to do the work of those before it too. They stay for as long as anything needs

@@ -22,7 +22,7 @@ static void square_by_multiplying(struct node *node) {
 /* So that tied weights, which a model transposes, are packed. */
 static void transpose_weights_in_product(struct node *node) {
     const struct node *transpose = node->op == OP_MATMUL ? node->inputs[MATMUL_B]->producer : NULL;
-    if (!swaps_last_axes(transpose) || !weights_of(transpose->inputs[0])) return;
+    if (!transpose || !swaps_last_axes(transpose) || !weights_of(transpose->inputs[0])) return;
     node->inputs[MATMUL_B] = transpose->inputs[0];
     node->parameters.matmul.transposes_b = !node->parameters.matmul.transposes_b;
 }

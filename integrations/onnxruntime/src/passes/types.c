@@ -5,6 +5,8 @@
  *   - it leaves the graph as fp16, or the model casts it to fp16;
  *   - its elements are those of fp16 inputs, so that nothing is rounded; or
  *   - it lies between convolutions, no reader magnifies its rounding, and the run sees that it fits. */
+#include <math.h>
+
 #include "passes/match.h"
 
 /* ---- What a value's readers bear ---- */
@@ -36,6 +38,19 @@ static bool is_gentle(halfk_operation operation) {
     }
 }
 
+/* Whether a batch norm's mean may be many deviations, so that what is left of a value is mostly its error. */
+static bool subtracts_large_mean(const struct node *node) {
+    enum { MEAN = 3, VARIANCE = 4, MOST_DEVIATIONS = 4 };
+    if (!is_constant(input_of(node, MEAN)) || !is_constant(input_of(node, VARIANCE))) return true;
+    const struct tensor *means = &node->inputs[MEAN]->constant->tensor,
+                        *variances = &node->inputs[VARIANCE]->constant->tensor;
+    for (size_t c = 0; c < length_of(means) && c < length_of(variances); c++)
+        if (!(fabsf(float_at(means, c)) <=
+              MOST_DEVIATIONS * sqrtf(float_at(variances, c) + node->parameters.norm.epsilon)))
+            return true;
+    return false;
+}
+
 /* What the node bears in input i, if its results' readers bear `later`. Norms and softmax take differences.
  */
 static enum tolerance tolerance_in(const struct node *node, size_t i, enum tolerance later) {
@@ -48,7 +63,7 @@ static enum tolerance tolerance_in(const struct node *node, size_t i, enum toler
     case OP_CONV_TRANSPOSE: return i == CONV_X ? COARSE : later;
     case OP_NORM:
     case OP_GROUP_NORM: return output_of(node, 1) ? least(later, FINE) : FINE;
-    case OP_BATCH_NORM: return least(later, FINE);
+    case OP_BATCH_NORM: return subtracts_large_mean(node) ? least(later, FINE) : later;
     case OP_ELEMENTWISE: return is_gentle(node->parameters.operation) ? later : EXACT;
     case OP_RESIZE: return i == 0 ? later : EXACT;
     case OP_CAST:
@@ -121,8 +136,7 @@ static enum storage safe_storage(const struct node *node, bool may_be_rounded) {
     if (only_selects(node)) return all_constants(node, is_exact_in_f16) ? STORE_AS_INPUTS : STORE_F32;
     if (!may_be_rounded) return STORE_F32;
     switch (node->op) {
-    case OP_POOL:
-    case OP_RESIZE: return STORE_AS_INPUTS;
+    case OP_POOL: return STORE_AS_INPUTS;
     case OP_CONV:
     case OP_CONV_TRANSPOSE:
     case OP_ELEMENTWISE:
@@ -151,21 +165,32 @@ static enum storage narrow_storage(const struct node *node, const struct value *
     return !may_grow(node) && all_constants(node, is_in_f16_range) ? STORE_AS_INPUTS : STORE_F32;
 }
 
-/* A run sees whether a whole tensor fits fp16. One faint channel may still not, and matters if a later weight
- * is huge. Sound is not narrowed at all, as its phase magnifies any error. */
-static bool may_look(const struct graph *graph) {
-    static const float LARGEST_WEIGHT = 1024;
-    size_t convolutions = 0;
-    FOR_EACH_NODE (node, graph) convolutions += node->op == OP_CONV && node->parameters.window.axes == 2;
-    FOR_EACH_NODE (node, graph) {
-        bool multiplies = has_trait(node->op, HAS_WEIGHTS) ||
-                          (node->op == OP_ELEMENTWISE && node->parameters.operation == HALFK_MULTIPLY);
-        for (size_t i = 0; i < 2 && multiplies && convolutions; i++)
-            if (weights_of(node->inputs[i]) && holds_floats(node->inputs[i]) && !node->outputs[0]->is_kept &&
-                !(largest_magnitude(&weights_of(node->inputs[i])->tensor) <= LARGEST_WEIGHT))
-                return false;
+/* Whether the node might multiply a value by a huge factor. */
+static bool may_amplify(const struct node *node) {
+    static const float LARGEST_FACTOR = 1024, LEAST_EPSILON = 1e-8F;
+    if (node->op == OP_NORM || node->op == OP_GROUP_NORM || (node->op == OP_BATCH_NORM && !node->is_fused))
+        return node->parameters.norm.epsilon < LEAST_EPSILON;
+    halfk_operation operation = node->op == OP_ELEMENTWISE ? node->parameters.operation : HALFK_COPY;
+    bool multiplies =
+        has_trait(node->op, HAS_WEIGHTS) || node->op == OP_BATCH_NORM || operation == HALFK_MULTIPLY;
+    for (size_t i = 0; i < 2 && holds_floats(input_of(node, i)); i++) {
+        const struct constant *weights = weights_of(node->inputs[i]);
+        if (weights && multiplies && !(largest_magnitude(&weights->tensor) <= LARGEST_FACTOR)) return true;
+        for (size_t j = 0; weights && i == 1 && operation == HALFK_DIVIDE && j < length_of(&weights->tensor);
+             j++)
+            if (fabsf(float_at(&weights->tensor, j)) < 1 / LARGEST_FACTOR) return true;
     }
-    return convolutions > 0;
+    return false;
+}
+
+/* A run sees whether a whole tensor fits fp16. A faint part of it may still not, and matters if it is
+ * amplified later. Sound is not narrowed at all, as its phase magnifies any error. */
+static bool may_look(const struct graph *graph) {
+    bool has_images = false;
+    FOR_EACH_NODE (node, graph) has_images |= node->op == OP_CONV && node->parameters.window.axes > 1;
+    FOR_EACH_NODE (node, graph)
+        if (has_images && !node->outputs[0]->is_kept && may_amplify(node)) return false;
+    return has_images;
 }
 
 void choose_types(struct graph *graph, const struct options *options) {

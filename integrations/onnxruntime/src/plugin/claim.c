@@ -105,7 +105,8 @@ static void log_left_nodes(const struct claim *claim, const struct placement *pl
 /* That depends on readers in every partition, so it is settled here, on the whole graph. */
 static void note_compact_tables(struct claim *claim) {
     struct provider *provider = claim->provider;
-    optimize(&claim->graph);
+    simplify(&claim->graph);
+    fuse(&claim->graph);
     const bool *is_compact = find_compact_tables(&claim->graph);
     FOR_EACH_NODE (node, &claim->graph) {
         if (node->op != OP_GATHER || !is_constant(node->inputs[0]) || node->inputs[0]->rank != 2) continue;

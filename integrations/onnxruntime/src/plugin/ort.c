@@ -30,6 +30,7 @@ enum type from_onnx(ONNXTensorElementDataType type) {
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return TYPE_F32;
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: return TYPE_I32;
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return TYPE_I64;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: return TYPE_U8;
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL: return TYPE_BOOL;
     default: return TYPE_NONE;
     }

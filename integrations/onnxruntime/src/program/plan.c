@@ -87,13 +87,15 @@ static void adopt_constants(struct graph *graph, struct weights *weights, const 
 
 /* ---- Plans ---- */
 
-struct plan *make_plans(struct session *session, struct graph *graphs, size_t count) {
+struct plan *make_plans(struct session *session, struct graph *graphs, size_t count, struct arena *scratch) {
     struct plan *plans = NEW(&session->arena, struct plan, count);
     size_t **needed = NEW(&session->arena, size_t *, count);
     for (size_t i = 0; i < count; i++) {
         FOR_EACH_NODE (node, &graphs[i])
             if (node->op == OP_UNKNOWN) fail("%s \"%s\": %s", node->label, node->name, node->refusal);
-        optimize(&graphs[i]);
+        simplify(&graphs[i]);
+        fold_scales(&graphs[i], scratch);
+        fuse(&graphs[i]);
         choose_types(&graphs[i], &session->options);
         plans[i] = (struct plan){session, session->plan_count++, .graph = &graphs[i]};
         list_steps(&plans[i]);

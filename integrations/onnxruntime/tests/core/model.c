@@ -107,7 +107,8 @@ static enum type infer_type(const struct description *onnx, struct value *const 
         return int_attribute(onnx, "to", 0) == ONNX_FLOAT16 ? TYPE_F16 : TYPE_F32;
     if (strcmp(onnx->type, "Shape") == 0 || strcmp(onnx->type, "ArgMax") == 0) return TYPE_I64;
     if (strcmp(onnx->type, "Equal") == 0 || strcmp(onnx->type, "IsNaN") == 0) return TYPE_BOOL;
-    return inputs[strcmp(onnx->type, "Where") == 0]->type;
+    const struct value *operand = inputs[strcmp(onnx->type, "Where") == 0];
+    return operand ? operand->type : TYPE_NONE;
 }
 
 static struct value *read_node(struct model *model, const char **text) {
@@ -171,7 +172,7 @@ static void write_log(const void *context, enum log_level level, const char *lin
 
 static void plan_model(void *argument) {
     struct model *model = argument;
-    model->plan = make_plans(&model->session, &model->graph, 1);
+    model->plan = make_plans(&model->session, &model->graph, 1, model->graph.arena);
 }
 
 const char *run_model(struct model *model) {

@@ -1,4 +1,4 @@
-/* What optimize() makes of small graphs. */
+/* What simplify() and fuse() make of small graphs. */
 #include "model.h"
 
 static void expect(const char *nodes, const char *steps) {
@@ -28,7 +28,8 @@ static void expect(const char *nodes, const char *steps) {
     INTEGERS(model, "last", -1);
     INTEGERS(model, "sizes", 2, 2, 2, 2);
     write_nodes(model, nodes);
-    optimize(&model->graph);
+    simplify(&model->graph);
+    fuse(&model->graph);
     assert_string_equal(labels(model), steps);
     free_model(model);
 }

@@ -6,8 +6,7 @@ static fusion *const fusions[] = {
     fuse_rotary,   fuse_activation, fuse_followers,
 };
 
-void optimize(struct graph *graph) {
-    simplify(graph);
+void fuse(struct graph *graph) {
     for (size_t i = 0; i < LENGTH(fusions); i++) {
         mark_kept_values(graph);
         FOR_EACH_NODE (node, graph)
