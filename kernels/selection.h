@@ -7,6 +7,18 @@
 
 #include "sets.h"
 
+#include <stdatomic.h>
+
+/* The forced kernel, until it has run. */
+extern const void *_Atomic halfk_awaited_kernel;
+
+/* A kernel's main function starts with this, so that a test can tell that forcing it took effect. */
+#define NOTE_RUN(name) note_run(&KERNEL(name))
+INLINE void note_run(const void *kernel) {
+    if (atomic_load_explicit(&halfk_awaited_kernel, memory_order_relaxed) == kernel)
+        halfk_awaited_kernel = NULL;
+}
+
 /* A list of these has the best first, and ends with one that is all zero. */
 struct kernel_choice {
     const char *name;

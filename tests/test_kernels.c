@@ -72,6 +72,14 @@ static void check_with_kernel(const char *name, size_t index) {
     }
 }
 
+/* A thin run may have missed the few problems that a kernel can compute. */
+static void expect_to_have_run(const char *name) {
+    const struct family *family;
+    for (size_t i = 0; !halfk_forced_kernel_has_run() && (family = family_at(i)); i++)
+        check_samples(family, 0, 1);
+    expect(halfk_forced_kernel_has_run(), "%s was forced, but never ran", name);
+}
+
 TEST(every_kernel_matches_the_reference_when_it_is_forced) {
     struct kernels all = runnable_kernels(), below = kernels_below();
     for (size_t i = 0; i < all.count; i++) {
@@ -79,7 +87,9 @@ TEST(every_kernel_matches_the_reference_when_it_is_forced) {
         printf("Forcing %s\n", all.names[i]);
         fflush(stdout);
         expect_ok(halfk_force_kernel(all.names[i]));
+        expect(!halfk_forced_kernel_has_run(), "%s ran before any call", all.names[i]);
         check_with_kernel(all.names[i], i);
+        expect_to_have_run(all.names[i]);
     }
 }
 

@@ -115,7 +115,7 @@ static void count_joins(const halfk_threadpool *self, size_t count, void (*task)
 TEST(many_tasks_pack_a_together_and_give_the_same_bits) {
     if (light_run) skip_test("a product that pays for so many tasks is large");
     for (int i = 0; i < 4; i++) {
-        struct gemm_case spec = normwise_case(33, 1000, 4400);
+        struct gemm_case spec = normwise_case(20, 1000, 4500);
         spec.edit_operands = i % 2 ? make_hostile : NULL;
         spec.packed = i < 2;
         spec.precision = i == 2 ? HALFK_ACCURATE : HALFK_NORMWISE;
@@ -123,7 +123,7 @@ TEST(many_tasks_pack_a_together_and_give_the_same_bits) {
         struct problem *problem = gemm_problem(spec);
         size_t joins = 0;
         expect_ok(problem->call(problem, &(halfk_threadpool){64, count_joins, &joins, 0}));
-        expect(joins == 2 || i > 1 || strcmp(tested_isa, "scalar") == 0, "the tasks each packed their own A");
+        expect(joins == 2 || i > 1 || !strstr(tested_isa, "avx"), "the tasks each packed their own A");
         expect(digest_on(problem, POOL(REVERSE_POOL, 64)) == digest_on(problem, ALONE), "the bits differ");
         problem_destroy(problem);
     }

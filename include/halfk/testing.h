@@ -16,6 +16,9 @@ HALFK_API const char *halfk_kernel_name(size_t i);
  * there. NULL undoes that. A name that halfk_kernel_name does not give is an error. */
 HALFK_API halfk_status halfk_force_kernel(const char *name);
 
+/* Whether the forced kernel has run since it was forced. */
+HALFK_API bool halfk_forced_kernel_has_run(void);
+
 /* The i-th feature that can be masked, such as "avx512_vnni", or NULL past the last. */
 HALFK_API const char *halfk_feature_name(size_t i);
 

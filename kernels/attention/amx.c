@@ -199,6 +199,7 @@ INLINE size_t keys_seen(const struct block *b, size_t lane, size_t vectors) {
 }
 
 static void add_block(const struct block *b) {
+    NOTE_RUN(split_attention);
     configure_tiles();
     for (size_t lane = 0; lane < b->queries; lane += CHUNK) {
         struct pair p = {b, lane, smaller(PAIR, divide_up(b->queries - lane, LANES)),

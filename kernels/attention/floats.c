@@ -157,7 +157,10 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
     add_values(b, lanes);
 }
 
-static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
+static void add_block(const struct block *b) {
+    NOTE_RUN(float_attention);
+    add_by_lanes(b, TILE_VECTORS, add_lanes);
+}
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
     (void)tuning;

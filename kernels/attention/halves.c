@@ -78,7 +78,10 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
     add_values(b, lanes);
 }
 
-static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
+static void add_block(const struct block *b) {
+    NOTE_RUN(half_attention);
+    add_by_lanes(b, TILE_VECTORS, add_lanes);
+}
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_FAST; }
 

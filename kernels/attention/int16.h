@@ -160,7 +160,10 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
     }
 }
 
-static void add_block(const struct block *b) { add_by_lanes(b, TILE_VECTORS, add_lanes); }
+static void add_block(const struct block *b) {
+    NOTE_RUN(METHOD);
+    add_by_lanes(b, TILE_VECTORS, add_lanes);
+}
 
 static void pack_queries(const strip_row *columns, size_t head_size, size_t queries, char *packed) {
     SCALING.pack_queries(columns, head_size, queries, packed);

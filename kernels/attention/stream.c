@@ -146,6 +146,7 @@ INLINE void multiply_keys_of(const float *queries, size_t query_count, struct so
 }
 
 static void multiply_keys(const float *queries, size_t query_count, const struct rows *k, float *products) {
+    NOTE_RUN(attention_stream);
     WITH_SOURCE(source, k, multiply_keys_of(queries, query_count, source, products));
 }
 

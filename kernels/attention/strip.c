@@ -41,6 +41,7 @@ NOINLINE void gather_square(const struct query_rows *rows, size_t first_row, str
 
 static void transpose(const struct query_rows *rows, struct range elements, size_t bytes_ahead,
                       strip_row *columns) {
+    NOTE_RUN(attention_strip);
     const struct query_rows from = *rows;
     const bool is_contiguous = from.element_stride == (ptrdiff_t)element_bytes(from.reading);
     for (size_t lane = 0; lane < padded_size(from.count); lane += LANES) {

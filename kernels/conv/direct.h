@@ -100,6 +100,7 @@ NOINLINE void run_narrow_tile(const struct direct_block *block, size_t pixel, si
 }
 
 static void multiply(const struct direct_block *block) {
+    NOTE_RUN(METHOD);
     for (size_t column = 0; column < block->columns; column += WIDEST * LANES)
         for (size_t pixel = 0; pixel < block->pixels; pixel += PIXELS)
             (block->columns - column > LANES ? run_wide_tile : run_narrow_tile)(block, pixel, column);

@@ -1,4 +1,6 @@
 /* Direct convolution by FMA. */
+#define METHOD direct_float
+
 #include "contract.h"
 #include "simd/vector.h"
 
@@ -13,4 +15,4 @@ INLINE vfloat biased(const struct direct_block *block, size_t column, vsum sum, 
 
 #include "direct.h"
 
-const struct direct_kernels KERNEL(direct_float) = {HAS_MASKS ? 1 : LANES, .multiply = multiply};
+const struct direct_kernels KERNEL(METHOD) = {HAS_MASKS ? 1 : LANES, .multiply = multiply};

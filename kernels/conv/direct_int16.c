@@ -1,4 +1,6 @@
 /* Direct convolution in int16, with one scale for a whole band. docs/conv.md proves its bound. */
+#define METHOD direct_int16
+
 #include "contract.h"
 #include "pairs.h"
 #include "simd/spans.h"
@@ -113,4 +115,4 @@ static float scale_band(const struct band_scaling *band) {
     return sum_windows(band, 3 * most_score).has_low ? 0 : step;
 }
 
-const struct direct_kernels KERNEL(direct_int16) = {HAS_MASKS ? 1 : LANES, multiply, scale_band};
+const struct direct_kernels KERNEL(METHOD) = {HAS_MASKS ? 1 : LANES, multiply, scale_band};

@@ -66,6 +66,7 @@ INLINE void run_tile(const struct gemm_block *block, const char *const *rows, si
 
 /* It needs the block's `sums` and segment_offsets. A short last tile repeats its last row. */
 static void multiply(const struct gemm_block *shared) {
+    NOTE_RUN(few_outputs);
     const struct gemm_block block = *shared; /* a copy, which the stores cannot alias */
     for (size_t first = 0; first < block.tile.rows; first += ROWS) {
         size_t height = smaller(ROWS, block.tile.rows - first);

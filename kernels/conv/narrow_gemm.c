@@ -96,6 +96,7 @@ INLINE void run_strip(const size_t vectors, const struct strip *strip) {
 
 /* It needs the block's `sums` and segment_offsets, and a B that is in panels. */
 static void multiply(const struct gemm_block *block) {
+    NOTE_RUN(narrow_gemm);
     struct strip strip = {block, .b = block->workspace,
                           .finishes_quickly = block->epilogue && only_adds(block->epilogue)};
     for (; strip.column < block->tile.columns; strip.column += strip.columns) {

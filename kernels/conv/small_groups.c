@@ -50,6 +50,7 @@ INLINE void collect_turns(vfloat sums[SUMS], const struct group_block *block, si
 }
 
 static void multiply(const struct group_block *shared) {
+    NOTE_RUN(small_groups);
     const struct group_block block = *shared;
     for (size_t pixel = 0; pixel < block.pixels; pixel += PIXELS) {
         for (size_t turn = 0; turn < block.turns; turn += TURN_STEP) {

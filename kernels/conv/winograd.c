@@ -91,6 +91,7 @@ INLINE void from_patch(const size_t height, const size_t width, const halfk_type
 }
 
 INLINE void to_pixels(const size_t height, const size_t width, const struct tile_sums summed) {
+    NOTE_RUN(winograd);
     const size_t lines = patch_size(height), columns = patch_size(width);
     for (size_t tile = 0; tile < summed.tiles; tile++) {
         for (size_t first = 0; first < summed.channels; first += LANES) {

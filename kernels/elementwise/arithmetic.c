@@ -78,6 +78,7 @@ INLINE void compute_rows(struct block block, struct formula formula, halfk_type 
  * their own. */
 static void compute(const struct formula *formula, const struct plane *a, const struct plane *b,
                     const struct plane *output, size_t rows, size_t columns) {
+    NOTE_RUN(arithmetic);
     struct block block = {a, b, output, rows, columns};
     bool is_bare = SPAN_VECTORS > 1 && formula->activation.kind == HALFK_IDENTITY;
     bool has_halves = a->type == HALFK_F16 && b->type == HALFK_F16 && output->type == HALFK_F16;

@@ -127,6 +127,7 @@ NOINLINE void cast_chunks(halfk_type from, const void *source, halfk_type to, vo
 
 /* A long row's last chunk overlaps the one before, and a short row goes through copies. */
 static void cast(const struct plane *source, const struct plane *destination, size_t rows, size_t columns) {
+    NOTE_RUN(casts);
     if (source->row_stride == (ptrdiff_t)columns && destination->row_stride == (ptrdiff_t)columns) {
         columns *= rows;
         rows = 1;

@@ -161,6 +161,7 @@ INLINE void map_rows(stream_loop *loop, int operation, const struct plane planes
 }
 
 static void on_floats(int operation, const struct plane planes[TENSORS], size_t rows, size_t columns) {
+    NOTE_RUN(functions);
     map_rows(map_floats, operation, planes, rows, columns, sizeof(float));
 }
 

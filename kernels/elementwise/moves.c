@@ -199,6 +199,7 @@ INLINE void move_as(const struct plane *source, const struct plane *destination,
 }
 
 static void move(const struct plane *source, const struct plane *destination, size_t rows, size_t columns) {
+    NOTE_RUN(moves);
     switch (size_of_any(source->type)) {
     case 1: move_as(source, destination, rows, columns, 1); break;
     case 2: move_as(source, destination, rows, columns, 2); break;

@@ -116,6 +116,7 @@ INLINE bool suits_bands(const struct epilogue *e, halfk_tile tile) {
 
 /* Either way gives the same bits. */
 void KERNEL(finish)(const struct epilogue *e, const float *sums, size_t sums_stride, halfk_tile tile) {
+    NOTE_RUN(epilogue);
     static const halfk_activation_kind cheap[] = {HALFK_IDENTITY, HALFK_RELU, HALFK_CLIP, HALFK_HARD_SWISH};
     UNROLLED (i, COUNT_OF(cheap)) {
         if (e->activation.kind != cheap[i] || !suits_bands(e, tile)) continue;

@@ -6,6 +6,8 @@
  * rewritten as one of high digits and one of low ones. In place of a correction, a run of A has its
  * `roughness`, the norm of its low digits over its own, and a run of B has the roughness that it can
  * `tolerate`. */
+#define METHOD digit_gemm
+
 #include "amx_tiles.h"
 #include "cursor.h"
 #include "int16_scaling.h"
@@ -275,7 +277,7 @@ static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
            is_mostly_filled(shape, CHUNK);
 }
 
-const struct gemm_method KERNEL(digit_gemm) = {
+const struct gemm_method KERNEL(METHOD) = {
     .precisions = PRECISION_BIT(HALFK_NORMWISE),
     .traits = INTEGERS | MATRIX_UNIT,
     .b_form = B_PRIVATE,

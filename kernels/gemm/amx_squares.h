@@ -121,6 +121,7 @@ INLINE bool is_mostly_filled(const struct gemm_shape *shape, size_t chunk) {
 
 /* The tiles are configured and released here, since other code may use them between any two blocks. */
 static void multiply(const struct gemm_block *block) {
+    NOTE_RUN(METHOD);
     uint8_t slots[SQUARE_ROWS];
     configure_tiles();
     for (size_t column = 0; column < block->tile.columns; column += SQUARE_COLUMNS) {

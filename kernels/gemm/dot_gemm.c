@@ -84,6 +84,7 @@ static void deliver_strip(const struct gemm_block *block, halfk_tile tile, float
 }
 
 static void multiply(const struct gemm_block *block) {
+    NOTE_RUN(dot_gemm);
     _Alignas(vfloat) float results[ROWS * STRIP] = {0};
     size_t rows = divide_up(block->tile.rows, divide_up(block->tile.rows, ROWS));
     for (size_t column = 0; column < block->tile.columns; column += STRIP) {

@@ -1,5 +1,7 @@
 /* GEMM by Arm's FMLAL, which adds exact products of halves to fp32 sums. Neither operand is converted, and
  * the sums have the same bits as the FMA method's. */
+#define METHOD widening_gemm
+
 #include "cursor.h"
 
 #include <string.h>
@@ -74,7 +76,7 @@ INLINE void add_rest(const struct tile_shape shape, vfloat *sums, struct tile_cu
 
 #include "strips.h"
 
-const struct gemm_method KERNEL(widening_gemm) = {
+const struct gemm_method KERNEL(METHOD) = {
     .precisions = ANY_PRECISION,
     .traits = ROUNDS_A | ROUNDS_B,
     .b_form = B_HALVES,

@@ -171,6 +171,7 @@ static void convert_columns(const struct conversion *shared) {
 }
 
 static void convert(const struct conversion *c) {
+    NOTE_RUN(packing);
     c->source.layout == HALFK_TRANSPOSED ? convert_columns(c) : convert_rows(*c);
     for (size_t column = round_up_to_power(c->columns, LANES); c->fills_panels && column % PANEL;
          column += LANES)

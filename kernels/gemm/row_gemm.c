@@ -78,6 +78,7 @@ static void run_tile(const struct gemm_block *block, halfk_tile tile) {
 }
 
 static void multiply(const struct gemm_block *block) {
+    NOTE_RUN(row_gemm);
     const size_t strip = block->tile.rows == 1 ? ROOM : ROOM / 4;
     for (size_t column = 0; column < block->tile.columns; column += strip)
         for (size_t row = 0; row < block->tile.rows; row += MOST_A_ROWS)

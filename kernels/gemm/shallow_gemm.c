@@ -128,6 +128,7 @@ INLINE void run_strip(const size_t vectors, const struct shallow_product *p, str
 }
 
 static void multiply(const struct shallow_product *p) {
+    NOTE_RUN(shallow_gemm);
     _Alignas(CACHE_LINE) float a[ROOM], b[ROOM];
     const halfk_tile whole = p->tile;
     const size_t most_rows = p->k <= 32 ? ROOM / 32 : p->k <= 64 ? ROOM / 64 : ROOM / 128;

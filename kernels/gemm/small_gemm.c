@@ -50,6 +50,7 @@ INLINE void multiply_as(const halfk_type a_type, const halfk_type b_type,
 }
 
 static void multiply(const struct small_product *product) {
+    NOTE_RUN(small_gemm);
     if (product->a_type == HALFK_F16 && product->b_type == HALFK_F16)
         multiply_as(HALFK_F16, HALFK_F16, product);
     else

@@ -131,6 +131,7 @@ static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, 
 }
 
 static void multiply(const struct gemm_block *block) {
+    NOTE_RUN(METHOD);
     size_t tiles = divide_up(block->tile.rows, TILE_ROWS), columns = block->tile.columns;
     bool finishes_quickly = block->epilogue && only_adds(block->epilogue);
     for (size_t column = 0, vectors; column < columns; column += vectors * VECTOR_COLUMNS) {

@@ -26,6 +26,7 @@ typedef double two_vdoubles __attribute__((vector_size(2 * sizeof(vfloat))));
 INLINE vfloat magnitudes_of(vfloat x) { return (vfloat)((vint)x & INT32_MAX); }
 
 static bool reaches(const void *line, halfk_type type, size_t count, float limit) {
+    NOTE_RUN(weights);
     const vint least = (vint)splat(limit), most = (vint)splat(FLT_MAX);
     vint found = {0};
     FOR_WEIGHTS(line, type, count,

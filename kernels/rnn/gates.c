@@ -23,6 +23,7 @@ INLINE vfloat lstm_gate(const struct gate_step *s, const size_t gate, size_t i, 
 
 /* In two loops, since one chain of dependent functions would be too long for its turns to overlap. */
 static void lstm(const struct gate_step *step) {
+    NOTE_RUN(rnn_gates);
     const struct gate_step s = *step;
     ROLLED for (size_t i = 0; i < s.size; i += LANES) {
         vfloat cell = load_f32(s.cell + i),

@@ -255,6 +255,7 @@ static const float *widen(halfk_type type, const void *weights, size_t count, fl
 }
 
 static void norm(const void *norm_problem, struct range rows, float *scratch) {
+    NOTE_RUN(norm);
     const struct norm_problem *p = norm_problem;
     size_t columns = p->args.columns, step = rows_in_batch(columns * size_of(p->args.input_type));
     struct transform t = {.gain = p->args.gain,

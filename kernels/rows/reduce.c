@@ -306,6 +306,7 @@ static void reduce_short_rows(const struct reduce_problem *p, struct range rows,
 }
 
 static void reduce(const void *reduce_problem, struct range strips, float *scratch) {
+    NOTE_RUN(reduce);
     const struct reduce_problem *p = reduce_problem;
     if (has_short_rows(&p->args))
         reduce_short_rows(p, strips, scratch);

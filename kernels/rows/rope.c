@@ -81,6 +81,7 @@ INLINE void rotate_tokens(const halfk_rope_args args, const struct storage stora
 }
 
 static void rope(const void *rope_args, struct range tokens, float *scratch) {
+    NOTE_RUN(rope);
     const halfk_rope_args *args = rope_args;
     (void)scratch;
     bool has_bf16 = args->table_type == HALFK_BF16;

@@ -173,6 +173,7 @@ INLINE void run_bands(const struct softmax_problem p, struct range rows, float *
 }
 
 static void softmax(const void *softmax_problem, struct range rows, float *scratch) {
+    NOTE_RUN(softmax);
     const struct softmax_problem *p = softmax_problem;
     if (SPAN_VECTORS > 1 && p->args.columns <= MOST_COLUMNS_ABREAST)
         WITH_STORAGE(storage, p->args, false, run_bands(*p, rows, scratch, storage, ROWS_ABREAST));

@@ -6,6 +6,13 @@
 
 #include <string.h>
 
+/* The portable set is worth less code. */
+#if defined(HALFK_SCALAR_SIMD_H)
+#define PARTIAL __attribute__((unused)) NOINLINE
+#else
+#define PARTIAL INLINE
+#endif
+
 typedef uint64_t vwords __attribute__((vector_size(sizeof(vfloat))));
 
 enum { WORD_HALVES = 4, WORDS = sizeof(vwords) / sizeof(uint64_t) };
@@ -40,11 +47,11 @@ INLINE void store_words(void *destination, vwords words, size_t count, const siz
     }
 }
 
-INLINE vushort load_bits_part(const void *source, size_t count) {
+PARTIAL vushort load_bits_part(const void *source, size_t count) {
     return (vushort)load_words(source, count, WORDS);
 }
 
-INLINE void store_bits_part(void *destination, vushort x, size_t count) {
+PARTIAL void store_bits_part(void *destination, vushort x, size_t count) {
     store_words(destination, (vwords)x, count, WORDS);
 }
 
@@ -56,17 +63,17 @@ INLINE void store_f32_part(void *destination, vfloat x, size_t count) {
     store_bits_part(destination, (vushort)x, count * 2);
 }
 
-INLINE vfloat load_f16_part(const void *source, size_t count) {
+PARTIAL vfloat load_f16_part(const void *source, size_t count) {
     vwords halves = load_words(source, count, WORDS / 2);
     return load_f16(&halves);
 }
 
-INLINE vfloat load_bf16_part(const void *source, size_t count) {
+PARTIAL vfloat load_bf16_part(const void *source, size_t count) {
     vwords halves = load_words(source, count, WORDS / 2);
     return load_bf16(&halves);
 }
 
-INLINE void store_f16_part(void *destination, vfloat x, size_t count) {
+PARTIAL void store_f16_part(void *destination, vfloat x, size_t count) {
     vwords halves = {0};
     store_f16(&halves, x);
     store_words(destination, halves, count, WORDS / 2);

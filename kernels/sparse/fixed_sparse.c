@@ -4,7 +4,10 @@
 
 #include "sparse_rows.h"
 
-static void sum_rows(const struct sparse_task *task) { sum_large_blocks(HALFK_I16, task); }
+static void sum_rows(const struct sparse_task *task) {
+    NOTE_RUN(fixed_sparse);
+    sum_large_blocks(HALFK_I16, task);
+}
 
 /* The compiler vectorises these loops. */
 static void finish(const struct fixed_epilogue *shared_epilogue, int32_t *restrict sums, size_t first_row,

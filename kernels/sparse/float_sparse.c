@@ -50,6 +50,7 @@ INLINE void store_row_sums(const struct block_form form, float *rows, chunk_sums
 #include "sparse_rows.h"
 
 static void sum_rows(const struct sparse_task *task) {
+    NOTE_RUN(float_sparse);
     if (task->blocks->type == HALFK_F16)
         sum_large_blocks(HALFK_F16, task);
     else

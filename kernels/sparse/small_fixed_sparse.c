@@ -30,6 +30,9 @@ INLINE number long_dot(const struct block_form form, const int16_t *weights, con
 
 #include "small_blocks.h"
 
-static void sum_rows(const struct sparse_task *task) { sum_small_blocks(HALFK_I16, task); }
+static void sum_rows(const struct sparse_task *task) {
+    NOTE_RUN(small_fixed_sparse);
+    sum_small_blocks(HALFK_I16, task);
+}
 
 const struct sparse_kernels KERNEL(small_fixed_sparse) = {sum_rows};

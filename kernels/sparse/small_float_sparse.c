@@ -31,6 +31,7 @@ INLINE number long_dot(const struct block_form form, const void *weights, const 
 #include "small_blocks.h"
 
 static void sum_rows(const struct sparse_task *task) {
+    NOTE_RUN(small_float_sparse);
     if (task->blocks->type == HALFK_F16)
         sum_small_blocks(HALFK_F16, task);
     else

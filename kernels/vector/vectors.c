@@ -37,7 +37,10 @@ INLINE float dot(const halfk_type type, const void *a, const void *b, size_t cou
     return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-static float dot_f16(const void *a, const void *b, size_t count) { return dot(HALFK_F16, a, b, count); }
+static float dot_f16(const void *a, const void *b, size_t count) {
+    NOTE_RUN(vectors);
+    return dot(HALFK_F16, a, b, count);
+}
 static float dot_f32(const float *a, const float *b, size_t count) { return dot(HALFK_F32, a, b, count); }
 
 const struct vector_kernels KERNEL(vectors) = {narrow, widen, dot_f16, dot_f32};

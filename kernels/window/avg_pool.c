@@ -55,7 +55,10 @@ INLINE void average(const struct pool_block *block, const halfk_type input_type,
                (struct pass){input_type, output_type, .reads_whole = false}, block);
 }
 
-static void f16_to_f16(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F16); }
+static void f16_to_f16(const struct pool_block *block) {
+    NOTE_RUN(avg_pool);
+    average(block, HALFK_F16, HALFK_F16);
+}
 static void f16_to_f32(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F32); }
 static void f32_to_f16(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F16); }
 static void f32_to_f32(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F32); }

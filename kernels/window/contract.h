@@ -22,6 +22,8 @@ struct depthwise_problem {
     size_t input_ld;                    /* elements between pixels */
     const void *filter;                 /* [window height][window width][channels * multiplier] */
     halfk_type input_type, filter_type; /* F16 or F32; the filter and the bias may be BF16 too */
+    bool
+        rounds_input; /* from F32 to fp16, as a convolution may have to; only kernels that copy it are able */
     /* A matrix with a row for each pixel. The residual may be c itself. alpha is 1, and beta 0. */
     struct epilogue output;
 };

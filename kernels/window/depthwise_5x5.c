@@ -21,6 +21,7 @@ static bool is_able(const struct depthwise_problem *p, struct depthwise_needs *n
 }
 
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(depthwise_5x5);
     (void)scratch;
     convolve_in_bands(p, region,
                       undilated_stride(&p->geometry.down) == 1

@@ -25,7 +25,8 @@ INLINE vfloat sum_of(const struct depthwise_problem *p, const struct channels *c
         ROLLED for (size_t column = columns.first; column < end_of(columns); column++) {
             const size_t pixel = first_pixel + column * (size_t)g->across.dilation,
                          tap = row * (size_t)g->across.taps + column;
-            vfloat inputs = load_as(p->input_type, p->input, pixel * p->input_ld + c->first_input, c->inputs);
+            vfloat inputs = load_rounded(p->input_type, p->rounds_input, p->input,
+                                         pixel * p->input_ld + c->first_input, c->inputs);
             vfloat weights =
                 load_weights(p->filter_type, p->filter, tap * output_channels(p) + c->first, c->count);
             sum = multiply_add(permute(inputs, c->sources), weights, sum);
@@ -35,6 +36,7 @@ INLINE vfloat sum_of(const struct depthwise_problem *p, const struct channels *c
 }
 
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(plain_depthwise);
     const struct geometry *g = &p->geometry;
     vfloat *sums = scratch;
     for (size_t channel = region->channels.first; channel < end_of(region->channels); channel += LANES) {

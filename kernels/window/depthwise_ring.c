@@ -220,6 +220,7 @@ static size_t longest_strip(const struct geometry *g) {
 }
 
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(ring_depthwise);
     const size_t longest = longest_strip(&p->geometry);
     struct block block;
     struct ring ring;

@@ -28,6 +28,7 @@ static bool is_able(const struct depthwise_problem *p, struct depthwise_needs *n
 }
 
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(sliding_depthwise);
     (void)scratch;
     convolve_in_bands(p, region, bands_for(p));
 }

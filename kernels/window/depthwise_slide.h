@@ -223,7 +223,7 @@ INLINE bool fills_bands(const struct geometry *g) {
 
 INLINE bool can_slide(const struct depthwise_problem *p, struct depthwise_needs *needs) {
     *needs = (struct depthwise_needs){.column_step = LONGEST_SLIDE / 2};
-    return p->geometry.input.channels >= TERM_LANES && keeps_precision(p);
+    return p->geometry.input.channels >= TERM_LANES && keeps_precision(p) && !p->rounds_input;
 }
 
 /* Where pixels crowd the caches, a short slide soon moves on to their next lines, which lie in other sets. */

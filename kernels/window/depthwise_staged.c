@@ -294,6 +294,13 @@ static void copy_lines(float *destination, const struct depthwise_problem *p, si
             store_f32(destination + line * c.destination_line + i * c.destination_step, x);
         }
     }
+    if (!p->rounds_input) return;
+    ROLLED for (size_t line = 0; line < c.lines; line++) {
+        ROLLED for (size_t i = 0; i < c.vectors; i++) {
+            float *copy = destination + line * c.destination_line + i * c.destination_step;
+            store_f32(copy, rounded_to_half(load_f32(copy)));
+        }
+    }
 }
 
 /* The floats from `first` to `end` of each line, and up to a vector more. */
@@ -498,6 +505,7 @@ static void finish_in_memory(const struct patch *patch) {
 }
 
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(staged_depthwise);
     struct layout layout;
     lay_out(&layout, p);
     const size_t period = layout.down.period;
@@ -556,7 +564,8 @@ static bool fills_lanes(const struct depthwise_problem *p) {
 }
 
 static bool suits(const struct depthwise_problem *p) {
-    if (PLAIN_LOOPS || (p->geometry.input.channels < LANES && !HAS_MASKS)) return true; /* tiles are unable */
+    if (PLAIN_LOOPS || p->rounds_input || (p->geometry.input.channels < LANES && !HAS_MASKS))
+        return true; /* tiles are unable */
     return output_channels(p) < 2 * LANES && output_channels(p) != LANES && fills_lanes(p);
 }
 

@@ -94,6 +94,7 @@ INLINE void convolve_pixels(const struct convolution *c, const struct window_tab
 }
 
 static void convolve_table(const struct window_table *table, struct epilogue *output) {
+    NOTE_RUN(depthwise_table);
     const halfk_f16 *bias = output->bias;
     output->bias = NULL;
     const struct convolution c = {output, !PLAIN_LOOPS && only_adds(output), table->filter, bias,

@@ -256,6 +256,7 @@ static void set_walk(struct walk *walk, const struct depthwise_problem *p, const
 /* A patch's rows find most of their inputs in L1, unless those share a few of its sets, or a long stride
  * leaves the rows few in common. */
 static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+    NOTE_RUN(tiled_depthwise);
     struct walk walk;
     (void)scratch;
     set_walk(&walk, p, region);
@@ -286,7 +287,7 @@ static bool suits(const struct depthwise_problem *p) {
 
 static bool is_able(const struct depthwise_problem *p, struct depthwise_needs *needs) {
     *needs = (struct depthwise_needs){.column_step = LONGEST_TILE};
-    return (p->geometry.input.channels >= TERM_LANES || HAS_MASKS) && keeps_precision(p);
+    return (p->geometry.input.channels >= TERM_LANES || HAS_MASKS) && keeps_precision(p) && !p->rounds_input;
 }
 
 const struct depthwise_kernel KERNEL(tiled_depthwise) = {suits, is_able, convolve};

@@ -55,6 +55,7 @@ INLINE void max_of_slice(const struct pass pass, const struct taps *taps, const 
 }
 
 static void f16_to_f16(const struct pool_block *block) {
+    NOTE_RUN(max_pool);
     pool_block(max_of_slice, HALVES, WIDE_SLICE, (struct pass){HALFK_F16, HALFK_F16, .reads_whole = false},
                block);
 }

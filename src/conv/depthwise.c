@@ -27,6 +27,8 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                                               .filter = conv->weights,
                                               .input_type = call->input_type,
                                               .filter_type = conv->depthwise_type,
+                                              .rounds_input =
+                                                  conv_rounds(conv) && call->input_type == HALFK_F32,
                                               .output = call->output};
     return halfk_run_depthwise(call->name, &problem, threads);
 }

@@ -241,13 +241,14 @@ void halfk_share_gemm(struct gemm_plan *plan, size_t tasks) {
 }
 
 bool halfk_share_gemm_and_a(struct gemm_plan *plan, size_t tasks) {
-    enum { CYCLES_TO_JOIN = 8000, MOST_BYTES_FOR_A_TASK = 256 << 10 };
+    enum { CYCLES_TO_JOIN = 8000 };
     const struct gemm_problem *p = &plan->problem;
     if (tasks <= 1) return false;
     struct gemm_plan together = *plan;
     const double apart = cut_for_tasks(plan, tasks, to_pack_a), values = (double)p->m * (double)p->k;
-    if (plan->route != BY_BLOCKS || p->is_swapped ||
-        values * (double)plan->a_stride / (double)plan->depth > (double)tasks * MOST_BYTES_FOR_A_TASK)
+    if (plan->route != BY_BLOCKS || p->is_swapped) return false;
+    /* From beyond L2, packed rows arrive no sooner than a task could pack its own. */
+    if (values * (double)plan->a_stride / (double)plan->depth > 0.75 * (double)cache_bytes(plan))
         return false;
     double packing = CYCLES_TO_JOIN + to_pack_a * values / (double)tasks;
     if (packing + cut_for_tasks(&together, tasks, to_read_packed_a) > 0.97 * apart) return false;

@@ -37,6 +37,7 @@ static struct tuning tuning;
 
 static _Atomic feature_set cap = ~(feature_set)0, mask;
 static const struct kernel_choice *_Atomic forced;
+const void *_Atomic halfk_awaited_kernel;
 
 /* Whether detection has run, and whether AMX has been asked for. This spares calls the halfk_run_once. */
 static atomic_bool is_detected, amx_was_requested;
@@ -87,7 +88,10 @@ struct target halfk_target(void) {
 }
 
 void halfk_set_feature_mask(feature_set hidden) { mask = hidden; }
-void halfk_set_forced_kernel(const struct kernel_choice *choice) { forced = choice; }
+void halfk_set_forced_kernel(const struct kernel_choice *choice) {
+    forced = choice;
+    halfk_awaited_kernel = choice ? choice->kernel : NULL;
+}
 
 const char *halfk_isa(void) {
     feature_set features = halfk_target().features;

@@ -45,6 +45,8 @@ halfk_status halfk_force_kernel(const char *name) {
     return HALFK_OK;
 }
 
+bool halfk_forced_kernel_has_run(void) { return halfk_target().forced && !halfk_awaited_kernel; }
+
 const char *halfk_feature_name(size_t i) { return i < COUNT_OF(features) ? features[i].name : NULL; }
 
 static feature_set feature_named(const char *name, size_t length) {

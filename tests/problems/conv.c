@@ -307,9 +307,7 @@ struct problem *conv_problem(struct conv_case spec) {
     self->outputs = spec.out_channels / self->groups;
     self->taps = (size_t)self->frames.taps * spec.window.height * spec.window.width;
     const struct tensor *residual = add_conv_tensors(self);
-    bool is_planar = d.taps <= 1 && d.stride <= 1 && d.pad_front + d.pad_back == 0;
-    bool is_depthwise = self->inputs == 1 && self->groups > 1 && is_planar;
-    self->pixels = copy_of(self->input, spec.precision != HALFK_NORMWISE && !is_depthwise);
+    self->pixels = copy_of(self->input, spec.precision != HALFK_NORMWISE);
     self->weights = weights_as_ohwi(self);
     self->residual = residual->data ? copy_of(residual, false) : NULL;
 
