@@ -41,6 +41,7 @@ function(add_kernels)
 endfunction()
 
 add_kernel_set(scalar)
+target_compile_options(halfk_scalar PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>) # a last resort, and otherwise an eighth of all the code
 if(halfk_architecture STREQUAL x86-64)
     set(intrinsics immintrin.h)
     set(avx2 -mavx2 -mfma -mf16c)

@@ -36,6 +36,7 @@ static const struct gemm_case small_gemms[] = {
     {.m = 9, .n = 75, .k = 41, .b_type = HALFK_F32, .precision = HALFK_NORMWISE, .gate_is_c = true},
     {.m = 45, .n = 3, .k = 35, .bias = ADDEND_F16},
     {.m = 21, .n = 3, .k = 3, .beta = 1},
+    {.m = 7, .n = 2, .k = 2, .a_type = HALFK_F32},
     {.m = 2, .n = 1, .k = 77},
     {.m = 75, .n = 91, .k = 7, .packed = true, .bias = ADDEND_F16},
 };
