@@ -73,7 +73,7 @@ static size_t worth_of_weights(const struct node *node) {
 
 /* Through a cast, or a guard against NaN. */
 static bool follows_softmax(const struct value *value) {
-    const struct node *node = value->producer;
+    const struct node *node = value ? value->producer : NULL;
     for (size_t i = 0;
          node && i < 3 && (node->op == OP_CAST || node->op == OP_WHERE || node->op == OP_IDENTITY); i++)
         node = node->inputs[node->input_count - 1]->producer;
@@ -101,8 +101,9 @@ static size_t worth_of_product(const struct node *node) {
 
 /* The stock provider widens every fp16 value, and narrows it again. */
 static size_t worth_of(const struct node *node, const struct options *options, bool gains_on_f32) {
+    const struct value *operand = input_of(node, 0);
     enum type type = node->outputs[0]->type;
-    bool is_narrow = type == TYPE_F16 || (node->op == OP_CAST && node->inputs[0]->type == TYPE_F16) ||
+    bool is_narrow = type == TYPE_F16 || (node->op == OP_CAST && operand && operand->type == TYPE_F16) ||
                      (type == TYPE_F32 && options->fp32_as_fp16);
     return (is_narrow ? LEAST_WORTH : 0) + (is_narrow || gains_on_f32 ? worth_of_product(node) : 0);
 }

@@ -80,6 +80,13 @@ static void activations_are_known_by_their_terms(void **state) {
            "Div Erf Add Mul Mul");
 }
 
+static void a_mask_added_under_another_shape_is_regrouped(void **state) {
+    (void)state;
+    expect("s = MatMul(q, k)  g = Reshape(s, sizes)  m = Add(g, mask)  b = Reshape(m, sizes)  p = Softmax(b) "
+           " y = MatMul(p, v)",
+           "halfk.Mask halfk.Mask halfk.Mask halfk.Mask halfk.Mask halfk.Attention");
+}
+
 static void a_guard_is_never_fused_away(void **state) {
     (void)state;
     expect("s = Sigmoid(x)  y = Clip(s, tiny, one)", "Sigmoid Clip");
@@ -119,6 +126,7 @@ int main(void) {
         cmocka_unit_test(a_transposed_constant_is_read_as_it_is),
         cmocka_unit_test(reading_a_shape_does_not_hold_the_value),
         cmocka_unit_test(activations_are_known_by_their_terms),
+        cmocka_unit_test(a_mask_added_under_another_shape_is_regrouped),
         cmocka_unit_test(a_guard_is_never_fused_away),
         cmocka_unit_test(norms_gather_their_centring_gain_and_bias),
         cmocka_unit_test(attention_gathers_its_scales_and_masks),

@@ -7,6 +7,9 @@ static void expect(enum type floats, struct options options, const char *nodes, 
     model->floats = floats;
     given(model, "x", SHAPE(4, 4), 1);
     weights(model, "w", SHAPE(4, 4), 1);
+    weights(model, "wide", SHAPE(64, 64), 1);
+    weights(model, "depthwise", SHAPE(512, 1, 3, 3), 1);
+    weights(model, "fourier", SHAPE(4, 1, 16), 1);
     weights(model, "row", SHAPE(1, 4), 1);
     weights(model, "filter", SHAPE(4, 4, 1), 1);
     write_nodes(model, nodes);
@@ -33,7 +36,10 @@ static void a_partition_is_taken_only_if_it_pays(void **state) {
     (void)state;
     expect(TYPE_F32, DEFAULTS, "a = Relu(x)  y = Exp(a)", "--");
     expect(TYPE_F32, DEFAULTS, "y = MatMul(x, row)", "-");
+    expect(TYPE_F32, DEFAULTS, "y = MatMul(x, w)", "-");
+    expect(TYPE_F32, DEFAULTS, "y = Conv<group 512>(x, depthwise)", "-");
     expect(TYPE_F32, DEFAULTS, "y = Conv(x, x)", "-");
+    expect(TYPE_F16, DEFAULTS, "y = MatMul(x, wide)  a = Cast<to 1>(x)  b = Atan(a)  y2 = Exp(b)", "01--");
     expect(TYPE_F32, NARROW, "a = Relu(x)  y = Exp(a)", "00");
     expect(TYPE_F16, DEFAULTS, "a = Relu(x)  y = Exp(a)", "00");
 }
@@ -60,6 +66,8 @@ static void products_whose_error_would_be_magnified_are_left(void **state) {
     expect(TYPE_F32, ALL, "a = MatMul(x, w)  y = Sin(a)", "-0");
     expect(TYPE_F32, ALL, "a = MatMul(x, row)  y = Sin(a)", "00");
     expect(TYPE_F32, ALL, "a = Conv(x, filter)  p = Mul(a, a)  m = MatMul(p, w)  y = Log(m)", "-000");
+    expect(TYPE_F32, ALL, "a = Conv(x, fourier)  p = Mul(a, a)  y = Conv(p, filter)", "-00");
+    expect(TYPE_F32, ALL, "a = MatMul(x, w)  t = Transpose(a)  y = Floor(t)", "-00");
     expect(TYPE_F32, ALL, "a = MatMul(x, w)  p = Softmax(a)  y = Log(p)", "000");
 }
 

@@ -36,6 +36,46 @@ static void a_fused_product_gives_its_formula(void **state) {
     free_model(model);
 }
 
+static void scales_are_folded_into_a_convolution_and_joined_after_it(void **state) {
+    (void)state;
+    enum { CHANNELS = 8, PIXELS = 6 };
+    struct model *model = new_model();
+    const float *x = given(model, "x", SHAPE(1, 1, 2, 3), 1)->data,
+                *w = weights(model, "w", SHAPE(CHANNELS, 1, 1, 1), 1);
+    const float *s = weights(model, "s", SHAPE(CHANNELS, 1, 1), 1);
+    number(model, "half", 0.5F);
+    write_nodes(
+        model,
+        "c = Conv(x, w)  m = Mul(s, c)  a = Add(m, half)  r = Relu(a)  n = Mul(r, half)  y = Add(n, s)");
+    FOR_EACH_NODE (node, &model->graph) {
+        node->outputs[0]->rank = 4;
+        node->outputs[0]->dims[1] = CHANNELS;
+    }
+    assert_null(run_model(model));
+    assert_string_equal(labels(model), "Conv+Mul+Add+Relu Mul+Add");
+    for (size_t i = 0; i < CHANNELS * PIXELS; i++) {
+        size_t c = i / PIXELS;
+        assert_float_equal(float_at(&model->outputs[0], i),
+                           fmaxf(x[i % PIXELS] * w[c] * s[c] + 0.5F, 0) / 2 + s[c], 1e-3);
+    }
+    free_model(model);
+}
+
+/* The window is a single 1, at its last tap along the depth. */
+static void a_volume_is_convolved_along_its_depth(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    const struct tensor *x = given(model, "x", SHAPE(2, 1, 5, 2, 2), 1);
+    weights(model, "w", SHAPE(1, 1, 3, 1, 1), 0)[2] = 1;
+    write_nodes(model, "y = Conv<strides 2 1 1>(x, w)");
+    assert_null(run_model(model));
+    assert_true(same_shape(&model->outputs[0].shape, &SHAPE(2, 1, 2, 2, 2)));
+    for (size_t i = 0; i < 16; i++)
+        assert_float_equal(float_at(&model->outputs[0], i),
+                           float_at(x, i / 8 * 20 + (i / 4 % 2 * 2 + 2) * 4 + i % 4), 1e-3);
+    free_model(model);
+}
+
 static void weights_are_packed_once_for_each_form(void **state) {
     (void)state;
     struct model *model = new_model();
@@ -141,6 +181,8 @@ static void a_failed_or_cancelled_run_says_why_and_the_next_goes_on(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fused_product_gives_its_formula),
+        cmocka_unit_test(scales_are_folded_into_a_convolution_and_joined_after_it),
+        cmocka_unit_test(a_volume_is_convolved_along_its_depth),
         cmocka_unit_test(weights_are_packed_once_for_each_form),
         cmocka_unit_test(results_take_the_place_of_dead_inputs),
         cmocka_unit_test(a_value_that_a_view_still_shows_is_not_overwritten),
