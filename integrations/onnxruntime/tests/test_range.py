@@ -3,10 +3,23 @@
 import numpy as np
 import pytest
 
-from harness import assert_as_stock, check, make_model, normal, run_both_ways, run_stock, weights
+from halfk_onnxruntime.placement import captured_log
+from harness import (
+    VERBOSE,
+    assert_as_stock,
+    assert_close,
+    check,
+    load,
+    make_model,
+    normal,
+    run_both_ways,
+    run_stock,
+    weights,
+)
 
 FLOAT, INT64, FLOAT16 = 1, 7, 10
 CONV = "Conv<pads = [1, 1, 1, 1]>"
+IMAGE = 1, 32, 72, 64  # large enough for halfk to hold it as fp16, where it may
 RMS_NORM = "q = Pow(h, two)  v = ReduceMean(q, last)  e = Add(v, epsilon)  s = Sqrt(e)  n = Div(h, s)"
 
 # ---- Large and small values ----
@@ -35,11 +48,12 @@ def test_feed_forward_layer_may_leave_fp16s_range(norm, size):
 
 
 def convolutions(between, gain, floats):
-    nodes = f"""a = {CONV}(x, first)  b = {CONV}(a, second)  c = {between}
-        n = InstanceNormalization<epsilon = 1e-30>(c, g, g)  y = Conv(n, pointwise)"""
+    """Only the fp16 model needs a norm, to bring its output back into range."""
+    norm = "InstanceNormalization(c, g, g)" if floats is np.float16 else "Identity(c)"
+    nodes = f"a = {CONV}(x, first)  b = {CONV}(a, second)  c = {between}  n = {norm}  y = Conv(n, pointwise)"
     constants = {name: weights(32, 32, 3, 3, gain=gain) for name in ("first", "second")}
     constants |= {"pointwise": weights(32, 32, 1, 1), "depthwise": weights(32, 1, 3, 3), "g": normal(32)}
-    constants |= {"enlarge": weights(32, 32, 2, 2), "sizes": [1, 32, 20, 20], "pads": [0, 0, 1, 1] * 2}
+    constants |= {"enlarge": weights(32, 32, 2, 2), "sizes": [1, 32, 80, 80], "pads": [0, 0, 1, 1] * 2}
     return make_model(nodes, {"x": normal(1, 32, 1, 1)}, constants, floats=floats)
 
 
@@ -50,19 +64,29 @@ BETWEEN_CONVOLUTIONS = [
 ]  # fmt: skip
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     "between", [*BETWEEN_CONVOLUTIONS, "Pad(b, pads)", "Concat<axis = 2>(b, b)", 'Resize(b, "", "", sizes)']
 )
 def test_convolutions_follow_their_input_out_of_fp16s_range_and_back(between):
-    x = normal(1, 32, 14, 14)
-    one_spot = x * np.where(np.arange(14) == 13, 1e5, 1)
+    x = normal(*IMAGE)
+    one_spot = x * np.where(np.arange(64) == 63, 1e5, 1)
     feeds = [{"x": value} for value in (x, x * 1e5, x, x * 1e-7, one_spot, x * 1e12, x)]
     assert_as_stock(convolutions(between, 1, np.float32), *feeds, tolerance=8e-3)
 
 
+def test_layer_that_leaves_fp16s_range_runs_again_in_fp32():
+    model, inputs = convolutions("Relu(b)", 1, np.float32), {"x": 1e5 * normal(*IMAGE)}
+    with captured_log() as log:
+        outputs = load(model, log=VERBOSE).run(None, inputs)
+    assert sum("halfk widened" in line for line in log) == 1
+    assert_close(outputs, run_stock(model, inputs), tolerance=8e-3)
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("between", BETWEEN_CONVOLUTIONS[:4])
 def test_fp16_model_keeps_the_range_that_stock_has_between_nodes(between):
-    assert_as_stock(convolutions(between, 300, np.float16), {"x": normal(1, 32, 14, 14)}, tolerance=8e-3)
+    assert_as_stock(convolutions(between, 300, np.float16), {"x": normal(*IMAGE)}, tolerance=8e-3)
 
 
 @pytest.mark.parametrize("gain", [1e6, 1e20, 1e-8, 1e-20])
@@ -145,6 +169,7 @@ def test_spectrogram_keeps_faint_bands_beside_a_loud_tone(bank, loudness):
         assert 10 * np.log10(np.e) * np.abs(actual - expected).max() < 4
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("gap", [25, 70])
 @pytest.mark.parametrize(
     "tail",
@@ -158,7 +183,7 @@ def test_spectrogram_keeps_faint_bands_beside_a_loud_tone(bank, loudness):
 )
 @pytest.mark.parametrize("head", ["MatMul(x, w)", f"{CONV}(x, filter)"])
 def test_logarithm_of_a_small_probability_is_finite(head, tail, gap):
-    inputs = {"x": normal(1, 32, 8, 64)}
+    inputs = {"x": normal(*IMAGE)}
     constants = {"w": weights(64, 64), "filter": weights(32, 32, 3, 3)}
     constants["bias"] = np.where(normal(32, 1, 64) > 0, 0.0, -gap)
     model = make_model(f"h = {head}  z = Add(h, bias)  {tail}", inputs, constants)
@@ -181,8 +206,9 @@ MOMENTS = "m = ReduceMean(h, axes)  q = Mul(h, h)  e = ReduceMean(q, axes)  mm =
     ids=["deviation", "norm", "pooled", "group_norm"],
 )
 @pytest.mark.parametrize("head", ["Add(x, far)", "Conv(x, w, bias)"])
+@pytest.mark.large
 def test_variance_as_a_difference_of_moments_survives_a_large_mean(head, tail, floats):
-    inputs = {"x": normal(2, 32, 16, 16)}
+    inputs = {"x": normal(*IMAGE)}
     constants = {"far": 30.0, "bias": np.full(32, 30.0), "w": weights(32, 32, 1, 1)}
     constants |= {"axes": [2, 3], "g": normal(4)}
     nodes = f"h = {head}  {tail}"
@@ -203,8 +229,9 @@ def test_variance_as_a_difference_of_moments_survives_a_large_mean(head, tail, f
         "m = ReduceMax(h, channels)  y = Equal(h, m)",
     ],
 )
+@pytest.mark.large
 def test_every_reader_of_a_value_sees_the_same_number(heat, peaks, floats):
-    inputs = {"x": normal(4, 32, 24, 24)}
+    inputs = {"x": normal(2, *IMAGE[1:])}
     constants = {"w": weights(32, 32, 3, 3), "zero": 0.0, "channels": [1]}
     model = make_model(f"z = {CONV}(x, w)  {heat}  {peaks}", inputs, constants, floats=floats)
     for (actual,), (expected,) in run_both_ways(model, inputs):
@@ -224,9 +251,10 @@ def test_every_reader_of_a_value_sees_the_same_number(heat, peaks, floats):
         "p = MatMul(x, square)  y = Add(p, given)",
     ],
 )
+@pytest.mark.large
 def test_coordinates_added_to_a_layers_output_keep_their_fractions(nodes):
     grid = np.linspace(0.3, 1919.3, 64)
-    inputs = {"x": normal(1, 32, 8, 64), "given": np.broadcast_to(grid, (1, 32, 8, 64))}
+    inputs = {"x": normal(*IMAGE), "given": np.broadcast_to(grid, IMAGE)}
     constants = {"w": weights(32, 32, 3, 3), "square": weights(64, 64), "grid": grid, "bias": grid[::2]}
     for (actual,), (expected,) in run_both_ways(make_model(nodes, inputs, constants), inputs):
         np.testing.assert_allclose(actual, expected, atol=5e-3, rtol=0)
@@ -272,13 +300,31 @@ def test_rotary_angles_keep_every_digit(angle):
 )
 @pytest.mark.parametrize("reader", ["Identity(n)", "Conv(n, w)"])
 def test_norm_of_a_constant_far_from_zero_gives_its_bias(norm, reader, floats):
-    inputs = {"x": np.full((1, 32, 8, 32), 300.0)}
+    inputs = {"x": np.full((1, 32, 144, 32), 300.0)}
     constants = {"ones": 1.0, "halves": 0.5, "means": 300.0, "zeros": 0.0}
     constants = {name: np.full(32, value) for name, value in constants.items()}
     constants["w"] = np.full((32, 32, 1, 1), 1 / 32)
     model = make_model(f"{norm}  y = {reader}", inputs, constants, floats=floats)
     for (actual,), _ in run_both_ways(model, inputs):
         np.testing.assert_allclose(actual, 0.5, atol=8e-3)
+
+
+@pytest.mark.parametrize("reader", [f"Cast<to = {INT64}>(p)", "Floor(p)", "Ceil(p)"])
+def test_counts_that_a_product_makes_stay_whole(reader):
+    """Exports that cannot use CumSum multiply by a triangle."""
+    inputs = {"x": abs(normal(16, 256, scale=4)).round()}
+    model = make_model(f"p = MatMul(x, triangle)  y = {reader}", inputs, {"triangle": np.tri(256).T})
+    assert_as_stock(model, inputs, tolerance=0)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("restored", ["Div(p, sizes)", "Mul(p, gains)"])
+def test_faint_channels_keep_their_digits_for_a_later_gain(restored):
+    sizes, inputs = np.where(np.arange(32) < 16, 1, 1e-6)[:, None, None], {"x": normal(*IMAGE)}
+    constants = {"first": weights(32, 32, 3, 3) * sizes[..., None], "second": weights(32, 32, 3, 3)}
+    nodes = f"p = {CONV}(x, first)  q = {restored}  y = {CONV}(q, second)"
+    model = make_model(nodes, inputs, constants | {"sizes": sizes, "gains": 1 / sizes})
+    assert_as_stock(model, inputs, tolerance=8e-3)
 
 
 # ---- The other options ----
