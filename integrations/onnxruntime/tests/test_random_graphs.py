@@ -67,7 +67,9 @@ def check_graph(seed, floats, **options):
         )
 
 
-@pytest.mark.parametrize("first_seed", range(0, 5 * GRAPHS, GRAPHS))
+@pytest.mark.parametrize(
+    "first_seed", [0, *(pytest.param(n * GRAPHS, marks=pytest.mark.large) for n in range(1, 5))]
+)
 @pytest.mark.parametrize(
     ("floats", "options"),
     [(np.float32, {}), (np.float16, {}), (np.float32, {"fp32_as_fp16": 1})],
