@@ -21,8 +21,12 @@ def megabytes(kind):
 
 
 model, provider, sizes = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+load = halfk_onnxruntime.session if provider == "halfk" else onnxruntime.InferenceSession
+load(
+    Path(__file__).parent / "data/halfk_gemm/original.onnx"
+)  # a tiny model brings in the code, on both sides
 before = megabytes("VmRSS")
-session = (halfk_onnxruntime.session if provider == "halfk" else onnxruntime.InferenceSession)(model)
+session = load(model)
 used = {"peak": megabytes("VmHWM") - before, "held": megabytes("VmRSS") - before}
 if sizes:
     shrink = onnxruntime.RunOptions()
