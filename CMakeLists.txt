@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(halfk VERSION 0.2.0 LANGUAGES C DESCRIPTION "Half-precision CPU inference kernels")
+project(halfk VERSION 0.3.0 LANGUAGES C DESCRIPTION "Half-precision CPU inference kernels")
 
 option(HALFK_BUILD_TESTS "Build the tests, which need cmocka" ${PROJECT_IS_TOP_LEVEL})
 if(WIN32)

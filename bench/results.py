@@ -80,6 +80,7 @@ class Run:
     precision: str
     threads: int
     is_cold: bool
+    activations: str
     isa: str
     cpu: str
     rounds: int
@@ -96,6 +97,7 @@ class Run:
         family = FAMILIES.get(self.family, self.family.capitalize())
         parts = [f"{family} {self.mode}" if self.mode and not self.is_survey else family]
         parts += [self.precision] if self.precision != "accurate" else []
+        parts += ["fp32 activations"] if self.activations == "f32" else []
         parts += [f"{self.threads} threads"] if self.threads > 1 else []
         return ", ".join(parts + (["weights from DRAM"] if self.is_cold else []))
 
@@ -154,6 +156,7 @@ def read_run(path: Path) -> Run:
         precision=data["precision"],
         threads=data["threads"],
         is_cold=data.get("cold", False),
+        activations=data["activations"],
         isa=data["isa"],
         cpu=data["cpu"],
         rounds=data["rounds"],
