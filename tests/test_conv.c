@@ -81,7 +81,10 @@ TEST(narrow_layers_of_every_shape) {
         halfk_window window = square_window(draw_between(&random, 2, 3), draw_between(&random, 1, 2));
         halfk_shape shape = {draw_between(&random, 1, 2), draw_between(&random, 2, 15),
                              draw_between(&random, 2, 55), groups * inputs};
-        if (one_in(&random, 3)) {
+        if (one_in(&random, 4)) {
+            window.pad_top = window.pad_bottom = window.dilation_h = draw_between(&random, 1, 6);
+            window.pad_left = window.pad_right = window.dilation_w = draw_between(&random, 1, 6);
+        } else if (one_in(&random, 3)) {
             window = (halfk_window){1, draw_between(&random, 2, 11), .dilation_w = draw_size(&random, 5),
                                     .pad_left = draw_below(&random, 30), .pad_right = 50};
             shape.width *= shape.height;

@@ -60,20 +60,24 @@ enum {
 
 struct direct_block {
     const void *band;
-    /* These count values. The pixels are rounded up to a register tile, in the starts and in the sums. */
+    /* These count values. The pixels are rounded up to a register tile, in the starts and in the places. */
     const uint32_t *window_starts;
     const uint32_t *word_offsets; /* from a window's start. Only the first is 0, and a 0 follows the last. */
     size_t pixels, words, columns;
     const char *weights;       /* [panel][word][PANEL] */
     const float *weight_steps; /* what one of each column's integers is worth; readable to whole panels */
     float band_step;
-    /* An epilogue that has at most an F32 bias and a clamp, with each pixel's row in it. NULL: writes `sums`.
-     */
-    const struct epilogue *output;
-    const uint32_t *places;
-    float *sums;
-    size_t sums_stride;
+    const struct epilogue *output; /* it has no scales, and its bias is F32 */
+    const size_t *places;          /* each pixel's row in it */
+    bool only_clamps;              /* at most, after the bias */
 };
+
+INLINE bool is_clamp(halfk_activation_kind kind) { return kind == HALFK_RELU || kind == HALFK_CLIP; }
+
+/* The rest of the epilogue, for a register tile's biased sums: [vector][pixel]. */
+typedef void direct_finish(const struct direct_block *block, size_t pixel, size_t column, void *sums,
+                           size_t vectors);
+direct_finish halfk_avx512_finish_direct_tile, halfk_avx2_finish_direct_tile;
 
 struct band_scaling {
     const float *floats;
@@ -90,7 +94,6 @@ struct band_scaling {
 };
 
 struct direct_kernels {
-    size_t column_step; /* which the columns must be a multiple of, for an epilogue */
     void (*multiply)(const struct direct_block *block);
     /* Returns what one of the integers is worth; or 0 if one scale would not keep every window's digits. */
     float (*scale_band)(const struct band_scaling *band);

@@ -14,7 +14,7 @@ INLINE void store_pixels(const halfk_type type, const size_t vectors, const stru
                          size_t pixel, size_t column, vfloat x[PIXELS][WIDEST]) {
     const size_t ld = block->output->ldc,
                  last = HAS_MASKS ? smaller(block->columns - column - (vectors - 1) * LANES, LANES) : LANES;
-    const uint32_t *places = block->places + pixel;
+    const size_t *places = block->places + pixel;
     void *c = output_at(block->output->c, type, column);
     if (last == LANES) {
         UNROLLED (p, PIXELS) {
@@ -29,8 +29,8 @@ INLINE void store_pixels(const halfk_type type, const size_t vectors, const stru
     }
 }
 
-INLINE void finish_pixels(const size_t vectors, const struct direct_block *block, size_t pixel, size_t column,
-                          vfloat x[PIXELS][WIDEST]) {
+INLINE void clamp_and_store(const size_t vectors, const struct direct_block *block, size_t pixel,
+                            size_t column, vfloat x[PIXELS][WIDEST]) {
     const struct epilogue *e = block->output;
     if (e->activation.kind != HALFK_IDENTITY) {
         const bool clips = e->activation.kind == HALFK_CLIP;
@@ -73,22 +73,18 @@ INLINE void run_tile(const size_t vectors, const struct direct_block *block, siz
 
     vfloat x[PIXELS][WIDEST];
     UNROLLED (v, vectors) {
-        const size_t first = column + v * LANES, lanes = HAS_MASKS ? block->columns - first : LANES;
-        const void *biases = block->output ? block->output->bias : NULL;
+        const size_t first = column + v * LANES, lanes = block->columns - first;
+        const void *biases = block->output->bias;
         const vfloat bias = biases ? load_as(HALFK_F32, biases, first, lanes) : splat(-0.0f);
         UNROLLED (p, PIXELS) x[p][v] = biased(block, first, sums[p][v], bias);
     }
-    if (block->output) {
-        finish_pixels(vectors, block, pixel, column, x);
+    if (block->only_clamps && (HAS_MASKS || column + vectors * LANES <= block->columns)) {
+        clamp_and_store(vectors, block, pixel, column, x);
         return;
     }
-    const size_t stride = block->sums_stride;
-    float *saved = block->sums + pixel * stride + column;
-    UNROLLED (p, PIXELS) {
-        UNROLLED (v, vectors) store_f32(saved + v * LANES, x[p][v]);
-        saved += stride;
-        OPAQUE(saved);
-    }
+    vfloat saved[WIDEST * PIXELS];
+    UNROLLED (i, vectors * PIXELS) saved[i] = x[i % PIXELS][i / PIXELS];
+    KERNEL_OF(BASE_SET, finish_direct_tile)(block, pixel, column, saved, vectors);
 }
 
 /* Apart, or what is hoisted out of the loops around them would crowd the one inside. */

@@ -115,4 +115,4 @@ static float scale_band(const struct band_scaling *band) {
     return sum_windows(band, 3 * most_score).has_low ? 0 : step;
 }
 
-const struct direct_kernels KERNEL(METHOD) = {HAS_MASKS ? 1 : LANES, multiply, scale_band};
+const struct direct_kernels KERNEL(METHOD) = {multiply, scale_band};

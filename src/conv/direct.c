@@ -18,17 +18,16 @@ struct tables {
     /* In values, from the band to each window, and from there to each word. */
     uint32_t window_starts[MOST_PIXELS + DIRECT_PIXEL_STEP];
     uint32_t float_offsets[MOST_DIRECT_TERMS + 1], integer_offsets[MOST_DIRECT_TERMS + 1];
-    uint32_t places[MOST_PIXELS + DIRECT_PIXEL_STEP]; /* of the outputs, in pixels from the first */
-    uint32_t cover[2 * MOST_DIRECT_TERMS];            /* in chunks */
+    size_t places[MOST_PIXELS + DIRECT_PIXEL_STEP]; /* of the outputs, in pixels from the first */
+    uint32_t cover[2 * MOST_DIRECT_TERMS];          /* in chunks */
 };
 
 struct schedule {
     const struct conv_call *call;
     const struct gemm_method *packer;
     struct cut cut;
-    bool finishes_in_registers;
-    size_t line_values, frame_values, sums_stride, pixels_at_once;
-    size_t sums, floats, integers, chunks; /* in the scratch, after the tables */
+    size_t line_values, frame_values;
+    size_t floats, integers, chunks; /* in the scratch, after the tables */
 };
 
 static void locate_words(const struct schedule *s, struct tables *tables) {
@@ -56,7 +55,7 @@ static void locate_windows(const struct schedule *s, struct box outputs, struct 
         const size_t start = line * conv->window.stride_h * s->line_values, place = line * s->cut.columns;
         for (size_t i = 0; i < outputs.columns.count; i++, pixel++) {
             tables->window_starts[pixel] = (uint32_t)(start + i * step);
-            tables->places[pixel] = (uint32_t)(place + i);
+            tables->places[pixel] = place + i;
         }
     }
     for (size_t i = 0; i < DIRECT_PIXEL_STEP; i++) {
@@ -133,22 +132,6 @@ static float scale_band(const struct schedule *s, struct box outputs, size_t cou
         .small_for_each_large = conv->channels <= 4 ? 1 : 3});
 }
 
-/* `pixels` count within the box, whose lines need not follow one another in the output. */
-static void finish_pixels(const struct schedule *s, struct box outputs, struct range pixels, size_t group,
-                          const float *sums) {
-    const halfk_conv *conv = s->call->conv;
-    const halfk_shape image = s->call->geometry.output;
-    const size_t first = box_start(&s->cut, outputs),
-                 width = outputs.columns.count < image.width ? outputs.columns.count : MOST_PIXELS;
-    for (size_t count; pixels.count > 0; pixels = after(pixels, count), sums += count * s->sums_stride) {
-        const size_t line = (uint32_t)pixels.first / (uint32_t)width, column = pixels.first - line * width;
-        count = smaller(pixels.count, width - column);
-        select_finish(conv->target)(
-            &s->call->output, sums, s->sums_stride,
-            (halfk_tile){first + line * image.width + column, group * conv->outputs, count, conv->outputs});
-    }
-}
-
 static void run_tile(const struct schedule *s, struct box outputs, size_t group, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct direct_plan *p = &conv->direct;
@@ -159,24 +142,24 @@ static void run_tile(const struct schedule *s, struct box outputs, size_t group,
     const bool in_integers = step > 0;
     struct epilogue output = epilogue_from_row(s->call->output, box_start(&s->cut, outputs));
     output.c = output_at(output.c, output.c_type, group * conv->outputs);
+    if (output.residual) output.residual = element_at(output.residual, output.c_type, group * conv->outputs);
     if (output.bias) output.bias = conv->bias + group * conv->outputs;
-    struct direct_block block = {.band = scratch + (in_integers ? s->integers : s->floats),
-                                 .word_offsets =
-                                     in_integers ? tables->integer_offsets : tables->float_offsets,
-                                 .words = in_integers ? integer_words(p) : float_words(p),
-                                 .weights = in_integers ? (char *)weights.pairs : (char *)weights.floats,
-                                 .columns = conv->outputs,
-                                 .weight_steps = weights.steps,
-                                 .band_step = step,
-                                 .output = s->finishes_in_registers ? &output : NULL,
-                                 .sums = (void *)(scratch + s->sums),
-                                 .sums_stride = s->sums_stride};
+    struct direct_block block = {
+        .band = scratch + (in_integers ? s->integers : s->floats),
+        .word_offsets = in_integers ? tables->integer_offsets : tables->float_offsets,
+        .words = in_integers ? integer_words(p) : float_words(p),
+        .weights = in_integers ? (char *)weights.pairs : (char *)weights.floats,
+        .columns = conv->outputs,
+        .weight_steps = weights.steps,
+        .band_step = step,
+        .output = &output,
+        .only_clamps = !output.residual &&
+                       (output.activation.kind == HALFK_IDENTITY || is_clamp(output.activation.kind))};
     for (size_t done = 0, pixels = box_size(outputs); done < pixels; done += block.pixels) {
         block.window_starts = tables->window_starts + done;
-        block.pixels = smaller(s->pixels_at_once, pixels - done);
         block.places = tables->places + done;
+        block.pixels = smaller(2 * DIRECT_PIXEL_STEP, pixels - done);
         (in_integers ? p->integers : p->floats)->multiply(&block);
-        if (!block.output) finish_pixels(s, outputs, (struct range){done, block.pixels}, group, block.sums);
     }
 }
 
@@ -199,7 +182,9 @@ static void run_tiles(const void *context, struct claims *claims, void *scratch)
 static struct cut cut_images(const struct conv_call *call) {
     const struct geometry *g = &call->geometry;
     const halfk_shape output = g->output;
-    const size_t channels = call->conv->channels, in_pixel = (size_t)g->across.stride * channels;
+    /* Up to three frames may each have the usual room. */
+    const size_t in_pixel =
+        (size_t)g->across.stride * call->conv->channels * divide_up(call->conv->frames.taps, 3);
     const size_t in_line = output.height == 1 || g->down.taps == 1 ? USUAL_BAND : USUAL_LINE;
     const size_t columns = smaller(larger(in_line / in_pixel, DIRECT_PIXEL_STEP), MOST_PIXELS);
     const size_t column_parts = divide_up(output.width, columns),
@@ -223,29 +208,18 @@ static size_t lay_out_scratch(struct schedule *s) {
     const size_t overhang = p->segment_chunks * p->chunk - p->segment_values;
     s->line_values = round_up(span_of(&g->across, largest.columns.count) * conv->channels + overhang, CHUNK);
     s->frame_values = span_of(&g->down, largest.lines.count) * s->line_values;
-    s->sums_stride = round_up(conv->outputs, SUMS_STEP);
-    s->pixels_at_once = conv->outputs <= 2 * PANEL ? 2 * DIRECT_PIXEL_STEP : DIRECT_PIXEL_STEP;
     const size_t values = conv->frames.taps * s->frame_values + 2 * BAND_STEP;
     size_t bytes = 0;
     reserve(&bytes, sizeof(struct tables));
-    s->sums = reserve(&bytes, s->pixels_at_once * s->sums_stride * sizeof(float));
     s->floats = reserve(&bytes, values * sizeof(float));
     s->integers = reserve(&bytes, p->integers ? values * sizeof(int16_t) : 0);
     s->chunks = reserve(&bytes, p->integers ? (values / CHUNK + 2 * PANEL) * sizeof(float) : 0);
     return bytes;
 }
 
-static bool finishes_in_registers(const struct conv_call *call) {
-    const struct direct_plan *p = &call->conv->direct;
-    const halfk_activation_kind kind = call->output.activation.kind;
-    const size_t step = larger(p->floats->column_step, p->integers ? p->integers->column_step : 1);
-    return (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) && !call->output.residual &&
-           call->conv->outputs % step == 0 && call->geometry.output.width <= UINT32_MAX / MOST_PIXELS;
-}
-
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
     struct schedule s = {call, select_kernel(call->conv->target, halfk_few_outputs_choices),
-                         .cut = cut_images(call), .finishes_in_registers = finishes_in_registers(call)};
+                         .cut = cut_images(call)};
     const size_t tasks = halfk_tasks_for(threads, direct_products(call) / 32), bytes = lay_out_scratch(&s);
     return halfk_run_job(call->name,
                          &(struct job){box_count(&s.cut) * call->conv->groups, tasks, bytes, run_tiles, &s},

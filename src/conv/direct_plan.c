@@ -6,7 +6,8 @@
 enum {
     MOST_CHANNELS = 48,
     MOST_OUTPUTS = 256,
-    MOST_SPANNED = 8192 /* values under one window, with those that a dilation skips */
+    MOST_DILATED_RIM = 12, /* lines */
+    MOST_SPANNED = 8192    /* values under one window, with those that a dilation skips */
 };
 
 /* The band has every pixel, so most of them must be used. */
@@ -14,8 +15,7 @@ static bool has_compact_window(const halfk_conv *conv) {
     const halfk_window *w = &conv->window;
     if (conv_taps(conv) == 1 || conv->inputs > MOST_DIRECT_TERMS / conv_taps(conv)) return false;
     if (w->stride_h > larger(w->height, 2) || w->stride_w > larger(w->width, 2)) return false;
-    if (w->dilation_w > 1 && conv->channels % CHUNK != 0) return false;
-    if (w->height > 1 && larger(w->dilation_h, w->dilation_w) > 2) return false;
+    if (w->dilation_h > 1 && (w->height - 1) * w->dilation_h > MOST_DILATED_RIM) return false;
     size_t lines = (w->height - 1) * w->dilation_h + 1, columns = (w->width - 1) * w->dilation_w + 1;
     return columns <= MOST_SPANNED / lines / conv->inputs;
 }
@@ -41,7 +41,12 @@ static bool plan(halfk_conv *conv, const struct direct_kernels *integers) {
     if (!pays(conv) && !is_forced(conv->target, integers ? integers : floats)) return false;
     const size_t values = conv->channels * (conv->window.dilation_w > 1 ? 1 : conv->window.width);
     const size_t chunk = larger(greatest_common_divisor(32, conv->channels), CHUNK);
-    const size_t most_skew = chunk - greatest_common_divisor(chunk, conv->window.stride_w * conv->channels);
+    /* A window may start within a chunk, and so may a dilated tap within the window. */
+    const size_t most_skew = 2 * chunk -
+                             greatest_common_divisor(chunk, conv->window.stride_w * conv->channels) -
+                             (conv->window.dilation_w > 1
+                                  ? greatest_common_divisor(chunk, conv->window.dilation_w * conv->channels)
+                                  : chunk);
     conv->direct = (struct direct_plan){floats,
                                         integers,
                                         .segments = conv->inputs * conv_taps(conv) / values,
@@ -52,7 +57,9 @@ static bool plan(halfk_conv *conv, const struct direct_kernels *integers) {
 }
 
 /* With more channels than this, the GEMM's wider tiles and halved weights do as well. */
-bool halfk_plan_direct_in_floats(halfk_conv *conv) { return conv->channels <= 32 && plan(conv, NULL); }
+bool halfk_plan_direct_in_floats(halfk_conv *conv) {
+    return conv->channels <= 32 && !halfk_plan_winograd(conv) && plan(conv, NULL);
+}
 
 bool halfk_plan_direct_in_integers(halfk_conv *conv) {
     const struct direct_kernels *integers = select_kernel(conv->target, halfk_direct_int16_choices);
