@@ -173,6 +173,12 @@ TEST(a_convolutions_scratch_is_bounded_at_any_size) {
          .out_channels = 64,
          .groups = 16,
          .window = {11, 11, 11, 11, .pad_top = 0}},
+        {.shape = {1, 500, 1001, 8}, .out_channels = 8, .window = {1, 2, .dilation_w = 1000}},
+        {.shape = {1, 2, 3000, 2},
+         .out_channels = 8,
+         .window = {1, 2, .stride_w = 2},
+         .depth = 112,
+         .depth_window.taps = 112},
         {.shape = {1, 20, 20, 16}, .out_channels = 9000, .window = square_window(1, 1)},
     };
     if (light_run) skip_test("the layers are too large for a light run");

@@ -3,6 +3,7 @@ add_kernels(SETS avx2 avx512 neon SOURCES winograd.c)
 add_kernels(SETS avx512 SOURCES narrow_gemm.c)
 add_kernels(SETS avx2 avx512 SOURCES direct_float.c)
 add_kernels(SETS avx2 avx_vnni avx512_vnni SOURCES direct_int16.c)
+add_kernels(SETS avx2 avx512_vnni SOURCES band_scaling.c)
 
 # Or GCC keeps a second copy of each sum all through the tile's inner loop.
 set_source_files_properties(direct_float.c direct_int16.c DIRECTORY ..

@@ -66,8 +66,9 @@ struct direct_block {
     size_t pixels, words, columns;
     const char *weights;       /* [panel][word][PANEL] */
     const float *weight_steps; /* what one of each column's integers is worth; readable to whole panels */
+    const float *bias;         /* likewise readable */
     float band_step;
-    const struct epilogue *output; /* it has no scales, and its bias is F32 */
+    const struct epilogue *output; /* it has no scales, and its bias is not read */
     const size_t *places;          /* each pixel's row in it */
     bool only_clamps;              /* at most, after the bias */
 };
@@ -93,10 +94,13 @@ struct band_scaling {
     size_t small_for_each_large; /* the most values of a few steps that a window may have */
 };
 
+/* Returns what one of the integers is worth; or 0 if one scale would not keep every window's digits. */
+typedef float band_scaler(const struct band_scaling *band);
+band_scaler halfk_avx512_vnni_scale_band, halfk_avx2_scale_band;
+
 struct direct_kernels {
     void (*multiply)(const struct direct_block *block);
-    /* Returns what one of the integers is worth; or 0 if one scale would not keep every window's digits. */
-    float (*scale_band)(const struct band_scaling *band);
+    band_scaler *scale_band; /* for integers */
 };
 
 /* ---- Winograd's transforms, for three taps along an axis ----

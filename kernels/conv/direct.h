@@ -10,22 +10,26 @@
 
 enum { PIXELS = REGISTERS >= 32 ? 10 : 6, WIDEST = 2, ROW_BYTES = PANEL * sizeof(uint32_t) };
 
+/* A mask costs less than a branch. */
+INLINE void store_part(const halfk_type type, void *destination, vfloat x, size_t lanes) {
+    lanes = smaller(lanes, LANES);
+    type == HALFK_F16 ? store_f16_part(destination, x, lanes) : store_f32_part(destination, x, lanes);
+}
+
 INLINE void store_pixels(const halfk_type type, const size_t vectors, const struct direct_block *block,
-                         size_t pixel, size_t column, vfloat x[PIXELS][WIDEST]) {
-    const size_t ld = block->output->ldc,
-                 last = HAS_MASKS ? smaller(block->columns - column - (vectors - 1) * LANES, LANES) : LANES;
+                         size_t pixel, size_t column, size_t left, vfloat x[PIXELS][WIDEST]) {
+    const size_t ld = block->output->ldc;
     const size_t *places = block->places + pixel;
     void *c = output_at(block->output->c, type, column);
-    if (last == LANES) {
-        UNROLLED (p, PIXELS) {
-            void *row = output_at(c, type, places[p] * ld);
-            UNROLLED (v, vectors) store_as(type, row, v * LANES, x[p][v], LANES);
-        }
-        return;
-    }
     UNROLLED (p, PIXELS) {
         void *row = output_at(c, type, places[p] * ld);
-        UNROLLED (v, vectors) store_as(type, row, v * LANES, x[p][v], v + 1 < vectors ? LANES : last);
+        UNROLLED (v, vectors) {
+            void *part = output_at(row, type, v * LANES);
+            if (v + 1 < vectors || !HAS_MASKS)
+                store_as(type, part, 0, x[p][v], LANES);
+            else
+                store_part(type, part, x[p][v], left - v * LANES);
+        }
     }
 }
 
@@ -42,9 +46,9 @@ INLINE void clamp_and_store(const size_t vectors, const struct direct_block *blo
                 x[i / vectors][i % vectors] = at_most(high, x[i / vectors][i % vectors]);
     }
     if (e->c_type == HALFK_F16)
-        store_pixels(HALFK_F16, vectors, block, pixel, column, x);
+        store_pixels(HALFK_F16, vectors, block, pixel, column, block->columns - column, x);
     else
-        store_pixels(HALFK_F32, vectors, block, pixel, column, x);
+        store_pixels(HALFK_F32, vectors, block, pixel, column, block->columns - column, x);
 }
 
 /* One flat loop takes every tap and channel, so that no shape of window has a tail. */
@@ -73,10 +77,8 @@ INLINE void run_tile(const size_t vectors, const struct direct_block *block, siz
 
     vfloat x[PIXELS][WIDEST];
     UNROLLED (v, vectors) {
-        const size_t first = column + v * LANES, lanes = block->columns - first;
-        const void *biases = block->output->bias;
-        const vfloat bias = biases ? load_as(HALFK_F32, biases, first, lanes) : splat(-0.0f);
-        UNROLLED (p, PIXELS) x[p][v] = biased(block, first, sums[p][v], bias);
+        const vfloat bias = load_f32(block->bias + column + v * LANES);
+        UNROLLED (p, PIXELS) x[p][v] = biased(block, column + v * LANES, sums[p][v], bias);
     }
     if (block->only_clamps && (HAS_MASKS || column + vectors * LANES <= block->columns)) {
         clamp_and_store(vectors, block, pixel, column, x);

@@ -61,7 +61,7 @@ struct halfk_conv {
         halfk_type depthwise_type; /* of its weights */
     };
     /* The convolution owns these. */
-    float *bias; /* or NULL */
+    float *bias; /* with a panel of zeros after it; or NULL */
     /* Those of the filter's balance, or NULL. A group's lifts repeat, to the length of a packed row. */
     float *scales, *lifts;
     void *weights;

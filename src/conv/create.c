@@ -77,7 +77,7 @@ static halfk_conv planned(const halfk_conv_source *source) {
 
 static halfk_status copy_bias(const char *call, const halfk_conv_source *source, halfk_conv *conv) {
     if (!source->bias) return HALFK_OK;
-    conv->bias = halfk_conv_allocate(call, source->out_channels, sizeof(float));
+    conv->bias = halfk_conv_allocate(call, source->out_channels + PANEL, sizeof(float));
     if (!conv->bias) return HALFK_OUT_OF_MEMORY;
     halfk_copy_as_rows(conv->target, (halfk_matrix){source->bias, 0, source->bias_type, HALFK_ROW_MAJOR},
                        (halfk_tile){0, 0, 1, source->out_channels}, HALFK_F32, conv->bias, 0);

@@ -116,6 +116,7 @@ static size_t fill_band(const struct schedule *s, struct box outputs, size_t gro
 static float scale_band(const struct schedule *s, struct box outputs, size_t count, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct direct_plan *p = &conv->direct;
+    const struct tables *tables = (void *)scratch;
     if (!p->integers) return 0;
     return p->integers->scale_band(&(struct band_scaling){
         .floats = (void *)(scratch + s->floats),
@@ -126,7 +127,7 @@ static float scale_band(const struct schedule *s, struct box outputs, size_t cou
         .lines = outputs.lines.count,
         .line_chunks = conv->window.stride_h * s->line_values / p->chunk,
         .starts = (outputs.columns.count - 1) * conv->window.stride_w * conv->channels / p->chunk + 1,
-        .cover = ((const struct tables *)(void *)scratch)->cover,
+        .cover = tables->cover,
         .covered = p->segments * p->segment_chunks,
         /* One of so few channels must not pass for many values. */
         .small_for_each_large = conv->channels <= 4 ? 1 : 3});
@@ -143,7 +144,7 @@ static void run_tile(const struct schedule *s, struct box outputs, size_t group,
     struct epilogue output = epilogue_from_row(s->call->output, box_start(&s->cut, outputs));
     output.c = output_at(output.c, output.c_type, group * conv->outputs);
     if (output.residual) output.residual = element_at(output.residual, output.c_type, group * conv->outputs);
-    if (output.bias) output.bias = conv->bias + group * conv->outputs;
+    static const float no_bias[MOST_DIRECT_OUTPUTS];
     struct direct_block block = {
         .band = scratch + (in_integers ? s->integers : s->floats),
         .word_offsets = in_integers ? tables->integer_offsets : tables->float_offsets,
@@ -151,6 +152,7 @@ static void run_tile(const struct schedule *s, struct box outputs, size_t group,
         .weights = in_integers ? (char *)weights.pairs : (char *)weights.floats,
         .columns = conv->outputs,
         .weight_steps = weights.steps,
+        .bias = conv->bias ? conv->bias + group * conv->outputs : no_bias,
         .band_step = step,
         .output = &output,
         .only_clamps = !output.residual &&
@@ -183,14 +185,15 @@ static struct cut cut_images(const struct conv_call *call) {
     const struct geometry *g = &call->geometry;
     const halfk_shape output = g->output;
     /* Up to three frames may each have the usual room. */
-    const size_t in_pixel =
-        (size_t)g->across.stride * call->conv->channels * divide_up(call->conv->frames.taps, 3);
+    const size_t channels = call->conv->channels * divide_up(call->conv->frames.taps, 3);
     const size_t in_line = output.height == 1 || g->down.taps == 1 ? USUAL_BAND : USUAL_LINE;
-    const size_t columns = smaller(larger(in_line / in_pixel, DIRECT_PIXEL_STEP), MOST_PIXELS);
+    const size_t columns =
+        smaller(larger(in_line / ((size_t)g->across.stride * channels), DIRECT_PIXEL_STEP), MOST_PIXELS);
     const size_t column_parts = divide_up(output.width, columns),
                  width = divide_up(output.width, column_parts);
-    const size_t rim = span_of(&g->down, 1) - 1,
-                 lines = larger(USUAL_BAND / (width * in_pixel), 3 * rim) / (size_t)g->down.stride;
+    const size_t line_values = span_of(&g->across, width) * channels, rim = span_of(&g->down, 1) - 1;
+    ASSUME(width > 0 && line_values > 0);
+    const size_t lines = larger(USUAL_BAND / line_values, 3 * rim) / (size_t)g->down.stride;
     return (struct cut){output.batch,
                         output.height,
                         output.width,

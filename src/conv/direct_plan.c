@@ -5,8 +5,7 @@
 
 enum {
     MOST_CHANNELS = 48,
-    MOST_OUTPUTS = 256,
-    MOST_DILATED_RIM = 12, /* lines */
+    MOST_DILATED_RIM = 12, /* pixels, of a window with several lines */
     MOST_SPANNED = 8192    /* values under one window, with those that a dilation skips */
 };
 
@@ -16,6 +15,7 @@ static bool has_compact_window(const halfk_conv *conv) {
     if (conv_taps(conv) == 1 || conv->inputs > MOST_DIRECT_TERMS / conv_taps(conv)) return false;
     if (w->stride_h > larger(w->height, 2) || w->stride_w > larger(w->width, 2)) return false;
     if (w->dilation_h > 1 && (w->height - 1) * w->dilation_h > MOST_DILATED_RIM) return false;
+    if (w->dilation_w > 1 && w->height > 1 && (w->width - 1) * w->dilation_w > MOST_DILATED_RIM) return false;
     size_t lines = (w->height - 1) * w->dilation_h + 1, columns = (w->width - 1) * w->dilation_w + 1;
     return columns <= MOST_SPANNED / lines / conv->inputs;
 }
@@ -23,7 +23,7 @@ static bool has_compact_window(const halfk_conv *conv) {
 /* Fewer outputs would leave half of a vector idle. A matrix unit, or fp16's FMA, wins on all but the least.
  */
 static bool pays(const halfk_conv *conv) {
-    if (conv->channels > MOST_CHANNELS || conv->outputs > MOST_OUTPUTS) return false;
+    if (conv->channels > MOST_CHANNELS || conv->outputs > MOST_DIRECT_OUTPUTS) return false;
     if (conv->outputs < PANEL / 2 + (conv->groups > 1)) return false;
     static const struct kernel_choice *const rivals[] = {halfk_gemm_choices, halfk_few_outputs_choices,
                                                          halfk_narrow_gemm_choices,
@@ -47,6 +47,7 @@ static bool plan(halfk_conv *conv, const struct direct_kernels *integers) {
                              (conv->window.dilation_w > 1
                                   ? greatest_common_divisor(chunk, conv->window.dilation_w * conv->channels)
                                   : chunk);
+    ASSUME(values > 0);
     conv->direct = (struct direct_plan){floats,
                                         integers,
                                         .segments = conv->inputs * conv_taps(conv) / values,
@@ -68,7 +69,8 @@ bool halfk_plan_direct_in_integers(halfk_conv *conv) {
     const struct gemm_shape large = {256, 256, 256, HALFK_NORMWISE, B_PRIVATE, MATRIX_UNIT};
     if (!(chosen_method(conv->target, &large)->traits & INTEGERS) && !is_forced(conv->target, integers))
         return false;
-    if (conv->inputs * conv->outputs > 32 * 32 && halfk_plan_winograd(conv)) return false;
+    const size_t least_for_winograd = conv->window.dilation_w > 1 ? 48 * 48 : 32 * 32;
+    if (conv->inputs * conv->outputs >= least_for_winograd && halfk_plan_winograd(conv)) return false;
     if (!plan(conv, integers)) return false;
     /* The guard takes a window's chunks for the window. */
     return conv->direct.segment_chunks * conv->direct.chunk - conv->direct.segment_values <=

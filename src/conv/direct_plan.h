@@ -5,7 +5,7 @@
 
 #include "conv.h"
 
-enum { MOST_DIRECT_TERMS = 448 };
+enum { MOST_DIRECT_TERMS = 448, MOST_DIRECT_OUTPUTS = 256 };
 
 bool halfk_plan_direct_in_floats(halfk_conv *conv);
 bool halfk_plan_direct_in_integers(halfk_conv *conv);
