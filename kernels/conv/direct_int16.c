@@ -1,4 +1,6 @@
 /* Direct convolution in int16, with one scale for a whole band. */
+#define METHOD direct_int16
+
 #include "contract.h"
 #include "pairs.h"
 

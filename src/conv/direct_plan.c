@@ -69,7 +69,7 @@ bool halfk_plan_direct_in_integers(halfk_conv *conv) {
     const struct gemm_shape large = {256, 256, 256, HALFK_NORMWISE, B_PRIVATE, MATRIX_UNIT};
     if (!(chosen_method(conv->target, &large)->traits & INTEGERS) && !is_forced(conv->target, integers))
         return false;
-    const size_t least_for_winograd = conv->window.dilation_w > 1 ? 48 * 48 : 32 * 32;
+    const size_t least_for_winograd = conv->window.dilation_w > 1 || conv->groups > 1 ? 48 * 48 : 32 * 32;
     if (conv->inputs * conv->outputs >= least_for_winograd && halfk_plan_winograd(conv)) return false;
     if (!plan(conv, integers)) return false;
     /* The guard takes a window's chunks for the window. */
