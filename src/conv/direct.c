@@ -186,6 +186,7 @@ static struct cut cut_images(const struct conv_call *call) {
     const halfk_shape output = g->output;
     /* Up to three frames may each have the usual room. */
     const size_t channels = call->conv->channels * divide_up(call->conv->frames.taps, 3);
+    ASSUME(channels > 0 && output.width > 0);
     const size_t in_line = output.height == 1 || g->down.taps == 1 ? USUAL_BAND : USUAL_LINE;
     const size_t columns =
         smaller(larger(in_line / ((size_t)g->across.stride * channels), DIRECT_PIXEL_STEP), MOST_PIXELS);
