@@ -47,6 +47,7 @@ static struct watched_run watch(struct problem *problem, struct pool pool, size_
 
 /* Returns how many there were. */
 static size_t fail_each_allocation(struct problem *problem, struct pool pool) {
+    expect_ok(problem_run(problem, pool)); /* starts the test's own pool, which stays */
     size_t requests = watch(problem, pool, 0).allocations.requests;
     uint64_t expected = problem_digest(problem);
     for (size_t failing = 1; failing <= requests; failing++) {
