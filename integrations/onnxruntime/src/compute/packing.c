@@ -53,7 +53,7 @@ static void empty_queue(void *argument) {
             packed->is_postponed = true;
             continue;
         }
-        packed->pack(packed->node, queue->precision, packed);
+        packed->pack(packed, queue->precision);
         packed->pack = NULL;
     }
 }
@@ -91,5 +91,19 @@ static void pack_forms(struct weights *weights, size_t threads, bool postponed) 
     if (queue.failure[0]) fail("%s", queue.failure);
 }
 
-void pack_weights(struct weights *weights, size_t threads) { pack_forms(weights, threads, false); }
+/* All at once, since each allocation may waste most of a huge page. */
+static void allocate_forms(struct weights *weights) {
+    size_t total = 0;
+    for (const struct packed *packed = weights->newest; packed && !packed->data; packed = packed->older)
+        total += packed->bytes + -packed->bytes % CACHE_LINE;
+    char *end = (char *)allocate(&weights->forms_data, total, 1) + total;
+    for (struct packed *packed = weights->newest; packed && !packed->data; packed = packed->older)
+        packed->data = end -= packed->bytes + -packed->bytes % CACHE_LINE;
+}
+
+void pack_weights(struct weights *weights, size_t threads) {
+    allocate_forms(weights);
+    pack_forms(weights, threads, false);
+}
+
 void pack_postponed_weights(struct weights *weights, size_t threads) { pack_forms(weights, threads, true); }

@@ -12,8 +12,7 @@ const struct packed *request_form(struct weights *weights, const char *key, size
     struct entry *entry = entry_for(&weights->forms, &weights->arena, key);
     if (entry->item) return entry->item;
     struct packed *packed = NEW(&weights->arena, struct packed, 1);
-    *packed = (struct packed){allocate(&weights->forms_data, bytes, 1), .pack = pack, .node = node,
-                              .older = weights->newest};
+    *packed = (struct packed){.bytes = bytes, .pack = pack, .node = node, .older = weights->newest};
     if (source) packed->source = *source;
     return entry->item = weights->newest = packed;
 }

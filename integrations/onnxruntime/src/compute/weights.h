@@ -6,18 +6,19 @@
 #include "base/map.h"
 #include "graph/graph.h"
 
-/* Fills `packed` from a node's constants. It may run on any thread. */
-typedef void packer(const struct node *node, halfk_precision precision, struct packed *packed);
+/* Fills `packed` from its node's constants. It may run on any thread. */
+typedef void packer(struct packed *packed, halfk_precision precision);
 
 struct packed {
     void *data;
+    size_t bytes;
     halfk_conv *conv;
     halfk_rnn *rnn;
 
     /* What it is made by, and of. */
     packer *pack; /* until it has run */
     const struct node *node;
-    struct constant source; /* if it is made of that one alone. The packer must read this copy. */
+    struct constant source; /* its largest constant, if any. The packer must read this copy. */
     bool is_postponed;
     struct packed *older;
 };

@@ -22,8 +22,8 @@ static halfk_conv *make_conv(const struct node *node, const struct tensor *filte
     return conv;
 }
 
-static void pack_conv(const struct node *node, halfk_precision precision, struct packed *packed) {
-    packed->conv = make_from_weights(make_conv, node, precision);
+static void pack_conv(struct packed *packed, halfk_precision precision) {
+    packed->conv = make_from_weights(make_conv, packed, precision);
 }
 
 unsigned prepare_conv(struct node *node, struct weights *weights) {

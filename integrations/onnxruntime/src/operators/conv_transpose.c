@@ -80,8 +80,8 @@ static halfk_conv *make_phases(const struct node *node, const struct tensor *fil
     return conv;
 }
 
-static void pack_phases(const struct node *node, halfk_precision precision, struct packed *packed) {
-    packed->conv = make_from_weights(make_phases, node, precision);
+static void pack_phases(struct packed *packed, halfk_precision precision) {
+    packed->conv = make_from_weights(make_phases, packed, precision);
 }
 
 unsigned prepare_conv_transpose(struct node *node, struct weights *weights) {

@@ -25,8 +25,8 @@ static struct compact_table parts_of(const struct packed *packed) {
     return (struct compact_table){scales, (int16_t *)(scales + packed->source.tensor.shape.dims[0])};
 }
 
-static void compact_table(const struct node *node, halfk_precision precision, struct packed *packed) {
-    (void)node, (void)precision;
+static void compact_table(struct packed *packed, halfk_precision precision) {
+    (void)precision;
     const struct tensor *table = &packed->source.tensor;
     struct compact_table compact = parts_of(packed);
     size_t columns = table->shape.dims[1];

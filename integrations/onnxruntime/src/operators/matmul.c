@@ -23,8 +23,8 @@ static struct weight_matrix weight_matrix_of(const struct node *node, const stru
         {b->data, 0, to_halfk(b->type), is_transposed ? HALFK_TRANSPOSED : HALFK_ROW_MAJOR}};
 }
 
-static void pack_matrix(const struct node *node, halfk_precision precision, struct packed *packed) {
-    struct weight_matrix w = weight_matrix_of(node, &packed->source.tensor);
+static void pack_matrix(struct packed *packed, halfk_precision precision) {
+    struct weight_matrix w = weight_matrix_of(packed->node, &packed->source.tensor);
     check_halfk(halfk_pack_b_for(precision, w.n, w.k, w.b, packed->data));
 }
 

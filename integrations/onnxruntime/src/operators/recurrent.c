@@ -5,7 +5,8 @@ static const void *data_of(const struct node *node, size_t i) {
     return input_of(node, i) ? node->inputs[i]->constant->tensor.data : NULL;
 }
 
-static void pack_recurrent(const struct node *node, halfk_precision precision, struct packed *packed) {
+static void pack_recurrent(struct packed *packed, halfk_precision precision) {
+    const struct node *node = packed->node;
     const struct recurrent_parameters *p = &node->parameters.recurrent;
     halfk_rnn_source source = {
         .kind = p->kind,

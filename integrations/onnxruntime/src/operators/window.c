@@ -67,10 +67,9 @@ struct window_parameters with_filter(const struct node *node, const struct shape
 
 /* ---- halfk's convolutions ---- */
 
-halfk_conv *make_from_weights(conv_maker *make, const struct node *node, halfk_precision precision) {
-    const struct constant *bias = weights_of(input_of(node, CONV_BIAS));
-    return make(node, &weights_of(node->inputs[CONV_FILTER])->tensor,
-                bias ? &bias->tensor : &(struct tensor){0}, precision);
+halfk_conv *make_from_weights(conv_maker *make, const struct packed *packed, halfk_precision precision) {
+    const struct constant *bias = weights_of(input_of(packed->node, CONV_BIAS));
+    return make(packed->node, &packed->source.tensor, bias ? &bias->tensor : &(struct tensor){0}, precision);
 }
 
 unsigned request_conv(struct node *node, struct weights *weights, packer *pack) {
@@ -88,8 +87,12 @@ unsigned request_conv(struct node *node, struct weights *weights, packer *pack) 
         used += (size_t)snprintf(numbers + used, sizeof numbers - used, " %zu", geometry[i]);
     const char *key = format_string(&weights->arena, "filter%s %s\n%s", numbers, identity_of(weights, filter),
                                     identity_of(weights, bias));
-    node->packed = request_form(weights, key, 0, pack, node, NULL);
-    return 1 << CONV_FILTER | 1 << CONV_BIAS;
+    /* The filter may be packed late, and needs its bias then. Only a constant one is kept whole. */
+    struct constant source = *weights_of(filter);
+    bool keeps_bias = !bias || bias->constant;
+    if (!keeps_bias) source.place = NULL;
+    node->packed = request_form(weights, key, 0, pack, node, &source);
+    return 1 << CONV_FILTER | (keeps_bias ? 0 : 1 << CONV_BIAS);
 }
 
 void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, const struct tensor *residual,

@@ -21,7 +21,7 @@ struct window_parameters with_filter(const struct node *node, const struct shape
 /* Makes halfk's convolution for a node, from a contiguous filter and bias. The bias need not exist. */
 typedef halfk_conv *conv_maker(const struct node *node, const struct tensor *filter,
                                const struct tensor *bias, halfk_precision precision);
-halfk_conv *make_from_weights(conv_maker *make, const struct node *node, halfk_precision precision);
+halfk_conv *make_from_weights(conv_maker *make, const struct packed *packed, halfk_precision precision);
 unsigned request_conv(struct node *node, struct weights *weights, packer *pack);
 /* With the node's packed weights, or else with what `make` makes of this run's. */
 void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, const struct tensor *residual,

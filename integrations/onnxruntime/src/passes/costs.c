@@ -85,7 +85,7 @@ static bool are_both_large(const struct node *node) {
     enum { LARGE = 64 };
     for (size_t i = MATMUL_A; i <= MATMUL_B; i++) {
         const struct value *operand = node->inputs[i];
-        if (operand->rank < 2 || operand->dims[operand->rank - 1] < LARGE ||
+        if (!operand || operand->rank < 2 || operand->dims[operand->rank - 1] < LARGE ||
             operand->dims[operand->rank - 2] < LARGE)
             return false;
     }

@@ -50,7 +50,7 @@ static bool fold_into_convolution(struct graph *graph, struct arena *scratch, st
     const struct tensor *taps = &filter->constant->tensor;
     size_t channels = taps->shape.dims[0], each = length_of(taps) / channels;
     absorb(graph, node, conv, format_string(graph->arena, "%s+%s", conv->label, node->label));
-    set_input(graph, node, CONV_BIAS, new_constant(graph, scratch, SHAPE(channels)));
+    set_input(graph, node, CONV_BIAS, new_constant(graph, graph->arena, SHAPE(channels)));
     if (affine->scale) set_input(graph, node, CONV_FILTER, new_constant(graph, scratch, taps->shape));
     for (size_t c = 0; c < channels; c++) {
         float scale = for_channel(affine->scale, c, 1),

@@ -8,7 +8,7 @@
 /* Says each thing in one way. It comes before the other passes that rewrite. */
 void simplify(struct graph *graph);
 
-/* The weights that it makes are in `scratch`, and must be packed before that is freed. */
+/* The filters that it makes are in `scratch`, and must be packed before that is freed. */
 void fold_scales(struct graph *graph, struct arena *scratch);
 
 /* Fuses. The results of the graph stay the same, but for rounding. */
