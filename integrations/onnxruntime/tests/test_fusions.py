@@ -48,7 +48,7 @@ def check_product(nodes, floats):
         ("p = MatMul(a, w)  q = Relu(p)  y = Add(q, r)", "MatMul+Relu Add"),
     ],
 )
-def test_product_and_followers(nodes, steps, floats):
+def test_product_and_epilogue(nodes, steps, floats):
     check_product(nodes, floats).assert_steps(steps)
 
 
@@ -67,7 +67,7 @@ def test_addend_that_does_not_fit_runs_unfused(nodes, floats):
 
 
 @pytest.mark.parametrize(("shape", "unfused"), [((2, 8, 7, 6), []), ((2, 8, 1, 1), ["Conv+Add+HardSwish"])])
-def test_convolution_and_followers(shape, unfused, floats):
+def test_convolution_and_epilogue(shape, unfused, floats):
     nodes = "c = Conv<pads = [1, 1, 1, 1], group = 2>(x, w, b)  s = Add(c, r)  y = HardSwish(s)"
     inputs = {"x": normal(2, 6, 7, 6), "r": normal(*shape)}
     outcome = check(nodes, inputs, {"w": normal(8, 3, 3, 3), "b": normal(8)}, floats=floats)

@@ -3,7 +3,7 @@
 /* Each is tried on every node before the next, so a later one sees the nodes that an earlier one made. */
 static fusion *const fusions[] = {
     fuse_rms_norm, fuse_centering,  fuse_gain_and_bias, fuse_attention,
-    fuse_rotary,   fuse_activation, fuse_followers,
+    fuse_rotary,   fuse_activation, fuse_epilogue,
 };
 
 void fuse(struct graph *graph) {

@@ -42,6 +42,6 @@ void mark_kept_values(struct graph *graph);
 typedef void fusion(struct graph *graph, struct node *node);
 
 fusion fuse_rms_norm, fuse_centering, fuse_gain_and_bias, fuse_attention, fuse_rotary, fuse_activation,
-    fuse_followers;
+    fuse_epilogue;
 
 #endif

@@ -34,7 +34,7 @@ static void expect(const char *nodes, const char *steps) {
     free_model(model);
 }
 
-static void a_product_takes_its_followers(void **state) {
+static void a_product_takes_its_epilogue(void **state) {
     (void)state;
     expect("p = MatMul(x, w)  s = Add(p, b)  t = Add(r, s)  y = Relu(t)", "MatMul+Add+Add+Relu");
     expect("p = Gemm(x, w, b)  s = Reshape(p, sizes)  y = Add(s, r)", "Gemm+Reshape+Add");
@@ -121,7 +121,7 @@ static void attention_gathers_its_scales_and_masks(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_product_takes_its_followers),
+        cmocka_unit_test(a_product_takes_its_epilogue),
         cmocka_unit_test(a_kept_product_is_not_fused_with_data),
         cmocka_unit_test(a_transposed_constant_is_read_as_it_is),
         cmocka_unit_test(reading_a_shape_does_not_hold_the_value),
