@@ -18,6 +18,10 @@ static void check_floats(halfk_operation operation, const float *a, const float 
     apply(operation, count, (halfk_view){a, HALFK_F32, NULL}, (halfk_view){b, HALFK_F32, &b_stride}, output,
           HALFK_F32);
     for (size_t i = 0; i < count; i++, b += b_stride) {
+#if defined(__MINGW32__) /* whose own sine and cosine, the reference, know only 66 bits of pi */
+        if ((operation == HALFK_SIN || operation == HALFK_COS) && isfinite(a[i]) && fabsf(a[i]) > 0x1p24f)
+            continue;
+#endif
         double exact = exact_operation(operation, a[i], *b);
         bool has_sign = isnan(exact) || !signbit(exact) == !signbit(output[i]);
         expect(has_sign && contains(allowed_operation(operation, a[i], *b), output[i]),

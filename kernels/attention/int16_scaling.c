@@ -95,7 +95,8 @@ INLINE void measure_rows(const float *rows, size_t size, size_t count, vfloat *s
     const size_t stride = row_stride(size);
     UNROLLED (r, LANES) squares[r] = largest[r] = splat(0);
     UNROLLED_BY (first, LANES, MOST_TILE_ROWS) {
-        ROLLED for (size_t i = 0; first < count && i < size; i += LANES) {
+        if (first >= count) break;
+        ROLLED for (size_t i = 0; i < size; i += LANES) {
             UNROLLED_FROM (r, first, first + MOST_TILE_ROWS) {
                 vfloat x = load_f32(rows + r * stride + i);
                 squares[r] = multiply_add(x, x, squares[r]);

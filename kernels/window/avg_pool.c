@@ -51,14 +51,12 @@ INLINE void average_slice(const struct pass pass, const struct taps *taps, const
 
 INLINE void average(const struct pool_block *block, const halfk_type input_type,
                     const halfk_type output_type) {
+    NOTE_RUN(avg_pool);
     pool_block(average_slice, LANES, WIDEST_SLICE,
                (struct pass){input_type, output_type, .reads_whole = false}, block);
 }
 
-static void f16_to_f16(const struct pool_block *block) {
-    NOTE_RUN(avg_pool);
-    average(block, HALFK_F16, HALFK_F16);
-}
+static void f16_to_f16(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F16); }
 static void f16_to_f32(const struct pool_block *block) { average(block, HALFK_F16, HALFK_F32); }
 static void f32_to_f16(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F16); }
 static void f32_to_f32(const struct pool_block *block) { average(block, HALFK_F32, HALFK_F32); }
@@ -88,6 +86,7 @@ static void three_wide_f16(const struct pool_block *block) { pool_in_bands(SUM, 
 static void three_wide_f32(const struct pool_block *block) { pool_in_bands(SUM, HALFK_F32, block); }
 
 static void average_table(const struct window_table *table, halfk_f16 *output, size_t channels) {
+    NOTE_RUN(avg_pool);
     for (size_t pixel = 0; pixel < table->pixels; pixel++) {
         size_t present = 0;
         ROLLED for (size_t t = 0; t < table->taps; t++) {

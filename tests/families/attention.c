@@ -9,6 +9,7 @@ static struct problem *small_sample(size_t *index, struct setting setting) {
         {2, 1, 0, 33, 41, 33, 27, .key_counts = true, .mask = ADDEND_F16, .precision = HALFK_NORMWISE},
         {2, 3, 1, 1, 133, 19, 35, .mask = ADDEND_F32, .scale = 0.3f, .softcap = 2, .output.spaced = 2},
         {1, 2, 1, 35, 70, 37, 0, .causal = true, .precision = HALFK_NORMWISE, ALL_FLOATS},
+        {1, 2, 1, 19, 43, 24, 0, .precision = HALFK_FAST},
         {1, 1, 0, 37, 45, 18, 21, .mask = ADDEND_F32, ALL_FLOATS},
         {1, 3, 1, 1, 131, 19, 35, .precision = HALFK_NORMWISE, .q_type = HALFK_F32, .v_type = HALFK_F32},
     };

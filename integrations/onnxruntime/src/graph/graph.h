@@ -83,9 +83,11 @@ struct graph {
     size_t input_count, output_count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is declared here. */
 #define FOR_EACH_NODE(node, graph) for (struct node *node = (graph)->first; node; node = node->next)
 #define FOR_EACH_NODE_BACKWARD(node, graph)                                                                  \
     for (struct node *node = (graph)->last; node; node = node->previous)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- Editing ---- */
 
