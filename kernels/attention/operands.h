@@ -55,7 +55,7 @@ INLINE vfloat zip(vfloat a, vfloat b, const bool upper) {
 
 /* Transposes LANES vectors. */
 INLINE void transpose_square(vfloat *x) {
-    const size_t side = LANES == 8 ? 4 : LANES;
+    const size_t side = LANES / (LANES == 8 ? 2 : 1);
     vfloat y[LANES];
     UNROLLED (round, (size_t)__builtin_ctz((unsigned)side)) {
         UNROLLED (i, LANES) {

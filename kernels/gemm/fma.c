@@ -1,7 +1,7 @@
 /* The FMA method, for a B of halves. */
 #include "simd/terms.h"
 
-#define B_TYPE HALFK_F16
+#define B_IS_HALVES true
 #if defined(HALF_ARITHMETIC)
 #define METHOD half_gemm
 #else

@@ -1,5 +1,5 @@
-/* GEMM by FMA: in fp32, or in fp16 where the kernel set has that. The includer defines METHOD, and B_TYPE,
- * which B keeps until it is in a register. */
+/* GEMM by FMA: in fp32, or in fp16 where the kernel set has that. The includer defines METHOD, and
+ * B_IS_HALVES: whether B stays halves, or floats, until it is in a register. */
 #ifndef HALFK_GEMM_FMA_H
 #define HALFK_GEMM_FMA_H
 
@@ -11,16 +11,16 @@ enum {
     TILE_VECTORS = REGISTERS / 8,
     SPARE_REGISTERS = 1,
     STEP_BYTES = STEP_DEPTH * sizeof(float),
-    B_COLUMN_BYTES = B_TYPE == HALFK_F16 ? sizeof(halfk_f16) : sizeof(float),
+    B_COLUMN_BYTES = B_IS_HALVES ? sizeof(halfk_f16) : sizeof(float),
     B_VALUE_BYTES = B_COLUMN_BYTES,
-    KEEPS_B = B_TYPE == HALFK_F16
+    KEEPS_B = B_IS_HALVES
 };
 
 INLINE vterm fetch_b(const struct tile_shape shape, const struct tile_cursor *at, const size_t v) {
     if (shape.b_use == USE_KEPT_B) return (vterm)at->kept[v];
     const size_t column = v * TERM_LANES;
     const char *source = at->b + column / PANEL * at->panel_stride + column % PANEL * B_COLUMN_BYTES;
-    vterm b = B_TYPE == HALFK_F16 ? load_panel_terms(source, at->panel_stride) : (vterm)load_f32(source);
+    vterm b = B_IS_HALVES ? load_panel_terms(source, at->panel_stride) : (vterm)load_f32(source);
     if (shape.b_use == READ_AND_KEEP_B) at->kept[v] = (vfloat)b;
     return b;
 }
@@ -105,8 +105,8 @@ INLINE void end_run(const struct tile_shape shape, const vterm *run, const struc
 
 const struct gemm_method KERNEL(METHOD) = {
     .precisions = TERM_PARTS == 1 ? ANY_PRECISION : PRECISION_BIT(HALFK_FAST),
-    .traits = (TERM_PARTS == 1 ? 0 : ROUNDS_A) | (B_TYPE == HALFK_F16 ? ROUNDS_B : 0),
-    .b_form = B_TYPE == HALFK_F16 ? B_HALVES : B_FLOATS,
+    .traits = (TERM_PARTS == 1 ? 0 : ROUNDS_A) | (B_IS_HALVES ? ROUNDS_B : 0),
+    .b_form = B_IS_HALVES ? B_HALVES : B_FLOATS,
     .row_step = TILE_ROWS,
     .column_step = TERM_LANES > PANEL ? TERM_LANES : PANEL,
     .strip_columns = IS_PORTABLE ? PANEL : TILE_VECTORS * TERM_LANES,

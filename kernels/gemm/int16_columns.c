@@ -57,9 +57,8 @@ INLINE bool scale_columns(const struct limits limits, const halfk_type type, con
     if (!are_all_one(prescale)) columns = measure_columns(type, b, k_stride, depth, &prescale);
     const struct scales scales = scales_for(limits, columns);
 
-    const int16_t least = depth > 128  ? 600
-                          : depth > 64 ? 850
-                                       : 1200; /* about a fifth of an even run's RMS */
+    /* About a fifth of an even run's RMS. */
+    const int16_t least = (int16_t)(depth > 128 ? 600 : depth > 64 ? 850 : 1200);
     uint32_t large[INT16_RUN / 2];
     vfloat x[4];
     vpairs correction = {0}, magnitudes[2] = {0};
