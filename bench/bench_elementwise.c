@@ -113,6 +113,15 @@ static double exact_output(const void *call, size_t index) {
     }
 }
 
+/* A power's exponent is positive too, since a base may be near zero. */
+static void *random_operand(elementwise_kind kind, size_t count, halfk_type type) {
+    void *values = random_values(count, 1, type);
+    halfk_elementwise_args magnitudes = {
+        HALFK_ABSOLUTE, 1, &count, {values, type, NULL}, .output = values, .output_type = type};
+    if (kind.needs_positive) require_ok(halfk_elementwise(&magnitudes, NULL));
+    return values;
+}
+
 static void run_case(elementwise_kind kind, const char *shape) {
     extents size = parse_extents("shape", shape, 2);
     size_t rows = size.size[0], columns = size.size[1], elements = product(rows, columns);
@@ -120,21 +129,15 @@ static void run_case(elementwise_kind kind, const char *shape) {
 
     size_t b_rows = kind.b_has_rows ? rows : 1, b_columns = kind.b_has_columns ? columns : 1;
     halfk_type type = options.activation_type;
-    void *a = random_values(elements, 1, type);
-    if (kind.needs_positive) {
-        halfk_elementwise_args magnitudes = {HALFK_ABSOLUTE,  1,           &elements,
-                                             {a, type, NULL}, .output = a, .output_type = type};
-        require_ok(halfk_elementwise(&magnitudes, NULL));
-    }
     elementwise_call call = {
-        {kind, rows, columns, b_rows, b_columns, type, .a = a},
+        {kind, rows, columns, b_rows, b_columns, type, .a = random_operand(kind, elements, type)},
         {rows, columns},
         {kind.transposes ? 1 : (ptrdiff_t)columns, kind.transposes ? (ptrdiff_t)rows : 1},
         {kind.b_has_rows ? (ptrdiff_t)b_columns : 0, kind.b_has_columns},
         allocate(elements, type_size(type))};
     size_t b_elements =
         kind.operation == HALFK_COPY || kind.operation > HALFK_SELECT ? 0 : b_rows * b_columns;
-    if (b_elements > 0) call.problem.b = random_values(b_elements, 1, type);
+    if (b_elements > 0) call.problem.b = random_operand(kind, b_elements, type);
     call.problem.shared =
         (contender){.work = (double)elements, .expected = make_reference(elements, exact_output, &call)};
 
