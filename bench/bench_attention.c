@@ -1,16 +1,22 @@
 #include "cases/attention.h"
 #include "harness/cold.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <math.h>
 
 /* A shape is heads x queries x keys x head size. */
-static const struct {
+typedef struct {
     const char *shape;
     size_t kv_heads;
     bool causal;
-} suite[] = {
+} attention_case;
+
+static const attention_case swept[] = {
+    {"4x64x128x64", 0, false}, {"2x12x1024x64", 0, false}, {"8x1x1024x64", 2, false}};
+
+static const attention_case suite[] = {
     {"12x128x128x64", 0, false},  {"12x384x384x32", 0, false},   {"12x197x197x64", 0, false},
     {"8x512x512x64", 2, false},   {"2x1024x1024x128", 0, false}, {"1x2048x2048x64", 0, false},
     {"1x4096x4096x32", 0, false}, {"4x1024x1024x64", 0, true},   {"6x1500x1500x64", 0, false},
@@ -122,6 +128,19 @@ static void run_case(const char *shape, size_t kv_heads, bool causal) {
     finish_row();
 }
 
+static void run_swept_shape(const char *shape, const void *kind) {
+    const attention_case *like = kind;
+    if (!like->kv_heads || parse_extents("shape", shape, 4).size[0] % like->kv_heads == 0)
+        run_case(shape, like->kv_heads, like->causal);
+}
+
+static void run_or_sweep_case(attention_case c) {
+    if (options.sweep)
+        sweep(c.shape, run_swept_shape, &c);
+    else
+        run_case(c.shape, c.kv_heads, c.causal);
+}
+
 static void run_drawn_case(void) {
     static const size_t head_sizes[] = {16, 26, 32, 40, 64, 64, 80, 96, 128};
     size_t keys = draw_extent(16, 2048), queries = draw_choice(2) ? keys : draw_extent(1, keys);
@@ -150,8 +169,9 @@ int main(int argc, char **argv) {
     size_t shared_heads = kv_heads ? parse_number("--kv-heads", kv_heads, 1, 1 << 16) : 0;
     if (options.survey) return run_survey("attention", SHOW(GFLOPS), run_drawn_case);
     begin_report("attention", SHOW(GFLOPS) | SHOW(GBPS) | SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED));
-    for (const char *const *shape = options.shapes; *shape; shape++) run_case(*shape, shared_heads, causal);
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++)
-        run_case(suite[i].shape, suite[i].kv_heads, suite[i].causal);
+    for (const char *const *shape = options.shapes; *shape; shape++)
+        run_or_sweep_case((attention_case){*shape, shared_heads, causal});
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep_case((options.sweep ? swept : suite)[i]);
     return finish_report();
 }

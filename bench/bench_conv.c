@@ -3,6 +3,7 @@
 #include "harness/options.h"
 #include "harness/peers.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 
 /* As height, width, input and output channels; the window; then stride, dilation, groups and batch. */
 static const conv_layer suite[] = {
@@ -65,6 +66,11 @@ static const conv_layer suite[] = {
     {56, 56, 64, 128, 3, 3, .stride = 2, .depth = 8, .window_depth = 3},
     {14, 14, 256, 256, 3, 3, .depth = 2, .window_depth = 3},
 };
+
+static const conv_layer swept[] = {{14, 14, 64, 64, 3, 3, .stride = 1},
+                                   {14, 14, 96, 96, 1, 1, .stride = 1},
+                                   {28, 28, 16, 32, 3, 3, .stride = 2},
+                                   {14, 14, 64, 64, 3, 3, .groups = 8}};
 
 static const char *window_flag, *stride_flag, *dilation_flag, *groups_flag, *batch_flag, *depth_flag,
     *window_depth_flag, *both_flag;
@@ -150,6 +156,24 @@ static void run_layer(conv_layer l) {
     finish_row();
 }
 
+static void run_swept_shape(const char *shape, const void *like) {
+    conv_layer l = *(const conv_layer *)like;
+    const extents sizes = parse_extents("shape", shape, 4);
+    l.height = sizes.size[0];
+    l.width = sizes.size[1];
+    l.in_channels = sizes.size[2];
+    l.out_channels = sizes.size[3];
+    if (l.groups > 1 && (l.in_channels % l.groups || l.out_channels % l.groups)) return;
+    if (l.height + l.window_height % 2 > 1 && l.width + l.window_width % 2 > 1) run_layer(l);
+}
+
+static void run_or_sweep_layer(conv_layer l) {
+    if (options.sweep)
+        sweep(text("%zux%zux%zux%zu", l.height, l.width, l.in_channels, l.out_channels), run_swept_shape, &l);
+    else
+        run_layer(l);
+}
+
 /* Half are multiples of 8, as most models' are. */
 static size_t draw_channels(size_t most) {
     return draw_choice(2) ? 8 * draw_extent(1, most / 8) : draw_extent(1, most);
@@ -212,7 +236,8 @@ int main(int argc, char **argv) {
         fail("--window, --stride, --dilation, --groups, --batch and the depths need a shape");
     if (options.survey) return run_survey("conv", shown, run_drawn_layer);
     begin_report("conv", shown);
-    for (size_t i = 0; options.shapes[i]; i++) run_layer(custom_layer(options.shapes[i]));
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++) run_layer(suite[i]);
+    for (size_t i = 0; options.shapes[i]; i++) run_or_sweep_layer(custom_layer(options.shapes[i]));
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep_layer((options.sweep ? swept : suite)[i]);
     return finish_report();
 }

@@ -1,9 +1,11 @@
 #include "cases/dot.h"
 #include "harness/options.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 static const char *const suite[] = {"64", "768", "4096", "1048576", NULL};
+static const char *const swept[] = {"4096", NULL};
 
 static const command accepted = {
     "bench_dot", "Times f32 and fp16 dot products of N elements, beside a plain read of as many bytes.", "N",
@@ -53,16 +55,21 @@ static void run_drawn_length(void) {
     run_length(count, draw_choice(2) ? HALFK_F32 : HALFK_F16);
 }
 
+static void run_shape(const char *length, const void *type) {
+    run_length(parse_extents("shape", length, 1).size[0], *(const halfk_type *)type);
+}
+
 int main(int argc, char **argv) {
     parse_options(&accepted, argc, argv);
     if (options.pool.threads > 1) fail("a dot product runs on one thread, so --threads must be 1");
     if (options.cold) fail("a dot product has no weights for --cold to rotate");
     if (options.survey) return run_survey("dot", SHOW(GBPS), run_drawn_length);
     begin_report("dot", SHOW(GBPS) | SHOW(MEMORY_SHARE));
-    for (const char *const *length = shapes_or(suite); *length; length++) {
-        size_t count = parse_extents("shape", *length, 1).size[0];
-        run_length(count, HALFK_F32);
-        run_length(count, HALFK_F16);
+    static const halfk_type types[] = {HALFK_F32, HALFK_F16};
+    for (const char *const *length = shapes_or(options.sweep ? swept : suite); *length; length++) {
+        for (size_t i = 0; i < LENGTH(types); i++) {
+            run_or_sweep(*length, run_shape, &types[i]);
+        }
     }
     return finish_report();
 }

@@ -1,5 +1,6 @@
 #include "cases/elementwise.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <math.h>
@@ -41,35 +42,40 @@ static const elementwise_kind kinds[KINDS] = {
     [FLOOR] = {"floor", .operation = HALFK_FLOOR},
 };
 
-/* The first sizes of each fit in L2, in fp32 too, and the last do not. */
-static const struct {
+typedef struct {
     size_t kind;
     const char *shape;
-} suite[] = {{ADD, "64x768"},
-             {ADD, "1024x768"},
-             {ADD, "4096x2048"},
-             {ADD_ROW, "64x768"},
-             {ADD_ROW, "50176x3"},
-             {MULTIPLY_COLUMN, "64x768"},
-             {MULTIPLY_COLUMN, "16384x8"},
-             {MULTIPLY_SCALAR, "64x768"},
-             {GELU, "64x768"},
-             {GELU, "2048x3072"},
-             {SILU, "64x768"},
-             {TRANSPOSE, "256x256"},
-             {TRANSPOSE, "197x768"},
-             {TRANSPOSE, "1024x1024"},
-             {TRANSPOSE, "3000x2000"},
-             {TRANSPOSE, "50176x3"},
-             {TRANSPOSE, "3x50176"},
-             {EXP, "64x768"},
-             {LOG, "64x768"},
-             {SQRT, "64x768"},
-             {ERF, "64x768"},
-             {SIN, "64x768"},
-             {SOFTPLUS, "64x768"},
-             {POWER, "64x768"},
-             {FLOOR, "64x768"}};
+} elementwise_case;
+
+static const elementwise_case swept[] = {
+    {ADD_ROW, "256x64"}, {MULTIPLY_COLUMN, "256x64"}, {GELU, "64x256"}, {TRANSPOSE, "128x128"}};
+
+/* The first sizes of each fit in L2, in fp32 too, and the last do not. */
+static const elementwise_case suite[] = {{ADD, "64x768"},
+                                         {ADD, "1024x768"},
+                                         {ADD, "4096x2048"},
+                                         {ADD_ROW, "64x768"},
+                                         {ADD_ROW, "50176x3"},
+                                         {MULTIPLY_COLUMN, "64x768"},
+                                         {MULTIPLY_COLUMN, "16384x8"},
+                                         {MULTIPLY_SCALAR, "64x768"},
+                                         {GELU, "64x768"},
+                                         {GELU, "2048x3072"},
+                                         {SILU, "64x768"},
+                                         {TRANSPOSE, "256x256"},
+                                         {TRANSPOSE, "197x768"},
+                                         {TRANSPOSE, "1024x1024"},
+                                         {TRANSPOSE, "3000x2000"},
+                                         {TRANSPOSE, "50176x3"},
+                                         {TRANSPOSE, "3x50176"},
+                                         {EXP, "64x768"},
+                                         {LOG, "64x768"},
+                                         {SQRT, "64x768"},
+                                         {ERF, "64x768"},
+                                         {SIN, "64x768"},
+                                         {SOFTPLUS, "64x768"},
+                                         {POWER, "64x768"},
+                                         {FLOOR, "64x768"}};
 
 typedef struct {
     elementwise_problem problem;
@@ -155,6 +161,8 @@ static void run_case(elementwise_kind kind, const char *shape) {
     finish_row();
 }
 
+static void run_shape(const char *shape, const void *kind) { run_case(kinds[*(const size_t *)kind], shape); }
+
 static void run_drawn_case(void) {
     size_t columns = draw_extent(2, 8192), rows = draw_extent(2, (1 << 21) / columns);
     run_case(kinds[draw_choice(KINDS)], text("%zux%zu", rows, columns));
@@ -180,8 +188,9 @@ int main(int argc, char **argv) {
     size_t chosen = operation ? parse_choice("--operation", operation, names) : ADD;
     if (options.survey) return run_survey("elementwise", SHOW(GBPS), run_drawn_case);
     begin_report("elementwise", SHOW(GBPS) | SHOW(MEMORY_SHARE));
-    for (const char *const *shape = options.shapes; *shape; shape++) run_case(kinds[chosen], *shape);
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++)
-        run_case(kinds[suite[i].kind], suite[i].shape);
+    for (const char *const *shape = options.shapes; *shape; shape++) run_or_sweep(*shape, run_shape, &chosen);
+    const elementwise_case *cases = options.sweep ? swept : suite;
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep(cases[i].shape, run_shape, &cases[i].kind);
     return finish_report();
 }

@@ -1,6 +1,7 @@
 #include "cases/gemm.h"
 #include "harness/options.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 /* ONNX Runtime's convolution makes this call, with a B that it has not packed. */
@@ -43,7 +44,7 @@ static const command accepted = {
     "  epilogue     a fused bias and GELU\n"
     "  threads      --threads, or all of them, against one\n"
     "  scaling      ten times the M, N or K: a ratio of 1 is ten times the time\n"
-    "  cliffs       sweeps M, N, K and the strides, and flags a speed under 70% of its neighbours'\n"
+    "  sweep        finds each M, N and K that takes over 1.15 times as long as a larger one\n"
     "  survey       random shapes against the peers",
     "MxNxK", 3, flags};
 
@@ -130,50 +131,12 @@ static void enter_scaled(const gemm_problem *problem, gemm_setup setup) {
     }
 }
 
-/* ---- Cliffs: a row for each sweep, whose steps all race at once ---- */
-
-enum { M_AXIS, N_AXIS, K_AXIS, STRIDE_AXIS, AXES, LAST_M = 256, LAST_SIZE = 4097 };
-
-/* Every M; and of the others, each power of two with the odd sizes on both sides of it. */
-static bool is_step(int axis, size_t value) {
-    if (axis == M_AXIS) return value <= LAST_M;
-    for (size_t power = 64; power <= LAST_SIZE; power *= 2)
-        if (value + 1 >= power && value <= power + 1) return true;
-    return false;
-}
-
-static void run_sweep(const char *shape, int axis, gemm_setup setup) {
-    static const char *const axis_names[] = {"M", "N", "K", "stride"};
-    extents step = parse_extents("shape", shape, 3);
-    size_t *size = step.size, first = 1;
-    if (axis == STRIDE_AXIS) {
-        first = size[N_AXIS] > size[K_AXIS] ? size[N_AXIS] : size[K_AXIS];
-        if (setup.layout == HALFK_PACKED) setup.layout = HALFK_ROW_MAJOR; /* a packed B has no stride */
-    }
-    if (first > LAST_SIZE || !begin_row(text("%s sweep of %s", axis_names[axis], shape))) return;
-
-    /* The steps share the largest one's random numbers. */
-    size[axis] = axis == M_AXIS ? LAST_M : LAST_SIZE;
-    gemm_problem largest = make_problem(size[M_AXIS], size[N_AXIS], size[K_AXIS]);
-    for (size[axis] = first; size[axis] <= LAST_SIZE; size[axis]++) {
-        if (!is_step(axis, size[axis])) continue;
-        gemm_problem problem = largest;
-        problem.m = size[M_AXIS];
-        problem.n = size[N_AXIS];
-        problem.k = size[K_AXIS];
-        problem = complete_gemm(problem);
-        setup.stride = size[STRIDE_AXIS];
-        enter(halfk_gemm_contender(&problem, text("%s = %zu", axis_names[axis], size[axis]), STEP, setup));
-    }
-    finish_row();
-}
-
 /* ---- The modes ---- */
 
-typedef enum { SUITE, TINY, PRECISIONS, TYPES, LAYOUTS, EPILOGUE, THREADS, SCALING, CLIFFS, SURVEY } mode;
+typedef enum { SUITE, TINY, PRECISIONS, TYPES, LAYOUTS, EPILOGUE, THREADS, SCALING, SWEEP, SURVEY } mode;
 
 static const char *const mode_names[] = {"suite",   "tiny",    "precisions", "types",  "layouts", "epilogue",
-                                         "threads", "scaling", "cliffs",     "survey", NULL};
+                                         "threads", "scaling", "sweep",      "survey", NULL};
 
 #define SHAPES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -195,7 +158,7 @@ static const struct {
                         "64x64x64", "6x64x576", "16x16x16", "4x4x4"),
                  enter_threads},
     [SCALING] = {SHAPES("256x512x512"), enter_scaled},
-    [CLIFFS] = {SHAPES("64x512x512"), NULL},
+    [SWEEP] = {SHAPES("64x512x512", "32x576x1536", "1x768x768", "784x48x48", "8x8x2048"), NULL},
 };
 
 static void run_shape(mode chosen, const char *shape, gemm_setup setup) {
@@ -203,13 +166,17 @@ static void run_shape(mode chosen, const char *shape, gemm_setup setup) {
     if (!begin_row(setup.layout == HALFK_PACKED ? shape : text("%s %s", shape, layout_names[setup.layout])))
         return;
     extents parsed = parse_extents("shape", shape, 3);
-    gemm_problem problem = make_problem(parsed.size[M_AXIS], parsed.size[N_AXIS], parsed.size[K_AXIS]);
+    gemm_problem problem = make_problem(parsed.size[0], parsed.size[1], parsed.size[2]);
     enter_halfk(&problem, "halfk", SUBJECT, setup);
     if (modes[chosen].enter_variants) modes[chosen].enter_variants(&problem, setup);
     enter_gemm_peers(&problem);
     enter_peak(setup.precision, setup.pool);
     if (problem.m == 1) enter_plain_read(plain_read, bytes_of_b(&problem, setup));
     finish_row();
+}
+
+static void run_swept_shape(const char *shape, const void *setup) {
+    run_shape(SWEEP, shape, *(const gemm_setup *)setup);
 }
 
 static gemm_setup chosen_setup(void) {
@@ -236,10 +203,9 @@ static void run_drawn_shape(void) {
 
 static void check_flags(mode chosen) {
     if ((a_flag || b_flag) && (!options.shapes[0] || options.shapes[1])) fail("--a and --b need one shape");
-    if ((a_flag || b_flag) && (chosen == SCALING || chosen == CLIFFS))
+    if ((a_flag || b_flag) && (chosen == SCALING || chosen == SWEEP))
         fail("--mode %s changes the shape, so it cannot take --a or --b", mode_flag);
-    if (options.cold && chosen == CLIFFS) fail("--mode cliffs has too many steps for --cold");
-    if (options.peers && (chosen == THREADS || chosen == CLIFFS))
+    if (options.peers && chosen == THREADS)
         fail("--mode %s compares halfk with itself, so it cannot take --peers", mode_flag);
 }
 
@@ -251,13 +217,14 @@ int main(int argc, char **argv) {
     gemm_setup setup = chosen_setup();
     if (chosen == SURVEY) return run_survey("gemm", SHOW(GFLOPS), run_drawn_shape);
 
-    unsigned shown = SHOW(GFLOPS);
-    if (chosen != CLIFFS) shown |= SHOW(PEAK_SHARE) | SHOW(GBPS) | SHOW(MEMORY_SHARE);
-    if (chosen == CLIFFS || modes[chosen].enter_variants) shown |= SHOW(RELATIVE_SPEED);
-    begin_report(chosen == SUITE ? "gemm" : text("gemm %s", mode_flag), shown);
+    unsigned shown = SHOW(GFLOPS) | SHOW(PEAK_SHARE) | SHOW(GBPS) | SHOW(MEMORY_SHARE);
+    if (modes[chosen].enter_variants) shown |= SHOW(RELATIVE_SPEED);
+    begin_report(chosen == SUITE || chosen == SWEEP ? "gemm" : text("gemm %s", mode_flag), shown);
     for (const char *const *shape = shapes_or(modes[chosen].shapes); *shape; shape++) {
-        if (chosen != CLIFFS) run_shape(chosen, *shape, setup);
-        for (int axis = 0; chosen == CLIFFS && axis < AXES; axis++) run_sweep(*shape, axis, setup);
+        if (chosen == SWEEP)
+            sweep(*shape, run_swept_shape, &setup);
+        else
+            run_shape(chosen, *shape, setup);
     }
     return finish_report();
 }

@@ -1,5 +1,6 @@
 #include "cases/reduce.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <math.h>
@@ -9,13 +10,18 @@ static const char *const operation_names[] = {"mean", "max", "l2", "argmax", NUL
 static const halfk_reduction reductions[] = {HALFK_REDUCE_MEAN, HALFK_REDUCE_MAX, HALFK_REDUCE_L2,
                                              HALFK_REDUCE_ARGMAX};
 
-static const struct {
+typedef struct {
     size_t operation;
     const char *shape;
-} suite[] = {{MEAN, "128x768x1"},    {MEAN, "2048x49x1"},  {MEAN, "16384x4x1"},   {MEAN, "1x128x768"},
-             {MEAN, "1x50176x3"},    {MEAN, "8x4096x256"}, {MAX, "128x768x1"},    {MAX, "2048x49x1"},
-             {MAX, "1x128x768"},     {L2, "128x768x1"},    {ARGMAX, "1x50257x1"}, {ARGMAX, "4096x21x1"},
-             {ARGMAX, "1x21x270400"}};
+} reduce_case;
+
+static const reduce_case swept[] = {{MEAN, "128x128x1"}, {MAX, "4x128x32"}, {ARGMAX, "128x128x1"}};
+
+static const reduce_case suite[] = {{MEAN, "128x768x1"},    {MEAN, "2048x49x1"},   {MEAN, "16384x4x1"},
+                                    {MEAN, "1x128x768"},    {MEAN, "1x50176x3"},   {MEAN, "8x4096x256"},
+                                    {MAX, "128x768x1"},     {MAX, "2048x49x1"},    {MAX, "1x128x768"},
+                                    {L2, "128x768x1"},      {ARGMAX, "1x50257x1"}, {ARGMAX, "4096x21x1"},
+                                    {ARGMAX, "1x21x270400"}};
 
 enum { SAMPLES = 200 };
 
@@ -65,6 +71,10 @@ static void run_case(size_t operation, const char *shape) {
     finish_row();
 }
 
+static void run_shape(const char *shape, const void *operation) {
+    run_case(*(const size_t *)operation, shape);
+}
+
 /* Along rows, since elsewhere the peer has only reference code. */
 static void run_drawn_case(void) {
     size_t length = draw_extent(2, 32768), outer = draw_extent(1, (1 << 21) / length);
@@ -87,8 +97,9 @@ int main(int argc, char **argv) {
     size_t chosen = operation ? parse_choice("--operation", operation, operation_names) : MEAN;
     if (options.survey) return run_survey("reduce", SHOW(GBPS), run_drawn_case);
     begin_report("reduce", SHOW(GBPS) | SHOW(MEMORY_SHARE));
-    for (const char *const *shape = options.shapes; *shape; shape++) run_case(chosen, *shape);
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++)
-        run_case(suite[i].operation, suite[i].shape);
+    for (const char *const *shape = options.shapes; *shape; shape++) run_or_sweep(*shape, run_shape, &chosen);
+    const reduce_case *cases = options.sweep ? swept : suite;
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep(cases[i].shape, run_shape, &cases[i].operation);
     return finish_report();
 }

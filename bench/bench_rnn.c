@@ -1,17 +1,23 @@
 #include "cases/rnn.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "support/recurrence.h"
 
 #include <string.h>
 
 static const char *const kind_names[] = {"lstm", "gru", NULL};
 
-static const struct {
+typedef struct {
     halfk_rnn_kind kind;
     const char *shape;
-} suite[] = {{HALFK_LSTM, "1x1x128x128"},     {HALFK_LSTM, "100x1x64x64"},  {HALFK_LSTM, "100x1x640x256"},
-             {HALFK_LSTM, "50x1x512x512"},    {HALFK_LSTM, "50x8x256x256"}, {HALFK_LSTM, "40x64x128x128"},
-             {HALFK_LSTM, "10x32x1024x1024"}, {HALFK_GRU, "100x1x256x256"}, {HALFK_GRU, "50x16x512x512"}};
+} rnn_case;
+
+static const rnn_case swept[] = {{HALFK_LSTM, "8x4x64x64"}, {HALFK_GRU, "8x1x128x128"}};
+
+static const rnn_case suite[] = {
+    {HALFK_LSTM, "1x1x128x128"},     {HALFK_LSTM, "100x1x64x64"},  {HALFK_LSTM, "100x1x640x256"},
+    {HALFK_LSTM, "50x1x512x512"},    {HALFK_LSTM, "50x8x256x256"}, {HALFK_LSTM, "40x64x128x128"},
+    {HALFK_LSTM, "10x32x1024x1024"}, {HALFK_GRU, "100x1x256x256"}, {HALFK_GRU, "50x16x512x512"}};
 
 typedef struct {
     const rnn_problem *problem;
@@ -90,6 +96,8 @@ static void run_case(halfk_rnn_kind kind, const char *shape) {
     finish_row();
 }
 
+static void run_shape(const char *shape, const void *kind) { run_case(*(const halfk_rnn_kind *)kind, shape); }
+
 static void run_drawn_case(void) {
     size_t steps = draw_extent(1, 40), batch = draw_extent(1, 32), inputs = draw_extent(16, 512),
            size = draw_extent(16, 512);
@@ -107,7 +115,9 @@ int main(int argc, char **argv) {
     halfk_rnn_kind chosen = kind ? (halfk_rnn_kind)parse_choice("--kind", kind, kind_names) : HALFK_LSTM;
     if (options.survey) return run_survey("rnn", SHOW(GFLOPS), run_drawn_case);
     begin_report("rnn", SHOW(GFLOPS));
-    for (const char *const *shape = options.shapes; *shape; shape++) run_case(chosen, *shape);
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++) run_case(suite[i].kind, suite[i].shape);
+    for (const char *const *shape = options.shapes; *shape; shape++) run_or_sweep(*shape, run_shape, &chosen);
+    const rnn_case *cases = options.sweep ? swept : suite;
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep(cases[i].shape, run_shape, &cases[i].kind);
     return finish_report();
 }

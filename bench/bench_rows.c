@@ -1,5 +1,6 @@
 #include "cases/rows.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <math.h>
@@ -7,11 +8,15 @@
 static const char *const operation_names[] = {"softmax",  "log-softmax", "layer-norm",
                                               "rms-norm", "rope",        NULL};
 
-/* The first sizes of each fit in L2, in fp32 too, and the last do not. */
-static const struct {
+typedef struct {
     row_operation operation;
     const char *shape;
-} suite[] = {
+} rows_case;
+
+static const rows_case swept[] = {{SOFTMAX, "128x128"}, {LAYER_NORM, "64x384"}, {RMS_NORM, "8x1024"}};
+
+/* The first sizes of each fit in L2, in fp32 too, and the last do not. */
+static const rows_case suite[] = {
     {SOFTMAX, "1024x49"},    {SOFTMAX, "384x128"},   {SOFTMAX, "64x1000"},     {SOFTMAX, "1x32000"},
     {SOFTMAX, "6144x512"},   {SOFTMAX, "4096x2048"}, {LOG_SOFTMAX, "64x1000"}, {LAYER_NORM, "512x96"},
     {LAYER_NORM, "128x384"}, {LAYER_NORM, "64x768"}, {LAYER_NORM, "1024x768"}, {LAYER_NORM, "2048x4096"},
@@ -128,6 +133,12 @@ static void run_case(row_operation operation, const char *shape) {
     finish_row();
 }
 
+static void run_shape(const char *shape, const void *operation) {
+    const row_operation chosen = *(const row_operation *)operation;
+    if (!options.sweep || chosen != ROPE || parse_extents("shape", shape, 2).size[1] % 2 == 0)
+        run_case(chosen, shape);
+}
+
 static void run_drawn_case(void) {
     size_t columns = draw_extent(8, 32768), rows = draw_extent(1, (1 << 21) / columns);
     run_case((row_operation)draw_choice(ROPE), text("%zux%zu", rows, columns));
@@ -153,8 +164,9 @@ int main(int argc, char **argv) {
         operation ? (row_operation)parse_choice("--operation", operation, operation_names) : SOFTMAX;
     if (options.survey) return run_survey("rows", SHOW(GBPS), run_drawn_case);
     begin_report("rows", SHOW(GBPS) | SHOW(MEMORY_SHARE));
-    for (const char *const *shape = options.shapes; *shape; shape++) run_case(chosen, *shape);
-    for (size_t i = 0; !options.shapes[0] && i < LENGTH(suite); i++)
-        run_case(suite[i].operation, suite[i].shape);
+    for (const char *const *shape = options.shapes; *shape; shape++) run_or_sweep(*shape, run_shape, &chosen);
+    const rows_case *cases = options.sweep ? swept : suite;
+    for (size_t i = 0; !options.shapes[0] && i < (options.sweep ? LENGTH(swept) : LENGTH(suite)); i++)
+        run_or_sweep(cases[i].shape, run_shape, &cases[i].operation);
     return finish_report();
 }

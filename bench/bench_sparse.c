@@ -3,6 +3,7 @@
 #include "harness/cold.h"
 #include "harness/options.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <halfk/lyra.h>
@@ -12,6 +13,7 @@
 enum { MOST_SPARSITIES = 32 };
 
 static const char *const suite[] = {"3072x1024", "4096x4096", NULL};
+static const char *const swept[] = {"256x512", NULL};
 static const halfk_type types[] = {HALFK_F32, HALFK_F16, HALFK_I16};
 static const char *const type_names[] = {[HALFK_F32] = "f32", [HALFK_F16] = "fp16", [HALFK_I16] = "int16"};
 
@@ -23,7 +25,7 @@ static const flag flags[] = {
      &sparsity_flag},
     {"half-x", NULL, "give floating matrices an fp16 x, not an f32 one", &half_x_flag},
     {"file", "FILE", "read the matrix from raw, dense, row-major float32; give its shape too", &file_flag},
-    {"mode", "NAME", "suite (the default); blocks: other shapes of block, and a long x; or survey",
+    {"mode", "NAME", "suite (the default); blocks: other shapes of block, and a long x; survey; or sweep",
      &mode_flag},
     {0},
 };
@@ -149,6 +151,8 @@ static double enter_matrix(sparse_case c, const float *dense, bool races_dense) 
     sparse_problem problem = make_sparse_problem(c.shape, dense, c.type, c.half_x);
     contender subject = matvec_contender(&problem, "halfk", SUBJECT);
     enter(subject);
+    const double sparsity = 1 - (double)problem.blocks / (double)(problem.block_rows * problem.block_columns);
+    if (options.sweep) return sparsity;
 
     /* The others have no fp16. */
     bool has_halves = c.type == HALFK_F16 || problem.x_type == HALFK_F16;
@@ -157,7 +161,7 @@ static double enter_matrix(sparse_case c, const float *dense, bool races_dense) 
     if (c.type == HALFK_F16 && races_dense) enter_dense(&wide, dense);
     enter_sparse_peers(&wide);
     enter_plain_read(plain_read, (size_t)subject.bytes);
-    return 1 - (double)problem.blocks / (double)(problem.block_rows * problem.block_columns);
+    return sparsity;
 }
 
 static bool begin_case(sparse_case c, const char *matrix) {
@@ -195,16 +199,25 @@ static size_t parse_percentages(const char *list, double *percentages) {
          MOST_SPARSITIES);
 }
 
+static void run_swept_shape(const char *shape, const void *like) {
+    sparse_case c = *(const sparse_case *)like;
+    const extents matrix = parse_extents("shape", shape, 2);
+    c.shape.rows = matrix.size[0];
+    c.shape.columns = matrix.size[1];
+    run_random(c, false);
+}
+
 static void run_suite(void) {
     extents block = parse_extents("--block", block_flag ? block_flag : "4x4", 2);
     if (block.size[0] > HALFK_MAX_SPARSE_BLOCK_EXTENT || block.size[1] > HALFK_MAX_SPARSE_BLOCK_EXTENT)
         fail("bad --block '%s': a side is at most %zu", block_flag, HALFK_MAX_SPARSE_BLOCK_EXTENT);
     if (file_flag && (!options.shapes[0] || options.shapes[1] || sparsity_flag))
         fail("--file needs one shape, and no --sparsity");
+    if (file_flag && options.sweep) fail("--mode sweep changes the shape, so it cannot take --file");
     double percentages[MOST_SPARSITIES];
     size_t count = parse_percentages(sparsity_flag ? sparsity_flag : "90", percentages);
 
-    for (const char *const *each = shapes_or(suite); *each; each++) {
+    for (const char *const *each = shapes_or(options.sweep ? swept : suite); *each; each++) {
         extents matrix = parse_extents("shape", *each, 2);
         sparse_case c = {.shape = {matrix.size[0], matrix.size[1], block.size[0], block.size[1]},
                          .half_x = half_x_flag != NULL};
@@ -214,7 +227,10 @@ static void run_suite(void) {
             for (size_t i = 0; !file_flag && i < 2 * count; i++) {
                 c.percent = percentages[i / 2];
                 c.even = i % 2 == 0;
-                run_random(c, true);
+                if (!options.sweep)
+                    run_random(c, true);
+                else if (c.even)
+                    sweep(*each, run_swept_shape, &c);
             }
         }
     }
@@ -250,18 +266,18 @@ static void run_drawn_case(void) {
 }
 
 int main(int argc, char **argv) {
-    enum { SUITE, BLOCKS, SURVEY };
-    static const char *const mode_names[] = {"suite", "blocks", "survey", NULL};
+    enum { SUITE, BLOCKS, SURVEY, SWEEP };
+    static const char *const mode_names[] = {"suite", "blocks", "survey", "sweep", NULL};
     parse_options(&accepted, argc, argv);
     size_t mode = parse_choice("--mode", mode_flag, mode_names);
-    if (mode != SUITE && (options.shapes[0] || block_flag || sparsity_flag || file_flag))
+    if ((mode == BLOCKS || mode == SURVEY) && (options.shapes[0] || block_flag || sparsity_flag || file_flag))
         fail("--mode %s has its own matrices, so it takes no shape, --block, --sparsity or --file",
              mode_flag);
     if (mode == SURVEY) return run_survey("sparse", SHOW(NS_PER_BLOCK), run_drawn_case);
 
-    begin_report(mode == SUITE ? "sparse" : "sparse blocks", SHOW(NS_PER_BLOCK) | SHOW(GBPS) |
-                                                                 SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED) |
-                                                                 SHOW(HALFK_OVER_PEER));
-    (mode == SUITE ? run_suite : run_blocks)();
+    begin_report(mode == BLOCKS ? "sparse blocks" : "sparse", SHOW(NS_PER_BLOCK) | SHOW(GBPS) |
+                                                                  SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED) |
+                                                                  SHOW(HALFK_OVER_PEER));
+    (mode == BLOCKS ? run_blocks : run_suite)();
     return finish_report();
 }

@@ -44,6 +44,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/checks/${FAMILY}.cmake)
 accepts(5${rest})
 accepts(--isa scalar 5${rest})
 prints("halfk +[0-9.]+ [nmu]?s" 5${rest})
+prints("of [1-9][0-9]+ sizes take" --mode sweep 5${rest})
 prints("^Usage: " --help)
 
 rejects("bad flag" --frobnicate)

@@ -34,7 +34,6 @@ typedef struct {
     halfk_gemm_args args;
     const halfk_threadpool *pool;
     rotation weights;
-    char *contiguous_c;
 } gemm_call;
 
 static void run_gemm(void *context) {
@@ -43,28 +42,17 @@ static void run_gemm(void *context) {
     require_ok(halfk_gemm(&call->args, call->pool));
 }
 
-static void fetch_c(void *context) {
-    const gemm_call *call = context;
-    const halfk_gemm_args *args = &call->args;
-    const size_t size = type_size(args->c_type);
-    for (size_t row = 0; row < args->m; row++)
-        memcpy(call->contiguous_c + row * args->n * size, (const char *)args->c + row * args->ldc * size,
-               args->n * size);
-}
-
-/* A contiguous row-major matrix, copied if need be into another type, layout or stride. */
+/* A contiguous row-major matrix, copied if need be into another type or layout. */
 static halfk_matrix lay_out(const halfk_f16 *halves, size_t rows, size_t columns, halfk_type type,
-                            halfk_layout layout, size_t stride) {
+                            halfk_layout layout) {
     const char *source = type == HALFK_F16 ? (const void *)halves : widen(halves, rows * columns);
-    if (layout == HALFK_ROW_MAJOR && !stride) return (halfk_matrix){.data = source, .type = type};
-    bool transposed = layout == HALFK_TRANSPOSED;
-    size_t ld = stride ? stride : rows, size = type_size(type);
-    char *copy = allocate(product(transposed ? columns : rows, ld), size);
+    if (layout == HALFK_ROW_MAJOR) return (halfk_matrix){.data = source, .type = type};
+    size_t size = type_size(type);
+    char *copy = allocate(product(columns, rows), size);
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < columns; j++)
-            memcpy(copy + (transposed ? j * ld + i : i * ld + j) * size, source + (i * columns + j) * size,
-                   size);
-    return (halfk_matrix){copy, ld, type, layout};
+            memcpy(copy + (j * rows + i) * size, source + (i * columns + j) * size, size);
+    return (halfk_matrix){copy, rows, type, layout};
 }
 
 static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
@@ -74,43 +62,39 @@ static void give_b(gemm_call *call, const gemm_problem *p, gemm_setup setup) {
         bytes = halfk_packed_b_size_for(setup.precision, p->n, p->k);
         void *packed = allocate(bytes, 1);
         require_ok(halfk_pack_b_for(setup.precision, p->n, p->k,
-                                    lay_out(p->b, p->k, p->n, setup.weight_type, HALFK_ROW_MAJOR, 0),
-                                    packed));
+                                    lay_out(p->b, p->k, p->n, setup.weight_type, HALFK_ROW_MAJOR), packed));
         *b = (halfk_matrix){.data = packed, .layout = HALFK_PACKED};
     } else {
-        *b = lay_out(p->b, p->k, p->n, setup.weight_type, setup.layout, setup.stride);
-        bytes =
-            (setup.layout == HALFK_TRANSPOSED ? p->n : p->k) * (b->ld ? b->ld : p->n) * type_size(b->type);
+        *b = lay_out(p->b, p->k, p->n, setup.weight_type, setup.layout);
+        bytes = p->n * p->k * type_size(b->type);
     }
     call->weights = rotate(b->data, bytes);
 }
 
 contender halfk_gemm_contender(const gemm_problem *problem, const char *name, contender_role role,
                                gemm_setup setup) {
-    size_t m = problem->m, n = problem->n, k = problem->k, ldc = setup.stride ? setup.stride : n;
+    size_t m = problem->m, n = problem->n, k = problem->k;
     const halfk_type type = setup.activation_type;
     gemm_call *call = allocate(1, sizeof *call);
     call->pool = setup.pool->threads > 1 || options.shares ? setup.pool : NULL;
     call->args = (halfk_gemm_args){.m = m,
                                    .n = n,
                                    .k = k,
-                                   .a = lay_out(problem->a, m, k, type, HALFK_ROW_MAJOR, setup.stride),
-                                   .c = allocate(product(m, ldc), type_size(type)),
+                                   .a = lay_out(problem->a, m, k, type, HALFK_ROW_MAJOR),
+                                   .c = allocate(product(m, n), type_size(type)),
                                    .c_type = type,
-                                   .ldc = ldc,
+                                   .ldc = n,
                                    .bias = problem->bias,
                                    .activation = problem->activation,
                                    .precision = setup.precision};
     give_b(call, problem, setup);
-    call->contiguous_c = setup.stride ? allocate(m * n, type_size(type)) : call->args.c;
 
     contender entrant = gemm_contender(problem, name, role);
     entrant.form = halfk_gemm_kernel(&call->args);
     entrant.tolerance = tolerance_of(setup.precision);
     entrant.run = run_gemm;
-    entrant.fetch = setup.stride ? fetch_c : NULL;
     entrant.context = call;
     entrant.result_type = type;
-    entrant.result = call->contiguous_c;
+    entrant.result = call->args.c;
     return entrant;
 }

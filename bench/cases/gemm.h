@@ -16,7 +16,6 @@ typedef struct {
 /* How halfk is asked to solve it. */
 typedef struct {
     halfk_layout layout; /* of B */
-    size_t stride;       /* of all three matrices; 0: contiguous */
     halfk_precision precision;
     const halfk_threadpool *pool;
     halfk_type activation_type, weight_type; /* of A and C, and of B */

@@ -1,5 +1,6 @@
 #include "window.h"
 #include "harness/survey.h"
+#include "harness/sweep.h"
 #include "harness/yardsticks.h"
 
 #include <halfk/mlas.h>
@@ -169,7 +170,7 @@ static void run_layer(window_layer layer) {
     window_call call = {.problem = &problem};
     enter_halfk("halfk", call);
     if (problem.window.height == 3 && problem.window.width == 3 && problem.multiplier == 1 &&
-        problem.type == HALFK_F16 && !options.survey) {
+        problem.type == HALFK_F16 && !options.survey && !options.sweep) {
         call.table = make_table(&problem);
         call.pixels_per_call = pixel_count(&problem);
         enter_halfk("pointer table", call);
@@ -218,6 +219,26 @@ static void run_drawn_layer(window_kind kind) {
 static void run_drawn_depthwise(void) { run_drawn_layer(DEPTHWISE); }
 static void run_drawn_pooling(void) { run_drawn_layer(draw_choice(2) ? MAX_POOL : AVERAGE_POOL); }
 
+/* ---- Sweeps ---- */
+
+static void run_swept_image(const char *image, const void *like) {
+    window_layer layer = *(const window_layer *)like;
+    layer.image = image;
+    const extents size = parse_extents("shape", image, 3);
+    const extents taps = strcmp(layer.window, "global") ? parse_extents("--window", layer.window, 2) : size;
+    /* An even window has one tap less of padding than it needs for a side of 1. */
+    if (size.size[0] + taps.size[0] % 2 > 1 && size.size[1] + taps.size[1] % 2 > 1) run_layer(layer);
+}
+
+static void sweep_usual_layers(bool is_depthwise) {
+    static const window_layer layers[] = {
+        {DEPTHWISE, "28x28x64", .window = "3x3"},     {DEPTHWISE, "28x28x32", .window = "5x5", .stride = "2"},
+        {DEPTHWISE, "112x112x3", .window = "3x3"},    {MAX_POOL, "56x56x32", .window = "3x3", .stride = "2"},
+        {AVERAGE_POOL, "112x112x3", .window = "3x3"}, {AVERAGE_POOL, "14x14x128", .window = "global"}};
+    for (const window_layer *layer = layers; layer < layers + LENGTH(layers); layer++)
+        if ((layer->kind == DEPTHWISE) == is_depthwise) sweep(layer->image, run_swept_image, layer);
+}
+
 int run_window_benchmark(const char *title, const window_layer *suite, size_t count, window_layer custom) {
     const unsigned shown = SHOW(GBPS) | SHOW(MEMORY_SHARE) | SHOW(RELATIVE_SPEED);
     if (!options.shapes[0] && (custom.window || custom.stride || custom.dilation || custom.multiplier))
@@ -227,7 +248,13 @@ int run_window_benchmark(const char *title, const window_layer *suite, size_t co
                           custom.kind == DEPTHWISE ? run_drawn_depthwise : run_drawn_pooling);
     if (!custom.window) custom.window = "3x3";
     begin_report(title, shown);
-    for (size_t i = 0; (custom.image = options.shapes[i]); i++) run_layer(custom);
-    for (size_t i = 0; !options.shapes[0] && i < count; i++) run_layer(suite[i]);
+    for (size_t i = 0; (custom.image = options.shapes[i]); i++) {
+        if (options.sweep)
+            sweep(custom.image, run_swept_image, &custom);
+        else
+            run_layer(custom);
+    }
+    if (!options.shapes[0] && options.sweep) sweep_usual_layers(custom.kind == DEPTHWISE);
+    for (size_t i = 0; !options.shapes[0] && !options.sweep && i < count; i++) run_layer(suite[i]);
     return finish_report();
 }

@@ -1,4 +1,5 @@
 #include "data.h"
+#include "options.h"
 
 #include <errno.h>
 #include <math.h>
@@ -104,6 +105,7 @@ const reference *make_sampled_reference(size_t elements, size_t samples,
                                         double (*exact)(const void *problem, size_t index),
                                         const void *problem) {
     reference *made = allocate(1, sizeof *made);
+    if (options.sweep) return made;
     bool any_finite = false;
     for (; made->count < elements && made->count < samples; made->count++) {
         size_t index = elements <= samples ? made->count : (size_t)(next_bits(&random_state) % elements);

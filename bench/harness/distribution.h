@@ -1,30 +1,44 @@
-/* What a survey found: halfk's speed over the best peer's, row by row. */
+/* What a survey or a sweep found: halfk's speed over a rival's, case by case. In a survey the rival is the
+ * fastest peer, and in a sweep it is halfk at a larger size. */
 #ifndef BENCH_DISTRIBUTION_H
 #define BENCH_DISTRIBUTION_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-enum { LONGEST_NAME = 96, MOST_SURVEYED = 5000, WORST_SHOWN = 10, PERCENTILES = 9 };
+enum { LONGEST_NAME = 96, MOST_SURVEYED = 10000, PERCENTILES = 9 };
+
+/* Timings within a tenth of each other are a tie. A short call is judged by its excess, since a fixed cost of
+ * a few nanoseconds makes any ratio there. */
+static const double losing_ratio = 0.9, far_losing_ratio = 0.7;
+static const double short_call_seconds = 2e-6, allowed_excess_seconds = 100e-9;
+static const double cliff_ratio = 1.15;
 
 typedef struct {
-    double ratio;
-    char row[LONGEST_NAME], kernel[LONGEST_NAME], peer[LONGEST_NAME];
+    double ratio, seconds; /* halfk's speed over the rival's, and its own time */
+    char row[LONGEST_NAME], kernel[LONGEST_NAME], rival[LONGEST_NAME];
 } finding;
 
+static inline double seconds_lost(const finding *f) { return f->seconds * (1 - f->ratio); }
+
 typedef struct {
-    const finding *findings; /* the worst first */
-    size_t count;            /* 0: this was no survey */
-    size_t losses;           /* the rows below `losing_ratio` */
+    size_t count;          /* 0: this was no survey or sweep */
+    const finding *losers; /* by the time that they lose, the most first */
+    size_t loser_count;
+    struct {
+        size_t count, losing, far_losing;
+    } long_calls; /* those that take the rival `short_call_seconds` or more */
+    struct {
+        size_t count, losing;
+        double worst_excess;
+    } short_calls;
     struct {
         int percent;
         double ratio;
     } percentiles[PERCENTILES];
 } distribution;
 
-/* Timings within a tenth of each other are a tie. */
-static const double losing_ratio = 0.9;
-
-void add_finding(double ratio, const char *row, const char *kernel, const char *peer);
+void add_finding(double ratio, double seconds, const char *row, const char *kernel, const char *rival);
 distribution distribution_of_findings(void);
 
 #endif

@@ -71,8 +71,8 @@ static void write_header(const page *p) {
     write_number(p->file, "rounds", (double)options.rounds);
     fprintf(p->file, ", \"cold\": %s", options.cold ? "true" : "false");
     fputs(",\n \"peers\": {", p->file);
-    for (const peer *const *each = racing_peers(); *each; each++)
-        write_string(p->file, each == racing_peers() ? "" : ", ", (*each)->name, (*each)->version());
+    for (size_t i = 0; racing_peers()[i]; i++)
+        write_string(p->file, i ? ", " : "", racing_peers()[i]->name, peer_description(i));
     fputs("},\n \"rows\": [", p->file);
 }
 
@@ -92,25 +92,29 @@ static void write_row(const page *p, const char *name, const standing *standings
     fputs("]}", p->file);
 }
 
-static void write_survey(FILE *file, const distribution *survey) {
-    fprintf(file, ",\n \"survey\": {\"cases\": %zu, \"losses\": %zu, \"seed\": %zu, \"percentiles\": {",
-            survey->count, survey->losses, options.seed);
-    for (size_t i = 0; i < PERCENTILES; i++)
-        fprintf(file, "%s\"%d\": %.5g", i ? ", " : "", survey->percentiles[i].percent,
-                survey->percentiles[i].ratio);
-    fputs("}, \"worst\": [", file);
-    for (size_t i = 0; i < survey->count && i < WORST_SHOWN; i++) {
-        const finding *f = &survey->findings[i];
-        write_string(file, i ? ",\n  {" : "\n  {", "name", f->row);
-        write_number(file, "halfk_over_peer", f->ratio);
+static void write_findings(FILE *file, const distribution *found) {
+    fprintf(file, ",\n \"findings\": {\"cases\": %zu", found->count);
+    if (options.survey) {
+        fprintf(file, ", \"seed\": %zu, \"long\": %zu, \"long_losing\": %zu, \"long_far_losing\": %zu",
+                options.seed, found->long_calls.count, found->long_calls.losing,
+                found->long_calls.far_losing);
+        fprintf(file, ", \"short\": %zu, \"short_losing\": %zu", found->short_calls.count,
+                found->short_calls.losing);
+        write_number(file, "worst_excess", found->short_calls.worst_excess);
+    }
+    fputs(", \"losers\": [", file);
+    for (const finding *f = found->losers; f < found->losers + found->loser_count; f++) {
+        write_string(file, f > found->losers ? ",\n  {" : "\n  {", "name", f->row);
+        write_number(file, "ratio", f->ratio);
+        write_number(file, "seconds_lost", seconds_lost(f));
         write_string(file, ", ", "form", f->kernel);
-        write_string(file, ", ", "peer", f->peer);
+        write_string(file, ", ", "rival", f->rival);
         fputc('}', file);
     }
     fputs("]}", file);
 }
 
-static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *survey) {
+static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *found) {
     fputs("],\n \"summary\": [", p->file);
     for (const tally *t = tallies; t < tallies + count; t++) {
         write_string(p->file, t > tallies ? ",\n  {" : "\n  {", "name", t->name);
@@ -121,7 +125,7 @@ static void write_summary(const page *p, const tally *tallies, size_t count, con
         fputc('}', p->file);
     }
     fputc(']', p->file);
-    if (survey->count > 0) write_survey(p->file, survey);
+    if (found->count > 0) write_findings(p->file, found);
     fputs("}\n", p->file);
 }
 

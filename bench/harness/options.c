@@ -19,14 +19,15 @@ static const char *mode = "suite", *count = "300", *seed = "1", *cold, *shares, 
 
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
-    {"isa", "NAME", "the highest kernel set to use, such as scalar, avx2 or neon", &isa},
+    {"isa", "NAME", "the highest kernel set, such as avx2 or neon, for the peers too", &isa},
     {"kernel", "NAME", "force a kernel wherever it can run; a wrong name lists them", &options.kernel},
     {"precision", "NAME", "accurate (the default), strict, fast or normwise", &precision},
     {"activations", "NAME", "the type of inputs and outputs: f16 (the default) or f32", &activations},
     {"peers", NULL, "race other libraries too, in a build by `bench/run --peers`", &peers},
     {"shares", "N", "also time the shares of N threads one by one, and count the slowest", &shares},
     {"cold", NULL, "rotate copies of the weights, so that they come from DRAM", &cold},
-    {"mode", "NAME", "suite (the default), or survey: random shapes against the peers", &mode},
+    {"mode", "NAME", "suite (the default); survey: random shapes against the peers; or sweep: finds cliffs",
+     &mode},
     {"count", "N", "the shapes in a survey (300)", &count},
     {"seed", "N", "which shapes a survey draws (1)", &seed},
     {"filter", "TEXT", "run only the rows whose names contain this", &options.filter},
@@ -131,6 +132,7 @@ static void choose_kernels(void) {
         warning("HALFK_MAX_ISA=%s names no kernel set, and is ignored", cap);
     if (isa && halfk_set_max_isa(isa) != HALFK_OK) fail("bad --isa '%s': %s", isa, halfk_last_error());
     options.isa = halfk_isa();
+    options.is_capped = isa || (cap && *cap);
     if (isa && strcmp(isa, options.isa) != 0) warning("%s cannot run here: using %s", isa, options.isa);
     if (options.kernel) force_kernel(options.kernel);
 }
@@ -142,11 +144,14 @@ static const flag *find_flag(const flag *flags, const char *name) {
 }
 
 static void choose_mode(const flag *own_mode) {
-    static const char *const modes[] = {"suite", "survey", NULL};
+    static const char *const modes[] = {"suite", "survey", "sweep", NULL};
     if (!own_mode) parse_choice("--mode", mode, modes);
     const char *chosen = own_mode ? *own_mode->value : mode;
     options.survey = chosen && strcmp(chosen, "survey") == 0;
     if (options.survey && options.shapes[0]) fail("--mode survey draws its own shapes, so it takes none");
+    options.sweep = chosen && strcmp(chosen, "sweep") == 0;
+    if (options.sweep && (peers || shares || cold))
+        fail("--mode sweep compares halfk with itself, so it takes no --peers, --shares or --cold");
     options.count = parse_number("--count", count, 1, MOST_SURVEYED);
     options.seed = parse_number("--seed", seed, 0, INT32_MAX);
 }
@@ -163,15 +168,17 @@ void parse_options(const command *accepted, int argc, char **argv) {
         exit(EXIT_SUCCESS);
     }
 
+    options.shape_syntax = accepted->shape_syntax;
+    options.dimensions = accepted->dimensions;
     options.shapes = (const char *const *)argv + optind;
     for (int i = optind; i < argc; i++) parse_extents("shape", argv[i], accepted->dimensions);
     options.pool = halfk_openmp_threadpool(parse_number("--threads", threads, 1, MOST_THREADS));
     options.precision = (halfk_precision)parse_choice("--precision", precision, precision_names);
     options.activation_type = (halfk_type)parse_choice("--activations", activations, activation_type_names);
     choose_mode(find_flag(accepted->flags, "mode"));
-    options.rounds = options.survey ? 3 : quick ? 5 : 21;
+    options.rounds = options.survey ? 3 : quick || options.sweep ? 5 : 21;
     if (rounds) options.rounds = parse_number("--rounds", rounds, 1, MOST_ROUNDS);
-    options.turn_seconds = options.survey ? 2e-4 : quick ? 1e-3 : 3e-3;
+    options.turn_seconds = options.survey || options.sweep ? 2e-4 : quick ? 1e-3 : 3e-3;
     options.peers = peers != NULL;
     options.shares = shares ? parse_number("--shares", shares, 1, MOST_THREADS) : 0;
     options.cold = cold != NULL;

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     halfk_threadpool pool;
     const char *isa;    /* the kernel set in use */
+    bool is_capped;     /* by --isa or HALFK_MAX_ISA */
     const char *kernel; /* that is forced, or NULL */
     halfk_precision precision;
     halfk_type activation_type; /* of the inputs and outputs: F16 or F32 */
@@ -36,9 +37,12 @@ typedef struct {
     bool peers;
     bool cold;          /* see cold.h */
     bool survey;        /* see survey.h */
+    bool sweep;         /* see sweep.h */
     size_t count, seed; /* of a survey */
     const char *filter;
-    const char *json;          /* NULL: none. "": stdout. */
+    const char *json; /* NULL: none. "": stdout. */
+    const char *shape_syntax;
+    size_t dimensions;
     const char *const *shapes; /* well formed, and ended by NULL */
 } common_options;
 

@@ -17,3 +17,14 @@ const peer *const *racing_peers(void) {
     static const peer *const none[] = {NULL};
     return options.peers ? built : none;
 }
+
+static const char *caps[LENGTH(built)];
+
+void cap_peers(void) {
+    for (size_t i = 0; options.is_capped && racing_peers()[i]; i++) caps[i] = built[i]->cap(options.isa);
+}
+
+const char *peer_description(size_t index) {
+    const char *version = built[index]->version();
+    return caps[index] ? text("%s (%s)", version, caps[index]) : version;
+}

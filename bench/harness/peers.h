@@ -11,12 +11,20 @@
 typedef struct {
     const char *name;
     const char *(*version)(void);
+    /* Keeps it to the instructions of that kernel set of halfk's, as far as it can be, and says how far. */
+    const char *(*cap)(const char *isa);
 } peer;
 
 extern const peer onednn_peer, mkl_peer, xnnpack_peer;
 
 /* Those in this build, or none without --peers. Ended by NULL. */
 const peer *const *racing_peers(void);
+
+/* Caps them as halfk is capped. It must come before their first use. */
+void cap_peers(void);
+
+/* The version of racing_peers()[index], and its cap. */
+const char *peer_description(size_t index);
 
 /* Enters a form of MKL's, marked as generic code on a CPU that is not Intel's. */
 void enter_mkl(contender entrant);

@@ -27,9 +27,15 @@ static size_t lane_count;
 
 void enter(contender entrant) {
     if (options.survey && entrant.role == YARDSTICK) return;
+    if (options.sweep && entrant.role != SUBJECT) return;
     if (lane_count == MOST_CONTENDERS) fail("a row has more than %d contenders", MOST_CONTENDERS);
     lanes[lane_count++] = (lane){.entrant = entrant, .error = NAN, .seconds = INFINITY};
     if (options.shares > 0 && entrant.role == SUBJECT && entrant.run) enter_shares(entrant);
+}
+
+void make_step(const char *name) {
+    lanes[lane_count - 1].entrant.name = name;
+    lanes[lane_count - 1].entrant.role = STEP;
 }
 
 void enter_unable(const char *name, contender_role role, const char *why) {
@@ -39,7 +45,7 @@ void enter_unable(const char *name, contender_role role, const char *why) {
 static bool is_wrong(const lane *l) {
     const contender *c = &l->entrant;
     double usual = c->role == PEER ? peer_tolerance : tolerance_of(options.precision);
-    return c->expected && !(l->error <= (c->tolerance > 0 ? c->tolerance : usual));
+    return c->expected && !options.sweep && !(l->error <= (c->tolerance > 0 ? c->tolerance : usual));
 }
 
 /* The fastest form of that name, preferring those that are right; or NULL. */
@@ -94,7 +100,7 @@ static void check_and_calibrate(lane *l) {
     begin_turn(c);
     l->seconds = seconds_per_call(c, 1);
     if (c->fetch) c->fetch(c->context);
-    if (c->expected)
+    if (c->expected && !options.sweep)
         l->error =
             relative_error(c->expected, c->result, c->result_type, lanes->entrant.result_type == HALFK_F16);
 
@@ -115,7 +121,8 @@ static double take_turn(const lane *l) {
     begin_turn(&l->entrant);
     /* The last contender has had the caches and the branch predictors. L3 takes several passes to settle. */
     if (l->seconds < long_call_seconds) {
-        size_t passes = (size_t)fmin(options.survey ? 1 : 8, 1 + long_call_seconds / l->seconds);
+        double most_passes = options.survey ? 1 : options.sweep ? 2 : 8;
+        size_t passes = (size_t)fmin(most_passes, 1 + long_call_seconds / l->seconds);
         seconds_per_call(&l->entrant, passes + l->calls / 4);
     }
     return seconds_per_call(&l->entrant, l->calls);
@@ -146,11 +153,13 @@ static double speed_ratio(const lane *a, const lane *b) {
     return call_ratio(a, b) * a->entrant.work / b->entrant.work;
 }
 
-/* Over the neighbours' mean, so that a steady climb counts as level. */
-static double speed_among_neighbours(const lane *step) {
-    if (step == lanes) return NAN;
-    const lane *before = step - 1, *after = step + 1 < lanes + lane_count ? step + 1 : before;
-    return 2 / (speed_ratio(before, step) + speed_ratio(after, step));
+static void compare_with_larger_steps(const lane *step, standing *result) {
+    for (const lane *larger = step + 1; larger < lanes + lane_count; larger++) {
+        double ratio = call_ratio(step, larger);
+        if (ratio >= result->figures[RELATIVE_SPEED]) continue;
+        result->figures[RELATIVE_SPEED] = ratio;
+        result->fastest_larger = larger->entrant.name;
+    }
 }
 
 static standing stand(const lane *l) {
@@ -169,7 +178,7 @@ static standing stand(const lane *l) {
     if (peak) figures[PEAK_SHARE] = speed_ratio(l, peak);
     if (memory) figures[MEMORY_SHARE] = call_ratio(l, memory) * c->bytes / memory->entrant.bytes;
     if (c->role == VARIANT) figures[RELATIVE_SPEED] = speed_ratio(l, subject);
-    if (c->role == STEP) figures[RELATIVE_SPEED] = speed_among_neighbours(l);
+    if (c->role == STEP) compare_with_larger_steps(l, &result);
     if (c->role == PEER) figures[HALFK_OVER_PEER] = speed_ratio(subject, l);
     return result;
 }
@@ -200,7 +209,7 @@ static void retire_slower_forms(void) {
     }
 }
 
-const standing *race(size_t *count) {
+standing *race(size_t *count) {
     lane *end = lanes + lane_count;
     for (lane *l = lanes; l < end; l++)
         if (l->entrant.run) check_and_calibrate(l);

@@ -8,7 +8,7 @@
 typedef enum {
     SUBJECT,  /* the halfk call that the row is about: one, and the first entered */
     VARIANT,  /* halfk called another way, compared with the subject */
-    STEP,     /* one of a sweep, compared with the steps before and after it */
+    STEP,     /* one size of a sweep, compared with those entered after it */
     PEER,     /* another library */
     YARDSTICK /* what the hardware can do at best */
 } contender_role;
@@ -42,7 +42,7 @@ typedef enum {
     PEAK_SHARE,
     GBPS,
     MEMORY_SHARE,
-    RELATIVE_SPEED,  /* of a variant over the subject, or of a step over its neighbours */
+    RELATIVE_SPEED,  /* of a variant over the subject; or the least time of a later step over a step's own */
     HALFK_OVER_PEER, /* the subject's speed over a peer's */
     RMS_ERROR,       /* of a result in fp32, once rounded to fp16 if the subject's is fp16 */
     FIGURE_COUNT
@@ -52,6 +52,7 @@ typedef struct {
     contender entrant;
     bool wrong;                   /* its error is too large to come from rounding */
     double figures[FIGURE_COUNT]; /* NaN where one does not apply */
+    const char *fastest_larger;   /* the name of the step that a step is compared with */
 } standing;
 
 /* A few times the typical error of a result in fp16. */
@@ -61,7 +62,10 @@ void enter(contender entrant);
 void enter_unable(const char *name, contender_role role, const char *why);
 bool has_entered(const char *name);
 
+/* Turns the last to have entered into a step of that name. */
+void make_step(const char *name);
+
 /* Checks and times all that have entered, and clears the field. Gives one standing for each name. */
-const standing *race(size_t *count);
+standing *race(size_t *count);
 
 #endif

@@ -24,6 +24,7 @@ static size_t output_count;
 static tally tallies[MOST_TALLIES];
 static size_t tally_count;
 static const char *row_name;
+static const diversion *diverted;
 static bool halfk_was_wrong;
 static char *held_json;
 static size_t held_bytes;
@@ -76,16 +77,21 @@ static void save_json(void) {
 void begin_report(const char *title, unsigned shown) {
     if (options.peers && !*racing_peers()) fail("--peers needs a build that has them: use bench/run --peers");
     shown |= SHOW(SECONDS) | SHOW(RMS_ERROR) | (options.peers ? SHOW(HALFK_OVER_PEER) : 0);
+    if (options.sweep) shown = SHOW(SECONDS) | SHOW(RELATIVE_SPEED);
+    cap_peers();
     page sheet = {.file = stdout, .cpu = cpu_name(), .shown = shown};
-    snprintf(sheet.title, sizeof sheet.title, "%s", title);
+    snprintf(sheet.title, sizeof sheet.title, "%s%s", title, options.sweep ? " sweep" : "");
     if (!options.json || *options.json) add_output(&table_writer, sheet);
     if (options.json && *options.json) sheet.file = hold_json();
     if (options.json) add_output(&json_writer, sheet);
 }
 
+void divert_rows(const diversion *to) { diverted = to; }
+
 bool begin_row(const char *name) {
-    row_name = name;
     reseed();
+    if (diverted) return diverted->begin(name);
+    row_name = name;
     return !options.filter || strstr(name, options.filter);
 }
 
@@ -111,7 +117,8 @@ static void tally_row(const standing *standings, size_t count) {
         const contender *c = &s->entrant;
         double relative = s->figures[RELATIVE_SPEED];
         if (s->wrong && c->role != PEER) halfk_was_wrong = true;
-        if (c->role == STEP) add_to_tally(text("%s / neighbours", row_name), c->name, relative);
+        if (s->fastest_larger)
+            add_finding(relative, s->figures[SECONDS], c->name, c->form ? c->form : "", s->fastest_larger);
         if (c->role == VARIANT)
             add_to_tally(text("%s / %s", standings->entrant.name, c->name), row_name, 1 / relative);
         add_to_tally(text("halfk / %s", c->name), row_name, s->figures[HALFK_OVER_PEER]);
@@ -125,13 +132,12 @@ static void tally_row(const standing *standings, size_t count) {
     add_to_tally("halfk / best peer", row_name, over_best_peer);
     const contender *subject = &standings->entrant;
     if (options.survey && best_peer)
-        add_finding(over_best_peer, row_name, subject->form ? subject->form : subject->name, best_peer);
+        add_finding(over_best_peer, standings->figures[SECONDS], row_name, subject->form ? subject->form : "",
+                    best_peer);
     if (options.survey && !best_peer && !options.peers) fail("--mode survey needs --peers");
 }
 
-void finish_row(void) {
-    size_t count;
-    const standing *standings = race(&count);
+void report_row(const standing *standings, size_t count) {
     tally_row(standings, count);
     for (size_t i = 0; i < output_count; i++) {
         page *sheet = &outputs[i].sheet;
@@ -144,12 +150,22 @@ void finish_row(void) {
     release_row();
 }
 
+void finish_row(void) {
+    if (diverted) {
+        diverted->finish();
+        return;
+    }
+    size_t count;
+    const standing *standings = race(&count);
+    report_row(standings, count);
+}
+
 int finish_report(void) {
     if (outputs[0].sheet.rows == 0) fail("no row's name contains '%s'", options.filter);
-    distribution survey = distribution_of_findings();
+    distribution found = distribution_of_findings();
     for (size_t i = 0; i < output_count; i++) {
         FILE *file = outputs[i].sheet.file;
-        outputs[i].format->summary(&outputs[i].sheet, tallies, tally_count, &survey);
+        outputs[i].format->summary(&outputs[i].sheet, tallies, tally_count, &found);
         if (fflush(file) || ferror(file)) fail("cannot write the results: %s", strerror(errno));
     }
     release_row();

@@ -20,6 +20,16 @@ bool begin_row(const char *name);
 /* Races the contenders, writes the row, and releases its memory. */
 void finish_row(void);
 
+/* The same, for a row that has been raced. */
+void report_row(const standing *standings, size_t count);
+
+/* Has begin_row and finish_row call these instead, until it is given NULL. */
+typedef struct {
+    bool (*begin)(const char *name);
+    void (*finish)(void);
+} diversion;
+void divert_rows(const diversion *to);
+
 /* Writes the summary. Gives the exit status: a failure if a result of halfk's was wrong. */
 int finish_report(void);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROW_WIDTH = 27, NAME_WIDTH = 21, FIGURE_WIDTH = 9 };
+enum { ROW_WIDTH = 27, NAME_WIDTH = 21, FIGURE_WIDTH = 9, MOST_LOSERS_SHOWN = 50 };
 
 static const char *const headings[FIGURE_COUNT] = {
     [SECONDS] = "time", [GFLOPS] = "GFLOP/s",        [NS_PER_BLOCK] = "ns/block",    [PEAK_SHARE] = "of peak",
@@ -35,7 +35,7 @@ static const char *cell(figure which, double value) {
 }
 
 /* All ratios share one column, in which more than 1 means that the row's first line is the faster. A sweep
- * has no such line, so there it is each step that is compared with its neighbours. */
+ * has no such line, so there it is each step that is compared with the fastest larger one. */
 static bool has_column(const page *p, int which) {
     if (which == HALFK_OVER_PEER) return p->shown & (1U << RELATIVE_SPEED | 1U << HALFK_OVER_PEER);
     return which != RELATIVE_SPEED && p->shown >> which & 1;
@@ -46,8 +46,8 @@ static double value_in_column(const standing *s, int which) {
     return s->entrant.role == STEP ? s->figures[RELATIVE_SPEED] : 1 / s->figures[RELATIVE_SPEED];
 }
 
-/* A survey has too many, unless a filter picks among them. */
-static bool lists_rows(void) { return !options.survey || options.filter; }
+/* A survey or a sweep has too many, unless a filter picks among them. */
+static bool lists_rows(void) { return !(options.survey || options.sweep) || options.filter; }
 
 static void write_header(const page *p) {
     fprintf(p->file, "halfk %s, %s: %s\n", halfk_version(), p->title, p->cpu);
@@ -56,8 +56,9 @@ static void write_header(const page *p) {
             options.cold ? "weights from DRAM, " : "", options.rounds);
     if (options.activation_type == HALFK_F32) fputs("The activations are fp32\n", p->file);
     if (options.kernel) fprintf(p->file, "%s is forced wherever it can run\n", options.kernel);
-    for (const peer *const *each = racing_peers(); *each; each++)
-        fprintf(p->file, "%s %s%s", (*each)->name, (*each)->version(), each[1] ? ", " : "\n");
+    for (size_t i = 0; racing_peers()[i]; i++)
+        fprintf(p->file, "%s %s%s", racing_peers()[i]->name, peer_description(i),
+                racing_peers()[i + 1] ? ", " : "\n");
     if (!lists_rows()) return;
     fprintf(p->file, "\n%*s", ROW_WIDTH + 1 + NAME_WIDTH, "");
     for (int i = 0; i < FIGURE_COUNT; i++)
@@ -86,28 +87,47 @@ static void write_row(const page *p, const char *name, const standing *standings
     }
 }
 
-static void write_survey(FILE *file, const distribution *survey) {
-    fprintf(file, "\nhalfk's speed over the best peer's: %zu of %zu rows are below %.2fx\n%-10s",
-            survey->losses, survey->count, losing_ratio, "percentile");
-    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %7d", survey->percentiles[i].percent);
+static void write_survey(FILE *file, const distribution *found) {
+    fprintf(file, "\n%-10s", "percentile");
+    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %7d", found->percentiles[i].percent);
     fprintf(file, "\n%-10s", "halfk is");
-    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %6.2fx", survey->percentiles[i].ratio);
-    fputs("\n\nThe worst rows\n", file);
-    for (size_t i = 0; i < survey->count && i < WORST_SHOWN; i++) {
-        const finding *f = &survey->findings[i];
-        fprintf(file, "%6.2fx  %-*s  %s against %s\n", f->ratio, ROW_WIDTH + NAME_WIDTH, f->row, f->kernel,
-                f->peer);
-    }
+    for (size_t i = 0; i < PERCENTILES; i++) fprintf(file, " %6.2fx", found->percentiles[i].ratio);
+    fprintf(file,
+            "\n\nOf %zu shapes that take the best peer %.0f us or more, %zu (%.1f%%) are below %.1fx and %zu "
+            "below %.1fx\n",
+            found->long_calls.count, short_call_seconds * 1e6, found->long_calls.losing,
+            100 * (double)found->long_calls.losing / fmax(1, (double)found->long_calls.count), losing_ratio,
+            found->long_calls.far_losing, far_losing_ratio);
+    fprintf(file,
+            "Of %zu shorter ones, %zu take over %.0f ns more than it, and the worst excess is %.0f ns\n",
+            found->short_calls.count, found->short_calls.losing, allowed_excess_seconds * 1e9,
+            found->short_calls.worst_excess * 1e9);
 }
 
-static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *survey) {
+static void write_losers(FILE *file, const distribution *found) {
+    if (found->loser_count > 0) fprintf(file, "\n%9s %9s %9s\n", "time lost", "time", "halfk is");
+    for (size_t i = 0; i < found->loser_count && i < MOST_LOSERS_SHOWN; i++) {
+        const finding *f = &found->losers[i];
+        fprintf(file, "%9s %9s %8.2fx  %-*s  %s%sagainst %s\n", duration(seconds_lost(f)),
+                duration(f->seconds), f->ratio, ROW_WIDTH + NAME_WIDTH, f->row, f->kernel,
+                *f->kernel ? " " : "", f->rival);
+    }
+    if (found->loser_count > MOST_LOSERS_SHOWN)
+        fprintf(file, "and %zu more, which --json lists\n", found->loser_count - MOST_LOSERS_SHOWN);
+}
+
+static void write_summary(const page *p, const tally *tallies, size_t count, const distribution *found) {
     const int width = ROW_WIDTH + 1 + NAME_WIDTH;
     if (count > 0)
         fprintf(p->file, "\n%-*s %9s %9s %9s\n", width, "Speed ratios", "cases", "geomean", "worst");
     for (const tally *t = tallies; t < tallies + count; t++)
         fprintf(p->file, "%-*s %9zu %8.2fx %8.2fx  %s\n", width, t->name, t->count, t->geometric_mean,
                 t->worst, t->worst_row);
-    if (survey->count > 0) write_survey(p->file, survey);
+    if (found->count > 0 && options.survey) write_survey(p->file, found);
+    if (options.sweep)
+        fprintf(p->file, "\n%zu of %zu sizes take over %.2f times as long as a larger one\n",
+                found->loser_count, found->count, cliff_ratio);
+    write_losers(p->file, found);
 }
 
 const writer table_writer = {write_header, write_row, write_summary};

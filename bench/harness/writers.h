@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     void (*header)(const page *p);
     void (*row)(const page *p, const char *name, const standing *standings, size_t count);
-    void (*summary)(const page *p, const tally *tallies, size_t count, const distribution *survey);
+    void (*summary)(const page *p, const tally *tallies, size_t count, const distribution *found);
 } writer;
 
 extern const writer table_writer, json_writer;
@@ -33,7 +33,7 @@ extern const writer table_writer, json_writer;
 /* "WRONG RESULT", "CLIFF" or NULL. */
 static inline const char *alarm_of(const standing *s) {
     if (s->wrong) return "WRONG RESULT";
-    return s->entrant.role == STEP && s->figures[RELATIVE_SPEED] < 0.7 ? "CLIFF" : NULL;
+    return s->entrant.role == STEP && s->figures[RELATIVE_SPEED] * cliff_ratio < 1 ? "CLIFF" : NULL;
 }
 
 static inline const char *caveat_of(const standing *s) {

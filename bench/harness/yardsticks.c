@@ -154,7 +154,7 @@ static job memory_job(void (*task)(void *, size_t), size_t bytes) {
 }
 
 void enter_plain_read(const char *name, size_t bytes) {
-    if (options.survey) return;
+    if (options.survey || options.sweep) return;
     job j = memory_job(read_in_order, bytes);
     j.sources = rotate(j.source, j.share * options.pool.threads);
     contender entrant = {.name = name, .bytes = (double)(j.share * options.pool.threads)};
@@ -167,6 +167,7 @@ void enter_plain_read(const char *name, size_t bytes) {
 const char plain_copy[] = "plain copy";
 
 void enter_plain_copy(size_t bytes) {
+    if (options.survey || options.sweep) return;
     job j = memory_job(copy, bytes / 2);
     j.destination = allocate(options.pool.threads, j.share);
     enter_job((contender){.name = plain_copy, .bytes = 2 * (double)(j.share * options.pool.threads)}, j);

@@ -227,4 +227,18 @@ static const char *version(void) {
     return text("%d.%d.%d", v->major, v->minor, v->patch);
 }
 
-const peer onednn_peer = {name, version};
+static const char *cap(const char *isa) {
+    static const struct {
+        const char *isa, *description;
+        dnnl_cpu_isa_t level;
+    } caps[] = {{"scalar", "capped at SSE4.1", dnnl_cpu_isa_sse41},
+                {"avx2", "capped at AVX2", dnnl_cpu_isa_avx2_vnni_2},
+                {"avx512", "capped at AVX-512", dnnl_cpu_isa_avx512_core_bf16},
+                {"avx512fp16", "capped at AVX512-FP16", dnnl_cpu_isa_avx512_core_fp16}};
+    for (size_t i = 0; i < LENGTH(caps); i++)
+        if (strcmp(isa, caps[i].isa) == 0 && dnnl_set_max_cpu_isa(caps[i].level) == dnnl_success)
+            return caps[i].description;
+    return "not capped";
+}
+
+const peer onednn_peer = {name, version, cap};

@@ -41,4 +41,9 @@ void enter_operations(contender entrant, xnn_operator_t *copies, size_t count, e
 
 static const char *version(void) { return XNNPACK_VERSION; }
 
-const peer xnnpack_peer = {name, version};
+static const char *cap(const char *isa) {
+    (void)isa;
+    return "takes no cap; on x86 its fp16 needs AVX2 and uses no more";
+}
+
+const peer xnnpack_peer = {name, version, cap};
