@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 halfk_type to_halfk(enum type type) {
@@ -58,6 +59,15 @@ struct shape common_shape(const struct shape *a, const struct shape *b) {
         if (size != 1 && size != *other) fail("dimensions of %zu and %zu do not broadcast", size, *other);
     }
     return common;
+}
+
+struct shape_text text_of(const struct shape *shape) {
+    struct shape_text s = {"["};
+    size_t used = 1;
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        used += (size_t)snprintf(s.text + used, sizeof s.text - used, axis ? ",%zu" : "%zu", shape->dims[axis]);
+    s.text[used] = ']';
+    return s;
 }
 
 /* ---- Views ---- */

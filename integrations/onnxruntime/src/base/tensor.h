@@ -44,6 +44,12 @@ size_t resolve_axis(int64_t axis, size_t rank);
 bool broadcasts_to(const struct shape *from, const struct shape *to);
 struct shape common_shape(const struct shape *a, const struct shape *b);
 
+/* Such as "[1,3,224,224]". */
+struct shape_text {
+    char text[MAX_RANK * sizeof "18446744073709551615" + sizeof "[]"];
+};
+struct shape_text text_of(const struct shape *shape);
+
 /* ---- Views ---- */
 
 struct tensor contiguous(void *data, enum type type, struct shape shape);

@@ -109,21 +109,34 @@ static double microseconds(void) {
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
+struct timing {
+    double microseconds;
+    struct shape operands[2], result;
+};
+
+static void log_timing(const struct run *run, const struct node *node, const struct timing *timing) {
+    log_line(&run->caller->logger, LOG_VERBOSE, "halfk spent %.2f us on %.200s \"%.200s\", making %s of %s %s",
+             timing->microseconds, node->label, node->name, text_of(&timing->result).text,
+             text_of(&timing->operands[0]).text, text_of(&timing->operands[1]).text);
+}
+
 /* The log is written afterwards, so that it does not disturb the times. */
 static void run_timed_steps(struct execution *e) {
     const struct plan *plan = e->plan;
-    struct buffer *buffer = take_buffer(e->run.workspace, (plan->step_count + 1) * sizeof(double));
-    double *starts = buffer->data;
+    struct run *run = &e->run;
+    struct buffer *buffer = take_buffer(run->workspace, plan->step_count * sizeof(struct timing));
+    struct timing *timings = buffer->data;
     hold_buffer(buffer);
-    starts[0] = microseconds();
     for (size_t i = 0; i < plan->step_count; i++) {
+        const struct node *node = plan->steps[i].node;
+        for (size_t j = 0; j < 2; j++) timings[i].operands[j] = tensor_of(run, input_of(node, j))->shape;
+        double start = microseconds();
         run_step(e, &plan->steps[i]);
-        starts[i + 1] = microseconds();
+        timings[i].microseconds = microseconds() - start;
+        timings[i].result = tensor_of(run, node->outputs[0])->shape;
     }
-    for (size_t i = 0; i < plan->step_count; i++)
-        log_line(&e->run.caller->logger, LOG_VERBOSE, "halfk spent %.2f us on %.200s \"%.200s\"",
-                 starts[i + 1] - starts[i], plan->steps[i].node->label, plan->steps[i].node->name);
-    release_buffer(e->run.workspace, buffer);
+    for (size_t i = 0; i < plan->step_count; i++) log_timing(run, plan->steps[i].node, &timings[i]);
+    release_buffer(run->workspace, buffer);
 }
 
 /* ---- Outputs ---- */
