@@ -32,15 +32,7 @@ target_include_directories(halfk_provider_core PUBLIC src)
 target_link_libraries(halfk_provider_core PUBLIC halfk::halfk Threads::Threads m)
 
 if(HALFK_PROVIDER_PLUGIN)
-    find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
-        HINTS ENV ONNXRUNTIME_INCLUDE_DIR ENV CONDA_PREFIX
-        PATH_SUFFIXES onnxruntime onnxruntime/core/session include include/onnxruntime include/onnxruntime/core/session)
-    if(NOT ONNXRUNTIME_INCLUDE_DIR)
-        message(FATAL_ERROR "ONNX Runtime's headers were not found. Set the environment variable "
-            "ONNXRUNTIME_INCLUDE_DIR to a folder that holds onnxruntime_ep_c_api.h, from version 1.24 or later, "
-            "or use build-wheel, which fetches them.")
-    endif()
-
+    include(headers.cmake)
     file(GLOB plugin_sources CONFIGURE_DEPENDS src/plugin/*.c)
     add_library(halfk_provider MODULE ${plugin_sources})
     set_target_properties(halfk_provider PROPERTIES SUFFIX .so)

@@ -1,0 +1,27 @@
+# halfk_fetch_conda(FOLDER PACKAGE SHA256 [PATTERN...])
+# Unpacks one of conda-forge's packages, or its files that match, into FOLDER, unless it is there already.
+# PACKAGE is its platform and file name, without ".conda".
+function(halfk_fetch_conda folder package sha256)
+    file(LOCK ${folder} DIRECTORY GUARD FUNCTION)
+    set(download ${folder}/download)
+    if(EXISTS ${folder}/${sha256})
+        return()
+    endif()
+    set(url https://conda.anaconda.org/conda-forge/${package}.conda)
+    message(NOTICE "halfk: fetching ${url}")
+    file(DOWNLOAD ${url} ${download}/package.zip EXPECTED_HASH SHA256=${sha256})
+    file(ARCHIVE_EXTRACT INPUT ${download}/package.zip DESTINATION ${download})
+    file(GLOB contents ${download}/pkg-*.tar.zst)
+    file(ARCHIVE_EXTRACT INPUT ${contents} DESTINATION ${folder} PATTERNS ${ARGN})
+    file(REMOVE_RECURSE ${download})
+    file(TOUCH ${folder}/${sha256})
+endfunction()
+
+# Where such packages are kept between builds.
+if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
+    file(TO_CMAKE_PATH "$ENV{XDG_CACHE_HOME}/halfk" halfk_cache)
+elseif(CMAKE_HOST_WIN32)
+    file(TO_CMAKE_PATH "$ENV{LOCALAPPDATA}/halfk" halfk_cache)
+else()
+    set(halfk_cache "$ENV{HOME}/.cache/halfk")
+endif()
