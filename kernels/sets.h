@@ -18,7 +18,9 @@ enum {
     NEEDS_amx_fp16 = NEEDS_amx | FEATURE_AMX_FP16,
     NEEDS_neon = FEATURE_NEON,
     NEEDS_neon_fp16 = NEEDS_neon | FEATURE_NEON_FP16,
-    NEEDS_fmlal = NEEDS_neon_fp16 | FEATURE_FMLAL
+    NEEDS_fmlal = NEEDS_neon_fp16 | FEATURE_FMLAL,
+    NEEDS_i8mm = NEEDS_neon_fp16 | FEATURE_I8MM,
+    NEEDS_sme = NEEDS_neon_fp16 | FEATURE_SME
 };
 
 #include "built_sets.h"

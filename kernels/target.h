@@ -17,7 +17,9 @@ enum {
     FEATURE_AMX_FP16 = 1 << 7,
     FEATURE_NEON = 1 << 8,
     FEATURE_NEON_FP16 = 1 << 9,
-    FEATURE_FMLAL = 1 << 10
+    FEATURE_FMLAL = 1 << 10,
+    FEATURE_I8MM = 1 << 11,
+    FEATURE_SME = 1 << 12
 };
 
 /* The choices that differ between CPUs with the same features. src/platform/tuning.c has the table. */
@@ -30,6 +32,7 @@ struct tuning {
     bool free_conversions;   /* and so do conversions from fp16, beside FMAs */
     bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
+    bool half_rate_i8mm;     /* smmla starts half as often as an FMA, so digits would barely gain */
 };
 
 struct target {

@@ -1,4 +1,4 @@
-/* The choice of an x86 level from CPUID and XCR0, for CPUs and systems that are not at hand. */
+/* The choice of features and tunings from what a CPU reports, for CPUs and systems that are not at hand. */
 #include "platform/cpu.h"
 #include "suite.h"
 
@@ -126,5 +126,42 @@ TEST(each_missing_feature_rules_out_its_level_and_those_above) {
         *features[i].word &= ~((uint32_t)1 << features[i].bit);
         describe_case("without %s", features[i].name);
         expect_level(report, features[i].without);
+    }
+}
+
+/* ---- Arm ---- */
+
+TEST(each_arm_feature_has_its_own_bits) {
+    static const struct {
+        struct arm_report report;
+        feature_set beside_neon;
+    } cpus[] = {{{.hwcap = 1 << 9}, 0},
+                {{.hwcap = 3 << 9}, FEATURE_NEON_FP16},
+                {{.hwcap = 1 << 23}, FEATURE_FMLAL},
+                {{.hwcap2 = 1 << 9}, 0}, /* SVE's I8MM */
+                {{.hwcap2 = 1 << 13}, FEATURE_I8MM},
+                {{.hwcap2 = 1 << 23}, FEATURE_SME}};
+    for (size_t i = 0; i < COUNT_OF(cpus); i++) {
+        feature_set features = halfk_decode_arm(cpus[i].report).features;
+        expect(features == (FEATURE_NEON | cpus[i].beside_neon), "report %zu gives %#x", i,
+               (unsigned)features);
+    }
+}
+
+TEST(each_arm_design_gets_its_own_tuning) {
+    static const struct {
+        const char *name;
+        uint64_t midr;
+        size_t l2_kilobytes;
+        bool half_rate_i8mm;
+    } cpus[] = {{"Graviton 3", 0x411FD401, 1024, false},   {"Graviton 4", 0x410FD4F1, 1024, false},
+                {"Cobalt 100", 0x6D0FD490, 1024, false},   {"Cortex-A720", 0x410FD811, 512, false},
+                {"Apple M2", 0x611F0330, 3072, true},      {"Snapdragon X Elite", 0x511F0011, 2048, true},
+                {"a CPU that does not say", 0, 512, false}};
+    for (size_t i = 0; i < COUNT_OF(cpus); i++) {
+        struct tuning tuning = halfk_tuning_for(halfk_decode_arm((struct arm_report){.midr = cpus[i].midr}));
+        expect(tuning.l2_bytes == cpus[i].l2_kilobytes << 10 &&
+                   tuning.half_rate_i8mm == cpus[i].half_rate_i8mm,
+               "%s has another's tuning", cpus[i].name);
     }
 }

@@ -17,11 +17,14 @@ enum b_form {
     /* These two are a caller's matrix, of the block's b_type. Such a block has no offsets or segments. */
     B_COLUMNS, /* each column is contiguous, and panel_stride after the one before */
     B_ROWS,    /* each row is contiguous, and k_stride after the one before */
-    /* These two are panels from the method's own pack_b, with a k_stride of PANEL_ROW_BYTES. Every int16
-     * method reads what any other packed. */
+    /* These are panels from the method's own pack_b, with a k_stride of PANEL_ROW_BYTES. The first two hold
+     * scaled integers, and every method of that form reads what any other packed. */
     B_INT16,
+    B_DIGITS,
     B_PRIVATE
 };
+
+INLINE bool holds_integers(enum b_form form) { return form == B_INT16 || form == B_DIGITS; }
 
 /* Rows of A, as a caller has them. They may overlap. */
 struct a_rows {
@@ -107,8 +110,8 @@ struct gemm_method {
     size_t spare_rows;            /* `multiply` may read this many a_strides past a row, and ignore them */
     size_t depth_step;            /* a range of k may start at any multiple of this, which divides 256 */
     size_t depth_factor;          /* a range of k suits it best at this many times the tuning's gemm_depth */
-    size_t workspace_per_k;
-    size_t products_in_cycle; /* roughly, to weigh the work */
+    size_t workspace_per_k;       /* only a MATRIX_UNIT uses it for a block of up to row_step rows */
+    size_t products_in_cycle;     /* roughly, to weigh the work */
 
     /* Packs rows of A, each by itself, into a_bytes(depth) bytes. With ROUNDS_A it takes no lifts. */
     size_t (*a_bytes)(size_t depth);
@@ -151,8 +154,8 @@ INLINE size_t gemm_best_depth(const struct gemm_method *method, const struct tun
 }
 
 /* The forced method if it can take the shape, or else the first that can and pays. Its `kernel` is a
- * gemm_method. That reads B_COLUMNS or B_ROWS only if the shape has them, and always reads or recodes B_INT16
- * if it has that. */
+ * gemm_method. That reads B_COLUMNS or B_ROWS only if the shape has them, and always reads or recodes a form
+ * that holds integers. */
 const struct kernel_choice *halfk_choose_gemm(struct target target, const struct gemm_shape *shape);
 
 INLINE const struct gemm_method *chosen_method(struct target target, const struct gemm_shape *shape) {
@@ -256,7 +259,8 @@ extern const struct gemm_method BASE_KERNELS(fma_gemm), BASE_KERNELS(float_gemm)
     BASE_KERNELS(row_gemm), halfk_avx512fp16_half_gemm, halfk_neon_fp16_half_gemm,
     halfk_avx512_vnni_crossed_int16_gemm, halfk_avx512_vnni_int16_gemm, halfk_avx_vnni_int16_gemm,
     halfk_avx2_crossed_int16_gemm, halfk_scalar_int16_gemm, halfk_amx_split_gemm, halfk_amx_fp16_tile_gemm,
-    halfk_amx_int8_digit_gemm, halfk_fmlal_widening_gemm;
+    halfk_amx_int8_digit_gemm, halfk_fmlal_widening_gemm, halfk_i8mm_digit_gemm, halfk_scalar_digit_gemm,
+    halfk_sme_outer_gemm, halfk_sme_scaled_outer_gemm, halfk_sme_float_outer_gemm;
 extern const struct small_gemm_kernel BASE_KERNELS(small_gemm);
 extern const struct shallow_gemm_kernel BASE_KERNELS(shallow_gemm);
 extern const struct packing_kernels BASE_KERNELS(packing);

@@ -41,7 +41,7 @@ static bool can_take(const struct gemm_method *method, const struct gemm_shape *
     if (!(method->precisions & PRECISION_BIT(shape->precision)) || method->traits & shape->unwanted)
         return false;
     if (shape->b_form == B_INT16 && method->recode_b) return true;
-    if (shape->b_form == B_INT16 || method->b_form == B_COLUMNS || method->b_form == B_ROWS)
+    if (holds_integers(shape->b_form) || method->b_form == B_COLUMNS || method->b_form == B_ROWS)
         return method->b_form == shape->b_form;
     return method->b_form != B_FLOATS || shape->unwanted & ROUNDS_B;
 }

@@ -77,7 +77,8 @@ static bool stage_b(const struct product *p, const struct gemm_method *method, h
                                  (struct b_source){.matrix = matrix_at(p->data.b, &problem->b)}, part, panels,
                                  stride);
     const struct b_block b = b_at(p, part.row, part.column);
-    if (problem->form->b_form == B_INT16) return method->recode_b(b, part.rows, count, panels, stride), true;
+    if (holds_integers(problem->form->b_form))
+        return method->recode_b(b, part.rows, count, panels, stride), true;
     if (method->pack_b) return method->pack_b(b, HALFK_F16, part.rows, count, panels, stride);
     for (size_t i = 0; i < count; i++) /* each panel is a row-major matrix */
         halfk_pack_b_part(target, method,

@@ -18,7 +18,7 @@ static bool must_ignore_m(const halfk_gemm_args *args) {
 /* Whether A's rows and B's can both be read where they are. */
 static bool needs_no_packing(const struct gemm_problem *p) {
     return p->a.layout == HALFK_ROW_MAJOR && (p->b.layout != HALFK_TRANSPOSED || p->n == 1) &&
-           b_form_of(p) != B_INT16;
+           !holds_integers(b_form_of(p));
 }
 
 /* With a single row in each vector, it saves only a start that a few rows do not pay for. */
@@ -141,7 +141,7 @@ static void lay_out_scratch(struct gemm_plan *plan) {
         staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
     else if (reads_rows_as_panels(plan) && p->n & (method->column_step - 1))
         staged_panels = method->column_step / PANEL;
-    bool has_workspace = rows > method->row_step;
+    bool has_workspace = rows > method->row_step || method->traits & MATRIX_UNIT;
 
     size_t packed_bytes = (rows + method->spare_rows) * plan->a_stride;
     plan->spill = gemm_spill(method, packed_bytes);
@@ -162,9 +162,9 @@ static void lay_out_scratch(struct gemm_plan *plan) {
 
 static const struct gemm_method *choose_fallback(const struct gemm_plan *plan) {
     const struct gemm_problem *p = &plan->problem;
-    if (!(method_of(plan)->traits & INTEGERS) || b_form_of(p) == B_INT16) return NULL;
+    if (!(method_of(plan)->traits & INTEGERS) || holds_integers(b_form_of(p))) return NULL;
     return chosen_method(*plan->target, &(struct gemm_shape){p->m, p->n, p->k, HALFK_NORMWISE, B_HALVES,
-                                                             ROUNDS_A | ROUNDS_B | INTEGERS});
+                                                             ROUNDS_A | ROUNDS_B | INTEGERS | MATRIX_UNIT});
 }
 
 static void plan_blocks(struct gemm_plan *plan) {

@@ -66,7 +66,7 @@ INLINE enum b_form b_form_of(const struct gemm_problem *p) {
 }
 
 /* Whether B's elements are the weights themselves. */
-INLINE bool has_plain_b(const struct gemm_problem *p) { return b_form_of(p) != B_INT16 && !p->scales; }
+INLINE bool has_plain_b(const struct gemm_problem *p) { return !holds_integers(b_form_of(p)) && !p->scales; }
 
 /* The traits that would break a promise. */
 INLINE unsigned unwanted_traits(const struct gemm_problem *p) {

@@ -73,23 +73,41 @@ struct cpu halfk_detect_cpu(void) {
     feature_set features = FEATURE_NEON;
     if (new_or_old("hw.optional.arm.FEAT_FP16", "hw.optional.neon_fp16")) features |= FEATURE_NEON_FP16;
     if (new_or_old("hw.optional.arm.FEAT_FHM", "hw.optional.armv8_2_fhm")) features |= FEATURE_FMLAL;
+    if (system_number("hw.optional.arm.FEAT_I8MM")) features |= FEATURE_I8MM;
+    if (system_number("hw.optional.arm.FEAT_SME")) features |= FEATURE_SME;
     /* A whole cluster shares one L2. Level 0 is the fastest cluster. */
     size_t l2_bytes = new_or_old("hw.perflevel0.l2cachesize", "hw.l2cachesize");
     size_t sharers = new_or_old("hw.perflevel0.cpusperl2", "hw.physicalcpu");
-    return (struct cpu){.features = features, .l2_bytes = l2_bytes / or_default(sharers, 1)};
+    return (struct cpu){features, CORE_APPLE, l2_bytes / or_default(sharers, 1)};
 }
 
 #elif defined(__aarch64__) && defined(__linux__)
 
+#include <errno.h>
 #include <sys/auxv.h>
 
 struct cpu halfk_detect_cpu(void) {
-    /* HWCAP_FPHP with HWCAP_ASIMDHP, and HWCAP_ASIMDFHM, which older C libraries do not name. */
-    const unsigned long fp16 = 1 << 9 | 1 << 10, fmlal = 1 << 23, abilities = getauxval(AT_HWCAP);
-    feature_set features = FEATURE_NEON;
-    if ((abilities & fp16) == fp16) features |= FEATURE_NEON_FP16;
-    if (abilities & fmlal) features |= FEATURE_FMLAL;
-    return (struct cpu){.features = features};
+    enum { MAY_READ_MIDR = 1 << 11 }; /* HWCAP_CPUID */
+    int callers_errno = errno;
+    struct arm_report report = {.hwcap = getauxval(AT_HWCAP), .hwcap2 = getauxval(AT_HWCAP2)};
+    errno = callers_errno;
+    if (report.hwcap & MAY_READ_MIDR) __asm__ volatile("mrs %0, midr_el1" : "=r"(report.midr));
+    return halfk_decode_arm(report);
+}
+
+#elif defined(__aarch64__) && defined(_WIN32)
+
+#include <windows.h>
+
+/* Windows has no question for FMLAL, or for the core's design. Of its CPUs with I8MM, Oryon lacks SVE. */
+struct cpu halfk_detect_cpu(void) {
+    enum { SVE = 46, I8MM = 66, FP16 = 67, SME = 70 }; /* PF_ARM_..., which older headers do not name */
+    struct cpu cpu = {.features = FEATURE_NEON};
+    if (IsProcessorFeaturePresent(FP16)) cpu.features |= FEATURE_NEON_FP16;
+    if (IsProcessorFeaturePresent(I8MM)) cpu.features |= FEATURE_I8MM;
+    if (IsProcessorFeaturePresent(SME)) cpu.features |= FEATURE_SME;
+    if (cpu.features & FEATURE_I8MM && !IsProcessorFeaturePresent(SVE)) cpu.core = CORE_ORYON;
+    return cpu;
 }
 
 #elif defined(__aarch64__)

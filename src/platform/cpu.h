@@ -5,8 +5,20 @@
 #include "sets.h"
 
 /* The designs that have a tuning of their own. Zen 2's serves Zen 1 too. Golden Cove's serves the Intel cores
- * that have AVX-VNNI, and Skylake's all the earlier ones. */
-enum core { CORE_UNKNOWN, CORE_ZEN2, CORE_ZEN3, CORE_ZEN4, CORE_ZEN5, CORE_SKYLAKE, CORE_GOLDEN_COVE, CORES };
+ * that have AVX-VNNI, and Skylake's all the earlier ones. Oryon's is for its first two generations. */
+enum core {
+    CORE_UNKNOWN,
+    CORE_ZEN2,
+    CORE_ZEN3,
+    CORE_ZEN4,
+    CORE_ZEN5,
+    CORE_SKYLAKE,
+    CORE_GOLDEN_COVE,
+    CORE_NEOVERSE,
+    CORE_APPLE,
+    CORE_ORYON,
+    CORES
+};
 
 struct cpu {
     feature_set features;
@@ -30,5 +42,12 @@ struct x86_report {
 };
 
 struct cpu halfk_decode_x86(struct x86_report report);
+
+/* The same for 64-bit Arm, as Linux and Android report it. */
+struct arm_report {
+    uint64_t hwcap, hwcap2, midr;
+};
+
+struct cpu halfk_decode_arm(struct arm_report report);
 
 #endif

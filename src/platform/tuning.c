@@ -1,6 +1,6 @@
 #include "cpu.h"
 
-/* Where the CPU does not say. */
+/* Where neither the CPU nor its row says. */
 enum { USUAL_L2_BYTES = 512 << 10 };
 
 /* The rows of Zen 3 and 4 come from timing, as do Intel's: on an Ice Lake, and on an Emerald Rapids. */
@@ -25,10 +25,16 @@ static const struct tuning tunings[CORES] = {
                           .narrow_outputs = 48,
                           .int16_beats_fma = true,
                           .costly_conversions = true},
+    /* Arm's rows are not timed. They come from the makers' usual sizes of L2, and from cpufp's published
+     * peaks: smmla has 8 times the rate of fp32 on Neoverse V1, Cortex-A720 and the third Oryon, but 3.3
+     * times on Apple's M2 and 3.5 times on the first Oryon. */
+    [CORE_NEOVERSE] = {.l2_bytes = 1 << 20, .gemm_depth = 512},
+    [CORE_APPLE] = {.l2_bytes = 3 << 20, .gemm_depth = 512, .half_rate_i8mm = true},
+    [CORE_ORYON] = {.l2_bytes = 2 << 20, .gemm_depth = 512, .half_rate_i8mm = true},
 };
 
 struct tuning halfk_tuning_for(struct cpu cpu) {
     struct tuning tuning = tunings[cpu.core];
-    tuning.l2_bytes = or_default(cpu.l2_bytes, USUAL_L2_BYTES);
+    tuning.l2_bytes = or_default(cpu.l2_bytes, or_default(tuning.l2_bytes, USUAL_L2_BYTES));
     return tuning;
 }

@@ -20,7 +20,7 @@ static const struct level {
     {"avx512fp16", NEEDS_avx512fp16, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI},
     {"amx", NEEDS_amx, FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI | FEATURE_AMX_INT8 | FEATURE_AMX_FP16},
     {"neon", NEEDS_neon, 0},
-    {"neon-fp16", NEEDS_neon_fp16, FEATURE_FMLAL},
+    {"neon-fp16", NEEDS_neon_fp16, FEATURE_FMLAL | FEATURE_I8MM | FEATURE_SME},
 };
 
 #if defined(__x86_64__)

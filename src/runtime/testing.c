@@ -22,6 +22,8 @@ static const struct {
     {"neon", FEATURE_NEON},
     {"neon_fp16", FEATURE_NEON_FP16},
     {"fmlal", FEATURE_FMLAL},
+    {"i8mm", FEATURE_I8MM},
+    {"sme", FEATURE_SME},
 };
 
 static const struct kernel_choice *runnable_kernel(size_t i) {
