@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
+
+#include "base/system.h"
 
 enum { SMALLEST_SLAB = 64 << 10, LARGEST_SLAB = 128 << 20, HUGE_PAGE = 2 << 20 };
 
@@ -18,15 +19,12 @@ static void start_slab(struct arena *arena, size_t least) {
     size_t room = arena->total < LARGEST_SLAB ? arena->total + SMALLEST_SLAB : LARGEST_SLAB;
     if (room < least) room = least;
     size_t alignment = room < 2 * HUGE_PAGE ? CACHE_LINE : HUGE_PAGE;
-    struct slab *slab =
-        mmap(NULL, room + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (slab == MAP_FAILED) fail("out of memory, for %zu bytes", least);
+    struct slab *slab = map_pages(room + alignment);
+    if (!slab) fail("out of memory, for %zu bytes", least);
     *slab = (struct slab){arena->newest, room + alignment};
     char *start = (char *)(slab + 1) + -(uintptr_t)(slab + 1) % alignment;
     *arena = (struct arena){slab, start, room, arena->total + room};
-#ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE) madvise(start, room, MADV_HUGEPAGE);
-#endif
+    if (alignment == HUGE_PAGE) ask_for_huge_pages(start, room);
     ASAN_POISON_MEMORY_REGION(start, room);
 }
 
@@ -64,7 +62,7 @@ void free_arena(struct arena *arena) {
     for (struct slab *slab = arena->newest, *older; slab; slab = older) {
         older = slab->older;
         ASAN_UNPOISON_MEMORY_REGION(slab, slab->bytes);
-        munmap(slab, slab->bytes);
+        unmap_pages(slab, slab->bytes);
     }
     *arena = (struct arena){0};
 }

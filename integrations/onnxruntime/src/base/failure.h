@@ -6,7 +6,11 @@
 #include <halfk/halfk.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
+#if defined(__MINGW32__) && !defined(__clang__) /* there GCC's printf means Microsoft's, which has no %zu */
+#define PRINTF_LIKE(position) __attribute__((format(gnu_printf, position, (position) + 1)))
+#else
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+#endif
 
 enum { MESSAGE_SIZE = 512 };
 

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/system.h"
+
 /* NULL if it cannot. */
 static FILE *open_at(struct file_place place) {
-    FILE *file = fopen(place.path, "rbe");
+    FILE *file = open_regular_file(place.path);
     if (!file || fseeko(file, (off_t)place.offset, SEEK_SET) == 0) return file;
     fclose(file);
     return NULL;

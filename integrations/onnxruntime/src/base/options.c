@@ -1,19 +1,11 @@
 #include "base/options.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/system.h"
 
 enum { MAX_THREADS = 4096 };
-
-static size_t usable_cpus(void) {
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (size_t)CPU_COUNT(&allowed);
-#endif
-    return (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-}
 
 struct options default_options(void) {
     return (struct options){.precision = HALFK_NORMWISE, .threads = usable_cpus()};

@@ -1,7 +1,6 @@
 #include "import/model_file.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
+#include "base/system.h"
 
 /* The numbers of the protocol buffers' fields. */
 enum { MODEL_GRAPH = 7, GRAPH_INITIALIZER = 5, TENSOR_NAME = 8, TENSOR_RAW_DATA = 9 };
@@ -52,10 +51,9 @@ static void note_initializer(struct map *places, struct arena *arena, const char
 
 struct map find_initializers(struct arena *arena, const char *path) {
     struct map places = {0};
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    FILE *file = open_regular_file(path);
     if (!file) return places;
-    struct span model = {file, 0, (uint64_t)status.st_size}, graph, tensor;
+    struct span model = {file, 0, fseeko(file, 0, SEEK_END) == 0 ? (uint64_t)ftello(file) : 0}, graph, tensor;
     if (find_field(&model, MODEL_GRAPH, &graph))
         while (find_field(&graph, GRAPH_INITIALIZER, &tensor)) note_initializer(&places, arena, path, tensor);
     fclose(file);

@@ -1,10 +1,11 @@
 /* The library's entry points, and the factory through which ONNX Runtime makes providers. */
 #include <stdio.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #include "import/table.h"
 #include "plugin/provider.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 /* ONNX Runtime fixes these signatures, and most of their parameters mean nothing to a provider on the CPU. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -76,6 +77,10 @@ OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const Ort
         return base->GetApi(1)->CreateStatus(ORT_FAIL, message);
     }
     if (!ort) ort = api;
+#ifdef _WIN32 /* as the linker's nodelete does on Linux */
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                       (const wchar_t *)&the_factory, &(HMODULE){0});
+#endif
     *count = capacity > 0;
     if (capacity) factories[0] = &the_factory;
     return NULL;

@@ -40,7 +40,7 @@ static const struct file_place *external_place(const struct import *import, cons
     const char *slash = strrchr(import->model_path, '/');
     struct file_place place = {
         format_string(arena, "%.*s%s", slash ? (int)(slash + 1 - import->model_path) : 0, import->model_path,
-                      ort->ExternalInitializerInfo_GetFilePath(external)),
+                      path_from_ort(import->scratch, ort->ExternalInitializerInfo_GetFilePath(external))),
         (uint64_t)ort->ExternalInitializerInfo_GetFileOffset(external)};
     ort->ReleaseExternalInitializerInfo(external);
     return duplicate(arena, &place, sizeof place);
@@ -203,7 +203,9 @@ void import_nodes(struct import *import, const OrtGraph *source) {
     size_t count;
     check_ort(ort->Graph_GetName(source, &name));
     import->graph->name = copy_name(import, name);
-    check_ort(ort->Graph_GetModelPath(source, &import->model_path));
+    const ORTCHAR_T *path;
+    check_ort(ort->Graph_GetModelPath(source, &path));
+    import->model_path = path_from_ort(import->scratch, path);
     check_ort(ort->Graph_GetNumNodes(source, &count));
     import->sources = NEW(import->scratch, const OrtNode *, count);
     check_ort(ort->Graph_GetNodes(source, import->sources, count));

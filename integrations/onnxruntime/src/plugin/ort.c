@@ -1,6 +1,9 @@
 #include "plugin/ort.h"
 
 #include <stdio.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 const OrtApi *ort;
 
@@ -22,6 +25,18 @@ OrtStatus *status_of(const char *failure) {
     char message[MESSAGE_SIZE + 8];
     snprintf(message, sizeof message, "halfk: %s", failure);
     return ort->CreateStatus(ORT_FAIL, message);
+}
+
+const char *path_from_ort(struct arena *arena, const ORTCHAR_T *path) {
+#ifdef _WIN32
+    int size = WideCharToMultiByte(CP_UTF8, 0, path, -1, NULL, 0, NULL, NULL);
+    char *text = NEW(arena, char, (size_t)size + 1);
+    WideCharToMultiByte(CP_UTF8, 0, path, -1, text, size, NULL, NULL);
+    for (char *backslash; (backslash = strchr(text, '\\'));) *backslash = '/';
+    return text;
+#else
+    return format_string(arena, "%s", path);
+#endif
 }
 
 enum type from_onnx(ONNXTensorElementDataType type) {
@@ -50,7 +65,7 @@ struct tensor from_ort(const OrtValue *value) {
 
 static void write_line(const void *logger, enum log_level level, const char *line) {
     OrtLoggingLevel severity = level == LOG_INFO ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_VERBOSE;
-    ort->ReleaseStatus(ort->Logger_LogMessage(logger, severity, line, "halfk", 0, "provider"));
+    ort->ReleaseStatus(ort->Logger_LogMessage(logger, severity, line, ORT_TSTR("halfk"), 0, "provider"));
 }
 
 struct logger logger_for(const OrtLogger *logger) {

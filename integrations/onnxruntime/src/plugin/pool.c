@@ -1,17 +1,14 @@
 #include "plugin/pool.h"
 
 #include <sched.h>
-#include <time.h>
+
+#include "base/system.h"
 
 /* In microseconds. A busy machine may keep a thread from answering, so a census that falls short of the limit
  * is repeated, at ever longer intervals. */
 enum { TIME_TO_ANSWER = 2000, SHORTEST_INTERVAL = 200000 };
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
+static int64_t now(void) { return nanoseconds() / 1000; }
 
 static void parallel_for(const halfk_threadpool *pool, size_t count, void (*task)(void *, size_t),
                          void *argument) {

@@ -53,6 +53,10 @@ static void release_partitions(OrtEp *ep, OrtNodeComputeInfo **infos, size_t cou
     (void)ep, (void)infos, (void)count;
 }
 
+static _Thread_local _Atomic int64_t *next_timer;
+
+void halfk_provider_set_timer(_Atomic int64_t *timer) { next_timer = timer; }
+
 OrtStatus *create_provider(const OrtSessionOptions *session, const OrtLogger *logger, OrtEp **ep) {
     struct configuration c = {.options = default_options()};
     OrtStatus *status = ort->GetSessionOptionsConfigEntries(session, &c.entries);
@@ -75,6 +79,7 @@ OrtStatus *create_provider(const OrtSessionOptions *session, const OrtLogger *lo
         .logger = logger_for(logger),
         .saves_compiled_model = saves_compiled_model,
         .terminate_offset = find_terminate_flag(),
+        .timer = next_timer,
     };
     open_session(&provider->session, c.options);
     status = ort->CloneSessionOptions(session, &provider->settings);

@@ -13,6 +13,7 @@ struct provider {
     OrtSessionOptions *settings; /* its own copy of the session's */
     bool saves_compiled_model;
     size_t terminate_offset; /* of the flag in a run's options, or SIZE_MAX */
+    _Atomic int64_t *timer;  /* the nanoseconds spent in its partitions, or NULL */
 
     /* What the graphs that it has looked at have shown. */
     bool has_subgraphs;
@@ -24,6 +25,10 @@ struct provider {
 
 OrtStatus *create_provider(const OrtSessionOptions *session, const OrtLogger *logger, OrtEp **ep);
 void release_provider(OrtEp *ep);
+
+/* For halfk-run's report: the providers that this thread makes from now on add to this timer, which must
+ * outlive them. */
+EXPORT void halfk_provider_set_timer(_Atomic int64_t *timer);
 
 /* ONNX Runtime's calls, in the order that it makes them. */
 OrtStatus *claim_nodes(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSupportInfo *support);

@@ -1,4 +1,5 @@
 /* Runs a partition for ONNX Runtime. */
+#include "base/system.h"
 #include "plugin/provider.h"
 #include "program/plan.h"
 
@@ -40,6 +41,7 @@ OrtStatus *run_partition(OrtNodeComputeInfo *info, void *state, OrtKernelContext
     (void)state;
     const struct compiled_partition *partition = (struct compiled_partition *)info;
     struct provider *provider = partition->provider;
+    int64_t start = provider->timer ? nanoseconds() : 0;
     const OrtLogger *logger;
     OrtStatus *status = ort->KernelContext_GetLogger(context, &logger);
     if (status) return status;
@@ -48,5 +50,7 @@ OrtStatus *run_partition(OrtNodeComputeInfo *info, void *state, OrtKernelContext
                             .logger = logger_for(logger)};
     if (run_options && provider->terminate_offset != SIZE_MAX)
         caller.is_cancelled = (const bool *)run_options + provider->terminate_offset;
-    return status_of(run_plan(partition->plan, &caller));
+    const char *failure = run_plan(partition->plan, &caller);
+    if (provider->timer) *provider->timer += nanoseconds() - start;
+    return status_of(failure);
 }

@@ -1,8 +1,8 @@
 /* Runs a plan. */
 #include <string.h>
-#include <time.h>
 
 #include "base/subnormals.h"
+#include "base/system.h"
 #include "compute/look.h"
 #include "operators/operators.h"
 #include "program/plan.h"
@@ -103,21 +103,16 @@ static void run_step(struct execution *e, const struct step *step) {
         expire(e, expiry->value);
 }
 
-static double microseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 struct timing {
     double microseconds;
     struct shape operands[2], result;
 };
 
 static void log_timing(const struct run *run, const struct node *node, const struct timing *timing) {
-    log_line(&run->caller->logger, LOG_VERBOSE, "halfk spent %.2f us on %.200s \"%.200s\", making %s of %s %s",
-             timing->microseconds, node->label, node->name, text_of(&timing->result).text,
-             text_of(&timing->operands[0]).text, text_of(&timing->operands[1]).text);
+    log_line(&run->caller->logger, LOG_VERBOSE,
+             "halfk spent %.2f us on %.200s \"%.200s\", making %s of %s %s", timing->microseconds,
+             node->label, node->name, text_of(&timing->result).text, text_of(&timing->operands[0]).text,
+             text_of(&timing->operands[1]).text);
 }
 
 /* The log is written afterwards, so that it does not disturb the times. */
@@ -130,9 +125,9 @@ static void run_timed_steps(struct execution *e) {
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct node *node = plan->steps[i].node;
         for (size_t j = 0; j < 2; j++) timings[i].operands[j] = tensor_of(run, input_of(node, j))->shape;
-        double start = microseconds();
+        int64_t start = nanoseconds();
         run_step(e, &plan->steps[i]);
-        timings[i].microseconds = microseconds() - start;
+        timings[i].microseconds = (double)(nanoseconds() - start) / 1e3;
         timings[i].result = tensor_of(run, node->outputs[0])->shape;
     }
     for (size_t i = 0; i < plan->step_count; i++) log_timing(run, plan->steps[i].node, &timings[i]);
