@@ -2,6 +2,7 @@
 """Simulates the GEMM loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
 
 The model has no caches, so the figures say how well a loop is scheduled, and not how fast a layer runs.
+It fails if a loop spills, or if the digits' loops fall short of their gain over fp32.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ITERATIONS = 200
+LEAST_DIGIT_GAIN = 2.4
 
 
 @dataclass(frozen=True)
@@ -21,33 +23,45 @@ class Core:
     name: str
     mcpu: str
     pipes: int  # the FMAs that the model starts in a cycle
-    has_fmlal: bool = False
+    extensions: tuple[str, ...] = ()
 
 
 CORES = [
     Core("Neoverse N1", "neoverse-n1", 2),
-    Core("Neoverse V2", "neoverse-v2", 4, has_fmlal=True),
-    Core("Neoverse N2", "neoverse-n2", 2, has_fmlal=True),
+    Core("Neoverse V2", "neoverse-v2", 4, ("FMLAL", "I8MM")),
+    Core("Neoverse N2", "neoverse-n2", 2, ("FMLAL", "I8MM")),
     Core("Cortex-A55", "cortex-a55", 2),
 ]
 
 
 @dataclass(frozen=True)
 class HotLoop:
-    """The loop of that file with the most FMAs on those lanes. Of several, the shortest is the usual one."""
+    """The loop of that file with the most such multiplications. Of several, the shortest is the usual one.
+
+    A method with `passes` goes through k in that many such loops, one after another.
+    """
 
     title: str
     source: str
-    lanes: str
+    multiplication: str
+    products: int  # that one instruction makes
+    extension: str = ""
+    passes: int = 1
 
-    def fmas_in(self, body: list[str]) -> int:
-        return sum(bool(re.match(rf"fmla(l2?)?\s+v\d+\.{self.lanes}", text)) for text in body)
+    def multiplications_in(self, body: list[str]) -> int:
+        return sum(bool(re.match(self.multiplication, text)) for text in body)
+
+    def runs_on(self, core: Core) -> bool:
+        return not self.extension or self.extension in core.extensions
 
 
+FP32 = HotLoop("GEMM, fp32", "fma.c", r"fmla\s+v\d+\.4s", 4)
+DIGITS = HotLoop("GEMM, digits", "i8mm_digits.c", r"smmla\s", 32, "I8MM", passes=3)
 HOT_LOOPS = [
-    HotLoop("GEMM, fp32", "fma.c", "4s"),
-    HotLoop("GEMM, FMLAL", "fmlal.c", "4s"),
-    HotLoop("GEMM, fp16", "fma.c", "8h"),
+    FP32,
+    HotLoop("GEMM, FMLAL", "fmlal.c", r"fmlal2?\s", 4, "FMLAL"),
+    HotLoop("GEMM, fp16", "fma.c", r"fmla\s+v\d+\.8h", 8),
+    DIGITS,
 ]
 
 
@@ -78,25 +92,24 @@ def straight_loops(disassembly: str) -> Iterator[tuple[str, list[str]]]:
                 block = {}
 
 
-def find(hot: HotLoop, loops: list[tuple[str, list[str]]]) -> list[str]:
-    found = [body for source, body in loops if source == hot.source and hot.fmas_in(body)]
-    if not found:
+def find(hot: HotLoop, loops: list[tuple[str, list[str]]]) -> list[list[str]]:
+    found = [body for source, body in loops if source == hot.source and hot.multiplications_in(body)]
+    if len(found) < hot.passes:
         sys.exit(f"no loop for '{hot.title}' was found: is this an optimised build for 64-bit Arm?")
-    return min(found, key=lambda body: (-hot.fmas_in(body), len(body)))
+    return sorted(found, key=lambda body: (-hot.multiplications_in(body), len(body)))[: hot.passes]
 
 
-def busy_share(hot: HotLoop, body: list[str], core: Core) -> float:
+def cycles_of(body: list[str], core: Core) -> float:
     flags = ["-mtriple=aarch64", f"-mcpu={core.mcpu}", f"-iterations={ITERATIONS}", "-json"]
     report = json.loads(run("llvm-mca-19", *flags, text="\n".join(["loop:", *body])))
-    region = report["CodeRegions"][0]
-    cycles: float = region["SummaryView"]["TotalCycles"] / ITERATIONS
-    return hot.fmas_in(body) / core.pipes / cycles
+    cycles: int = report["CodeRegions"][0]["SummaryView"]["TotalCycles"]
+    return cycles / ITERATIONS
 
 
-def table_cell(hot: HotLoop, body: list[str], core: Core) -> str:
-    if hot.source == "fmlal.c" and not core.has_fmlal:
-        return "no FMLAL"
-    return f"{busy_share(hot, body, core):.1%}"
+def busy_share(hot: HotLoop, bodies: list[list[str]], core: Core) -> float:
+    return (
+        sum(map(hot.multiplications_in, bodies)) / core.pipes / sum(cycles_of(body, core) for body in bodies)
+    )
 
 
 def vector_spills(body: list[str]) -> int:
@@ -109,13 +122,37 @@ def main() -> None:
     parser.add_argument("library", nargs="?", type=Path, default=default, help="(from tests/run-arm)")
     disassembly = run("llvm-objdump-19", "-d", "--no-show-raw-insn", str(parser.parse_args().library))
     loops = list(straight_loops(disassembly))
-    bodies = [find(hot, loops) for hot in HOT_LOOPS]
+    bodies = {hot: find(hot, loops) for hot in HOT_LOOPS}
+    spills = {hot: sum(map(vector_spills, bodies[hot])) for hot in HOT_LOOPS}
+    shares = {
+        (hot, core): busy_share(hot, bodies[hot], core)
+        for hot in HOT_LOOPS
+        for core in CORES
+        if hot.runs_on(core)
+    }
 
-    print("| Loop (FMA pipes busy, simulated) | Spills | " + " | ".join(core.name for core in CORES) + " |")
+    def gain(hot: HotLoop, core: Core) -> float:
+        return shares[hot, core] * hot.products / hot.passes / (shares[FP32, core] * FP32.products)
+
+    def cell(hot: HotLoop, core: Core) -> str:
+        return (
+            f"{shares[hot, core]:.1%}, {gain(hot, core):.2f}x" if hot.runs_on(core) else f"no {hot.extension}"
+        )
+
+    names = " | ".join(core.name for core in CORES)
+    print(f"| Loop (simulated: pipes busy, and rate over fp32's) | Spills | {names} |")
     print("| --- |" + " --: |" * (1 + len(CORES)))
-    for hot, body in zip(HOT_LOOPS, bodies, strict=True):
-        shares = " | ".join(table_cell(hot, body, core) for core in CORES)
-        print(f"| {hot.title} | {vector_spills(body)} | {shares} |")
+    for hot in HOT_LOOPS:
+        print(f"| {hot.title} | {spills[hot]} | " + " | ".join(cell(hot, core) for core in CORES) + " |")
+
+    faults = [f"'{hot.title}' spills" for hot in HOT_LOOPS if spills[hot]]
+    faults += [
+        f"the digits gain less than {LEAST_DIGIT_GAIN}x on {core.name}"
+        for core in CORES
+        if DIGITS.runs_on(core) and gain(DIGITS, core) < LEAST_DIGIT_GAIN
+    ]
+    if faults:
+        sys.exit("; ".join(faults))
 
 
 if __name__ == "__main__":

@@ -74,16 +74,22 @@ elseif(halfk_architecture STREQUAL arm64)
     if(NOT HALFK_TARGETS_FMLAL)
         set(fp16 -march=armv8.2-a+fp16)
         set(fmlal -march=armv8.2-a+fp16+fp16fml)
+        set(i8mm -march=armv8.2-a+fp16+i8mm)
     endif()
     add_kernel_set(neon_fp16 ABOVE neon FLAGS ${fp16}
         NEEDS "float16x8_t x = {0}; vfmaq_laneq_f16(x, x, x, 0)")
     add_kernel_set(fmlal ABOVE neon_fp16 FOLDER neon FLAGS ${fmlal}
         NEEDS "float16x8_t x = {0}; vfmlalq_low_f16(vdupq_n_f32(0), x, x)")
+    # These two are in assembly, so it is the assembler that may be too old.
+    set(CMAKE_REQUIRED_INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/simd/neon)
+    set(intrinsics extensions.h)
+    add_kernel_set(i8mm ABOVE neon_fp16 FOLDER neon FLAGS ${i8mm} NEEDS "__asm__(I8MM_PROBE)")
+    add_kernel_set(sme ABOVE neon_fp16 FOLDER neon NEEDS "__asm__(SME_PROBE)")
 endif()
 
 set(built_sets "")
 set(built_features "")
-foreach(set scalar avx2 avx_vnni avx512 avx512_vnni avx512fp16 amx amx_int8 amx_fp16 neon neon_fp16 fmlal)
+foreach(set scalar avx2 avx_vnni avx512 avx512_vnni avx512fp16 amx amx_int8 amx_fp16 neon neon_fp16 fmlal i8mm sme)
     string(APPEND built_sets "#define IF_BUILT_${set}(...) $<$<TARGET_EXISTS:halfk_${set}>:__VA_ARGS__>\n")
     string(APPEND built_features "$<$<TARGET_EXISTS:halfk_${set}>: | NEEDS_${set}>")
 endforeach()

@@ -21,7 +21,7 @@ target_link_libraries(halfk_test_support PUBLIC halfk::halfk Threads::Threads m)
 
 # The suites that are left out here are added below, where the build allows them.
 file(GLOB suite_sources CONFIGURE_DEPENDS test_*.c)
-list(FILTER suite_sources EXCLUDE REGEX "/test_(allocation|detection|scheduling|split)\\.c$")
+list(FILTER suite_sources EXCLUDE REGEX "/test_(allocation|arm|detection|scheduling|sme|split)\\.c$")
 add_executable(halfk_tests main.c ${suite_sources})
 target_compile_definitions(halfk_tests PRIVATE HALFK_PROJECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(halfk_tests PRIVATE halfk_test_support halfk_cmocka)
@@ -45,6 +45,9 @@ if(library_type STREQUAL STATIC_LIBRARY)
         target_sources(halfk_tests PRIVATE test_split.c support/split.c)
         set_source_files_properties(support/split.c PROPERTIES
             COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-fno-lto")
+    endif()
+    if(halfk_architecture STREQUAL arm64)
+        target_sources(halfk_tests PRIVATE test_arm.c $<$<TARGET_EXISTS:halfk_sme>:${CMAKE_CURRENT_SOURCE_DIR}/test_sme.c>)
     endif()
 endif()
 

@@ -7,6 +7,11 @@ add_kernels(SETS avx2 avx512_vnni SOURCES crossed_int16.c)
 add_kernels(SETS amx amx_fp16 SOURCES amx_planes.c)
 add_kernels(SETS amx_int8 SOURCES amx_digits.c)
 add_kernels(SETS fmlal SOURCES fmlal.c)
+if(TARGET halfk_i8mm)
+    add_kernels(SETS neon SOURCES int16_columns.c int16_rows.c)
+    add_kernels(SETS scalar i8mm SOURCES i8mm_digits.c)
+endif()
+add_kernels(SETS sme SOURCES sme_gemm.c sme_products.c)
 
 # With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
 set_source_files_properties(fma.c float_fma.c int16.c crossed_int16.c DIRECTORY ..

@@ -4,7 +4,7 @@
 #define HALFK_AMX_SQUARES_H
 
 #include "amx_tiles.h"
-#include "cursor.h"
+#include "squares.h"
 
 enum { SQUARE_COLUMNS = 2 * PANEL, A_TILES = SQUARE_ROWS / TILE_ROWS };
 
@@ -91,26 +91,13 @@ INLINE void prefetch_outputs(const struct epilogue *e, halfk_tile tile) {
 }
 
 INLINE void run_square(const struct square *square) {
-    static const float zeros[SQUARE_COLUMNS];
     const struct gemm_block *block = square->block;
+    const halfk_tile place = {square->row, square->column, square->rows, square->columns};
     _Alignas(CACHE_LINE) float room[SQUARE_ROWS * SQUARE_COLUMNS];
-    struct saved_sums before = {(float *)zeros, 0}, sums = {room, SQUARE_COLUMNS};
-    if (block->resumes || !block->epilogue) {
-        struct saved_sums blocks = {block->sums + square->row * block->sums_stride + square->column,
-                                    block->sums_stride};
-        if (block->resumes) before = blocks;
-        if (!block->epilogue) sums = blocks;
-    }
-    halfk_tile tile = {block->tile.row + square->row, block->tile.column + square->column, square->rows,
-                       square->columns};
-    if (block->epilogue) prefetch_outputs(block->epilogue, tile);
-    sum_square(square, before, sums);
-    if (block->epilogue) halfk_avx512_finish(block->epilogue, room, SQUARE_COLUMNS, tile);
-}
-
-/* Configuring the tiles takes as long as thousands of products. */
-INLINE bool has_products(const struct gemm_shape *shape, double least) {
-    return (double)shape->m * (double)shape->n * (double)shape->k >= least;
+    const struct square_sums sums = sums_of_square(block, place, (struct saved_sums){room, SQUARE_COLUMNS});
+    if (block->epilogue) prefetch_outputs(block->epilogue, place_in_c(block, place));
+    sum_square(square, sums.before, sums.after);
+    finish_square(block, place, sums.after);
 }
 
 /* Padding takes as long as real values do. */

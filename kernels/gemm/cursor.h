@@ -68,6 +68,10 @@ INLINE size_t segment_offset(const struct gemm_block *block, size_t segment) {
     return block->segment_offsets ? block->segment_offsets[segment] : 0;
 }
 
+INLINE const char *start_of_row(const struct gemm_block *block, size_t row) {
+    return block->a + (block->row_offsets ? block->row_offsets[row] : row * block->a_stride);
+}
+
 INLINE float *saved_at(struct saved_sums sums, size_t row, size_t vector) {
     return sums.data + row * sums.stride + vector * LANES;
 }

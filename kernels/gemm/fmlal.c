@@ -3,8 +3,7 @@
 #define METHOD widening_gemm
 
 #include "cursor.h"
-
-#include <string.h>
+#include "packed_half_a.h"
 
 typedef vfloat vterm;
 #define TERM_PARTS 1
@@ -18,18 +17,6 @@ enum {
     B_VALUE_BYTES = B_COLUMN_BYTES,
     KEEPS_B = false
 };
-
-static size_t a_bytes(size_t depth) { return round_up_to_power(depth, STEP_DEPTH) * sizeof(halfk_f16); }
-
-static void pack_a(const struct a_rows *a, struct packed_rows *packed) {
-    for (size_t r = 0; r < a->rows; r++) {
-        const void *row = element_at(a->data, a->type, r * a->ld);
-        char *halves = packed->data + r * packed->stride;
-        if (a->type == HALFK_F16) memcpy(halves, row, a->depth * sizeof(halfk_f16));
-        for (size_t k = 0; a->type == HALFK_F32 && k < a->depth; k += LANES)
-            store_as(HALFK_F16, halves, k, load_as(HALFK_F32, row, k, a->depth - k), LANES);
-    }
-}
 
 /* With the intrinsics, GCC copies the factor to every lane first. */
 #define ADD_TO_PAIR(lane)                                                                                    \
@@ -86,7 +73,7 @@ const struct gemm_method KERNEL(METHOD) = {
     .depth_step = 16,
     .depth_factor = 1,
     .products_in_cycle = 2 * LANES,
-    .a_bytes = a_bytes,
-    .pack_a = pack_a,
+    .a_bytes = half_a_bytes,
+    .pack_a = pack_half_a,
     .multiply = multiply,
 };

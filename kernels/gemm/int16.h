@@ -110,9 +110,9 @@ static size_t b_bytes(size_t depth) { return int16_panel_bytes(depth); }
 
 #define INTEGER_UNIT 1.0f
 
-INLINE void load_integers(const char *b, vfloat *x) {
+INLINE void load_integers(const char *b, size_t k, vfloat *x) {
     UNROLLED (w, 2) {
-        vpairs words = (vpairs)load_f32(b + w * WORD_ROW_BYTES);
+        vpairs words = (vpairs)load_f32(b + k * PANEL_ROW_BYTES + w * WORD_ROW_BYTES);
         x[2 * w] = __builtin_convertvector((vint)(words << 16) >> 16, vfloat);
         x[2 * w + 1] = __builtin_convertvector((vint)words >> 16, vfloat);
     }

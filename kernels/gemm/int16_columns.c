@@ -48,10 +48,9 @@ INLINE size_t count_large_rows(const uint32_t *large, size_t depth) {
     return (size_t)sum_lanes(__builtin_convertvector(-negated, vfloat));
 }
 
-/* Returns whether the columns suit integers, as far as one run can tell: none is peaked, and no row is so
- * small in them all that a large column of A may make up for it. Columns of zeros may pad a panel. */
+/* Adds the columns to `large`. Returns false if one of them is peaked, as far as one run can tell. */
 INLINE bool scale_columns(const struct limits limits, const halfk_type type, const char *b, size_t k_stride,
-                          size_t depth, bool may_be_padding, char *run) {
+                          size_t depth, uint32_t *large, char *run) {
     struct measures columns = measure_columns(type, b, k_stride, depth, NULL);
     const vfloat prescale = type == HALFK_F32 ? prescale_for(columns.largest) : splat(1);
     if (!are_all_one(prescale)) columns = measure_columns(type, b, k_stride, depth, &prescale);
@@ -59,7 +58,6 @@ INLINE bool scale_columns(const struct limits limits, const halfk_type type, con
 
     /* About a fifth of an even run's RMS. */
     const int16_t least = (int16_t)(depth > 128 ? 600 : depth > 64 ? 850 : 1200);
-    uint32_t large[INT16_RUN / 2];
     vfloat x[4];
     vpairs correction = {0}, magnitudes[2] = {0};
     char *words = run + B_HEADER_BYTES;
@@ -69,7 +67,7 @@ INLINE bool scale_columns(const struct limits limits, const halfk_type type, con
         const vpairs pairs[] = {as_words(x[0], x[1]), as_words(x[2], x[3])};
         UNROLLED (w, 2) {
             store_f32(words + w * WORD_ROW_BYTES, (vfloat)pairs[w]);
-            large[k / 2 + w] = large_halves(pairs[w], least);
+            large[k / 2 + w] = large_halves(pairs[w], least) | (LANES < PANEL ? large[k / 2 + w] : 0);
             magnitudes[w] =
                 add_pair_products(magnitudes[w], absolute_halves(pairs[w]), (vpairs){0} + 0x10001);
         }
@@ -77,15 +75,15 @@ INLINE bool scale_columns(const struct limits limits, const halfk_type type, con
     }
     store_f32(run, scales.inverse);
     store_f32(run + B_CORRECTIONS, (vfloat)-correction);
-
-    const size_t large_rows = count_large_rows(large, depth);
-    if (large_rows == 0 && may_be_padding) return true;
-    return large_rows == depth && (depth < LEAST_INTEGER_DEPTH ||
-                                   !is_any_peaked(columns, scales, magnitudes[0] + magnitudes[1], depth));
+    return depth < LEAST_INTEGER_DEPTH ||
+           !is_any_peaked(columns, scales, magnitudes[0] + magnitudes[1], depth);
 }
 
+/* A panel suits integers if no column is peaked, and no row is so small in them all that a large column of A
+ * may make up for it. */
 bool KERNEL(scale_b)(struct limits limits, struct b_block b, halfk_type type, size_t depth, size_t panels,
                      char *packed, size_t panel_stride) {
+    uint32_t large[INT16_RUN / 2];
     bool suits = true;
     for (size_t k = 0; k < depth; k += INT16_RUN, packed += int16_panel_bytes(INT16_RUN)) {
         for (size_t column = 0; column < panels * PANEL; column += LANES) {
@@ -93,12 +91,12 @@ bool KERNEL(scale_b)(struct limits limits, struct b_block b, halfk_type type, si
                 element_at(b.data + k * b.k_stride + column / PANEL * b.panel_stride, type, column % PANEL);
             char *run = packed + column / PANEL * panel_stride + column % PANEL * sizeof(uint32_t);
             size_t length = smaller(INT16_RUN, depth - k);
+            if (LANES < PANEL && column % PANEL == 0) memset(large, 0, sizeof large);
             if (type == HALFK_F16)
-                suits &=
-                    scale_columns(limits, HALFK_F16, source, b.k_stride, length, column % PANEL > 0, run);
+                suits &= scale_columns(limits, HALFK_F16, source, b.k_stride, length, large, run);
             else
-                suits &=
-                    scale_columns(limits, HALFK_F32, source, b.k_stride, length, column % PANEL > 0, run);
+                suits &= scale_columns(limits, HALFK_F32, source, b.k_stride, length, large, run);
+            if ((column + LANES) % PANEL == 0) suits &= count_large_rows(large, length) == length;
         }
     }
     return suits;

@@ -46,4 +46,7 @@ INLINE size_t int16_panel_bytes(size_t depth) {
     return int16_runs(depth) * B_HEADER_BYTES + round_up_to_power(depth, 4) / 2 * WORD_ROW_BYTES;
 }
 
+/* B_DIGITS has the same headers, and rewrites the words eight values of k at a time. */
+INLINE size_t digit_panel_bytes(size_t depth) { return int16_panel_bytes(round_up_to_power(depth, 8)); }
+
 #endif

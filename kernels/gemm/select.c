@@ -18,6 +18,10 @@ const struct kernel_choice halfk_gemm_choices[] = {
     CHOICE(avx2, row_gemm)
     CHOICE(avx2, fma_gemm)
     CHOICE(avx2, float_gemm)
+    CHOICE(sme, outer_gemm)
+    CHOICE(sme, scaled_outer_gemm)
+    CHOICE(sme, float_outer_gemm)
+    CHOICE(i8mm, digit_gemm)
     CHOICE(neon, dot_gemm)
     CHOICE(neon, row_gemm)
     CHOICE(neon_fp16, half_gemm)
@@ -28,7 +32,8 @@ const struct kernel_choice halfk_gemm_choices[] = {
     CHOICE(scalar, row_gemm)
     CHOICE(scalar, fma_gemm)
     CHOICE(scalar, float_gemm)
-    CHOICE(scalar, int16_gemm) /* for a B that was packed under a higher cap */
+    CHOICE(scalar, int16_gemm) /* these two are for a B that was packed under a higher cap */
+    IF_BUILT_i8mm(CHOICE(scalar, digit_gemm))
     {0}};
 /* clang-format on */
 

@@ -2,7 +2,7 @@
  * defines
  *   word_bytes(depth)       of a packed row, before its headers
  *   b_bytes(depth)          of a panel
- *   load_integers(b, x)     four values of k, from that place in a vector of a panel's columns, as floats
+ *   load_integers(b, k, x)  four values from k, in a run's words for a vector of columns, as floats
  *   INTEGER_UNIT            what one of those is worth, times its run's scale */
 #ifndef HALFK_GEMM_SPIKES_H
 #define HALFK_GEMM_SPIKES_H
@@ -13,8 +13,7 @@
 enum { SPIKY_ROWS = IS_PORTABLE ? 1 : REGISTERS / 8 }; /* that share the conversion of B */
 
 INLINE const char *packed_row(const struct gemm_block *block, size_t row, size_t segment) {
-    return block->a + (block->row_offsets ? block->row_offsets[row] : row * block->a_stride) +
-           segment_offset(block, segment);
+    return start_of_row(block, row) + segment_offset(block, segment);
 }
 
 INLINE bool has_spikes(const struct gemm_block *block, struct range rows) {
@@ -40,7 +39,7 @@ INLINE void add_spiky_vector(const size_t rows, const struct spiky_runs *runs, c
     ROLLED for (size_t k = 0; k < runs->depth; k += STEP_DEPTH) {
         size_t at =
             k / (2 * LANES) * sizeof(vfloat) + k % LANES * sizeof(float) + k / LANES % 2 * runs->spill;
-        load_integers(b + B_HEADER_BYTES + k * PANEL_ROW_BYTES, integers);
+        load_integers(b + B_HEADER_BYTES, k, integers);
         UNROLLED (r, rows) {
             const char *floats = runs->floats[smaller(r, runs->count - 1)] + at;
             UNROLLED (i, STEP_DEPTH)

@@ -9,16 +9,18 @@ enum { MOST_EXTRA_PERCENT = 3 };
 static size_t bytes_of_halves(size_t k) { return k * sizeof(halfk_f16); }
 static size_t bytes_of_floats(size_t k) { return k * sizeof(float); }
 static size_t bytes_of_half_panel(size_t k) { return k * PANEL_ROW_BYTES; }
-static size_t bytes_of_int16_panel(size_t k) { return int16_panel_bytes(k); }
 
-static bool has_room_for_int16(size_t k) {
+static bool has_room_for(const struct packed_form *form, size_t k) {
     size_t halves = bytes_of_half_panel(k);
-    return k < INT16_RUN || int16_panel_bytes(k) - halves <= halves / 100 * MOST_EXTRA_PERCENT;
+    return k < INT16_RUN || form->line_bytes(k) - halves <= halves / 100 * MOST_EXTRA_PERCENT;
 }
 
 size_t halfk_packed_panel_bytes(halfk_precision precision, size_t k) {
     if (precision != HALFK_NORMWISE) return bytes_of_half_panel(k);
-    return has_room_for_int16(k) ? int16_panel_bytes(k) : bytes_of_half_panel(k) + PANEL * sizeof(float);
+    size_t most = bytes_of_half_panel(k) + PANEL * sizeof(float);
+    for (const struct packed_form *form = halfk_packed_forms; form->pack; form++)
+        if (holds_integers(form->b_form) && has_room_for(form, k)) most = larger(most, form->line_bytes(k));
+    return most;
 }
 
 /* Whether B must not simply be rounded to fp16. */
@@ -60,13 +62,14 @@ static bool pack_columns(const struct packed_form *form, struct packing *p) {
 }
 
 /* It is for a B whose product with many rows is fastest in integers. A method that has a form of its own
- * recodes this one, which another then writes. */
-static bool pack_int16(const struct packed_form *form, struct packing *p) {
-    if (p->precision != HALFK_NORMWISE || !has_room_for_int16(p->k) || is_shallow(p->n, p->k)) return false;
+ * recodes int16, which another then writes. */
+static bool pack_integers(const struct packed_form *form, struct packing *p) {
+    if (p->precision != HALFK_NORMWISE || !has_room_for(form, p->k) || is_shallow(p->n, p->k)) return false;
     struct gemm_shape shape = {1024, p->n, p->k, p->precision, B_PRIVATE, 0};
-    if (!(chosen_method(p->target, &shape)->traits & INTEGERS)) return false;
+    const struct gemm_method *fastest = chosen_method(p->target, &shape);
+    if ((fastest->recode_b ? B_INT16 : fastest->b_form) != form->b_form) return false;
     if (halfk_balance_for_integers(&p->balance) == PEAKED) return false;
-    shape.b_form = B_INT16;
+    shape.b_form = form->b_form;
     shape.unwanted = MATRIX_UNIT;
     return write_panels(form, p, chosen_method(p->target, &shape));
 }
@@ -82,10 +85,13 @@ static bool pack_halves(const struct packed_form *form, struct packing *p) {
     return write_panels(form, p, NULL);
 }
 
+/* clang-format off */
 const struct packed_form halfk_packed_forms[] = {
     {"halfk columns", B_COLUMNS, 0, HALFK_F16, bytes_of_halves, pack_columns},
     {"halfk columns32", B_COLUMNS, 0, HALFK_F32, bytes_of_floats, pack_columns},
-    {"halfk int16", B_INT16, 0, HALFK_F16, bytes_of_int16_panel, pack_int16},
+    {"halfk int16", B_INT16, 0, HALFK_F16, int16_panel_bytes, pack_integers},
+    IF_BUILT_i8mm({"halfk digits", B_DIGITS, 0, HALFK_F16, digit_panel_bytes, pack_integers}, )
     {"halfk scaled", B_HALVES, INTEGERS, HALFK_F16, bytes_of_half_panel, pack_scaled_halves},
     {"halfk k16 fp16", B_HALVES, 0, HALFK_F16, bytes_of_half_panel, pack_halves},
     {.name = ""}};
+/* clang-format on */

@@ -1,0 +1,81 @@
+/* Which products go to Arm's matrix instructions. The other suites check what they compute. */
+#include "runtime/target.h"
+#include "suite.h"
+
+#include <halfk/testing.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void need_kernel(const char *name) {
+    for (size_t i = 0; halfk_kernel_name(i); i++)
+        if (strcmp(halfk_kernel_name(i), name) == 0) return;
+    skip_test("this CPU, or this build, lacks the instructions");
+}
+
+struct product {
+    size_t m;
+    halfk_precision precision;
+    halfk_type a_type, b_type;
+    bool is_packed;
+};
+
+static const char *kernel_for(struct product p) {
+    enum { SIDE = 128 };
+    static float floats[SIDE * SIDE], c[SIDE * SIDE];
+    static halfk_f16 halves[SIDE * SIDE];
+    for (size_t i = 0; i < COUNT_OF(floats); i++) floats[i] = 1, halves[i] = halfk_to_f16(1);
+    halfk_matrix b = {p.b_type == HALFK_F32 ? (void *)floats : halves, .type = p.b_type};
+    void *packed = allocate(halfk_packed_b_size_for(p.precision, SIDE, SIDE), 1);
+    expect_ok(halfk_pack_b_for(p.precision, SIDE, SIDE, b, packed));
+    if (p.is_packed) b = (halfk_matrix){packed, .layout = HALFK_PACKED};
+    const char *name = halfk_gemm_kernel(
+        &(halfk_gemm_args){p.m, SIDE, SIDE, {floats, .type = p.a_type}, b, c, .precision = p.precision});
+    free(packed);
+    expect(name, "the call was refused: %s", halfk_last_error());
+    return name;
+}
+
+static void expect_kernel(const char *expected, struct product p) {
+    const char *name = kernel_for(p);
+    expect(strcmp(name, expected) == 0, "%s was taken, not %s", name, expected);
+}
+
+static void expect_plain_neon(struct product p) {
+    const char *name = kernel_for(p);
+    expect(!strstr(name, ".sme") && !strstr(name, ".i8mm"), "%s was taken", name);
+}
+
+TEST(sme_takes_large_products_of_every_type_unless_they_are_strict) {
+    need_kernel("outer_gemm.sme");
+    for (int is_packed = 0; is_packed < 2; is_packed++) {
+        expect_kernel("outer_gemm.sme",
+                      (struct product){128, HALFK_ACCURATE, HALFK_F32, HALFK_F32, is_packed});
+        expect_kernel("outer_gemm.sme",
+                      (struct product){128, HALFK_NORMWISE, HALFK_F16, HALFK_F16, is_packed});
+        expect_kernel("scaled_outer_gemm.sme",
+                      (struct product){128, HALFK_NORMWISE, HALFK_F32, HALFK_F16, is_packed});
+        expect_kernel(is_packed ? "scaled_outer_gemm.sme" : "float_outer_gemm.sme",
+                      (struct product){128, HALFK_NORMWISE, HALFK_F32, HALFK_F32, is_packed});
+        expect_plain_neon((struct product){128, HALFK_STRICT, HALFK_F16, HALFK_F16, is_packed});
+    }
+}
+
+TEST(sme_leaves_a_few_rows_to_neon) {
+    need_kernel("outer_gemm.sme");
+    expect_plain_neon((struct product){4, HALFK_ACCURATE, HALFK_F16, HALFK_F16, true});
+    expect_plain_neon((struct product){4, HALFK_NORMWISE, HALFK_F32, HALFK_F32, true});
+}
+
+TEST(digits_take_a_packed_b_at_any_m_and_another_only_with_many_rows) {
+    expect_ok(halfk_mask_features("sme"));
+    need_kernel("digit_gemm.i8mm");
+    const struct product large = {128, HALFK_NORMWISE, HALFK_F32, HALFK_F32, false};
+    if (halfk_target().tuning->half_rate_i8mm) {
+        expect_plain_neon(large);
+        return;
+    }
+    expect_kernel("digit_gemm.i8mm", large);
+    expect_kernel("digit_gemm.i8mm", (struct product){1, HALFK_NORMWISE, HALFK_F32, HALFK_F32, true});
+    expect_plain_neon((struct product){4, HALFK_NORMWISE, HALFK_F32, HALFK_F32, false});
+    expect_plain_neon((struct product){128, HALFK_ACCURATE, HALFK_F16, HALFK_F16, true});
+}
