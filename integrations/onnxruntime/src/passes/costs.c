@@ -40,7 +40,8 @@ void leave_slow_nodes(const struct graph *graph, struct placement *placements,
 
 enum { LEAST_WORTH = 4096, LEAST_K = 32, LEAST_N = 16 };
 
-/* Where normwise precision has no kernel of its own, an fp32 product would only tie. */
+/* Where normwise precision has no kernel of its own, an fp32 product goes to plain FMA, and would only tie.
+ */
 static bool normwise_gains(void) {
     enum { LARGE = 512 };
     static float number;
@@ -54,7 +55,7 @@ static bool normwise_gains(void) {
                             .c_type = HALFK_F32,
                             .precision = HALFK_NORMWISE};
     const char *kernel = halfk_gemm_kernel(&args);
-    return kernel && !strstr(kernel, "fma");
+    return kernel && !strstr(kernel, "float_gemm");
 }
 
 static size_t worth_of_weights(const struct node *node) {

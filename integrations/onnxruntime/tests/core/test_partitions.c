@@ -1,6 +1,9 @@
 /* Where partition() puts each node. Atan stands for any operator that halfk lacks. */
 #include "model.h"
 
+#include <halfk/testing.h>
+#include <string.h>
+
 /* A place is a partition's number, or - for a node that is left. */
 static void expect(enum type floats, struct options options, const char *nodes, const char *places) {
     struct model *model = new_model();
@@ -44,6 +47,16 @@ static void a_partition_is_taken_only_if_it_pays(void **state) {
     expect(TYPE_F16, DEFAULTS, "a = Relu(x)  y = Exp(a)", "00");
 }
 
+static void an_fp32_product_pays_only_where_normwise_precision_has_a_kernel_of_its_own(void **state) {
+    (void)state;
+    halfk_set_max_isa("scalar");
+    expect(TYPE_F32, DEFAULTS, "y = MatMul(x, wide)", "-");
+    halfk_set_max_isa(NULL);
+    for (size_t i = 0; halfk_kernel_name(i); i++)
+        if (strstr(halfk_kernel_name(i), "_vnni") || strstr(halfk_kernel_name(i), ".sme"))
+            expect(TYPE_F32, DEFAULTS, "y = MatMul(x, wide)", "0");
+}
+
 static void other_precisions_take_fp32_only_on_its_way_to_fp16(void **state) {
     (void)state;
     expect(TYPE_F32, STRICT, "a = MatMul(x, w)  y = Relu(a)", "--");
@@ -83,6 +96,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(partitions_go_around_what_is_left),
         cmocka_unit_test(a_partition_is_taken_only_if_it_pays),
+        cmocka_unit_test(an_fp32_product_pays_only_where_normwise_precision_has_a_kernel_of_its_own),
         cmocka_unit_test(other_precisions_take_fp32_only_on_its_way_to_fp16),
         cmocka_unit_test(quantised_parts_stay_whole),
         cmocka_unit_test(products_whose_error_would_be_magnified_are_left),
