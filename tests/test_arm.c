@@ -66,6 +66,45 @@ TEST(sme_leaves_a_few_rows_to_neon) {
     expect_plain_neon((struct product){4, HALFK_NORMWISE, HALFK_F32, HALFK_F32, true});
 }
 
+/* The kernel clears halfk_awaited_kernel when it runs. Left forced, it would change the plan. */
+static void await_kernel(const char *name) {
+    expect_ok(halfk_force_kernel(name));
+    const void *kernel = halfk_awaited_kernel;
+    expect_ok(halfk_force_kernel(NULL));
+    halfk_awaited_kernel = kernel;
+}
+
+static void expect_layer_to_run(const char *kernel, size_t side) {
+    need_kernel(kernel);
+    enum { PIXELS = 4, CHANNELS = 64 };
+    const size_t weights = side * side * CHANNELS * CHANNELS;
+    float *values = allocate(weights + PIXELS * PIXELS * CHANNELS, sizeof(float));
+    for (size_t i = 0; i < weights; i++) values[i] = 1;
+    halfk_conv *conv;
+    expect_ok(halfk_conv_create(
+        &(halfk_conv_source){CHANNELS, CHANNELS, .window = {.height = side, .width = side}, .filter = values,
+                             .filter_type = HALFK_F32, .precision = HALFK_NORMWISE},
+        &conv));
+    await_kernel(kernel);
+    expect_ok(halfk_convolve(&(halfk_conv_args){conv,
+                                                values,
+                                                {1, PIXELS, PIXELS, CHANNELS},
+                                                .output = values + weights,
+                                                .input_type = HALFK_F32,
+                                                .output_type = HALFK_F32},
+                             NULL));
+    expect(!halfk_awaited_kernel, "%s did not run, with a side of %zu", kernel, side);
+    halfk_conv_destroy(conv);
+    free(values);
+}
+
+TEST(convolutions_take_sme_or_else_digits) {
+    const char *kernel = "scaled_outer_gemm.sme";
+    if (!has_features(halfk_target().features, NEEDS_sme)) kernel = "digit_gemm.i8mm";
+    if (strstr(kernel, "i8mm") && halfk_target().tuning->half_rate_i8mm) skip_test("digits would not gain");
+    for (size_t side = 1; side <= 3; side++) expect_layer_to_run(kernel, side);
+}
+
 TEST(digits_take_a_packed_b_at_any_m_and_another_only_with_many_rows) {
     expect_ok(halfk_mask_features("sme"));
     need_kernel("digit_gemm.i8mm");

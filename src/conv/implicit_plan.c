@@ -101,8 +101,8 @@ static struct implicit_plan with_digits_if_they_pay(const halfk_conv *conv, stru
 
 /* A shallow, wide product is mostly epilogue, which VNNI does from its registers and AMX through memory. */
 static struct implicit_plan plan_normwise(const halfk_conv *conv) {
-    bool is_mostly_epilogue =
-        conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS && conv->outputs >= MANY_OUTPUTS;
+    bool is_mostly_epilogue = conv_taps(conv) == 1 && conv->inputs < LEAST_FOR_DIGITS &&
+                              conv->outputs >= MANY_OUTPUTS && !needs_matrix_unit(conv);
     const struct gemm_method *method = method_for_filter(conv, is_mostly_epilogue ? MATRIX_UNIT : 0);
     struct implicit_plan plan = plan_for(conv, method);
     if (is_forced(conv->target, method) || !(method->traits & INTEGERS)) return plan;

@@ -23,6 +23,14 @@ INLINE const struct gemm_method *method_for_filter(const halfk_conv *conv, unsig
     return method_for_depth(conv, conv->inputs * conv_taps(conv), unwanted);
 }
 
+/* Whether a matrix unit, such as SME, is so far ahead of the vector units that no saving can be worth leaving
+ * it.
+ */
+INLINE bool needs_matrix_unit(const halfk_conv *conv) {
+    return method_for_filter(conv, 0)->products_in_cycle >
+           4 * method_for_filter(conv, MATRIX_UNIT)->products_in_cycle;
+}
+
 INLINE bool is_forced(struct target target, const void *kernel) {
     return target.forced && target.forced->kernel == kernel;
 }

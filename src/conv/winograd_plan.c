@@ -36,6 +36,7 @@ static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
 /* The transforms cost in proportion to the sum of the channels, and the products that they save to their
  * product. One axis saves less than two, and the direct sum is harder to beat on AMX. */
 static bool transforms_pay(const halfk_conv *conv) {
+    if (needs_matrix_unit(conv)) return false;
     size_t least_ratio = conv->window.height == 1 ? 32 : 12;
     if (method_for_filter(conv, 0)->traits & MATRIX_UNIT) least_ratio *= 2;
     return conv->inputs * conv->outputs / (conv->inputs + conv->outputs) >= least_ratio;
