@@ -17,5 +17,6 @@ typedef struct {
 /* The baseline is what needs no flag: SSE2 on x86-64, and NEON on Arm64. */
 extern const loop_set baseline_loops, avx2_loops, avx512_loops, avx512fp16_loops, amx_loops, neon_fp16_loops;
 extern const loop_set avx2_int16_loops, avx_vnni_loops, avx512_int16_loops, avx512_vnni_loops;
+extern const loop_set i8mm_loops, sme_loops;
 
 #endif

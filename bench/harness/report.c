@@ -36,15 +36,18 @@ static const char *cpu_name(void) {
     sysctlbyname("machdep.cpu.brand_string", name, &(size_t){sizeof name}, NULL, 0);
 #else
     /* A virtual machine's name for its CPU is often vague, so add the numbers that identify it. */
-    char line[256], brand[64] = "", family[8] = "?", model[8] = "?";
+    char line[256], brand[64] = "", family[8] = "?", model[8] = "?", maker[8] = "", part[8] = "";
     FILE *file = fopen("/proc/cpuinfo", "r");
     while (file && !brand[0] && fgets(line, sizeof line, file)) {
         sscanf(line, "cpu family : %7s", family);
         sscanf(line, "model : %7s", model);
         sscanf(line, "model name : %63[^\n]", brand);
+        sscanf(line, "CPU implementer : %7s", maker);
+        sscanf(line, "CPU part : %7s", part);
     }
     if (file) fclose(file);
     if (brand[0]) snprintf(name, sizeof name, "%s (family %s model %s)", brand, family, model);
+    if (part[0]) snprintf(name, sizeof name, "Arm (implementer %s part %s)", maker, part);
 #endif
     return name[0] || uname(&host) ? name : host.machine;
 }

@@ -55,14 +55,22 @@ static const struct {
 #if defined(HAVE_avx2_int16_loops)
     {".avx2", &avx2_int16_loops},
 #endif
+#if defined(HAVE_i8mm_loops)
+    {".i8mm", &i8mm_loops},
+#endif
     {NULL, NULL},
 };
+
+static bool has_kernels_of(const char *suffix) {
+    for (size_t i = 0; halfk_kernel_name(i); i++)
+        if (strstr(halfk_kernel_name(i), suffix)) return true;
+    return false;
+}
 
 /* NULL where int16 is no faster than fp32. */
 static const loop_set *int16_loops(void) {
     for (size_t set = 0; int16_sets[set].loops; set++)
-        for (size_t i = 0; halfk_kernel_name(i); i++)
-            if (strstr(halfk_kernel_name(i), int16_sets[set].suffix)) return int16_sets[set].loops;
+        if (has_kernels_of(int16_sets[set].suffix)) return int16_sets[set].loops;
     return NULL;
 }
 
@@ -143,6 +151,10 @@ void enter_peak(halfk_precision precision, const halfk_threadpool *pool) {
     enter_loop(peak_name(precision, pool), peak_for(precision).loops, pool);
     if (in_use->matrix && precision != HALFK_STRICT)
         enter_loop(name_on(pool, "AMX bf16 peak"), in_use->matrix, pool);
+#if defined(HAVE_sme_loops)
+    if (has_kernels_of(".sme") && precision != HALFK_STRICT)
+        enter_loop(name_on(pool, "SME fp16 peak"), &sme_loops, pool);
+#endif
 }
 
 static job memory_job(void (*task)(void *, size_t), size_t bytes) {

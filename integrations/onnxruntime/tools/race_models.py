@@ -9,6 +9,7 @@ import argparse
 import ctypes
 import multiprocessing
 import statistics
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -34,10 +35,14 @@ def megabytes(kind: str) -> float:
 
 
 def loading_cost(model: Path, with_halfk: bool) -> dict[str, float]:
-    before, start = megabytes("VmRSS"), time.perf_counter()
+    """Memory is measured only on Linux."""
+    on_linux = sys.platform == "linux"
+    before, start = megabytes("VmRSS") if on_linux else 0, time.perf_counter()
     options = race.session_options(1)
     loaded = halfk_onnxruntime.session(model, options) if with_halfk else race.load_stock(model, 1)
     seconds = time.perf_counter() - start
+    if not on_linux:
+        return {"s": seconds}
     if not with_halfk:  # the provider returns the heap's free pages, so stock gets the same benefit
         ctypes.CDLL(None).malloc_trim(0)
     cost = {"s": seconds, "MB at peak": megabytes("VmHWM") - before, "MB held": megabytes("VmRSS") - before}

@@ -8,7 +8,7 @@ from halfk_onnxruntime.inputs import Inputs
 
 
 def openvino_default(model: Path, threads: int, inputs: Inputs) -> race.Entrant:
-    """It computes in bf16 where the CPU has that, and is fastest with fixed shapes."""
+    """It computes in bf16 on x86 and fp16 on Arm, where the CPU has those. Fixed shapes are its fastest."""
     import openvino
 
     core = openvino.Core()
