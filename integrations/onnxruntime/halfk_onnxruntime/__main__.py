@@ -1,3 +1,3 @@
-from .race import main
+from .race_command import main
 
 main()

@@ -52,6 +52,11 @@ def read_placement(log: list[str]) -> Placement:
     return placement
 
 
+def read_unfused(log: list[str]) -> Counter[str]:
+    """The fusions that a run's shapes did not suit."""
+    return Counter(re.findall(r"halfk ran (\S+) .* unfused", "\n".join(log)))
+
+
 def read_times(log: list[str]) -> dict[str, float]:
     """The microseconds spent on each operator or fusion, with the most first."""
     times: dict[str, float] = {}

@@ -2,11 +2,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import normal  # noqa: E402
+from harness import make_model, normal, weights  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +19,14 @@ def same_random_values_in_any_order():
 def floats(request):
     """The type of a test's model."""
     return request.param
+
+
+@pytest.fixture
+def layer(tmp_path):
+    """The file of a model that halfk takes by default. x has 128 columns."""
+    model = make_model("p = MatMul(x, w)  y = Tanh(p)", {"x": normal(1, 1)}, {"w": weights(128, 128)})
+    onnx.save(model, tmp_path / "layer.onnx")
+    return tmp_path / "layer.onnx"
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from halfk_onnxruntime.race import relative_error
+from halfk_onnxruntime.compare import relative_error
 from harness import AS_A_USER, normal, run_halfk, run_stock
 
 

@@ -7,9 +7,9 @@ import onnx
 import pytest
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
+from halfk_onnxruntime.compare import relative_error
 from halfk_onnxruntime.inputs import make_inputs
 from halfk_onnxruntime.placement import captured_log, read_placement
-from halfk_onnxruntime.race import relative_error
 from harness import AS_A_USER, VERBOSE, load, load_stock, normal, session_options
 
 ATTENTION = re.compile(r"(halfk|com\.microsoft)\.\w*Attention|Attention")

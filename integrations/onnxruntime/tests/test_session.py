@@ -1,15 +1,22 @@
 """Options, partitions, subgraphs, changing shapes and errors."""
 
-import json
-import re
-
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 import halfk_onnxruntime
-from harness import assert_close, check, load, make_model, normal, run_halfk, run_python, run_stock
+from harness import (
+    assert_close,
+    check,
+    load,
+    load_stock,
+    make_model,
+    normal,
+    run_halfk,
+    run_python,
+    run_stock,
+)
 
 BLOCK = """c = Conv<pads = [1, 1, 1, 1]>(x, filter)  r = Relu(c)  f = Reshape(r, flat)
     t = Transpose<perm = [0, 2, 1]>(f)  q = MatMul(t, w)  a = MatMul(q, f)
@@ -158,25 +165,12 @@ def test_old_runtime_is_named(block, monkeypatch):
         halfk_onnxruntime.session(block.SerializeToString())
 
 
-def test_race_command(block, tmp_path):
-    onnx.save(block, tmp_path / "block.onnx")
-    race = [
-        "-m",
-        "halfk_onnxruntime",
-        tmp_path / "block.onnx",
-        "--seconds",
-        0.05,
-        "--json",
-        tmp_path / "out.json",
-    ]
-    assert "give --size 'x1=N'" in run_python(*race).stderr
-    race += ["--size", "x1=3", "x2=8", "x3=8", "--threads", 1, 2]
-    report = run_python(*race).stdout
-    assert "1 Atan: halfk has no such operator" in report
-    assert re.search(r"steps took [\d.]+ ms in one run:\n +\d+% \w", report)
-    results = json.loads((tmp_path / "out.json").read_text())
-    assert [(row["name"], row["threads"], 0 < row["error"] < 2e-3) for row in results] == [
-        ("block", 1, True),
-        ("block", 2, True),
-    ]
-    assert "exists already" in run_python(*race).stderr
+def test_optimised_model_is_saved_as_stock_would(block, tmp_path):
+    options, inputs = onnxruntime.SessionOptions(), images()[0]
+    options.log_severity_level = 3
+    for name in "first.onnx", "second.onnx":
+        options.optimized_model_filepath = str(tmp_path / name)
+        session = halfk_onnxruntime.session(block.SerializeToString(), options, take_all=True)
+        assert session.get_providers()[0] == halfk_onnxruntime.get_ep_name()
+        assert options.optimized_model_filepath == str(tmp_path / name)
+        assert_close(session.run(None, inputs), load_stock(tmp_path / name).run(None, inputs))

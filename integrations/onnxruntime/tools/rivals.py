@@ -5,18 +5,7 @@ from pathlib import Path
 
 from halfk_onnxruntime import race
 from halfk_onnxruntime.inputs import Inputs
-
-
-def openvino_default(model: Path, threads: int, inputs: Inputs) -> race.Entrant:
-    """It computes in bf16 on x86 and fp16 on Arm, where the CPU has those. Fixed shapes are its fastest."""
-    import openvino
-
-    core = openvino.Core()
-    graph = core.read_model(model)
-    graph.reshape({name: list(value.shape) for name, value in inputs.items()})
-    request = core.compile_model(graph, "CPU", {"INFERENCE_NUM_THREADS": threads}).create_infer_request()
-    request.infer(inputs)
-    return lambda: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
+from halfk_onnxruntime.openvino_rival import openvino_default
 
 
 def dynamic_int8(model: Path, threads: int, inputs: Inputs) -> race.Entrant:

@@ -1,0 +1,35 @@
+"""Races a session against stock ONNX Runtime, on inputs that the program has given it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxruntime import InferenceSession
+
+from halfk_onnxruntime.compare import findings, varies
+from halfk_onnxruntime.provider import CPU, StockSession, copy_of
+from halfk_onnxruntime.race import race
+
+SECONDS = 1
+
+Run = Callable[[InferenceSession], list[Any]]  # of the program's inputs, on either session
+
+
+def stock_twin(session: InferenceSession) -> InferenceSession:
+    """With the program's own options, unless they name providers or would write a second profile."""
+    options = session._sess_options_initial
+    if options is not None and (options.has_providers() or options.enable_profiling):
+        options = copy_of(options)
+        options.enable_profiling = False
+    return StockSession(session._model_path or session._model_bytes, options, [CPU], enable_fallback=False)
+
+
+def check(session: InferenceSession, stock: InferenceSession, names: list[str], run: Run) -> list[str]:
+    """Lines for the report."""
+    expected = run(stock)
+    is_random = varies(run(stock), expected)
+    found = [finding.text for finding in findings(names, run(session), expected, is_random)]
+    entrants = {"stock": lambda: run(stock), "halfk": lambda: run(session)}
+    result = race("", 0, "", entrants, SECONDS, least_rounds=1)
+    speed = f"On its first inputs: stock {result.stock_ms:.3f} ms, halfk {result.halfk_ms:.3f} ms"
+    error = "" if is_random else f", relative RMS error {result.error:.1e}"
+    return [f"{speed}, {result.speedup:.2f}x{error}", *found]
