@@ -245,16 +245,17 @@ TEST(every_depthwise_kernel_at_every_size_of_image) {
     struct source random = seeded(21);
     const char *name;
     for (size_t i = 0; (name = halfk_kernel_name(i)); i++) {
-        bool is_5x5 = strstr(name, "depthwise_5x5"), is_band = is_5x5 || strstr(name, "sliding_depthwise");
-        if (!is_band && !strstr(name, "_depthwise")) continue;
+        const bool is_band = strstr(name, "sliding_depthwise");
+        if (!strstr(name, "_depthwise")) continue;
         expect_ok(halfk_force_kernel(name));
         for (size_t size = 1; size <= 62; size++) {
-            if (!sweep_takes(&random, 4)) continue;
+            if (!sweep_takes(&random, 3)) continue;
             halfk_shape shape = {1, size, draw_between(&random, 1, 9), DRAW_FROM(&random, channels)};
             if (one_in(&random, 2)) shape = (halfk_shape){1, shape.width, size, shape.channels};
             if (is_band) shape.channels += 16;
-            halfk_window window = is_band ? square_window(is_5x5 ? 5 : 3, draw_between(&random, 1, 2))
-                                          : draw_window(&random, shape);
+            halfk_window window = is_band
+                                      ? square_window(one_in(&random, 2) ? 5 : 3, draw_between(&random, 1, 2))
+                                      : draw_window(&random, shape);
             check_on(window_problem(draw_window_options(&random, DEPTHWISE, shape, window)),
                      draw_pool(&random));
         }

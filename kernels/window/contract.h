@@ -10,6 +10,7 @@ enum { WINDOW_SCRATCH = 256 << 10 }; /* the most that a task needs */
 
 /* For estimates of cost. A signed conversion is one instruction. */
 INLINE float as_float(size_t count) { return (float)(ptrdiff_t)count; }
+INLINE float slowest(float cycles, float other) { return cycles > other ? cycles : other; }
 
 /* ---- Depthwise convolution ---- */
 
@@ -22,8 +23,7 @@ struct depthwise_problem {
     size_t input_ld;                    /* elements between pixels */
     const void *filter;                 /* [window height][window width][channels * multiplier] */
     halfk_type input_type, filter_type; /* F16 or F32; the filter and the bias may be BF16 too */
-    bool
-        rounds_input; /* from F32 to fp16, as a convolution may have to; only kernels that copy it are able */
+    bool rounds_input;                  /* from F32 to fp16, as a convolution may have to */
     /* A matrix with a row for each pixel. The residual may be c itself. alpha is 1, and beta 0. */
     struct epilogue output;
 };
@@ -33,19 +33,42 @@ INLINE size_t output_channels(const struct depthwise_problem *p) {
 }
 INLINE size_t taps_of(const struct geometry *g) { return (size_t)(g->down.taps * g->across.taps); }
 
-/* What a kernel asks of the driver, for a problem that it is able to compute. */
-struct depthwise_needs {
+/* The way that a kernel's register tiles lie on the image. */
+struct course {
+    bool runs_down;
+    bool spaced; /* their outputs are those that share inputs in spite of the dilation, and not neighbours */
+    float cycles;
+};
+
+/* How a kernel will compute a problem. It never depends on the threads. */
+struct depthwise_plan {
+    float cycles; /* about, for one image */
     size_t scratch_bytes;
     size_t column_step; /* regions do best to start at a multiple of it */
     bool whole_pixels;  /* a region must have all the channels */
+    /* The rest is the kernel's own. */
+    struct course course;
+    size_t joined;        /* the outputs that are taken as one pixel */
+    size_t rows, columns; /* the most outputs that are staged at once */
 };
 
-/* The first kernel in the list that suits a problem, and is able to compute it, is taken. A test may force
- * any that is able. Every CPU has one that takes all. */
+/* No kernel takes less, so it spares hopeless ones their planning. */
+INLINE float least_cycles(const struct geometry *g, size_t vectors) {
+    return as_float(g->output.height * g->output.width * vectors) * (1 + 0.5f * as_float(taps_of(g)));
+}
+
+INLINE bool take_if_faster(struct depthwise_plan *best, struct depthwise_plan plan) {
+    if (plan.cycles >= best->cycles) return false;
+    *best = plan;
+    return true;
+}
+
+/* `improve` replaces the plan with its own, if it can compute the problem in fewer cycles. Every CPU has a
+ * kernel that can compute all. */
 struct depthwise_kernel {
-    bool (*suits)(const struct depthwise_problem *problem);
-    bool (*is_able)(const struct depthwise_problem *problem, struct depthwise_needs *needs);
-    void (*convolve)(const struct depthwise_problem *problem, const struct region *region, void *scratch);
+    bool (*improve)(const struct depthwise_problem *problem, struct depthwise_plan *plan);
+    void (*convolve)(const struct depthwise_problem *problem, const struct depthwise_plan *plan,
+                     const struct region *region, void *scratch);
 };
 
 /* ---- Pooling ---- */
@@ -140,8 +163,7 @@ struct depthwise_table_kernels {
 };
 
 extern const struct depthwise_kernel BASE_KERNELS(sliding_depthwise), BASE_KERNELS(tiled_depthwise),
-    BASE_KERNELS(staged_depthwise), BASE_KERNELS(plain_depthwise), halfk_avx512_depthwise_5x5,
-    halfk_avx512_ring_depthwise, halfk_avx2_ring_depthwise;
+    BASE_KERNELS(staged_depthwise), BASE_KERNELS(plain_depthwise);
 /* These sum in fp16. */
 extern const struct depthwise_kernel halfk_avx512fp16_sliding_depthwise, halfk_avx512fp16_tiled_depthwise,
     halfk_neon_fp16_sliding_depthwise, halfk_neon_fp16_tiled_depthwise;

@@ -1,5 +1,5 @@
 /* Depthwise convolution one output at a time. It takes any problem, and has nothing to set up. */
-#include "depthwise_sources.h"
+#include "depthwise_block.h"
 
 enum { PIXELS_AT_ONCE = 32 };
 
@@ -35,10 +35,12 @@ INLINE vfloat sum_of(const struct depthwise_problem *p, const struct channels *c
     return sum;
 }
 
-static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
+static void convolve(const struct depthwise_problem *p, const struct depthwise_plan *plan,
+                     const struct region *region, void *scratch) {
     NOTE_RUN(plain_depthwise);
     const struct geometry *g = &p->geometry;
-    vfloat *sums = scratch;
+    vfloat sums[PIXELS_AT_ONCE];
+    (void)plan, (void)scratch;
     for (size_t channel = region->channels.first; channel < end_of(region->channels); channel += LANES) {
         const size_t source = channel / p->multiplier,
                      count = smaller(end_of(region->channels) - channel, LANES);
@@ -50,27 +52,26 @@ static void convolve(const struct depthwise_problem *p, const struct region *reg
             sources_from(channel % p->multiplier, p->multiplier),
             p->output.bias ? load_weights(p->output.bias_type, p->output.bias, channel, count) : splat(0)};
         for (size_t y = region->rows.first; y < end_of(region->rows); y++) {
-            const struct epilogue e =
-                epilogue_from(p, (region->image * g->output.height + y) * g->output.width, 1);
+            const size_t row = (region->image * g->output.height + y) * g->output.width;
             for (size_t x = region->columns.first; x < end_of(region->columns); x += PIXELS_AT_ONCE) {
                 const size_t pixels = part_from(region->columns, x, PIXELS_AT_ONCE).count;
                 ROLLED for (size_t i = 0; i < pixels; i++) sums[i] =
                     sum_of(p, &channels, region->image, y, x + i);
-                KERNEL(finish)(&e, scratch, LANES, (halfk_tile){x, channel, pixels, count});
+                KERNEL(finish_totals)(
+                    &p->output,
+                    &(struct totals){(float *)sums, 1, 0, pixels, LANES, row + x, 1, 0, {channel, count}, 0});
             }
         }
     }
 }
 
-static bool suits(const struct depthwise_problem *p) {
-    (void)p;
-    return true;
+static bool improve(const struct depthwise_problem *p, struct depthwise_plan *plan) {
+    const struct geometry *g = &p->geometry;
+    const float vectors = as_float(g->output.height * g->output.width * vectors_in(output_channels(p)));
+    const float tap = PLAIN_LOOPS ? 40 : 8;
+    return take_if_faster(plan,
+                          (struct depthwise_plan){.cycles = 50 + vectors * (tap * as_float(taps_of(g)) + 30),
+                                                  .column_step = 1});
 }
 
-static bool is_able(const struct depthwise_problem *p, struct depthwise_needs *needs) {
-    (void)p;
-    *needs = (struct depthwise_needs){.scratch_bytes = PIXELS_AT_ONCE * sizeof(vfloat), .column_step = 1};
-    return true;
-}
-
-const struct depthwise_kernel KERNEL(plain_depthwise) = {suits, is_able, convolve};
+const struct depthwise_kernel KERNEL(plain_depthwise) = {improve, convolve};

@@ -1,293 +1,282 @@
-/* Depthwise convolution with any window. A tile is a few outputs along the block, by one vector of channels,
- * whose sums stay in registers.
- *
- * A line is the window's taps along the block, at one position across it. At a stride of s, its taps t, t +
- * s, t + 2s... read the same inputs for neighbouring outputs: they are a phase. A piece is a few taps of a
- * phase. It loads each of their inputs once, and multiplies it by every weight that meets it. */
-#include "depthwise_lanes.h"
+#include "depthwise_tile.h"
 
-/* A tile's sums and a piece's weights leave one register for an input. Sums in fp16 have no conversions to
- * share, so long pieces would gain them little. */
-enum {
-    LONGEST_TILE = REGISTERS >= 32 ? 14 : 10,
-    LONGEST_PIECE = REGISTERS >= 32 && SUMS_ARE_FP32 ? 7 : 5,
-    PATCH_ROWS = 8
-};
+enum { PATCH_TILES = 8 };
 
-/* ---- Planning ---- */
-
-/* How tiles run along one axis. */
-struct course {
-    size_t period; /* from one of a tile's outputs to the next */
-    size_t phases; /* and from one tap of a phase to the next */
-    float cycles;  /* about, for each tap of a vector */
-};
-
-INLINE struct course course_with(size_t period, size_t phases, size_t taps, size_t outputs) {
-    const float load_cycles = 1, piece_cycles = 4, latency = 4;
-    const float tile = (float)(int)smaller(outputs, LONGEST_TILE), count = (float)(int)taps,
-                pieces = (float)(int)phases;
-    const float loading = (load_cycles * ((tile - 1) * pieces + count) + piece_cycles * pieces) / count;
-    const float adding = tile / 2 > latency ? tile / 2 : latency;
-    return (struct course){period, phases, (loading > adding ? loading : adding) / tile};
-}
-
-/* With dilation, neighbours share no inputs. Those that do are further apart, and may be too few. */
-static struct course course_along(const struct axis *axis, size_t outputs) {
-    const size_t taps = (size_t)axis->taps, period = period_of(axis);
-    const struct course sharing =
-        course_with(period, smaller(undilated_stride(axis), taps), taps, undilated_outputs(axis, outputs));
-    if (period == 1) return sharing;
-    const struct course neighbours = course_with(1, taps, taps, outputs);
-    return period < outputs && 1.2f * sharing.cycles < neighbours.cycles ? sharing : neighbours;
-}
-
-/* ---- Tiles ---- */
-
-/* What all of a block's tiles share, worked out once since a piece may be only a few dozen instructions. */
-struct walk {
-    struct block block;
-    size_t period, phases, phase_taps;
-    size_t long_phases;  /* the rest have a tap fewer */
-    uint64_t input_step; /* in bytes: from one output to the next, and from one tap of a phase to the next */
-    uint64_t phase_step, end; /* to the next phase, and to the end of a line's inputs */
-    size_t line_step;
-    size_t tap_step; /* in the filter's bytes, from one tap of a phase to the next */
-    halfk_type filter_type;
-};
-
-/* The same outputs of a few rows. */
-struct patch {
-    size_t first, outputs;
-    struct range rows;
-};
-
+/* The steps are in bytes. */
 struct piece {
-    uintptr_t input; /* position 0 of the first line that is not padding */
-    size_t lines;
-    /* Of the first input. One before the image wraps round, so one comparison with the end finds the padding
-     * on both sides. */
-    uint64_t offset;
-    const char *filter;
+    uint32_t taps, skipped; /* the inputs that are padding, before the first */
+    size_t first, last;     /* from the tile's corner: its first input, and one at or before its last */
+    size_t filter;
 };
 
-INLINE void load_taps_as(const halfk_type type, vterm *weights, const size_t taps, const char *filter,
-                         size_t step, const struct lanes *lanes, const struct variant variant) {
-    UNROLLED (t, taps) {
-        HIDE(filter);
-        weights[t] =
-            variant.is_partial ? (vterm)load_part(type, filter, lanes->count) : load_terms_as(type, filter);
-        filter += step;
-    }
+struct tile {
+    uintptr_t corner; /* under the first output's first tap, in the first line that is not padding */
+    const char *filter;
+    size_t lines, pixel;
+    char *output;
+};
+
+/* A few tiles that meet the padding alike. All is worked out beforehand, since a piece may be only a few
+ * dozen instructions. */
+struct patch {
+    const struct block *block;
+    size_t input_step; /* from one output to the next, and from one tap of a phase to the next */
+    size_t line_step;
+    size_t tap_step, filter_line; /* to the next tap of a phase, and the next line */
+    size_t output_step, pixel_step;
+    halfk_type filter_type, output_type;
+    struct finish finish;
+    size_t outputs;
+    struct tile *end_of_tiles, tiles[PATCH_TILES];
+    struct piece *end_of_pieces, pieces[MOST_PIECES];
+};
+
+/* ---- Summing ---- */
+
+/* Adds input `i` of a piece to the sums that read it, and says whether there is another. */
+INLINE bool add_input(vterm *sums, const size_t i, const vterm *weights, const size_t taps,
+                      const struct lanes *lanes, const struct variant variant, uintptr_t *input, size_t step,
+                      uintptr_t last) {
+    if (i >= LONGEST_TILE + taps - 1) return false;
+    const vterm x = load_inputs(lanes, *input, variant);
+    UNROLLED (t, taps)
+        if (t <= i && i - t < LONGEST_TILE) sums[i - t] = add_product(sums[i - t], x, weights[t]);
+    if (__builtin_expect(*input >= last, 0)) return false;
+    *input += step;
+    HIDE(*input);
+    return true;
 }
 
-/* One test of the filter's type serves several weights, each of which serves many products. */
-INLINE void load_taps(const struct walk *walk, const struct lanes *lanes, const struct variant variant,
-                      vterm *weights, const size_t taps, const char *filter) {
-    const halfk_type other = variant.type == HALFK_F16 ? HALFK_F32 : HALFK_F16;
-    if (!SUMS_ARE_FP32 || __builtin_expect(walk->filter_type == variant.type, 1))
-        load_taps_as(variant.type, weights, taps, filter, walk->tap_step, lanes, variant);
-    else if (walk->filter_type == other)
-        load_taps_as(other, weights, taps, filter, walk->tap_step, lanes, variant);
-    else
-        load_taps_as(HALFK_BF16, weights, taps, filter, walk->tap_step, lanes, variant);
-}
-
-INLINE void add_piece(vterm *sums, const size_t length, const struct walk *walk, const struct lanes *lanes,
-                      const struct variant variant, struct piece piece, const size_t taps) {
-    ROLLED for (; piece.lines > 0; piece.lines--) {
-        HIDE(walk); /* or else GCC keeps its steps in vector registers, from which they come late */
-        const uint64_t step = walk->input_step, end = walk->end;
+/* One unrolled body serves every tile. It is entered past the padding, and left at the image's end or the
+ * tile's. A short tile's last inputs reach a few more sums, which are thrown away. */
+INLINE void add_piece(vterm *sums, const struct patch *patch, const struct piece *piece, const size_t taps,
+                      struct tile tile, const struct lanes *lanes, const struct variant variant) {
+    uintptr_t first = tile.corner + piece->first, last = tile.corner + piece->last;
+    const char *filter = tile.filter + piece->filter;
+    const size_t step = patch->input_step;
+    do {
         vterm weights[LONGEST_PIECE];
-        load_taps(walk, lanes, variant, weights, taps, piece.filter);
-        uint64_t offset = piece.offset;
-        UNROLLED (i, length + taps - 1) {
-            HIDE(offset);
-            if (__builtin_expect(offset < end, 1)) {
-                vterm x = load_inputs(lanes, piece.input + (size_t)offset, variant, true);
-                UNROLLED (t, taps)
-                    if (t <= i && i - t < length) sums[i - t] = add_product(sums[i - t], x, weights[t]);
-            }
-            offset += step;
+        load_taps(patch->filter_type, weights, taps, filter, patch->tap_step, lanes, variant);
+        uintptr_t input = first;
+#define FROM(i)                                                                                              \
+    case i:                                                                                                  \
+        if (!add_input(sums, i, weights, taps, lanes, variant, &input, step, last)) break;                   \
+        __attribute__((fallthrough));
+        if (__builtin_expect(piece->skipped == 0, 1)) goto from_the_first; /* which spares an indirect jump */
+        /* clang-format off */
+        switch (piece->skipped) {
+        from_the_first:
+            FROM(0) FROM(1) FROM(2) FROM(3) FROM(4) FROM(5) FROM(6) FROM(7) FROM(8) FROM(9) FROM(10) FROM(11)
+            FROM(12) FROM(13) FROM(14) FROM(15) FROM(16) FROM(17) FROM(18) FROM(19)
+        default: break;
         }
-        piece.input += walk->line_step;
-        piece.filter += walk->block.across.filter_step;
-    }
+        /* clang-format on */
+        _Static_assert(LONGEST_TILE + LONGEST_PIECE - 1 <= 20, "each input has a case");
+        first += patch->line_step;
+        last += patch->line_step;
+        filter += patch->filter_line;
+    } while (--tile.lines > 0);
 }
 
-INLINE void add_pieces(vterm *sums, const size_t length, const struct walk *walk, const struct lanes *lanes,
-                       const struct variant variant, struct piece first) {
-    /* With few channels, large windows are staged. */
-    const size_t longest_piece = variant.is_partial ? 4 : LONGEST_PIECE;
-    ROLLED for (size_t phase = 0; phase < walk->phases; phase++, first.offset += walk->phase_step) {
-        struct piece piece = first;
-        for (size_t left = walk->phase_taps - (phase >= walk->long_phases);;) {
-            const size_t taps = even_part_from((struct range){0, left}, 0, longest_piece).count;
-            UNROLLED_FROM (size, 1, LONGEST_PIECE + 1)
-                if (size <= longest_piece && taps == size)
-                    add_piece(sums, length, walk, lanes, variant, piece, size);
-            left -= taps;
-            if (left == 0) break;
-            piece.offset += taps * walk->input_step;
-            piece.filter += taps * walk->tap_step;
-        }
-        first.filter += walk->block.along.filter_step;
+/* Without masks, part of a vector is too much code to store from registers. */
+INLINE void finish_tile(const struct patch *patch, const struct tile *tile, const struct lanes *lanes,
+                        const vterm *sums, size_t output_offset) {
+    if (!PLAIN_LOOPS &&
+        __builtin_expect(patch->finish.ending != IN_MEMORY && (HAS_MASKS || lanes->count == TERM_LANES), 1)) {
+        finish_in_registers(&patch->finish, patch->output_type, lanes, sums, LONGEST_TILE, patch->outputs,
+                            tile->output + output_offset, patch->output_step);
+        return;
     }
+    _Alignas(vfloat) float values[LONGEST_TILE + 1][TERM_LANES];
+    UNROLLED (i, LONGEST_TILE) keep_totals(lanes, sums[i], values[i]);
+    const struct totals totals = {values[0],         1,          0,
+                                  patch->outputs,    TERM_LANES, tile->pixel,
+                                  patch->pixel_step, 0,          {lanes->channel, lanes->count},
+                                  lanes->done};
+    KERNEL_OF(BASE_SET, finish_totals)(patch->block->output, &totals);
 }
 
-/* `length` is at least the patch's outputs. The sums past those are thrown away. */
-INLINE void convolve_patch(const struct walk *walk, const struct patch *patch, const struct variant variant,
-                           const size_t length) {
-    const struct block *block = &walk->block;
-    const struct block_axis *along = &block->along, *across = &block->across;
-    const struct epilogue *e = &block->problem->output;
-    const size_t size = size_of(variant.type), pixel_step = walk->period * along->pixel_step;
-    const size_t output_step = pixel_step * e->ldc * size, filter_size = size_of(walk->filter_type);
-    struct row {
-        struct piece piece;
-        size_t pixel;
-        char *output;
-    } rows[PATCH_ROWS];
-    ROLLED for (size_t i = 0; i < patch->rows.count; i++) {
-        const ptrdiff_t start = window_start(&across->window, patch->rows.first + i);
-        const struct range lines =
-            unpadded(&across->window, start, (size_t)across->window.taps, (size_t)across->window.dilation);
-        const size_t pixel =
-            block->pixel + (patch->rows.first + i) * across->pixel_step + patch->first * along->pixel_step;
-        rows[i] = (struct row){
-            {block->input + (size_t)start * across->input_step + lines.first * walk->line_step, lines.count,
-             (uint64_t)(int64_t)window_start(&along->window, patch->first) * along->input_step,
-             (const char *)block->problem->filter + lines.first * across->filter_step},
-            pixel,
-            output_at(e->c, variant.type, pixel * e->ldc)};
-    }
-    ROLLED for (size_t channel = block->channels.first; channel < end_of(block->channels);
-                channel += TERM_LANES) {
+INLINE void convolve_patch(const struct patch *patch, const struct variant variant) {
+    const struct range channels = patch->block->channels;
+    const size_t count = SUMS_ARE_FP32 ? smaller(channels.count, LANES) : TERM_LANES;
+    const size_t filter_size = size_of(patch->filter_type), output_size = size_of(patch->output_type);
+    ROLLED for (size_t channel = channels.first; channel < end_of(channels); channel += TERM_LANES) {
         struct lanes lanes;
-        move_lanes(&lanes, block, channel, variant);
-        ROLLED for (const struct row *row = rows; row < rows + patch->rows.count; row++) {
+        move_lanes(&lanes, patch->block, channel, count, variant);
+        const size_t filter_offset = lanes.channel * filter_size, output_offset = lanes.channel * output_size;
+        ROLLED for (const struct tile *tile = patch->tiles; tile < patch->end_of_tiles; tile++) {
             vterm sums[LONGEST_TILE];
-            HIDE(walk);
-            struct piece piece = row->piece;
-            piece.input += lanes.first * size;
-            piece.filter += lanes.channel * filter_size;
-            UNROLLED (i, length) sums[i] = first_sum(&lanes);
-            add_pieces(sums, length, walk, &lanes, variant, piece);
-            if (block->finish.ending != IN_MEMORY) {
-                finish_in_registers(block, &lanes, variant, block->finish.ending, sums, length,
-                                    patch->outputs, row->output + lanes.channel * size, output_step);
-                continue;
+            UNROLLED (i, LONGEST_TILE) sums[i] = first_sum(&lanes);
+            for (const struct piece *piece = patch->pieces; tile->lines && piece < patch->end_of_pieces;
+                 piece++) {
+                const struct tile moved = {.corner = tile->corner + lanes.first * size_of(variant.type),
+                                           .filter = tile->filter + filter_offset,
+                                           .lines = tile->lines};
+                UNROLLED_FROM (taps, 1, LONGEST_PIECE + 1)
+                    if (piece->taps == taps) add_piece(sums, patch, piece, taps, moved, &lanes, variant);
             }
-            _Alignas(vfloat) float totals[LONGEST_TILE + 1][TERM_LANES];
-            UNROLLED (i, length) keep_totals(&lanes, sums[i], totals[i]);
-            finish_in_memory(block, &lanes, totals[0], row->pixel, pixel_step, patch->outputs);
+            finish_tile(patch, tile, &lanes, sums, output_offset);
         }
     }
 }
 
-/* The rare variants make do with fewer lengths of tile. */
-INLINE size_t longest_tile(bool spreads) { return spreads ? 7 : LONGEST_TILE; }
-
-INLINE void convolve_channels(const struct walk *walk, const struct patch *patch,
-                              const struct variant variant) {
-    const bool is_rare = variant.spreads || variant.is_partial;
-    if (patch->outputs == 1 && !is_rare)
-        convolve_patch(walk, patch, variant, 1);
-    else if (patch->outputs <= 4 && !is_rare)
-        convolve_patch(walk, patch, variant, 4);
-    else if (patch->outputs <= 7 || variant.spreads)
-        convolve_patch(walk, patch, variant, 7);
-    else if ((patch->outputs <= 10 && !is_rare) || LONGEST_TILE == 10)
-        convolve_patch(walk, patch, variant, 10);
-    else
-        convolve_patch(walk, patch, variant, 14);
-}
-
-typedef void patch_function(const struct walk *walk, const struct patch *patch);
+typedef void patch_function(const struct patch *patch);
 
 #define VARIANT(name, ...)                                                                                   \
-    static void name(const struct walk *walk, const struct patch *patch) {                                   \
-        convolve_channels(walk, patch, (struct variant){__VA_ARGS__});                                       \
-    }
+    static void name(const struct patch *patch) { convolve_patch(patch, (struct variant){__VA_ARGS__}); }
 
 VARIANT(whole_f16, HALFK_F16, false, false)
 VARIANT(whole_f32, HALFK_F32, false, false)
-VARIANT(partial_f16, HALFK_F16, false, true)
-VARIANT(partial_f32, HALFK_F32, false, true)
-VARIANT(partial_spread_f16, HALFK_F16, true, true)
-VARIANT(partial_spread_f32, HALFK_F32, true, true)
-VARIANT(spread_f16, HALFK_F16, true, false)
-VARIANT(spread_f32, HALFK_F32, true, false)
+VARIANT(masked_f16, HALFK_F16, false, true)
+VARIANT(masked_f32, HALFK_F32, false, true)
+VARIANT(permuted_f16, HALFK_F16, true, HAS_MASKS)
+VARIANT(permuted_f32, HALFK_F32, true, HAS_MASKS)
 
-static patch_function *variant_for(const struct depthwise_problem *p) {
-    const bool is_f32 = SUMS_ARE_FP32 && p->input_type == HALFK_F32;
-    const bool is_partial = HAS_MASKS && p->geometry.input.channels < LANES;
-    if (is_partial && p->multiplier > 1) return is_f32 ? partial_spread_f32 : partial_spread_f16;
-    if (SUMS_ARE_FP32 && p->multiplier > 1) return is_f32 ? spread_f32 : spread_f16;
-    if (is_partial) return is_f32 ? partial_f32 : partial_f16;
+/* The portable set converts slowly, so its inputs are always staged. */
+static patch_function *variant_for(const struct block *block) {
+    const bool is_f32 = PLAIN_LOOPS || (SUMS_ARE_FP32 && block->input_type == HALFK_F32);
+    if (SUMS_ARE_FP32 && (block->multiplier > 1 || block->skip)) return is_f32 ? permuted_f32 : permuted_f16;
+    if (HAS_MASKS && block->inputs < LANES) return is_f32 ? masked_f32 : masked_f16;
     return is_f32 ? whole_f32 : whole_f16;
 }
 
-/* ---- Cutting a region into patches ---- */
+/* ---- Cutting a block into patches ---- */
 
-static void set_walk(struct walk *walk, const struct depthwise_problem *p, const struct region *region) {
-    const struct geometry *g = &p->geometry;
-    const struct course down = course_along(&g->down, g->output.height),
-                        across = course_along(&g->across, g->output.width);
-    const bool offsets_could_wrap = (uint64_t)g->input.width * p->input_ld > UINT32_MAX / 4;
-    /* Rows of memory are easier to prefetch, so tiles run down the image only for a clear gain. */
-    const bool runs_down = 1.2f * down.cycles < across.cycles && !offsets_could_wrap;
-    const struct course course = runs_down ? down : across;
-    set_block(&walk->block, p, region, runs_down);
-    const struct block_axis *along = &walk->block.along;
-    const size_t taps = (size_t)along->window.taps;
-    walk->period = course.period;
-    walk->phases = course.phases;
-    walk->phase_taps = course.phases == 1 ? taps : divide_up(taps, course.phases);
-    walk->long_phases = taps - (walk->phase_taps - 1) * course.phases;
-    walk->input_step = (uint64_t)course.period * (size_t)along->window.stride * along->input_step;
-    walk->phase_step = (uint64_t)along->window.dilation * along->input_step;
-    walk->tap_step = course.phases * along->filter_step;
-    walk->filter_type = p->filter_type;
-    walk->end = (uint64_t)along->window.size * along->input_step;
-    walk->line_step = (size_t)walk->block.across.window.dilation * walk->block.across.input_step;
+/* For tiles of the patch's length that start at this position along the block. */
+static void list_pieces(struct patch *patch, struct phases phases, ptrdiff_t start) {
+    const struct block_axis *along = &patch->block->along;
+    const int64_t step = (int64_t)phases.period * along->window.stride, size = along->window.size;
+    const size_t taps = (size_t)along->window.taps,
+                 most = phases.count == 1 ? taps : divide_up(taps, phases.count);
+    const size_t long_phases = taps - (most - 1) * phases.count; /* the rest have a tap fewer */
+    struct piece *piece = patch->pieces;
+    for (size_t phase = 0; phase < phases.count; phase++) {
+        const struct range all = {0, most - (phase >= long_phases)};
+        for (struct range part = {0, 0}; end_of(part) < all.count;) {
+            part = even_part_from(all, end_of(part), LONGEST_PIECE);
+            int64_t first = start + (int64_t)phase * along->window.dilation + (int64_t)part.first * step;
+            int64_t last = first + (int64_t)(patch->outputs + part.count - 2) * step;
+            uint32_t skipped = 0;
+            if (last < 0) continue;
+            for (; first < 0; first += step) skipped++;
+            if (first >= size) continue;
+            if (last >= size) last = size - step > first ? size - step : first;
+            *piece++ =
+                (struct piece){(uint32_t)part.count, skipped, (size_t)(first - start) * along->input_step,
+                               (size_t)(last - start) * along->input_step,
+                               phase * along->filter_step + part.first * patch->tap_step};
+        }
+    }
+    patch->end_of_pieces = piece;
 }
 
-/* A patch's rows find most of their inputs in L1, unless those share a few of its sets, or a long stride
- * leaves the rows few in common. */
-static void convolve(const struct depthwise_problem *p, const struct region *region, void *scratch) {
-    NOTE_RUN(tiled_depthwise);
-    struct walk walk;
-    (void)scratch;
-    set_walk(&walk, p, region);
-    patch_function *convolve_variant = variant_for(p);
-    const struct range rows = walk.block.across.outputs, outputs = walk.block.along.outputs;
-    const size_t period = walk.period, longest = longest_tile(p->multiplier > 1);
-    const size_t patch_rows =
-        power_of_two_in(walk.input_step) >= 512 || walk.block.across.window.stride > 2 ? 1 : PATCH_ROWS;
+/* Its first output is at `first` along the block, in this row across it. */
+INLINE struct tile tile_at(const struct patch *patch, size_t first, size_t row) {
+    const struct block *block = patch->block;
+    const struct block_axis *along = &block->along, *across = &block->across;
+    const struct axis *window = &across->window;
+    const ptrdiff_t start = window_start(window, row);
+    const struct range lines = start >= 0 && start + (ptrdiff_t)span_of(window, 1) <= window->size
+                                   ? (struct range){0, (size_t)window->taps}
+                                   : unpadded(window, start, (size_t)window->taps, (size_t)window->dilation);
+    const size_t pixel = block->pixel + row * across->pixel_step + first * along->pixel_step;
+    return (struct tile){block->input + (size_t)window_start(&along->window, first) * along->input_step +
+                             (size_t)start * across->input_step + lines.first * patch->line_step,
+                         block->filter + lines.first * patch->filter_line, lines.count, pixel,
+                         output_at(block->output->c, patch->output_type, pixel * block->output->ldc)};
+}
+
+INLINE void start_patches(struct patch *patch, const struct block *block, struct phases phases) {
+    const struct block_axis *along = &block->along, *across = &block->across;
+    patch->block = block;
+    patch->input_step = phases.period * (size_t)along->window.stride * along->input_step;
+    patch->line_step = (size_t)across->window.dilation * across->input_step;
+    patch->tap_step = phases.count * along->filter_step;
+    patch->filter_line = across->filter_step;
+    patch->pixel_step = phases.period * along->pixel_step;
+    patch->filter_type = block->filter_type;
+    patch->output_type = block->output->c_type;
+    patch->output_step = patch->pixel_step * block->output->ldc * size_of(patch->output_type);
+    patch->finish = block->finish;
+    patch->outputs = 0;
+    patch->end_of_tiles = patch->tiles;
+}
+
+/* A patch's tiles find most of their inputs in L1, unless deep pixels share a few of its sets, or leave the
+ * tiles few in common. */
+INLINE size_t tiles_in_patch(const struct patch *patch) {
+    const struct block *block = patch->block;
+    const bool is_deep = block->channels.count * size_of(block->input_type) > 4 * CACHE_LINE;
+    const bool shares_little = block->across.window.stride > 2 || block->across.outputs.count == 1;
+    return is_deep && (shares_little || power_of_two_in(patch->input_step) >= 512) ? 1 : PATCH_TILES;
+}
+
+INLINE void flush(struct patch *patch, patch_function *convolve_variant) {
+    if (patch->end_of_tiles > patch->tiles) convolve_variant(patch);
+    patch->end_of_tiles = patch->tiles;
+}
+
+void KERNEL(convolve_tiles)(const struct block *block, bool spaced) {
+    const struct axis *window = &block->along.window;
+    const struct phases phases = phases_of(window, spaced);
     struct patch patch;
-    for (size_t row = rows.first; row < end_of(rows); row += patch.rows.count) {
-        patch.rows = even_part_from(rows, row, patch_rows);
-        for (size_t first = outputs.first; first < end_of(part_from(outputs, outputs.first, period));
-             first++) {
-            const struct range all = every(period, first, outputs);
-            for (size_t i = 0; i < all.count; i += patch.outputs) {
-                patch.first = first + i * period;
-                patch.outputs = even_part_from(all, i, longest).count;
-                convolve_variant(&walk, &patch);
+    start_patches(&patch, block, phases);
+    patch_function *convolve_variant = variant_for(block);
+    const size_t most_tiles = tiles_in_patch(&patch);
+    const struct range all_rows = block->across.outputs, all = block->along.outputs;
+    const struct range firsts = part_from(all, all.first, phases.period);
+    ptrdiff_t listed = 0; /* where the pieces' tiles start, or PTRDIFF_MAX for all that meet no padding */
+    for (struct range rows = {all_rows.first, 0}; end_of(rows) < end_of(all_rows);) {
+        rows = even_part_from(all_rows, end_of(rows), most_tiles);
+        for (size_t offset = firsts.first; offset < end_of(firsts); offset++) {
+            const struct range spaced_outputs = every(phases.period, offset, all);
+            for (size_t i = 0; i < spaced_outputs.count; i += patch.outputs) {
+                const size_t first = offset + i * phases.period,
+                             outputs = even_part_from(spaced_outputs, i, LONGEST_TILE).count;
+                const ptrdiff_t start = window_start(window, first),
+                                end = start + (ptrdiff_t)span_of(window, (outputs - 1) * phases.period + 1);
+                const ptrdiff_t place = start >= 0 && end <= window->size ? PTRDIFF_MAX : start;
+                const bool differs = place != listed || outputs != patch.outputs;
+                if (differs || (size_t)(patch.end_of_tiles - patch.tiles) + rows.count > most_tiles)
+                    flush(&patch, convolve_variant);
+                patch.outputs = outputs;
+                listed = place;
+                if (differs) list_pieces(&patch, phases, start);
+                ROLLED for (size_t row = rows.first; row < end_of(rows); row++) *patch.end_of_tiles++ =
+                    tile_at(&patch, first, row);
             }
         }
     }
+    flush(&patch, convolve_variant);
 }
 
-/* Vectors of half the width fit some pixels exactly. */
-static bool suits(const struct depthwise_problem *p) {
-    return !HAS_MASKS || 2 * p->geometry.input.channels != LANES || p->multiplier > 1;
+/* ---- The kernel that runs tiles over the caller's own image ---- */
+
+static void convolve(const struct depthwise_problem *p, const struct depthwise_plan *plan,
+                     const struct region *region, void *scratch) {
+    NOTE_RUN(tiled_depthwise);
+    struct block block;
+    (void)scratch;
+    set_block(&block, p, region, plan->course.runs_down);
+    KERNEL(convolve_tiles)(&block, plan->course.spaced);
 }
 
-static bool is_able(const struct depthwise_problem *p, struct depthwise_needs *needs) {
-    *needs = (struct depthwise_needs){.column_step = LONGEST_TILE};
-    return (p->geometry.input.channels >= TERM_LANES || HAS_MASKS) && keeps_precision(p) && !p->rounds_input;
+static bool improve(const struct depthwise_problem *p, struct depthwise_plan *plan) {
+    const struct geometry *g = &p->geometry;
+    const size_t vectors = vectors_in(output_channels(p));
+    const float setup = 100;
+    if ((g->input.channels < TERM_LANES && !HAS_MASKS) || !can_read_in_place(p) ||
+        setup + least_cycles(g, vectors) >= plan->cycles)
+        return false;
+    const bool converts = SUMS_ARE_FP32 && p->input_type == HALFK_F16, masks = g->input.channels < LANES;
+    const struct input_cost input = {masks || p->multiplier > 1 ? 1.1f : 0.8f,
+                                     converts && p->target.tuning->costly_conversions ? 0.7f : 0.1f};
+    const float handicap = 1.2f; /* rows of memory are easier to prefetch */
+    const struct course course =
+        best_course(&g->down, g->output.height, &g->across, g->output.width, input, handicap);
+    return take_if_faster(plan, (struct depthwise_plan){.cycles = setup + as_float(vectors) * course.cycles,
+                                                        .column_step = LONGEST_TILE,
+                                                        .course = course});
 }
 
-const struct depthwise_kernel KERNEL(tiled_depthwise) = {suits, is_able, convolve};
+const struct depthwise_kernel KERNEL(tiled_depthwise) = {improve, convolve};
