@@ -47,7 +47,7 @@ TEST(sixty_four_threads_stay_busy_on_large_products) {
     struct target target = halfk_target();
     struct tuning tuning = *target.tuning;
     target.tuning = &tuning;
-    target.features &= ~(feature_set)FEATURE_AMX; /* whose costs are not those above */
+    target.features &= ~(feature_set)(FEATURE_AMX | FEATURE_SME); /* whose costs are not those above */
     for (tuning.l2_bytes = 512 << 10; tuning.l2_bytes <= 2 << 20; tuning.l2_bytes *= 2) {
         for (size_t i = 0; i < COUNT_OF(shapes); i++) {
             static const struct packed_header header = {
