@@ -90,7 +90,7 @@ typedef enum {
     HALFK_ACCURATE, /* strict, or on AMX within 2^-13 of each product */
     HALFK_STRICT,   /* exact products, fp32 sums */
     HALFK_FAST,     /* may use fp16 FMA, in runs of at most 64 terms that are summed in fp32 */
-    HALFK_NORMWISE  /* keeps fp32's range, and may use scaled int16 where the operands suit it */
+    HALFK_NORMWISE  /* keeps fp32's range, and may scale the operands to int16 or fp16 where they suit it */
 } halfk_precision;
 
 typedef enum {

@@ -62,9 +62,9 @@ HALFK_API halfk_status halfk_gemm_batch(const halfk_gemm_args *args, size_t coun
 HALFK_API size_t halfk_packed_b_size(size_t n, size_t k);
 
 /* Writes all halfk_packed_b_size(n, k) bytes of `packed`. The result serves every m and precision, holds no
- * pointer, and can be copied to any address; 64-byte alignment is fastest. It is refused when used with
- * another n or k, or with kernels that need another layout. It is a cache, not a file format.
- * A finite weight that would round to infinity in fp16 is an error. */
+ * pointer, and can be copied to any address; 64-byte alignment is fastest. It works under every cap, and is
+ * refused with another n or k, or by a build of halfk that lacks its layout. It is a cache, not a file
+ * format. A finite weight that would round to infinity in fp16 is an error. */
 HALFK_API halfk_status halfk_pack_b(size_t n, size_t k, halfk_matrix b, void *packed);
 
 /* The same two calls, for a B that will be used in one precision. Only HALFK_NORMWISE differs: its form is

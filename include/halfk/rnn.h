@@ -19,7 +19,7 @@ typedef enum { HALFK_FORWARD, HALFK_REVERSE, HALFK_BIDIRECTIONAL } halfk_rnn_dir
 typedef struct {
     halfk_rnn_kind kind;
     halfk_rnn_direction direction;
-    size_t input_size, hidden_size; /* each at least 1 */
+    size_t input_size, hidden_size; /* each from 1 to 2^24 */
     const void *input_weights;      /* [D][G * H][input_size] */
     const void *recurrent_weights;  /* [D][G * H][H] */
     const void *bias;               /* [D][2][G * H]: the input's, and then the recurrent one; or NULL */
@@ -35,7 +35,8 @@ typedef struct {
  */
 typedef struct halfk_rnn halfk_rnn;
 
-/* Sets *rnn only on success. */
+/* Sets *rnn only on success. Unless the precision is HALFK_NORMWISE, a finite input or recurrent weight that
+ * would round to infinity in fp16 is an error. */
 HALFK_API halfk_status halfk_rnn_create(const halfk_rnn_source *source, halfk_rnn **rnn);
 
 /* NULL is allowed. */

@@ -36,7 +36,7 @@ typedef struct {
     float epsilon;           /* 0: 1e-5 */
     void *output;
     size_t output_ld;
-    void *sum; /* or NULL; gets input + residual, and may be `residual` */
+    void *sum; /* or NULL; gets input + residual, and may be either of those, but not `output` */
     size_t sum_ld;
     halfk_type input_type, output_type; /* F16 or F32. `residual` and `sum` have input_type. */
 } halfk_norm_args;

@@ -37,7 +37,7 @@ typedef struct {
     const void *bias;     /* channels * multiplier values, or NULL */
     halfk_type bias_type; /* F16, F32 or BF16 */
     halfk_activation activation;
-    halfk_precision precision;
+    halfk_precision precision; /* F32 and BF16 values are used as they are, whatever it is */
     void *output;
     halfk_type input_type, output_type; /* F16 or F32 */
     halfk_type filter_type;             /* F16, F32 or BF16 */
