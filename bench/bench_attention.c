@@ -17,10 +17,27 @@ static const attention_case swept[] = {
     {"4x64x128x64", 0, false}, {"2x12x1024x64", 0, false}, {"8x1x1024x64", 2, false}};
 
 static const attention_case suite[] = {
-    {"12x128x128x64", 0, false},  {"12x384x384x32", 0, false},   {"12x197x197x64", 0, false},
-    {"8x512x512x64", 2, false},   {"2x1024x1024x128", 0, false}, {"1x2048x2048x64", 0, false},
-    {"1x4096x4096x32", 0, false}, {"4x1024x1024x64", 0, true},   {"6x1500x1500x64", 0, false},
-    {"8x1x4096x64", 0, false},    {"16x1x4096x128", 0, false},   {"32x1x4096x128", 8, false},
+    /* Text encoders, ViT and Swin's windows */
+    {"12x16x16x64", 0, false},
+    {"12x32x32x32", 0, false},
+    {"12x128x128x32", 0, false},
+    {"12x128x128x64", 0, false},
+    {"12x384x384x32", 0, false},
+    {"12x197x197x64", 0, false},
+    {"192x49x49x32", 0, false},
+    /* Prompts, and Whisper */
+    {"8x512x512x64", 2, false},
+    {"2x1024x1024x128", 0, false},
+    {"1x2048x2048x64", 0, false},
+    {"1x4096x4096x32", 0, false},
+    {"4x1024x1024x64", 0, true},
+    {"6x1500x1500x64", 0, false},
+    /* Decoding */
+    {"8x1x4096x64", 0, false},
+    {"16x1x4096x128", 0, false},
+    {"9x1x2048x64", 3, false},
+    {"32x1x4096x128", 8, false},
+    {"14x1x4096x64", 2, false},
 };
 
 enum { SAMPLES = 100 };

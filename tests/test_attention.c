@@ -160,6 +160,12 @@ TEST(heads_of_any_size_are_right) {
     check(attention_problem((struct attention_case){1, 1, 0, 35, 9, 641, 1500, .causal = true}));
 }
 
+TEST(any_number_of_heads_may_share_a_cache) {
+    for (size_t heads = 1; heads <= 19; heads++)
+        check(attention_problem((struct attention_case){1, heads, 1, 1, 128 + heads, 29 + 3 * heads, 8,
+                                                        .k_type = heads % 3 ? HALFK_F16 : HALFK_F32}));
+}
+
 TEST(one_query_of_one_head_is_shared_among_threads) {
     struct problem *problem =
         attention_problem((struct attention_case){1, 1, 0, 1, 8192, 128, .causal = true});

@@ -65,6 +65,15 @@ TEST(normwise_attention_keeps_its_typical_error_on_lopsided_data) {
     }
 }
 
+CHANGE(with_large_late_queries, row >= 100 ? 40 * x : x)
+
+TEST(one_block_of_keys_may_serve_some_queries_as_integers_and_others_as_floats) {
+    struct problem *problem = attention_problem(floats_of(150, 200, 40));
+    change_attention_operand(problem, 'q', with_large_late_queries);
+    double error = attention_error(problem);
+    expect(error <= 6e-4, "the error is %g", error);
+}
+
 /* The guard must hand over to FMA before the error grows, at whatever size of score that happens. */
 TEST(normwise_attention_keeps_its_typical_error_at_every_scale) {
     for (int step = 0; step < 14; step++) {

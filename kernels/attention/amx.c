@@ -225,12 +225,11 @@ static bool keeps_promises(const struct attention_shape *shape) {
 
 /* The unit takes whole squares. */
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
-    (void)tuning;
     const struct attention_shape squares = {.queries = round_up_to_power(shape->queries, CHUNK),
                                             .keys = round_up_to_power(shape->keys, CHUNK),
                                             .head_size = round_up_to_power(shape->head_size, CHUNK),
                                             .value_size = round_up_to_power(shape->value_size, CHUNK)};
-    return blocked_cycles(&squares, (struct costs){900, 0.45f, 0.14f});
+    return blocked_cycles(&squares, tuning, (struct costs){900, 0.45f, 0.14f});
 }
 
 const struct attention_method KERNEL(split_attention) = {

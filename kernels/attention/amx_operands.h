@@ -11,6 +11,7 @@
 #include "gemm/amx_split.h"
 #include "gemm/amx_tiles.h"
 #include "operands.h"
+#include "shuffles.h"
 
 enum {
     CHUNK = 2 * LANES, /* the depth of one tile product, and the side of a square of four tiles */

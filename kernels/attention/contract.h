@@ -117,7 +117,8 @@ struct block {
     size_t queries, head_size, value_size;
     size_t keys; /* the first of those that were packed */
     const strip_row *query_columns;
-    const char *packed_queries, *packed_block;
+    const char *packed_queries;
+    char *packed_block; /* a method may finish packing it when it finds the need */
     struct strip_state *state;
     bool is_first;          /* the state holds nothing yet */
     const float *key_mask;  /* [keys], the same for every query; or NULL */
@@ -158,7 +159,7 @@ struct attention_choice halfk_choose_attention(struct target target, const struc
 
 /* ---- Few queries: K and V are read where they lie ---- */
 
-enum { STREAM_KEYS = 128 }; /* at a time */
+enum { STREAM_KEYS = 128, MOST_STREAMED_QUERIES = 32 }; /* at a time */
 
 /* The tail of this is as long as value_size, once padded. */
 struct stream_state {
@@ -178,21 +179,24 @@ INLINE struct stream_state *stream_state_at(struct stream_state *states, size_t 
 struct attention_stream_kernels {
     /* Makes a padded row of floats. The stride counts bytes. */
     void (*widen)(const char *source, enum reading reading, ptrdiff_t stride, size_t count, float *row);
-    /* Packs one of `count` queries, which together take that many padded rows. */
+    /* Packs each of `count` queries in turn. Together they take a padded row each, and one more. */
     void (*pack_query)(const char *query, enum reading reading, size_t size, size_t index, size_t count,
                        float *queries);
     void (*multiply_keys)(const float *queries, size_t query_count, const struct rows *k, float *products);
-    /* For one query, which sees `visible` of the keys. The products become scores, which are -infinity for
-     * the keys that are hidden. `mask` is a padded row, or NULL. */
-    void (*weigh)(struct scoring scoring, const float *mask, size_t visible, size_t keys, float *products,
-                  float *weights, struct stream_state *state, size_t value_size);
+    /* Turns one query's products into scores, which are -infinity for the keys that are hidden from it. It
+     * sees `visible` of them. `mask` is a padded row, or NULL. */
+    void (*score)(struct scoring scoring, const float *mask, size_t visible, size_t keys, float *products);
+    /* The scores still lack a positive factor, so plain products can stand for them. */
+    void (*weigh)(float factor, size_t query_count, size_t keys, float *scores, float *weights,
+                  struct stream_state *states, size_t value_size);
     void (*add_values)(const float *weights, size_t query_count, const struct rows *v,
                        struct stream_state *states);
     /* Adds the state of other keys. */
     void (*merge)(struct stream_state *state, const struct stream_state *other, size_t value_size);
     /* Returns whether the results are finite. */
     bool (*divide)(const struct stream_state *state, size_t value_size, halfk_type type, void *results);
-    float (*cycles)(const struct attention_shape *shape); /* roughly, for one group */
+    /* Roughly, for one group. */
+    float (*cycles)(const struct attention_shape *shape, const struct tuning *tuning);
 };
 
 extern const struct attention_strip_kernels BASE_KERNELS(attention_strip);

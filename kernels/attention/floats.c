@@ -133,8 +133,6 @@ static void add_values(const struct block *block, struct lanes lanes) {
               add_values_in(shape, &b, lanes.first, element));
 }
 
-const struct float_steps KERNEL(float_steps) = {multiply_keys, raise_maxima, weigh, add_values};
-
 /* Rows of zeros follow, to fill the last tile. */
 static void pack_rows(const struct rows *rows, char *packed) {
     const size_t stride = row_stride(rows->size);
@@ -144,6 +142,8 @@ static void pack_rows(const struct rows *rows, char *packed) {
          i += LANES)
         store_f32(floats + i, splat(0));
 }
+
+const struct float_steps KERNEL(float_steps) = {pack_rows, multiply_keys, raise_maxima, weigh, add_values};
 
 static void pack_block(const struct rows *k, const struct rows *v, char *packed) {
     pack_rows(k, packed);
@@ -163,8 +163,7 @@ static void add_block(const struct block *b) {
 }
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
-    (void)tuning;
-    return blocked_cycles(shape, (struct costs){150, 0.22f, 0.5f});
+    return blocked_cycles(shape, tuning, (struct costs){100, 0.22f, 0.5f});
 }
 
 const struct attention_method KERNEL(float_attention) = {

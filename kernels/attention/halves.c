@@ -86,8 +86,7 @@ static void add_block(const struct block *b) {
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_FAST; }
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
-    (void)tuning;
-    return blocked_cycles(shape, (struct costs){200, 0.3f, 0.42f});
+    return blocked_cycles(shape, tuning, (struct costs){200, 0.3f, 0.42f});
 }
 
 const struct attention_method KERNEL(half_attention) = {

@@ -59,6 +59,7 @@ INLINE void add_words(const struct tile_shape shape, const struct factors *f, co
 /* The products still lack their columns' steps. */
 INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloat *products) {
     vpairs sums[MOST_TILE_ROWS * MOST_TILE_VECTORS];
+    HIDE(f.column_corrections);
     UNROLLED (i, shape.rows * shape.vectors)
         sums[i] = !is_crossed(i) ? (vpairs){0}
                                  : broadcast(f.row_corrections + i / shape.vectors) +
@@ -78,14 +79,15 @@ INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloa
 INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
                              size_t lane, size_t key) {
     HIDE(lane); /* or each address is worked out before the loop, and spilled */
-    const struct scaled_block *header = (const struct scaled_block *)(b->packed_block + at.header);
-    const struct scaled_queries *q = (const struct scaled_queries *)b->packed_queries;
-    const size_t stride = key_stride(b->head_size);
+    const struct scaled_columns *k =
+        (const struct scaled_columns *)(b->packed_block + at.key_panels +
+                                        key / PANEL_KEYS * scaled_columns_bytes(b->head_size));
+    const struct scaled_columns *q = (const struct scaled_columns *)b->packed_queries;
+    const size_t column = key % PANEL_KEYS;
     vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
     multiply_tile(shape,
-                  (struct factors){(const float *)(b->packed_block + at.key_words) + key * stride, stride, 1,
-                                   q->words[0] + lane, b->head_size, header->key_steps + key,
-                                   header->key_corrections + key, q->corrections + lane},
+                  (struct factors){k->words[0] + column, 1, STRIP_STRIDE, q->words[0] + lane, b->head_size,
+                                   k->steps + column, k->corrections + column, q->corrections + lane},
                   products);
     store_products(shape, products, b, lane, key);
 }
@@ -93,7 +95,7 @@ INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *
 NOINLINE void multiply_keys(const struct block *block, struct lanes lanes) {
     const struct block b = *block; /* a copy, which the stores cannot alias */
     const struct block_layout at = layout_for(b.head_size, b.value_size);
-    const struct scaled_queries *q = (const struct scaled_queries *)b.packed_queries;
+    const struct scaled_columns *q = (const struct scaled_columns *)b.packed_queries;
     struct workspace *w = b.workspace;
     start_products(w, lanes);
     for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES)
@@ -131,7 +133,7 @@ NOINLINE void add_values(const struct block *block, struct lanes lanes) {
 /* Whether rounding leaves the scores of these queries an RMS error under 2^-10, at worst. */
 INLINE bool scores_are_fine(const struct block *b, const struct scaled_block *header, struct lanes lanes) {
     const struct coarseness *q =
-        ((const struct scaled_queries *)b->packed_queries)->coarseness + lanes.first / LANES;
+        ((const struct scaled_columns *)b->packed_queries)->coarseness + lanes.first / LANES;
     const double slope = (double)b->scoring.scale * (b->scoring.softcap == 0 ? 1 : b->scoring.softcap);
     bool is_fine = true;
     for (size_t v = 0; v < lanes.vectors; v++) {
@@ -144,12 +146,15 @@ INLINE bool scores_are_fine(const struct block *b, const struct scaled_block *he
 
 static void add_lanes(const struct block *b, struct lanes lanes) {
     const struct float_steps *in_floats = &KERNEL_OF(BASE_SET, float_steps);
-    const struct scaled_block *header =
-        (const struct scaled_block *)(b->packed_block + layout_for(b->head_size, b->value_size).header);
-    if (scores_are_fine(b, header, lanes))
+    struct scaled_block *header =
+        (struct scaled_block *)(b->packed_block + layout_for(b->head_size, b->value_size).header);
+    if (scores_are_fine(b, header, lanes)) {
         multiply_keys(b, lanes);
-    else
+    } else {
+        if (!header->has_float_keys) in_floats->pack_rows(&header->keys, b->packed_block);
+        header->has_float_keys = true;
         in_floats->multiply_keys(b, lanes);
+    }
     in_floats->raise_maxima(b, lanes);
     if (header->has_values) {
         SCALING.weigh(b, header, lanes);
@@ -177,11 +182,13 @@ static bool keeps_promises(const struct attention_shape *shape) { return shape->
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-    const float product = !CROSSES ? 0.26f : tuning->spare_adders ? 0.2f : INFINITY;
+    const float product = !CROSSES ? 0.26f : tuning->spare_adders ? 0.16f : INFINITY;
 #else
-    const float product = !tuning->int16_beats_fma ? INFINITY : tuning->spare_adders ? 0.29f : 0.38f;
+    const float product = !tuning->int16_beats_fma ? INFINITY : tuning->spare_adders ? 0.28f : 0.38f;
 #endif
-    return blocked_cycles(shape, (struct costs){900, LANES == 16 ? 0.48f : 0.75f, product});
+    return blocked_cycles(
+        shape, tuning,
+        (struct costs){600, (LANES == 16 ? 0.45f : 0.6f) + 0.3f * tuning->shuffle_cycles, product});
 }
 
 const struct attention_method KERNEL(METHOD) = {
@@ -191,7 +198,7 @@ const struct attention_method KERNEL(METHOD) = {
     .strip_queries = TILE_VECTORS == 3 ? STRIP_STRIDE : 64,
     .block_keys = BLOCK_KEYS,
     .workspace_bytes = sizeof(struct int16_workspace),
-    .query_bytes = query_bytes,
+    .query_bytes = scaled_columns_bytes,
     .pack_queries = pack_queries,
     .block_bytes = block_bytes,
     .pack_block = pack_block,

@@ -12,38 +12,41 @@ struct coarseness {
     float step, norm;
 };
 
-struct scaled_queries {
+/* Queries, or keys, each in a column. */
+struct scaled_columns {
     struct coarseness coarseness[STRIP_STRIDE / LANES];
     _Alignas(CACHE_LINE) strip_row steps, corrections;
     strip_row words[];
 };
 
-static inline size_t query_bytes(size_t head_size) {
-    return sizeof(struct scaled_queries) + round_up_to_power(head_size, DEPTH_STEP) / 2 * sizeof(strip_row);
+static inline size_t scaled_columns_bytes(size_t head_size) {
+    return sizeof(struct scaled_columns) + round_up_to_power(head_size, DEPTH_STEP) / 2 * sizeof(strip_row);
 }
 
-/* It follows the floats. After it come K's words, V's words, V's steps, and V's corrections: a row for the
+enum { PANEL_KEYS = 64 }; /* in one scaled_columns */
+
+/* It follows the floats. After it come K's panels, V's words, V's steps, and V's corrections: a row for the
  * first DEPTH_STEP keys, then for twice as many, and so on, since a strip may stop early. */
 struct scaled_block {
     struct coarseness key_coarseness;
-    bool has_values; /* as integers that are good enough */
-    _Alignas(CACHE_LINE) float key_steps[BLOCK_KEYS], key_corrections[BLOCK_KEYS];
-    float value_sizes[BLOCK_KEYS]; /* each row of V was divided by this, which its weight makes up for */
+    struct rows keys;    /* the caller's */
+    bool has_float_keys; /* which are not packed until some queries need them */
+    bool has_values;     /* as integers that are good enough */
+    /* Each row of V was divided by this, which its weight makes up for. */
+    _Alignas(CACHE_LINE) float value_sizes[BLOCK_KEYS];
 };
 
 /* In bytes, from the start of the packed block. */
 struct block_layout {
-    size_t values, header, key_words, value_words, value_steps, value_corrections, end;
+    size_t values, header, key_panels, value_words, value_steps, value_corrections, end;
 };
-
-INLINE size_t key_stride(size_t head_size) { return row_stride((head_size + 1) / 2); }
 
 INLINE struct block_layout layout_for(size_t head_size, size_t value_size) {
     const size_t value_row = row_stride(value_size) * sizeof(float);
     struct block_layout at = {.values = float_rows_bytes(head_size)};
     at.header = at.values + float_rows_bytes(value_size);
-    at.key_words = at.header + sizeof(struct scaled_block);
-    at.value_words = at.key_words + BLOCK_KEYS * key_stride(head_size) * sizeof(float);
+    at.key_panels = at.header + sizeof(struct scaled_block);
+    at.value_words = at.key_panels + BLOCK_KEYS / PANEL_KEYS * scaled_columns_bytes(head_size);
     at.value_steps = at.value_words + BLOCK_KEYS / 2 * value_row;
     at.value_corrections = at.value_steps + value_row;
     at.end = at.value_corrections + BLOCK_KEYS / DEPTH_STEP * value_row;

@@ -2,6 +2,7 @@
  * reasons. */
 #include "int16_layout.h"
 #include "pairs.h"
+#include "shuffles.h"
 #include "simd/elementary.h"
 
 #define LARGEST_INTEGER 16319.0f /* so that the sum of two fits int16 */
@@ -35,22 +36,6 @@ INLINE vpairs store_word_rows(const vfloat *x, vfloat scale, float *words, size_
     return correction - add_pair_products((vpairs){0}, first, second);
 }
 
-enum reduction { ADD_FLOATS, LARGEST_FLOAT, ADD_WORDS };
-
-/* Lane i of the result reduces all the lanes of x[i]. */
-INLINE vfloat reduce_each(const enum reduction how, const vfloat *x) {
-    vfloat y[LANES];
-    UNROLLED (i, LANES) y[i] = x[i];
-    UNROLLED (round, (size_t)__builtin_ctz(LANES))
-        UNROLLED (i, (size_t)LANES >> (round + 1)) {
-            vfloat even = even_lanes(y[2 * i], y[2 * i + 1]), odd = odd_lanes(y[2 * i], y[2 * i + 1]);
-            y[i] = how == ADD_FLOATS      ? even + odd
-                   : how == LARGEST_FLOAT ? at_least(even, odd)
-                                          : (vfloat)((vpairs)even + (vpairs)odd);
-        }
-    return y[0];
-}
-
 INLINE bool all_lanes(vint holds) { return !any_lane(~holds); }
 
 /* ---- Q and K: a step for each query and each key ---- */
@@ -60,96 +45,85 @@ INLINE vfloat step_for(vfloat squares, vfloat largest, struct coarseness *worst)
     vfloat norm = where((vint)(squares < MOST_SCALED * MOST_SCALED),
                         at_least(splat(LEAST_SCALED), square_root(squares)), splat(INFINITY));
     vfloat step = at_least(largest * (1 / LARGEST_INTEGER), norm * (1 / LARGEST_NORM));
-    float most_step = largest_lane(step), most_norm = largest_lane(norm);
-    if (most_step > worst->step) worst->step = most_step;
-    if (most_norm > worst->norm) worst->norm = most_norm;
+    *worst = (struct coarseness){largest_lane(step), largest_lane(norm)};
     return step;
 }
 
-static void pack_queries(const strip_row *columns, size_t head_size, size_t queries, char *packed) {
-    struct scaled_queries *q = (struct scaled_queries *)packed;
-    for (size_t lane = 0; lane < queries; lane += LANES) {
+static void scale_columns(const strip_row *columns, size_t size, size_t count, char *packed) {
+    struct scaled_columns *scaled = (struct scaled_columns *)packed;
+    for (size_t lane = 0; lane < count; lane += LANES) {
         vfloat squares[DEPTH_STEP] = {0}, largest[2] = {0}, x[DEPTH_STEP];
-        ROLLED for (size_t d = 0; d < head_size; d += DEPTH_STEP) {
-            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(columns[d + i] + lane);
+        const float *column = columns[0] + lane;
+        ROLLED for (size_t d = 0; d < size; d += DEPTH_STEP, column += DEPTH_STEP * STRIP_STRIDE) {
+            UNROLLED (i, DEPTH_STEP) x[i] = load_once((const vfloat *)(column + i * STRIP_STRIDE));
             UNROLLED (i, DEPTH_STEP) squares[i] = multiply_add(x[i], x[i], squares[i]);
             UNROLLED (i, DEPTH_STEP) largest[i % 2] = larger_magnitude(largest[i % 2], x[i]);
         }
-        q->coarseness[lane / LANES] = (struct coarseness){0};
-        vfloat step = step_for((squares[0] + squares[1]) + (squares[2] + squares[3]),
-                               at_least(largest[0], largest[1]), &q->coarseness[lane / LANES]);
-        vfloat scale = 1 / step;
+        store_f32(scaled->steps + lane,
+                  step_for((squares[0] + squares[1]) + (squares[2] + squares[3]),
+                           at_least(largest[0], largest[1]), &scaled->coarseness[lane / LANES]));
+    }
+    for (size_t lane = 0; lane < count; lane += LANES) {
+        vfloat scale = 1 / load_f32(scaled->steps + lane), x[DEPTH_STEP];
         vpairs correction = {0};
-        ROLLED for (size_t d = 0; d < head_size; d += DEPTH_STEP) {
-            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(columns[d + i] + lane);
-            correction = store_word_rows(x, scale, q->words[d / 2] + lane, STRIP_STRIDE, correction);
+        const float *column = columns[0] + lane;
+        float *words = scaled->words[0] + lane;
+        ROLLED for (size_t d = 0; d < size;
+                    d += DEPTH_STEP, column += DEPTH_STEP * STRIP_STRIDE, words += 2 * STRIP_STRIDE) {
+            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(column + i * STRIP_STRIDE);
+            correction = store_word_rows(x, scale, words, STRIP_STRIDE, correction);
         }
-        store_f32(q->steps + lane, step);
-        store_f32(q->corrections + lane, (vfloat)correction);
+        store_f32(scaled->corrections + lane, (vfloat)correction);
     }
 }
 
-/* Rows are measured MOST_TILE_ROWS abreast, since the floats are padded to that. Those past `count` give 0.
- */
-INLINE void measure_rows(const float *rows, size_t size, size_t count, vfloat *squares, vfloat *largest) {
-    const size_t stride = row_stride(size);
-    UNROLLED (r, LANES) squares[r] = largest[r] = splat(0);
-    UNROLLED_BY (first, LANES, MOST_TILE_ROWS) {
-        if (first >= count) break;
-        ROLLED for (size_t i = 0; i < size; i += LANES) {
-            UNROLLED_FROM (r, first, first + MOST_TILE_ROWS) {
-                vfloat x = load_f32(rows + r * stride + i);
-                squares[r] = multiply_add(x, x, squares[r]);
-                largest[r] = larger_magnitude(largest[r], x);
-            }
+/* They are transposed, as queries are, so that nothing is reduced across lanes. The columns borrow the room
+ * of K's floats. */
+static void scale_keys(const struct rows *k, char *packed, struct block_layout at) {
+    struct scaled_block *header = (struct scaled_block *)(packed + at.header);
+    struct coarseness worst = {0};
+    char *panel = packed + at.key_panels;
+    for (size_t first = 0; first < k->count; first += PANEL_KEYS, panel += scaled_columns_bytes(k->size)) {
+        const size_t count = smaller(PANEL_KEYS, k->count - first);
+        const char *starts[PANEL_KEYS];
+        for (size_t i = 0; i < padded_size(count); i++) starts[i] = row_at(k, first + smaller(i, count - 1));
+        const struct query_rows rows = {starts, count, k->reading, (ptrdiff_t)element_bytes(k->reading)};
+        KERNEL_OF(BASE_SET, attention_strip)
+            .transpose(&rows, (struct range){0, k->size}, 0, (strip_row *)packed);
+        scale_columns((const strip_row *)packed, k->size, count, panel);
+        for (size_t i = 0; i < divide_up(count, LANES); i++) {
+            const struct coarseness c = ((const struct scaled_columns *)panel)->coarseness[i];
+            worst = (struct coarseness){c.step > worst.step ? c.step : worst.step,
+                                        c.norm > worst.norm ? c.norm : worst.norm};
         }
     }
-}
-
-/* Returns lanes that add up to twice the key's correction, negated. That is at most its squared norm. */
-INLINE vfloat scale_key(const float *key, size_t size, float scale, float *words) {
-    vpairs products = {0};
-    ROLLED for (size_t i = 0; i < size; i += 2 * LANES) {
-        vfloat second = i + LANES < size ? load_f32(key + i + LANES) : splat(0);
-        vpairs x =
-            low_halves(to_integers(load_f32(key + i), splat(scale)), to_integers(second, splat(scale)));
-        store_f32(words + i / 2, (vfloat)x);
-        products = add_pair_products(products, x, swap_neighbours(x));
-    }
-    return (vfloat)products;
-}
-
-static void scale_keys(const float *keys, size_t count, size_t size, struct scaled_block *header,
-                       float *words) {
-    const size_t stride = row_stride(size), word_stride = key_stride(size);
-    header->key_coarseness = (struct coarseness){0};
-    count = round_up_to_power(count, MOST_TILE_ROWS);
-    for (size_t first = 0; first < count; first += LANES) {
-        vfloat squares[LANES], largest[LANES], products[LANES];
-        float scales[LANES];
-        measure_rows(keys + first * stride, size, count - first, squares, largest);
-        vfloat steps = step_for(reduce_each(ADD_FLOATS, squares), reduce_each(LARGEST_FLOAT, largest),
-                                &header->key_coarseness);
-        store_f32(header->key_steps + first, steps);
-        store_f32(scales, 1 / steps);
-        ROLLED for (size_t r = 0, key = first; r < LANES; r++, key++) products[r] =
-            key < count ? scale_key(keys + key * stride, size, scales[r], words + key * word_stride)
-                        : splat(0);
-        store_f32(header->key_corrections + first,
-                  (vfloat) - (vpairs)((vint)reduce_each(ADD_WORDS, products) >> 1));
-    }
+    header->key_coarseness = worst;
+    header->keys = *k;
+    header->has_float_keys = false;
 }
 
 /* ---- V: small rows are lifted to the mean size, and then each column has a step ---- */
+
+/* Of LANES rows, of which only `count` are read: the floats are padded to whole tiles. */
+INLINE vfloat largest_of_rows(const float *rows, size_t size, size_t count) {
+    const size_t stride = row_stride(size);
+    vfloat quads[QUADS] = {0};
+    UNROLLED_BY (first, LANES, MOST_TILE_ROWS) {
+        if (first >= count) break;
+        vfloat largest[MOST_TILE_ROWS] = {0};
+        ROLLED for (size_t i = 0; i < size; i += LANES) UNROLLED (r, MOST_TILE_ROWS) largest[r] =
+            larger_magnitude(largest[r], load_f32(rows + (first + r) * stride + i));
+        UNROLLED_BY (r, MOST_TILE_ROWS, 4) quads[(first + r) / 4] = reduce_within_quads(LARGEST, largest + r);
+    }
+    return reduce_quads(LARGEST, quads);
+}
 
 /* Sets the sizes and their inverses. Returns the largest size, or NaN if a row is out of range. */
 INLINE float find_value_sizes(const float *values, size_t count, size_t size, float *sizes, float *lifts) {
     vfloat sum = splat(0);
     vint is_in_range = (vint)(sum == 0);
     for (size_t first = 0; first < count; first += LANES) {
-        vfloat squares[LANES], largest[LANES];
-        measure_rows(values + first * row_stride(size), size, count - first, squares, largest);
-        vfloat rows = reduce_each(LARGEST_FLOAT, largest);
+        vfloat rows = largest_of_rows(values + first * row_stride(size), size, count - first);
         is_in_range &= (vint)(rows == 0) | ((vint)(rows >= LEAST_SCALED) & (vint)(rows <= MOST_SCALED));
         store_f32(sizes + first, rows);
         sum += rows;
@@ -229,8 +203,8 @@ static bool scale_values(char *packed, struct block_layout at, size_t count, siz
 static void pack_block(const struct rows *k, const struct rows *v, char *packed) {
     const struct block_layout at = layout_for(k->size, v->size);
     struct scaled_block *header = (struct scaled_block *)(packed + at.header);
-    KERNEL_OF(BASE_SET, float_attention).pack_block(k, v, packed);
-    scale_keys((const float *)packed, k->count, k->size, header, (float *)(packed + at.key_words));
+    scale_keys(k, packed, at);
+    KERNEL_OF(BASE_SET, float_steps).pack_rows(v, packed + at.values);
     header->has_values = scale_values(packed, at, v->count, v->size);
 }
 
@@ -294,8 +268,10 @@ INLINE void weigh_keys(float *column, const float *sizes, struct weighing *so_fa
     rough_powers_of_two(x, count);
     UNROLLED (i, count) sized[i] = x[i] * sizes[i];
     UNROLLED (i, count) store_f32(column + i * STRIP_STRIDE, sized[i]);
-    UNROLLED_FROM (i, 1, count) x[0] += x[i];
-    UNROLLED_FROM (i, 1, count) sized[0] = at_least(sized[i], sized[0]);
+    UNROLL for (size_t half = count / 2; half > 0; half /= 2) {
+        UNROLLED (i, half) x[i] += x[i + half];
+        UNROLLED (i, half) sized[i] = at_least(sized[i + half], sized[i]);
+    }
     so_far->total += x[0];
     so_far->largest = at_least(sized[0], so_far->largest);
 }
@@ -317,13 +293,14 @@ static void weigh(const struct block *b, const struct scaled_block *header, stru
     for (size_t lane = lanes.first; lane < lanes.first + lanes.vectors * LANES; lane += LANES) {
         vfloat scale = 1 / load_f32(w->weight_steps + lane), x[DEPTH_STEP];
         vpairs correction = {0};
-        ROLLED for (size_t key = 0; key < count; key += DEPTH_STEP) {
-            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(w->floats.scores[key + i] + lane);
-            correction =
-                store_word_rows(x, scale, w->floats.scores[key / 2] + lane, STRIP_STRIDE, correction);
+        float *words = w->floats.scores[0] + lane;
+        ROLLED for (const float *weights = words, *end = words + count * STRIP_STRIDE; weights < end;
+                    weights += DEPTH_STEP * STRIP_STRIDE, words += 2 * STRIP_STRIDE) {
+            UNROLLED (i, DEPTH_STEP) x[i] = load_f32(weights + i * STRIP_STRIDE);
+            correction = store_word_rows(x, scale, words, STRIP_STRIDE, correction);
         }
         store_f32(w->weight_corrections + lane, (vfloat)correction);
     }
 }
 
-const struct int16_scaling KERNEL(int16_scaling) = {pack_queries, pack_block, weigh};
+const struct int16_scaling KERNEL(int16_scaling) = {scale_columns, pack_block, weigh};

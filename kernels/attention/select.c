@@ -34,7 +34,7 @@ static struct attention_choice best_with(const struct attention_method *method,
     vectors.queries -= leftovers.queries;
     if (vectors.queries == 0 || leftovers.queries == 0) return all;
     struct attention_choice most = {method, vectors.queries,
-                                    method->cycles(&vectors, tuning) + stream->cycles(&leftovers) +
+                                    method->cycles(&vectors, tuning) + stream->cycles(&leftovers, tuning) +
                                         SWITCHING_CYCLES};
     return most.cycles < all.cycles ? most : all;
 }
@@ -43,7 +43,7 @@ struct attention_choice halfk_choose_attention(struct target target, const struc
     const struct kernel_choice *choice = choose_kernel(target, halfk_attention_stream_choices);
     ASSUME(choice); /* both lists end with the portable set */
     const struct attention_stream_kernels *stream = choice->kernel;
-    struct attention_choice best = {NULL, 0, stream->cycles(shape)};
+    struct attention_choice best = {NULL, 0, stream->cycles(shape, target.tuning)};
     if (choice == target.forced || shape->keys == 0 ||
         larger(shape->head_size, shape->value_size) > MOST_BLOCKED_SIZE)
         return best;

@@ -1,10 +1,11 @@
 /* What the vector methods share. They take a few vectors of a strip's queries through four steps: the product
  * with K, the new maxima, the weights, and the product with V. Both products broadcast a 32-bit word of K or
- * V against vectors of queries, so neither K nor V is transposed, and softmax works lane by lane. */
+ * V against vectors of queries, so softmax works lane by lane. */
 #ifndef HALFK_ATTENTION_STEPS_H
 #define HALFK_ATTENTION_STEPS_H
 
 #include "masking.h"
+#include "simd/effort.h"
 
 enum {
     BLOCK_KEYS = 128,
@@ -27,6 +28,7 @@ struct lanes {
 
 /* The steps in fp32, which the other methods borrow. */
 struct float_steps {
+    void (*pack_rows)(const struct rows *rows, char *packed);
     void (*multiply_keys)(const struct block *block, struct lanes lanes);
     /* Afterwards a weight is e^(factor * score - shift). */
     void (*raise_maxima)(const struct block *block, struct lanes lanes);
@@ -88,28 +90,37 @@ INLINE void start_products(struct workspace *w, struct lanes lanes) {
         store_f32(w->largest + lanes.first + v * LANES, splat(-INFINITY));
 }
 
-INLINE void prefetch_rows(const struct rows *rows, size_t first, size_t count) {
-    const size_t bytes = rows->size * element_bytes(rows->reading);
-    ROLLED for (size_t row = first; row < smaller(first + count, rows->count); row++)
-        ROLLED for (size_t i = 0; i < bytes; i += CACHE_LINE) prefetch_to_l2(row_at(rows, row), i);
+/* Some rows of each, four at a time, even past the last. Memory is fastest if it is asked for in order. */
+NOINLINE __attribute__((unused)) void prefetch_upcoming(const struct upcoming *upcoming, size_t first,
+                                                        size_t count) {
+    for (const struct rows *rows = upcoming->rows; rows < upcoming->rows + upcoming->count; rows++) {
+        const size_t lines = divide_up(rows->size * element_bytes(rows->reading), CACHE_LINE);
+        const size_t stride = (size_t)rows->stride, apart = has_no_gaps(rows) ? CACHE_LINE : stride;
+        const size_t step = has_no_gaps(rows) ? 4 * CACHE_LINE : CACHE_LINE;
+        ROLLED for (size_t row = first; row < smaller(first + count, rows->count); row += 4)
+            ROLLED for (size_t i = 0; i < lines; i++) UNROLLED (r, 4)
+                prefetch_to_l2(rows->data, row * stride + i * step + r * apart);
+    }
 }
 
 /* Stores a tile of the first product. Rows past the last key do not count towards the largest. */
 INLINE void store_products(const struct tile_shape shape, const vfloat *products, const struct block *b,
                            size_t lane, size_t key) {
     struct workspace *w = b->workspace;
+    float *scores = w->scores[key] + lane, *maxima = w->largest + lane;
     vfloat largest[MOST_TILE_VECTORS];
-    UNROLLED (v, shape.vectors) largest[v] = load_f32(w->largest + lane + v * LANES);
+    HIDE(scores);
+    HIDE(maxima);
+    UNROLLED (v, shape.vectors) largest[v] = load_f32(maxima + v * LANES);
     UNROLLED (r, shape.rows) {
-        if (__builtin_expect(r > 0 && key + r >= b->keys, false)) break;
+        if (__builtin_expect(r > 0 && b->keys - key <= r, false)) break;
         UNROLLED (v, shape.vectors) {
-            store_f32(w->scores[key + r] + lane + v * LANES, products[r * shape.vectors + v]);
+            store_f32(scores + r * STRIP_STRIDE + v * LANES, products[r * shape.vectors + v]);
             largest[v] = at_least(products[r * shape.vectors + v], largest[v]);
         }
     }
-    UNROLLED (v, shape.vectors) store_f32(w->largest + lane + v * LANES, largest[v]);
-    ROLLED for (size_t i = 0, count = lane == 0 ? b->upcoming->count : 0; i < count; i++)
-        prefetch_rows(b->upcoming->rows + i, key, shape.rows);
+    UNROLLED (v, shape.vectors) store_f32(maxima + v * LANES, largest[v]);
+    if (lane == 0 && b->upcoming->count > 0) prefetch_upcoming(b->upcoming, key, shape.rows);
 }
 
 /* Adds a tile of the second product to the sums. */
@@ -117,6 +128,7 @@ INLINE void add_to_sums(const struct tile_shape shape, const vfloat *products, c
                         size_t lane, size_t element) {
     const struct workspace *w = b->workspace;
     float *sums = b->state->sums[element] + lane;
+    HIDE(sums);
     if (b->is_first) {
         UNROLLED (r, shape.rows)
             UNROLLED (v, shape.vectors)

@@ -1,6 +1,7 @@
 /* What every blocked method needs before its first block and after its last. */
 #include "operands.h"
 #include "scores.h"
+#include "shuffles.h"
 #include "simd/effort.h"
 
 /* ---- Operands ---- */

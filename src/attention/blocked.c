@@ -67,7 +67,10 @@ halfk_status halfk_attend_in_blocks(const char *call, const struct attention_pro
     struct block_plan plan = {p, p->choice.method,
                               .state_bytes = sizeof(struct strip_state) + strip_rows_bytes(p->value_size)};
     const size_t query_bytes = p->head_size * size_of(p->q.type) + p->value_size * size_of(p->output.type);
-    plan.has_far_queries = p->groups * p->group_queries > p->target.tuning->l2_bytes / 2 / query_bytes;
+    const size_t key_bytes = p->head_size * size_of(p->k.type) + p->value_size * size_of(p->v.type);
+    plan.has_far_operands = (double)p->groups * ((double)p->group_queries * (double)query_bytes +
+                                                 (double)p->keys * (double)key_bytes) >
+                            (double)p->target.tuning->l2_bytes;
     cut_strips(&plan);
     const size_t tasks = halfk_tasks_for(threads, (double)p->groups * p->choice.cycles);
     /* The shares of a pool without parallel_for are separate calls, which have no memory in common. */

@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    MOST_UNIT_QUERIES = 32,
     ENOUGH_TILES = 64,
     LEAST_SPLIT_KEYS = 4 * STREAM_KEYS,
     MOST_SPLIT_BYTES = 1 << 20 /* of all their states together */
@@ -31,7 +30,7 @@ NOINLINE struct stream_scratch carve_stream_scratch(const struct attention_probl
                                                     void *memory) {
     struct carver carver = {memory, 0};
     struct stream_scratch s;
-    s.queries = carve(&carver, queries * padded_size(p->head_size) * sizeof(float));
+    s.queries = carve(&carver, (queries + 1) * padded_size(p->head_size) * sizeof(float));
     s.products = carve(&carver, queries * STREAM_KEYS * sizeof(float));
     s.weights = carve(&carver, queries * STREAM_KEYS * sizeof(float));
     s.mask = carve(&carver, STREAM_KEYS * sizeof(float));
@@ -54,9 +53,9 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
 /* A block of K or V is read a slice at a time. Each slice stays in L1 for all the queries, and prefetches the
  * next, which may be of the other tensor. Even a short cache is then one unbroken stream. */
 static size_t slice_keys(const struct rows *rows) {
-    enum { SLICE_BYTES = 12 << 10, LEAST_SLICE_KEYS = 16 };
+    enum { SLICE_BYTES = 12 << 10, MOST_UNSLICED_BYTES = 16 << 10, LEAST_SLICE_KEYS = 16 };
     size_t keys = STREAM_KEYS;
-    if (!has_no_gaps(rows)) return keys;
+    if (!has_no_gaps(rows) || keys * (size_t)rows->stride <= MOST_UNSLICED_BYTES) return keys;
     while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > SLICE_BYTES) keys /= 2;
     return keys;
 }
@@ -74,13 +73,14 @@ INLINE struct rows slice_of(struct rows rows, size_t first, size_t keys, const c
 NOINLINE void stream(const struct attention_problem *p, struct unit unit, struct range keys, bool carefully,
                      const struct stream_scratch *s, struct stream_state *states) {
     const struct attention_stream_kernels *kernels = stream_kernels(p);
-    struct query queries[MOST_UNIT_QUERIES];
-    size_t count = unit.queries.count, most_visible = 0;
+    struct query queries[MOST_STREAMED_QUERIES];
+    size_t count = unit.queries.count, most_visible = 0, fewest_visible = SIZE_MAX;
     ASSUME(states);
     memset(states, 0, count * stream_state_bytes(p->value_size));
     for (size_t i = 0; i < count; i++) {
         queries[i] = query_of(p, unit.group, unit.queries.first + i);
         most_visible = larger(most_visible, visible_keys(p, queries[i]));
+        fewest_visible = smaller(fewest_visible, visible_keys(p, queries[i]));
         stream_state_at(states, i, p->value_size)->maximum = -INFINITY;
     }
     size_t end = smaller(most_visible, keys.first + keys.count);
@@ -90,6 +90,7 @@ NOINLINE void stream(const struct attention_problem *p, struct unit unit, struct
 
     struct rows k = key_rows(p, &p->k, unit.group, keys), v = key_rows(p, &p->v, unit.group, keys);
     const size_t k_slice = slice_keys(&k), v_slice = slice_keys(&v);
+    const bool has_plain_scoring = !p->mask.data && p->scoring.scale > 0 && p->scoring.softcap == 0;
     const bool are_alike = k.stride == v.stride && k.size == v.size && k.reading == v.reading;
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
         const size_t block = k.count = v.count = smaller(STREAM_KEYS, end - first);
@@ -97,15 +98,17 @@ NOINLINE void stream(const struct attention_problem *p, struct unit unit, struct
             struct rows slice = slice_of(k, key, k_slice, are_alike ? v.data : NULL);
             kernels->multiply_keys(s->queries, count, &slice, s->products + key);
         }
-        for (size_t i = 0; i < count; i++) {
+        const bool are_plain = has_plain_scoring && first + block <= fewest_visible;
+        for (size_t i = 0; i < count && !are_plain; i++) {
             size_t visible = smaller(larger(visible_keys(p, queries[i]), first) - first, block);
             if (p->mask.data)
                 kernels->widen(row_in(&p->mask, queries[i], first), p->mask.reading,
                                stride_in_bytes(&p->mask, BY_ELEMENT), block, s->mask);
-            kernels->weigh(p->scoring, p->mask.data ? s->mask : NULL, visible, block,
-                           s->products + i * STREAM_KEYS, s->weights + i * STREAM_KEYS,
-                           stream_state_at(states, i, p->value_size), p->value_size);
+            kernels->score(p->scoring, p->mask.data ? s->mask : NULL, visible, block,
+                           s->products + i * STREAM_KEYS);
         }
+        kernels->weigh(are_plain ? p->scoring.scale : 1, count, block, s->products, s->weights, states,
+                       p->value_size);
         k.data = first + block < most_visible ? row_at(&k, block)
                                               : key_row(p, &p->k, smaller(unit.group + 1, p->groups - 1), 0);
         if (carefully) add_seen_values(kernels, s, v, states);
@@ -130,7 +133,7 @@ void halfk_attend_carefully(const struct attention_problem *p, size_t group, siz
 
 NOINLINE void write_unit(const struct attention_problem *p, struct unit unit, struct stream_state *states,
                          void *scratch) {
-    bool is_finite[MOST_UNIT_QUERIES];
+    bool is_finite[MOST_STREAMED_QUERIES];
     for (size_t i = 0; i < unit.queries.count; i++)
         is_finite[i] = stream_kernels(p)->divide(
             stream_state_at(states, i, p->value_size), p->value_size, p->output.type,
@@ -226,7 +229,7 @@ static halfk_status share_splits(const char *call, struct stream_plan plan, stru
 
 halfk_status halfk_attend_by_streaming(const char *call, const struct attention_problem *p,
                                        const halfk_threadpool *threads) {
-    struct stream_plan plan = {p, .units_per_group = divide_up(p->group_queries, MOST_UNIT_QUERIES)};
+    struct stream_plan plan = {p, .units_per_group = divide_up(p->group_queries, MOST_STREAMED_QUERIES)};
     plan.unit_queries = divide_up(p->group_queries, plan.units_per_group);
     plan.unit_bytes = plan.unit_queries * stream_state_bytes(p->value_size);
     size_t units = p->groups * plan.units_per_group;

@@ -79,6 +79,7 @@ NOINLINE struct range begin_tile(const struct block_plan *plan, struct block_scr
 static void expect_next_block(const struct block_plan *plan, size_t group, size_t first, size_t end,
                               struct upcoming *upcoming) {
     const struct attention_problem *p = plan->problem;
+    if (!plan->has_far_operands) return;
     first += plan->method->block_keys;
     if (first >= end) {
         if (!plan->goes_in_order || ++group == p->groups) return;
@@ -94,7 +95,7 @@ static void expect_next_block(const struct block_plan *plan, size_t group, size_
 NOINLINE void expect_strip(const struct block_plan *plan, const struct attention_tensor *tensor, size_t group,
                            struct range queries, struct upcoming *upcoming) {
     const struct attention_problem *p = plan->problem;
-    if (!plan->has_far_queries) return;
+    if (!plan->has_far_operands) return;
     const struct query first = query_of(p, group, queries.first);
     upcoming->rows[upcoming->count++] = (struct rows){row_in(tensor, first, 0),
                                                       tensor->reading,

@@ -14,9 +14,9 @@ struct block_plan {
     const struct attention_method *method;
     size_t strips, splits, tiles; /* of a group */
     size_t tile_strips, state_bytes;
-    bool has_far_queries; /* Q and the output do not fit in L2 */
-    bool goes_in_order;   /* one task takes each group whole, in turn */
-    char *shared_states;  /* only where tasks share the splits: [group][strip][split] */
+    bool has_far_operands; /* they do not fit in L2, so they are worth prefetching */
+    bool goes_in_order;    /* one task takes each group whole, in turn */
+    char *shared_states;   /* only where tasks share the splits: [group][strip][split] */
 };
 
 INLINE bool has_one_block(const struct block_plan *plan) {

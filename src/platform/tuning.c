@@ -7,13 +7,15 @@ enum { USUAL_L2_BYTES = 512 << 10 };
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
     [CORE_ZEN2] = {.gemm_depth = 512},
-    [CORE_ZEN3] = {.gemm_depth = 512, .int16_beats_fma = true, .spare_adders = true},
+    [CORE_ZEN3] = {.gemm_depth = 512, .shuffle_cycles = 0.25f, .int16_beats_fma = true, .spare_adders = true},
     [CORE_ZEN4] = {.gemm_depth = 512,
+                   .shuffle_cycles = 0.25f,
                    .int16_beats_fma = true,
                    .spare_adders = true,
                    .free_conversions = true,
                    .narrow_conversions = true},
     [CORE_ZEN5] = {.gemm_depth = 512,
+                   .shuffle_cycles = 0.25f,
                    .int16_beats_fma = true,
                    .spare_adders = true,
                    .free_conversions = true},
@@ -36,5 +38,6 @@ static const struct tuning tunings[CORES] = {
 struct tuning halfk_tuning_for(struct cpu cpu) {
     struct tuning tuning = tunings[cpu.core];
     tuning.l2_bytes = or_default(cpu.l2_bytes, or_default(tuning.l2_bytes, USUAL_L2_BYTES));
+    if (tuning.shuffle_cycles == 0) tuning.shuffle_cycles = 0.5f;
     return tuning;
 }

@@ -23,7 +23,7 @@ static struct problem *large_sample(size_t *index) {
     static const struct attention_case cases[] = {
         {1, 2, 1, 101, 290, 32, 0, .causal = true},
         {1, 1, 0, 200, 170, 48, 0, .precision = HALFK_NORMWISE},
-        {1, 4, 1, 1, 2100, 64, 0, .causal = true},
+        {1, 6, 1, 1, 2100, 64, 0, .causal = true},
         {1, 4, 1, 17, 1100, 32, 0, .causal = true, .precision = HALFK_NORMWISE, ALL_FLOATS},
     };
     return among(index, COUNT_OF(cases)) ? attention_problem(cases[*index]) : NULL;
