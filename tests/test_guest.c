@@ -82,6 +82,37 @@ TEST(the_usual_floating_point_modes_are_kept) {
     check_under_modes(floating_modes(), (struct setting){.data = SUBNORMAL});
 }
 
+/* Each output is the mean of its inputs, which are beyond fp16's range. */
+static void check_overflow_flag(size_t inputs, size_t outputs, size_t groups, size_t side) {
+    enum { WIDTH = 12, MOST_CHANNELS = 64, MOST_TAPS = 9 };
+    static float input[WIDTH * WIDTH * MOST_CHANNELS], filter[MOST_CHANNELS * MOST_TAPS * MOST_CHANNELS];
+    static halfk_f16 output[WIDTH * WIDTH * MOST_CHANNELS];
+    for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = 1.0f / (float)(side * side * inputs / groups);
+    for (size_t i = 0; i < COUNT_OF(input); i++) input[i] = 7e4f;
+    halfk_conv *conv;
+    expect_ok(halfk_conv_create(&(halfk_conv_source){inputs, outputs, groups, {.height = side, .width = side}, filter,
+                                                     HALFK_F32, .precision = HALFK_NORMWISE}, &conv));
+    feclearexcept(FE_OVERFLOW);
+    expect_ok(halfk_convolve(&(halfk_conv_args){conv, input, {1, WIDTH, WIDTH, inputs}, .output = output, .input_type = HALFK_F32}, NULL));
+    expect(fetestexcept(FE_OVERFLOW) && output[0] == 0x7C00, "no overflow, with %zu inputs in %zu groups", inputs, groups);
+    halfk_conv_destroy(conv);
+}
+
+TEST(rounding_to_infinity_raises_the_overflow_flag) {
+    check_overflow_flag(3, 16, 1, 3);
+    check_overflow_flag(64, 64, 1, 1);
+    check_overflow_flag(64, 64, 1, 3);
+    check_overflow_flag(64, 64, 16, 3);
+    check_overflow_flag(64, 64, 64, 3);
+    const float edges[] = {65519.0f, 65520.0f};
+    for (size_t i = 0; i < 2; i++) {
+        halfk_f16 rounded;
+        feclearexcept(FE_OVERFLOW);
+        expect_ok(halfk_elementwise(&(halfk_elementwise_args){HALFK_COPY, .a = {&edges[i], HALFK_F32}, .output = &rounded}, NULL));
+        expect(!fetestexcept(FE_OVERFLOW) == (rounded != 0x7C00), "the flag is wrong for %g", edges[i]);
+    }
+}
+
 /* A real CPU's conversion ignores DAZ, but qemu 7.2's obeys it. */
 static bool emulator_flushes_halves(void) {
     float widened = 1;

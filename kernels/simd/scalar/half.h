@@ -12,10 +12,9 @@ typedef uint32_t vunsigned __attribute__((vector_size(16)));
 enum {
     DROPPED_BITS = 13,                    /* of fp32's significand */
     REBIAS = (127 - 15) << 23,            /* between the two exponents, in fp32's position */
-    LEAST_NORMAL_HALF = (127 - 14) << 23, /* this and the next three are fp32 bits */
+    LEAST_NORMAL_HALF = (127 - 14) << 23, /* this and the next two are fp32 bits */
     ONE_HALF = 126 << 23,
     ROUNDS_TO_INFINITY = 0x477FF000, /* 65520 */
-    FLOAT_INFINITY = 0x7F800000,
     HALF_INFINITY = 0x7C00,
     HALF_QUIET_BIT = 0x200
 };
@@ -36,7 +35,8 @@ INLINE vint to_half_bits(vfloat x) {
     vint normal = (magnitude - REBIAS + to_even) >> DROPPED_BITS;
     /* Beside 0.5, fp32's last place is that of a subnormal half, so the addition does the rounding. */
     vint subnormal = (vint)((vfloat)magnitude + 0.5f) - ONE_HALF;
-    vint special = HALF_INFINITY | ((magnitude > FLOAT_INFINITY) & HALF_QUIET_BIT);
+    /* From 65520 on this overflows, and so raises the flag that a conversion in hardware would. */
+    vint special = (vint)(((vfloat)magnitude + 16) * 0x1p112f) >> DROPPED_BITS & (HALF_INFINITY | HALF_QUIET_BIT);
     vint half = choose(magnitude < LEAST_NORMAL_HALF, subnormal, normal);
     return choose(magnitude >= ROUNDS_TO_INFINITY, special, half) | (((vint)x >> 16) & 0x8000);
 }

@@ -29,12 +29,12 @@ static void empty_slot(struct run *run, struct slot *slot) {
 
 /* ---- Nodes ---- */
 
+/* It keeps the exception flags that the operator raises. */
 static void call_operator(struct run *run) {
-    bool flushes = has_trait(run->node->op, MULTIPLIES);
-    uint32_t modes = flushes ? float_modes() : 0;
-    if (flushes) set_float_modes(modes | FLUSH_SUBNORMALS);
+    uint32_t added = has_trait(run->node->op, MULTIPLIES) ? ~float_modes() & FLUSH_SUBNORMALS : 0;
+    if (added) set_float_modes(float_modes() | added);
     implementations[run->node->op].run(run);
-    if (flushes) set_float_modes(modes);
+    if (added) set_float_modes(float_modes() & ~added);
 }
 
 /* After one value has not fitted fp16, the rest of the run does not try. So the choice depends only on the
@@ -42,14 +42,12 @@ static void call_operator(struct run *run) {
 static void run_node(struct run *run) {
     const struct node *node = run->node;
     blame(node->label, node->name);
-    call_operator(run);
-    const struct tensor *result = tensor_of(run, node->outputs[0]);
-    if (node->outputs[0]->storage != STORE_F16_IF_IT_FITS || result->type != TYPE_F16 ||
-        node->gives_only_shape || has_fitted_f16(run, result))
-        return;
-    log_line(&run->caller->logger, LOG_VERBOSE, "halfk widened %s \"%.200s\"", node->label, node->name);
-    run->avoids_f16 = true;
-    end_step(run->workspace);
+    if (node->outputs[0]->storage == STORE_F16_IF_IT_FITS && !node->gives_only_shape) {
+        if (fits_f16_when_computed(run, call_operator)) return;
+        log_line(&run->caller->logger, LOG_VERBOSE, "halfk widened %s \"%.200s\"", node->label, node->name);
+        run->avoids_f16 = true;
+        end_step(run->workspace);
+    }
     call_operator(run);
 }
 
