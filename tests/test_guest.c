@@ -90,11 +90,20 @@ static void check_overflow_flag(size_t inputs, size_t outputs, size_t groups, si
     for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = 1.0f / (float)(side * side * inputs / groups);
     for (size_t i = 0; i < COUNT_OF(input); i++) input[i] = 7e4f;
     halfk_conv *conv;
-    expect_ok(halfk_conv_create(&(halfk_conv_source){inputs, outputs, groups, {.height = side, .width = side}, filter,
-                                                     HALFK_F32, .precision = HALFK_NORMWISE}, &conv));
+    expect_ok(halfk_conv_create(&(halfk_conv_source){inputs,
+                                                     outputs,
+                                                     groups,
+                                                     {.height = side, .width = side},
+                                                     filter,
+                                                     HALFK_F32,
+                                                     .precision = HALFK_NORMWISE},
+                                &conv));
     feclearexcept(FE_OVERFLOW);
-    expect_ok(halfk_convolve(&(halfk_conv_args){conv, input, {1, WIDTH, WIDTH, inputs}, .output = output, .input_type = HALFK_F32}, NULL));
-    expect(fetestexcept(FE_OVERFLOW) && output[0] == 0x7C00, "no overflow, with %zu inputs in %zu groups", inputs, groups);
+    expect_ok(halfk_convolve(
+        &(halfk_conv_args){conv, input, {1, WIDTH, WIDTH, inputs}, .output = output, .input_type = HALFK_F32},
+        NULL));
+    expect(fetestexcept(FE_OVERFLOW) && output[0] == 0x7C00, "no overflow, with %zu inputs in %zu groups",
+           inputs, groups);
     halfk_conv_destroy(conv);
 }
 
@@ -108,7 +117,8 @@ TEST(rounding_to_infinity_raises_the_overflow_flag) {
     for (size_t i = 0; i < 2; i++) {
         halfk_f16 rounded;
         feclearexcept(FE_OVERFLOW);
-        expect_ok(halfk_elementwise(&(halfk_elementwise_args){HALFK_COPY, .a = {&edges[i], HALFK_F32}, .output = &rounded}, NULL));
+        expect_ok(halfk_elementwise(
+            &(halfk_elementwise_args){HALFK_COPY, .a = {&edges[i], HALFK_F32}, .output = &rounded}, NULL));
         expect(!fetestexcept(FE_OVERFLOW) == (rounded != 0x7C00), "the flag is wrong for %g", edges[i]);
     }
 }

@@ -36,7 +36,8 @@ INLINE vint to_half_bits(vfloat x) {
     /* Beside 0.5, fp32's last place is that of a subnormal half, so the addition does the rounding. */
     vint subnormal = (vint)((vfloat)magnitude + 0.5f) - ONE_HALF;
     /* From 65520 on this overflows, and so raises the flag that a conversion in hardware would. */
-    vint special = (vint)(((vfloat)magnitude + 16) * 0x1p112f) >> DROPPED_BITS & (HALF_INFINITY | HALF_QUIET_BIT);
+    vint special =
+        (vint)(((vfloat)magnitude + 16) * 0x1p112f) >> DROPPED_BITS & (HALF_INFINITY | HALF_QUIET_BIT);
     vint half = choose(magnitude < LEAST_NORMAL_HALF, subnormal, normal);
     return choose(magnitude >= ROUNDS_TO_INFINITY, special, half) | (((vint)x >> 16) & 0x8000);
 }

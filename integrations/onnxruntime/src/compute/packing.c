@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/subnormals.h"
+#include "compute/arrange.h"
 #include "compute/weights.h"
 
 struct queue {
@@ -16,29 +17,66 @@ struct queue {
     char failure[MESSAGE_SIZE];
 };
 
-struct worker {
-    struct queue *queue;
-    struct arena arena; /* holds only the buffer */
-    void *buffer;
+/* Memory that is used again and again. */
+struct room {
+    struct arena arena;
+    void *data;
     size_t capacity;
 };
 
+struct worker {
+    struct queue *queue;
+    struct room read, derived;
+};
+
+static void *room_for(struct room *room, size_t bytes) {
+    if (room->capacity < bytes) {
+        free_arena(&room->arena);
+        room->data = allocate(&room->arena, bytes, 1);
+        room->capacity = bytes;
+    }
+    return room->data;
+}
+
 static bool can_be_read_later(const struct constant *source) {
     enum { LEAST_BYTES = 1 << 16 };
+    if (source->recipe) {
+        for (size_t i = 0; i < source->recipe->part_count; i++)
+            if (!can_be_read_later(&source->recipe->parts[i])) return false;
+        return true;
+    }
     size_t bytes = bytes_of(&source->tensor);
     return source->place && bytes >= LEAST_BYTES &&
            file_holds(*source->place, source->tensor.data, source->is_external ? LEAST_BYTES : bytes);
 }
 
-static void read_again(struct worker *worker, struct constant *source) {
-    size_t bytes = bytes_of(&source->tensor);
-    if (worker->capacity < bytes) {
-        free_arena(&worker->arena);
-        worker->buffer = allocate(&worker->arena, bytes, 1);
-        worker->capacity = bytes;
+static struct tensor fetched(struct worker *worker, const struct constant *source, bool is_postponed) {
+    struct tensor t = source->tensor;
+    if (!is_postponed) return t;
+    t.data = room_for(&worker->read, bytes_of(&t));
+    read_file(*source->place, t.data, bytes_of(&t));
+    return t;
+}
+
+static struct tensor derived(struct worker *worker, const struct constant *source, bool is_postponed) {
+    const struct recipe *recipe = source->recipe;
+    struct tensor whole =
+        contiguous(NULL, recipe->scales ? TYPE_F32 : source->tensor.type, source->tensor.shape);
+    whole.data = room_for(&worker->derived, bytes_of(&whole));
+    struct tensor scales = {(void *)recipe->scales, TYPE_F32, .shape = whole.shape};
+    scales.strides[recipe->axis] = 1;
+    for (size_t i = 0, start = 0, size; i < recipe->part_count; i++, start += size) {
+        struct tensor part = fetched(worker, &recipe->parts[i], is_postponed);
+        size = part.shape.dims[recipe->axis];
+        struct tensor place = sliced(&whole, recipe->axis, start, size);
+        if (recipe->scales) {
+            struct tensor factors = sliced(&scales, recipe->axis, start, size);
+            combine(&(struct run){0}, &place, &part, HALFK_MULTIPLY, &factors, NO_ACTIVATION);
+        } else {
+            copy(&(struct run){0}, &place, &part);
+        }
     }
-    read_file(*source->place, worker->buffer, bytes);
-    source->tensor.data = worker->buffer;
+    return whole;
 }
 
 static void empty_queue(void *argument) {
@@ -47,12 +85,12 @@ static void empty_queue(void *argument) {
     for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
         struct packed *packed = queue->forms[i];
         blame(packed->node->label, packed->node->name);
-        if (packed->is_postponed) {
-            read_again(worker, &packed->source);
-        } else if (can_be_read_later(&packed->source)) {
+        if (!packed->is_postponed && can_be_read_later(&packed->source)) {
             packed->is_postponed = true;
             continue;
         }
+        packed->source.tensor =
+            (packed->source.recipe ? derived : fetched)(worker, &packed->source, packed->is_postponed);
         packed->pack(packed, queue->precision);
         packed->pack = NULL;
     }
@@ -64,7 +102,8 @@ static void *serve_queue(void *argument) {
     set_float_modes(modes | FLUSH_SUBNORMALS);
     const char *failure = guard(empty_queue, &worker);
     set_float_modes(modes);
-    free_arena(&worker.arena);
+    free_arena(&worker.read.arena);
+    free_arena(&worker.derived.arena);
     if (failure && !atomic_flag_test_and_set(&worker.queue->has_failed))
         snprintf(worker.queue->failure, sizeof worker.queue->failure, "%s", failure);
     return NULL;

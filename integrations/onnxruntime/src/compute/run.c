@@ -41,6 +41,12 @@ struct tensor temporary(struct run *run, enum type type, struct shape shape, con
     return t;
 }
 
+struct tensor temporary_image(struct run *run, enum type type, struct shape shape) {
+    struct tensor pixels = with_axis_moved(&(struct tensor){.shape = shape}, 1, shape.rank - 1);
+    pixels = temporary(run, type, pixels.shape, NULL);
+    return with_axis_moved(&pixels, shape.rank - 1, 1);
+}
+
 /* ---- Results ---- */
 
 /* Constants count only if the node reads no other floats: choose_types() has seen that they fit. */
@@ -58,9 +64,12 @@ enum type result_type(const struct run *run, size_t i, const struct shape *shape
     if (!holds_floats(value)) return value->type;
     bool is_narrow = value->storage == STORE_F16;
     if (value->storage == STORE_AS_INPUTS) is_narrow = reads_f16(run, true);
-    if (value->storage == STORE_F16_IF_IT_FITS)
-        is_narrow = !run->avoids_f16 && count_of(shape) >= LEAST_WORTH_NARROWING &&
+    if (value->storage == STORE_F16_IF_IT_FITS) {
+        size_t count = count_of(shape); /* the parts of a whole should agree */
+        if (value->whole) count = count / (size_t)value->dims[1] * (size_t)value->whole->dims[1];
+        is_narrow = !run->avoids_f16 && count >= LEAST_WORTH_NARROWING &&
                     (has_trait(run->node->op, MULTIPLIES) || reads_f16(run, false));
+    }
     return is_narrow ? TYPE_F16 : TYPE_F32;
 }
 
@@ -114,6 +123,20 @@ struct tensor updated_result(struct run *run, size_t i, struct shape shape, cons
     struct tensor result = make_result(run, i, shape, NULL, past);
     set_result(run, i, &result);
     return result;
+}
+
+struct tensor place_in_whole(struct run *run, enum type type, struct shape shape) {
+    const struct value *part = run->node->outputs[0];
+    if (!part->whole || shape.rank < 3 || shape.dims[1] != (size_t)part->dims[1] || count_of(&shape) == 0)
+        return (struct tensor){0};
+    struct slot *slot = &run->slots[part->whole->slot];
+    shape.dims[1] = (size_t)part->whole->dims[1];
+    if (!exists(&slot->tensor)) {
+        struct tensor whole = temporary_image(run, type, shape);
+        set_slot(run, slot, &whole);
+    }
+    if (slot->tensor.type != type || !same_shape(&slot->tensor.shape, &shape)) return (struct tensor){0};
+    return sliced(&slot->tensor, 1, part->first_channel, (size_t)part->dims[1]);
 }
 
 /* A result that may have to be computed again needs its inputs for that. */

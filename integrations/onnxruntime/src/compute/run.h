@@ -54,6 +54,8 @@ size_t bytes_to_compare(const struct tensor *initial);
 void *scratch(struct run *run, size_t count, size_t size);
 /* Its axes lie in memory as those of `like` do, or in order if that is NULL. */
 struct tensor temporary(struct run *run, enum type type, struct shape shape, const struct tensor *like);
+/* Its channels, which are axis 1, are innermost. */
+struct tensor temporary_image(struct run *run, enum type type, struct shape shape);
 
 /* ---- Results ---- */
 
@@ -64,6 +66,10 @@ enum type result_type(const struct run *run, size_t i, const struct shape *shape
 struct tensor new_result(struct run *run, size_t i, struct shape shape, const struct tensor *like);
 /* The same for a contiguous result that the caller may have bound to `past`, to be updated in place. */
 struct tensor updated_result(struct run *run, size_t i, struct shape shape, const struct tensor *past);
+
+/* If output 0 is an image that has a place in a Concat's result, with its channels innermost, this gives it.
+ * Otherwise the tensor does not exist(). */
+struct tensor place_in_whole(struct run *run, enum type type, struct shape shape);
 
 /* Whether output 0 may be written over `t`, which is input i or a view of all of it. If so, set_result() it.
  */

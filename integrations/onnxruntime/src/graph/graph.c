@@ -27,6 +27,13 @@ struct value *add_constant(struct graph *graph, struct tensor tensor) {
 
 struct value *add_number(struct graph *graph, float number) { return add_constant(graph, scalar(&number)); }
 
+struct value *add_list(struct graph *graph, size_t count, float **numbers) {
+    struct value *value = add_value(graph, "", TYPE_F32);
+    *numbers = NEW(graph->arena, float, count);
+    make_constant(graph, value, contiguous(*numbers, TYPE_F32, SHAPE(count)), NULL);
+    return value;
+}
+
 static void join(struct graph *graph, struct node *earlier, struct node *later) {
     *(earlier ? &earlier->next : &graph->first) = later;
     *(later ? &later->previous : &graph->last) = earlier;

@@ -26,6 +26,15 @@ struct constant {
     const struct file_place *place; /* where the model's files may hold it, or NULL */
     bool is_external;               /* that is a file of tensors, which ONNX Runtime does not change */
     bool is_compact;                /* a table of embeddings, which may be held in 16 bits */
+    const struct recipe *recipe;    /* or NULL. With one, only a packer sees the real numbers. */
+};
+
+/* Weights that a pass has derived from others. They are computed as they are packed, and never held whole. */
+enum { MOST_JOINED = 3 };
+struct recipe {
+    struct constant parts[MOST_JOINED]; /* concatenated along the axis, */
+    size_t part_count, axis;
+    const float *scales; /* and then multiplied, each slice along it by its own; or NULL */
 };
 
 struct value {
@@ -49,6 +58,10 @@ struct value {
     enum storage storage;
     bool is_kept; /* from run to run, since it depends only on constants and shapes */
     size_t slot;
+    /* An image that a Concat joins to others may be written straight into these channels of its result. */
+    const struct value *whole;
+    size_t first_channel;
+    bool has_parts; /* it is such a whole */
 };
 
 struct node {
@@ -98,6 +111,8 @@ void make_constant(struct graph *graph, struct value *value, struct tensor tenso
 /* These copy the data. */
 struct value *add_constant(struct graph *graph, struct tensor tensor);
 struct value *add_number(struct graph *graph, float number);
+/* A list of fp32 zeros, for the caller to fill. */
+struct value *add_list(struct graph *graph, size_t count, float **numbers);
 
 /* Before another node, or at the end if that is NULL. */
 struct node *add_node(struct graph *graph, struct node *before, const char *name, const char *label);

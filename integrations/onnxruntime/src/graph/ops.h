@@ -25,6 +25,9 @@ enum op {
     OP_CONCAT,
     OP_GATHER,
     OP_GATHER_ELEMENTS,
+    OP_GATHER_ND,
+    OP_SCATTER_ND,
+    OP_TRIANGLE,
     OP_TILE,
     OP_DEPTH_TO_SPACE,
     OP_PAD,
@@ -42,6 +45,7 @@ enum op {
     OP_RECURRENT,
     OP_POOL,
     OP_REDUCE,
+    OP_CUMULATIVE_SUM,
     OP_SOFTMAX,
     OP_NORM,
     OP_GROUP_NORM,
@@ -65,6 +69,7 @@ enum trait {
     GIVES_SHAPE = 8,  /* it can give its result's shape alone, without reading any float */
     ANY_TYPE = 16,    /* it takes integers and booleans too */
     ROUNDS_WELL = 32, /* with fp32_as_fp16 it gives fp16, whatever it reads */
+    ATTENDS = 64,     /* it is attention, on queries, keys and values that are made before it */
 };
 
 bool has_trait(enum op op, enum trait trait);
@@ -132,9 +137,11 @@ struct depth_to_space_parameters {
 enum pad_mode { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP };
 
 struct resize_parameters {
-    bool is_linear;
+    enum { NEAREST, LINEAR, CUBIC } mode;
     enum { HALF_PIXEL, PYTORCH_HALF_PIXEL, ASYMMETRIC, ALIGN_CORNERS } mapping;
     enum { ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL, ROUND_DOWN, ROUND_UP } rounding;
+    float cubic_coefficient;
+    bool antialiases, excludes_outside;
 };
 
 struct matmul_parameters {
@@ -167,6 +174,10 @@ struct reduce_parameters {
     halfk_reduction reduction;
     enum { ALL_AXES, NO_AXES, SPATIAL_AXES } unlisted; /* what it reduces if input 1 lists no axis */
     bool keeps_axes, takes_last_index;
+};
+
+struct cumulative_sum_parameters {
+    bool is_exclusive, is_reversed;
 };
 
 struct softmax_parameters {
@@ -208,6 +219,7 @@ union parameters {
     struct reshape_parameters reshape;
     struct shape_parameters shape;
     struct depth_to_space_parameters depth_to_space;
+    bool is_upper; /* of a triangle */
     enum pad_mode pad;
     struct resize_parameters resize;
     halfk_operation operation; /* of OP_ELEMENTWISE, which folds more than two inputs from the left */
@@ -216,6 +228,7 @@ union parameters {
     struct window_parameters window;
     struct recurrent_parameters recurrent;
     struct reduce_parameters reduce;
+    struct cumulative_sum_parameters cumulative_sum;
     struct softmax_parameters softmax;
     struct norm_parameters norm;
     struct rotary_parameters rotary;

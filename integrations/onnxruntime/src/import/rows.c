@@ -17,6 +17,12 @@ static const char *parse_arg_extreme(struct node *node, const struct description
     return parse_reduce(node, onnx);
 }
 
+static const char *parse_cumulative_sum(struct node *node, const struct description *onnx) {
+    node->parameters.cumulative_sum = (struct cumulative_sum_parameters){int_attribute(onnx, "exclusive", 0),
+                                                                         int_attribute(onnx, "reverse", 0)};
+    return NULL;
+}
+
 static const char *parse_softmax(struct node *node, const struct description *onnx) {
     struct softmax_parameters *p = &node->parameters.softmax;
     p->spans_later_axes = onnx->version < 13;
@@ -36,6 +42,7 @@ const struct onnx_operator reduction_operators[] = {
     {"ReduceMin", REDUCE(HALFK_REDUCE_MIN)},
     {"ArgMax", OP_REDUCE, parse_arg_extreme, .parameters.reduce.reduction = HALFK_REDUCE_ARGMAX},
     {"ArgMin", OP_REDUCE, parse_arg_extreme, .parameters.reduce.reduction = HALFK_REDUCE_ARGMIN},
+    {"CumSum", OP_CUMULATIVE_SUM, .parse = parse_cumulative_sum},
     {"Softmax", OP_SOFTMAX, .parse = parse_softmax},
     {"LogSoftmax", OP_SOFTMAX, parse_softmax, .parameters.softmax.is_log = true},
     {0},

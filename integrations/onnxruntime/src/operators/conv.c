@@ -48,10 +48,14 @@ static struct tensor with_extra_padding(struct run *run, const struct tensor *pi
 }
 
 /* halfk adds a residual of the output's type, and one of fp32 is not rounded unless the result must be. */
-static struct tensor pixels_over(struct run *run, const struct tensor *residual, halfk_shape shape) {
-    if (may_overwrite(run, CONV_RESIDUAL, residual) && is_contiguous(residual)) return *residual;
-    if (residual->type == TYPE_F32) return temporary(run, TYPE_F32, residual->shape, NULL);
-    return new_pixels(run, shape);
+static struct tensor result_pixels(struct run *run, const struct tensor *residual, struct shape shape) {
+    enum type type = residual->type == TYPE_F32 ? TYPE_F32 : result_type(run, 0, &shape);
+    struct tensor place = place_in_whole(run, type, shape);
+    if (exists(&place)) return pixels_of(run, &place);
+    if (exists(residual) && may_overwrite(run, CONV_RESIDUAL, residual) && is_contiguous(residual))
+        return *residual;
+    struct tensor image = temporary_image(run, type, shape);
+    return pixels_of(run, &image);
 }
 
 static size_t output_depth(const halfk_depth_window *d, size_t depth) {
@@ -91,7 +95,7 @@ void run_conv(struct run *run) {
     pixels = with_extra_padding(run, &pixels, &window, &least);
     if (!exists(residual) || same_shape(&residual->shape, &shape)) {
         struct tensor added = exists(residual) ? pixels_of(run, residual) : none;
-        struct tensor y = pixels_over(run, &added, output);
+        struct tensor y = result_pixels(run, &added, shape);
         convolve(run, make_conv, &pixels, &added, node->activation, &y);
         give(run, 0, image_of(run, &y, shape));
         return;

@@ -110,10 +110,20 @@ void run_conv_transpose(struct run *run) {
     y = reshaped(run, &y,
                  SHAPE(out.batch, out.height, out.width, g.groups, w->stride_h, w->stride_w, g.outputs));
     y = permuted(&y, (size_t[]){0, 1, 4, 2, 5, 3, 6});
-    y = reshaped(run, &y,
-                 SHAPE(out.batch, out.height * w->stride_h, out.width * w->stride_w, g.groups * g.outputs));
+    halfk_shape uncut = {out.batch, out.height * w->stride_h, out.width * w->stride_w, g.groups * g.outputs};
     size_t height = in.height * w->stride_h + w->height - w->stride_h + g.extra_rows,
            width = in.width * w->stride_w + w->width - w->stride_w + g.extra_columns;
+    bool is_cut = height != uncut.height || width != uncut.width || w->pad_top || w->pad_bottom ||
+                  w->pad_left || w->pad_right;
+    struct tensor place = is_cut ? (struct tensor){0} : place_in_whole(run, y.type, image_shape(uncut, axes));
+    if (exists(&place)) {
+        struct tensor phases = pixels_of(run, &place);
+        phases = reshaped(run, &phases, y.shape);
+        copy(run, &phases, &y);
+        give(run, 0, place);
+        return;
+    }
+    y = reshaped(run, &y, SHAPE(uncut.batch, uncut.height, uncut.width, uncut.channels));
     y = without_padding(&y, 1, height, w->pad_top, w->pad_bottom);
     y = without_padding(&y, 2, width, w->pad_left, w->pad_right);
     give(run, 0, image_of(run, &y, image_shape(halfk_shape_of(&y), axes)));

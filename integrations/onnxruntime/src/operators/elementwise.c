@@ -3,12 +3,19 @@
 
 #include "operators/operators.h"
 
-/* It has the shape that all inputs broadcast to. It takes the memory, or else the layout, of one that has
- * that shape already. Only the first two are read before it is written. */
+/* It has the shape that all inputs broadcast to. Unless it has a place in a Concat's result, it takes the
+ * memory, or else the layout, of one that has that shape already. Only the first two are read before it is
+ * written. */
 static struct tensor broadcast_result(struct run *run) {
     size_t count = run->node->input_count, model = count;
     struct shape shape = input(run, 0)->shape;
     for (size_t i = 1; i < count; i++) shape = common_shape(&shape, &input(run, i)->shape);
+    if (run->node->outputs[0]->whole && same_shape(&input(run, 0)->shape, &shape) &&
+        input(run, 0)->strides[1] == 1) {
+        struct tensor place = place_in_whole(run, result_type(run, 0, &shape), shape);
+        set_result(run, 0, &place);
+        if (exists(&place)) return place;
+    }
     for (size_t i = count; i-- > 0;) {
         if (!same_shape(&input(run, i)->shape, &shape)) continue;
         if (i < 2 && may_overwrite(run, i, input(run, i))) return result_over(run, i);

@@ -1,4 +1,4 @@
-/* Gather and GatherElements. */
+/* Operators that read or write by indices. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -98,6 +98,53 @@ void run_gather(struct run *run) {
     else
         y = count == 1 ? sliced(x, axis, rows[0], 1) : gathered(run, x, axis, rows, count);
     give(run, 0, reshaped(run, &y, shape));
+}
+
+/* ---- GatherND and ScatterND: each tuple of indices names a slice of x ---- */
+
+struct named_slices {
+    size_t *numbers, count; /* of the slices, which are counted in row-major order */
+    size_t total, length;   /* x's slices, and the elements of each */
+    struct shape shape;     /* of those that are named, together */
+};
+
+static struct named_slices name_slices(struct run *run, const struct shape *x, const struct tensor *indices) {
+    size_t depth = last_dim(&indices->shape);
+    if (indices->shape.rank == 0 || depth > x->rank) fail("its indices do not fit its input");
+    struct named_slices named = {.total = count_between(x, 0, depth),
+                                 .length = count_between(x, depth, x->rank),
+                                 .shape = indices->shape};
+    named.shape.rank--;
+    named.count = count_of(&named.shape);
+    named.numbers = scratch(run, named.count, sizeof(size_t));
+    for (size_t axis = depth; axis < x->rank; axis++) append_dim(&named.shape, x->dims[axis]);
+    const int64_t *given = dense(run, indices, TYPE_I64).data;
+    for (size_t i = 0; i < named.count; i++) {
+        named.numbers[i] = 0;
+        for (size_t axis = 0; axis < depth; axis++)
+            named.numbers[i] = named.numbers[i] * x->dims[axis] + checked_index(*given++, x->dims[axis]);
+    }
+    return named;
+}
+
+void run_gather_nd(struct run *run) {
+    struct named_slices named = name_slices(run, &input(run, 0)->shape, input(run, 1));
+    struct tensor slices = reshaped(run, input(run, 0), SHAPE(named.total, named.length));
+    slices = gathered(run, &slices, 0, named.numbers, named.count);
+    give(run, 0, reshaped(run, &slices, named.shape));
+}
+
+void run_scatter_nd(struct run *run) {
+    const struct tensor *x = input(run, 0);
+    struct named_slices named = name_slices(run, &x->shape, input(run, 1));
+    if (!same_shape(&named.shape, &input(run, 2)->shape))
+        fail("its updates do not have the shape of the slices");
+    struct tensor y = is_contiguous(x) ? result_over(run, 0) : new_result(run, 0, x->shape, NULL);
+    if (y.data != x->data) copy(run, &y, x);
+    const char *updates = dense(run, input(run, 2), y.type).data;
+    size_t bytes = named.length * element_size(y.type);
+    for (size_t i = 0; bytes && i < named.count; i++)
+        memcpy((char *)y.data + named.numbers[i] * bytes, updates + i * bytes, bytes);
 }
 
 /* ---- GatherElements ---- */

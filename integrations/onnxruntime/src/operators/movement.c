@@ -13,6 +13,29 @@ void run_cast(struct run *run) {
     if (needs_computing(run, &y)) copy(run, &y, x);
 }
 
+/* Whether the result that parts have been written into has them where they belong. */
+static bool is_whole_begun(const struct run *run, const struct shape *shape) {
+    const struct node *node = run->node;
+    const struct tensor *whole = tensor_of(run, node->outputs[0]);
+    if (!node->outputs[0]->has_parts || whole->type != result_type(run, 0, shape) ||
+        !same_shape(&whole->shape, shape))
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (input(run, i)->shape.dims[1] != (size_t)node->inputs[i]->dims[1]) return false;
+    return true;
+}
+
+/* Whether the caller has bound the result to memory that starts with the first part, as it may a cache's. */
+static bool extends_first_part(const struct run *run, const struct shape *shape, size_t axis) {
+    const struct tensor *first = input(run, 0);
+    if (!run->node->outputs[0]->is_output || count_between(shape, 0, axis) != 1 || !is_contiguous(first))
+        return false;
+    struct tensor output = callers_output(run, run->node->outputs[0], *shape);
+    struct tensor rest =
+        sliced(&output, axis, first->shape.dims[axis], shape->dims[axis] - first->shape.dims[axis]);
+    return output.data == first->data && output.type == first->type && !overlapped_input(run, &rest);
+}
+
 void run_concat(struct run *run) {
     const struct node *node = run->node;
     const struct tensor *largest = input(run, 0);
@@ -25,13 +48,18 @@ void run_concat(struct run *run) {
     }
     struct shape shape = largest->shape;
     shape.dims[axis] = total;
-    struct tensor y = new_result(run, 0, shape, node->outputs[0]->is_output ? NULL : largest);
+    bool is_begun = is_whole_begun(run, &shape), is_extended = extends_first_part(run, &shape, axis);
+    struct tensor y = is_begun      ? *tensor_of(run, node->outputs[0])
+                      : is_extended ? callers_output(run, node->outputs[0], shape)
+                                    : new_result(run, 0, shape, node->outputs[0]->is_output ? NULL : largest);
+    set_result(run, 0, &y);
     for (size_t i = 0, start = 0; i < node->input_count; i++) {
         const struct tensor *part = input(run, i);
         struct tensor place = sliced(&y, axis, start, part->shape.dims[axis]);
         if (count_of(&place.shape) && !same_shape(&place.shape, &part->shape))
             fail("its inputs differ in shape");
-        if (needs_computing(run, &place)) copy(run, &place, part);
+        bool is_in_place = is_begun ? part->data == place.data : is_extended && i == 0;
+        if (needs_computing(run, &place) && !is_in_place) copy(run, &place, part);
         start += part->shape.dims[axis];
     }
 }
@@ -57,6 +85,22 @@ void run_tile(struct run *run) {
         x = gathered(run, &x, axis, sources, shape.dims[axis]);
     }
     give(run, 0, x);
+}
+
+void run_triangle(struct run *run) {
+    const struct tensor *x = input(run, 0);
+    if (x->shape.rank < 2 || (exists(input(run, 1)) && length_of(input(run, 1)) != 1))
+        fail("it needs matrices, and one diagonal");
+    int64_t diagonal = exists(input(run, 1)) ? integer_at(input(run, 1), 0) : 0;
+    size_t rows = x->shape.dims[x->shape.rank - 2], columns = last_dim(&x->shape);
+    /* One flag for each diagonal, from the bottom left corner on. Each row sees them one place further. */
+    uint8_t *flags = scratch(run, rows + columns, 1);
+    for (size_t i = 0; i < rows + columns; i++)
+        flags[i] = run->node->parameters.is_upper ? (int64_t)(i - rows) >= diagonal
+                                                  : (int64_t)(i - rows) <= diagonal;
+    struct tensor is_kept = {flags + rows, TYPE_BOOL, SHAPE(rows, columns), .strides = {-1, 1}};
+    struct tensor y = result_over(run, 0), zero = {&(int64_t){0}, .type = y.type};
+    select_elements(run, &y, &is_kept, x, &zero);
 }
 
 /* The result has its channels innermost, as a convolution wants them. */

@@ -129,6 +129,14 @@ static struct tensor scale_for(struct run *run, const struct tensor *gain, const
     return combined(run, gain, HALFK_DIVIDE, &deviation, NO_ACTIVATION);
 }
 
+/* bias - mean * scale */
+static struct tensor shift_for(struct run *run, const struct tensor *bias, const struct tensor *mean,
+                               const struct tensor *scale) {
+    struct tensor shift = combined(run, mean, HALFK_MULTIPLY, scale, NO_ACTIVATION);
+    combine(run, &shift, bias, HALFK_SUBTRACT, &shift, NO_ACTIVATION);
+    return shift;
+}
+
 /* A depthwise convolution of one tap does it in one pass, if the channels are innermost. It rounds only once,
  * so a large shift would not cancel as it does in ONNX Runtime. */
 static bool scale_and_shift_at_once(struct run *run, const struct tensor *x, const struct tensor *scale,
@@ -180,32 +188,50 @@ static struct tensor group_statistic(struct run *run, const struct tensor *x, si
     return reshaped(run, &means, each.shape);
 }
 
+/* Of each channel's group. */
+static struct tensor mean_square(struct run *run, const struct tensor *x, size_t groups) {
+    struct tensor squares = group_statistic(run, x, groups, HALFK_REDUCE_SUM_OF_SQUARES);
+    struct tensor pixels = scalar(&(float){(float)count_between(&x->shape, 2, x->shape.rank)});
+    return combined(run, &squares, HALFK_DIVIDE, &pixels, NO_ACTIVATION);
+}
+
+/* Turns mean squares into variances. Returns false if that has cancelled more than two bits of any. */
+static bool subtract_squared_means(const struct tensor *squares, const struct tensor *means) {
+    for (size_t i = 0, count = count_of(&means->shape); i < count; i++) {
+        float mean = float_at(means, i), *square = element_at(squares, i);
+        if (!(mean * mean <= 0.75F * *square) || isinf(*square)) return false;
+        *square -= mean * mean;
+    }
+    return true;
+}
+
 void run_group_norm(struct run *run) {
-    const struct tensor *x = input(run, 0);
-    if (x->shape.rank < 2) fail("the input has no channels");
-    if (count_of(&x->shape) == 0) {
-        new_result(run, 0, x->shape, NULL);
+    struct tensor x = *input(run, 0);
+    if (x.shape.rank < 2) fail("the input has no channels");
+    if (count_of(&x.shape) == 0) {
+        new_result(run, 0, x.shape, NULL);
         return;
     }
-    int64_t channels = (int64_t)channels_of(x), groups = run->node->parameters.norm.groups;
+    int64_t channels = (int64_t)channels_of(&x), groups = run->node->parameters.norm.groups;
     if (groups == 0) groups = channels;
     if (groups < 1 || channels % groups) fail("%" PRId64 " groups do not divide its channels", groups);
-    struct tensor gain = per_channel(run, 1, x), bias = per_channel(run, 2, x);
-    struct tensor mean = group_statistic(run, x, (size_t)groups, HALFK_REDUCE_MEAN);
-    struct tensor centered = combined(run, x, HALFK_SUBTRACT, &mean, NO_ACTIVATION);
-    struct tensor squares = group_statistic(run, &centered, (size_t)groups, HALFK_REDUCE_SUM_OF_SQUARES);
-    struct tensor pixels = scalar(&(float){(float)count_between(&x->shape, 2, x->shape.rank)});
-    struct tensor variance = combined(run, &squares, HALFK_DIVIDE, &pixels, NO_ACTIVATION);
+    struct tensor gain = per_channel(run, 1, &x), shift = per_channel(run, 2, &x);
+    struct tensor mean = group_statistic(run, &x, (size_t)groups, HALFK_REDUCE_MEAN),
+                  variance = mean_square(run, &x, (size_t)groups);
+    bool is_centered_first = !subtract_squared_means(&variance, &mean);
+    if (is_centered_first) {
+        x = combined(run, &x, HALFK_SUBTRACT, &mean, NO_ACTIVATION);
+        variance = mean_square(run, &x, (size_t)groups);
+    }
     struct tensor scale = scale_for(run, &gain, &variance);
-    scale_and_shift(run, &centered, &scale, &bias);
+    if (!is_centered_first) shift = shift_for(run, &shift, &mean, &scale);
+    scale_and_shift(run, &x, &scale, &shift);
 }
 
 void run_batch_norm(struct run *run) {
     const struct tensor *x = input(run, 0);
     struct tensor gain = per_channel(run, 1, x), bias = per_channel(run, 2, x), mean = per_channel(run, 3, x),
                   variance = per_channel(run, 4, x);
-    struct tensor scale = scale_for(run, &gain, &variance),
-                  shift = combined(run, &mean, HALFK_MULTIPLY, &scale, NO_ACTIVATION);
-    combine(run, &shift, &bias, HALFK_SUBTRACT, &shift, NO_ACTIVATION);
+    struct tensor scale = scale_for(run, &gain, &variance), shift = shift_for(run, &bias, &mean, &scale);
     scale_and_shift(run, x, &scale, &shift);
 }

@@ -20,11 +20,11 @@ extern const struct implementation implementations[OP_COUNT];
 
 runner run_identity, run_reshape, run_flatten, run_squeeze, run_unsqueeze, run_transpose, run_expand,
     run_slice, run_split, run_shape, run_range;
-runner run_cast, run_concat, run_gather, run_gather_elements, run_tile, run_depth_to_space, run_pad,
-    run_resize;
+runner run_cast, run_concat, run_gather, run_gather_elements, run_gather_nd, run_scatter_nd, run_triangle,
+    run_tile, run_depth_to_space, run_pad, run_resize;
 runner run_elementwise, run_where, run_clip, run_swish, run_mod;
 runner run_matmul, run_conv, run_conv_transpose, run_recurrent, run_pool;
-runner run_reduce, run_softmax, run_norm, run_group_norm, run_batch_norm;
+runner run_reduce, run_cumulative_sum, run_softmax, run_norm, run_group_norm, run_batch_norm;
 runner run_rotary, run_fused_rotary, run_fused_attention, run_onnx_attention, run_projecting_attention,
     run_multi_head_attention, run_group_query_attention;
 

@@ -1,6 +1,8 @@
 /* Reductions and softmax. */
 #include <stdlib.h>
 
+#include <string.h>
+
 #include "operators/operators.h"
 
 /* The axes from the outermost in memory to the innermost. */
@@ -112,4 +114,37 @@ void run_softmax(struct run *run) {
     }
     struct tensor y = is_contiguous(x) ? result_over(run, 0) : new_result(run, 0, x->shape, NULL);
     if (needs_computing(run, &y)) apply_softmax(run, x, axis, p, &y);
+}
+
+/* ---- Cumulative sums ---- */
+
+/* Adds a slice of x to one of y, which gives y's next. The indices are of their first elements. */
+static void add_slice(const struct tensor *y, size_t next, size_t previous, const struct tensor *x,
+                      size_t term, size_t length) {
+    if (y->type == TYPE_F32) {
+        float *sums = y->data;
+        for (size_t i = 0; i < length; i++)
+            sums[next + i] = sums[previous + i] + ((const float *)x->data)[term + i];
+    } else {
+        uint64_t *sums = y->data;
+        for (size_t i = 0; i < length; i++)
+            sums[next + i] = sums[previous + i] + ((const uint64_t *)x->data)[term + i];
+    }
+}
+
+void run_cumulative_sum(struct run *run) {
+    const struct cumulative_sum_parameters *p = &run->node->parameters.cumulative_sum;
+    if (length_of(input(run, 1)) != 1) fail("its axis must be one number");
+    struct tensor x = dense(run, input(run, 0), is_float(input(run, 0)->type) ? TYPE_F32 : TYPE_I64);
+    struct tensor y = temporary(run, x.type, x.shape, NULL);
+    size_t axis = resolve_axis(integer_at(input(run, 1), 0), x.shape.rank), size = x.shape.dims[axis],
+           slice = (size_t)x.strides[axis], step = p->is_reversed ? -slice : slice;
+    for (size_t start = 0, count = count_of(&x.shape); start < count; start += size * slice) {
+        size_t at = start + (p->is_reversed ? (size - 1) * slice : 0);
+        memset(element_at(&y, at), 0, slice * element_size(y.type));
+        if (!p->is_exclusive) add_slice(&y, at, at, &x, at, slice);
+        for (size_t i = 1; i < size; i++, at += step)
+            add_slice(&y, at + step, at, &x, p->is_exclusive ? at : at + step, slice);
+    }
+    give(run, 0, y.type == TYPE_F32 ? y : with_type(run, &y, run->node->outputs[0]->type));
 }

@@ -11,14 +11,11 @@ struct stretch {
 
 /* Where output i lies in the input. It is in fp32, so that it rounds as in ONNX Runtime. */
 static float source_of(const struct stretch *s, size_t i) {
-    float place = (float)i, last = (float)(s->from - 1);
-    if (s->parameters->mapping == ASYMMETRIC)
-        place /= s->scale;
-    else if (s->parameters->mapping == ALIGN_CORNERS)
-        place = s->to > 1 ? place * last / (float)(s->to - 1) : 0;
-    else if (s->to > 1 || s->parameters->mapping != PYTORCH_HALF_PIXEL)
-        place = (place + 0.5F) / s->scale - 0.5F;
-    return fminf(fmaxf(place, 0), last);
+    float place = (float)i;
+    if (s->parameters->mapping == ASYMMETRIC) return place / s->scale;
+    if (s->parameters->mapping == ALIGN_CORNERS)
+        return s->to > 1 ? place * (float)(s->from - 1) / (float)(s->to - 1) : 0;
+    return s->to > 1 || s->parameters->mapping != PYTORCH_HALF_PIXEL ? (place + 0.5F) / s->scale - 0.5F : 0;
 }
 
 static float nearest(const struct stretch *s, float place) {
@@ -33,7 +30,7 @@ static float nearest(const struct stretch *s, float place) {
 }
 
 static size_t index_within(float place, size_t size) {
-    return (size_t)place < size ? (size_t)place : size - 1;
+    return place <= 0 ? 0 : place < (float)size ? (size_t)place : size - 1;
 }
 
 static struct tensor resize_to_nearest(struct run *run, const struct tensor *x, const struct stretch *s) {
@@ -42,45 +39,88 @@ static struct tensor resize_to_nearest(struct run *run, const struct tensor *x, 
     return gathered(run, x, s->axis, sources, s->to);
 }
 
-/* Each slice of the result mixes two of the input's. */
-struct blend {
-    size_t below, above;
-    float weight; /* of the one above */
+/* ---- Interpolation: each slice of the result mixes a few neighbouring ones of the input ---- */
+
+struct tap {
+    size_t source;
+    float weight;
 };
+
+static float weight_at(const struct resize_parameters *p, float distance) {
+    float a = p->cubic_coefficient;
+    if (p->mode == LINEAR) return fmaxf(1 - distance, 0);
+    if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+    return distance < 2 ? ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a : 0;
+}
+
+/* Antialiasing widens the filter by as much as the image shrinks. */
+static float sharpness(const struct stretch *s) {
+    return s->parameters->antialiases ? fminf(s->scale, 1) : 1;
+}
+
+static size_t reach_of(const struct stretch *s) {
+    return (size_t)ceilf((s->parameters->mode == CUBIC ? 2.0F : 1.0F) / sharpness(s));
+}
+
+/* Output i has twice the reach of them. Those beyond an edge read the edge, or are excluded. */
+static void find_taps(const struct stretch *s, size_t i, struct tap *taps) {
+    size_t reach = reach_of(s);
+    float place = source_of(s, i), first = floorf(place) - (float)(reach - 1), total = 0;
+    for (size_t t = 0; t < 2 * reach; t++) {
+        float source = first + (float)t;
+        bool is_excluded = s->parameters->excludes_outside && (source < 0 || source >= (float)s->from);
+        taps[t] =
+            (struct tap){index_within(source, s->from),
+                         is_excluded ? 0 : weight_at(s->parameters, fabsf(source - place) * sharpness(s))};
+        total += taps[t].weight;
+    }
+    for (size_t t = 0; t < 2 * reach; t++) taps[t].weight /= total;
+}
 
 struct blending {
     const float *x;
     float *y;
-    const struct blend *blends;
-    size_t from, to, slice;
+    const struct tap *taps;
+    size_t from, to, slice, tap_count;
 };
+
+static inline void blend_two(float *restrict y, const float *x, const struct tap *taps, size_t slice,
+                             bool adds) {
+    const float *first = x + taps[0].source * slice, *second = x + taps[1].source * slice;
+    for (size_t i = 0; i < slice; i++) {
+        float mix = first[i] * taps[0].weight + second[i] * taps[1].weight;
+        y[i] = adds ? y[i] + mix : mix;
+    }
+}
 
 static void blend_slices(const void *argument, size_t first, size_t end) {
     const struct blending *b = argument;
     size_t slice = b->slice, place = first % b->to;
     const float *source = b->x + first / b->to * b->from * slice;
-    for (float *restrict y = b->y + first * slice; first < end; first++, y += slice) {
-        struct blend blend = b->blends[place];
-        const float *below = source + blend.below * slice, *above = source + blend.above * slice;
-        for (size_t i = 0; i < slice; i++) y[i] = below[i] * (1 - blend.weight) + above[i] * blend.weight;
+    for (float *y = b->y + first * slice; first < end; first++, y += slice) {
+        const struct tap *taps = b->taps + place * b->tap_count;
+        blend_two(y, source, taps, slice, false);
+        for (size_t t = 2; t < b->tap_count; t += 2) blend_two(y, source, taps + t, slice, true);
         if (++place < b->to) continue;
         place = 0;
         source += b->from * slice;
     }
 }
 
-static struct tensor resize_linearly(struct run *run, const struct tensor *given, const struct stretch *s) {
+/* The last stretch of one of the graph's outputs writes it. So the layout changes while the image is small.
+ */
+static struct tensor interpolate(struct run *run, const struct tensor *given, const struct stretch *s,
+                                 bool is_last) {
     struct shape shape = given->shape;
     shape.dims[s->axis] = s->to;
     if (count_of(&shape) == 0) return temporary(run, TYPE_F32, shape, NULL);
-    struct blend *blends = scratch(run, s->to, sizeof *blends);
-    for (size_t i = 0; i < s->to; i++) {
-        float place = source_of(s, i), below = floorf(place);
-        blends[i] =
-            (struct blend){index_within(below, s->from), index_within(below + 1, s->from), place - below};
-    }
-    struct tensor x = without_gaps(run, given, TYPE_F32), y = temporary(run, TYPE_F32, shape, &x);
-    struct blending blending = {x.data, y.data, blends, s->from, s->to, (size_t)y.strides[s->axis]};
+    size_t tap_count = 2 * reach_of(s);
+    struct tap *taps = scratch(run, count_of(&SHAPE(s->to, tap_count)), sizeof *taps);
+    for (size_t i = 0; i < s->to; i++) find_taps(s, i, taps + i * tap_count);
+    bool delivers = is_last && run->node->outputs[0]->is_output && result_type(run, 0, &shape) == TYPE_F32;
+    struct tensor x = (delivers ? dense : without_gaps)(run, given, TYPE_F32);
+    struct tensor y = delivers ? new_result(run, 0, shape, NULL) : temporary(run, TYPE_F32, shape, &x);
+    struct blending blending = {x.data, y.data, taps, s->from, s->to, (size_t)y.strides[s->axis], tap_count};
     share_out(run, count_of(&shape) / blending.slice, bytes_of(&y), blend_slices, &blending);
     return y;
 }
@@ -110,9 +150,13 @@ void run_resize(struct run *run) {
         read_stretch(&stretches[i], list, i);
         changes_shape |= stretches[i].to != stretches[i].from;
     }
+    size_t last = 0;
+    while (last < count && stretches[last].scale == 1) last++;
     for (size_t i = count; changes_shape && i-- > 0;) {
         const struct stretch *s = &stretches[i];
-        if (s->scale != 1) x = (s->parameters->is_linear ? resize_linearly : resize_to_nearest)(run, &x, s);
+        if (s->scale == 1) continue;
+        x = s->parameters->mode == NEAREST ? resize_to_nearest(run, &x, s)
+                                           : interpolate(run, &x, s, i == last);
     }
     give(run, 0, x);
 }

@@ -119,6 +119,7 @@ void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, co
         .residual_ld = (size_t)added.strides[0],
         .activation = activation,
         .output = output->data,
+        .output_ld = (size_t)as_rows(run, output, 3, output->type).strides[0],
         .output_type = to_halfk(output->type),
     };
     halfk_status status = halfk_convolve(&args, run->pool);

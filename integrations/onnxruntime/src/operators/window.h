@@ -23,7 +23,8 @@ typedef halfk_conv *conv_maker(const struct node *node, const struct tensor *fil
                                const struct tensor *bias, halfk_precision precision);
 halfk_conv *make_from_weights(conv_maker *make, const struct packed *packed, halfk_precision precision);
 unsigned request_conv(struct node *node, struct weights *weights, packer *pack);
-/* With the node's packed weights, or else with what `make` makes of this run's. */
+/* With the node's packed weights, or else with what `make` makes of this run's. The output's pixels are
+ * evenly spaced. */
 void convolve(struct run *run, conv_maker *make, const struct tensor *pixels, const struct tensor *residual,
               halfk_activation activation, const struct tensor *output);
 

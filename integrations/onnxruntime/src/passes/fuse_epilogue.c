@@ -34,18 +34,24 @@ static void join(struct graph *graph, struct node *node, struct producer produce
     set_input(graph, node, MATMUL_SHAPE, producer.reshape->inputs[1]);
 }
 
+static bool takes_activation(const struct node *node) {
+    return node && !is_finished(node) &&
+           (node->op == OP_ELEMENTWISE || node->op == OP_MATMUL || node->op == OP_CONV ||
+            node->op == OP_CONV_TRANSPOSE || node->op == OP_GROUP_NORM || node->op == OP_BATCH_NORM);
+}
+
+/* It does not matter how the elements are arranged on the way. */
 static void fuse_activation_into(struct graph *graph, struct node *node) {
     struct producer producer = producer_of(node, node->inputs[0]);
-    if (!producer.node || is_finished(producer.node)) return;
-    switch (producer.node->op) {
-    case OP_ELEMENTWISE:
-    case OP_MATMUL:
-    case OP_CONV:
-    case OP_CONV_TRANSPOSE:
-    case OP_GROUP_NORM:
-    case OP_BATCH_NORM: join(graph, node, producer); break;
-    default: break;
+    if (takes_activation(producer.node)) {
+        join(graph, node, producer);
+        return;
     }
+    struct node *source = sole_source(node->inputs[0]);
+    while (source && is_rearrangement(source)) source = sole_source(source->inputs[0]);
+    if (!takes_activation(source) || !holds_floats(source->outputs[0])) return;
+    halfk_activation activation = node->activation;
+    hand_over(graph, node, node->inputs[0], source)->activation = activation;
 }
 
 static bool fuse_addend(struct graph *graph, struct node *node, size_t operand) {
@@ -62,6 +68,41 @@ static bool fuse_addend(struct graph *graph, struct node *node, size_t operand) 
         node->parameters.matmul.beta = 1;
     }
     set_input(graph, node, role, addend);
+    return true;
+}
+
+static struct node *add_step_before(struct graph *graph, struct node *node, const char *label, enum op op,
+                                    union parameters parameters, struct value *first, struct value *second) {
+    struct node *step = add_node(graph, node, node->name, label);
+    struct value *result = add_value(graph, "", node->outputs[0]->type);
+    rewrite(graph, step, label, op, parameters, (struct value *[]){first, second}, 2);
+    set_outputs(graph, step, &result, 1);
+    return step;
+}
+
+/* transpose(product) + addend is transpose(product + untransposed addend), and transposes move no data. */
+static bool fuse_addend_across_transpose(struct graph *graph, struct node *node, size_t operand) {
+    const struct node *transpose = sole_source(node->inputs[operand]);
+    struct value *addend = node->inputs[!operand], *order = transpose ? input_of(transpose, 1) : NULL;
+    if (!order || transpose->op != OP_TRANSPOSE || node->inputs[operand]->is_kept ||
+        addend->rank != order->dims[0])
+        return false;
+    const struct node *product = sole_source(transpose->inputs[0]);
+    if (!product || product->op != OP_MATMUL || is_finished(product) || product->input_count > MATMUL_SHAPE)
+        return false;
+    int64_t inverse[MAX_RANK] = {0};
+    for (int axis = 0; axis < addend->rank; axis++)
+        inverse[resolve_axis(integer_at(&order->constant->tensor, (size_t)axis), (size_t)addend->rank)] =
+            axis;
+    struct value *back = add_constant(graph, contiguous(inverse, TYPE_I64, SHAPE((size_t)addend->rank)));
+    addend = add_step_before(graph, node, "Transpose", OP_TRANSPOSE, (union parameters){0}, addend, back)
+                 ->outputs[0];
+    struct node *sum = add_step_before(graph, node, node->label, OP_ELEMENTWISE, node->parameters,
+                                       transpose->inputs[0], addend);
+    sum->activation = node->activation;
+    fuse_addend(graph, sum, 0);
+    rewrite(graph, node, "Transpose", OP_TRANSPOSE, (union parameters){0},
+            (struct value *[]){sum->outputs[0], order}, 2);
     return true;
 }
 
@@ -82,7 +123,9 @@ void fuse_epilogue(struct graph *graph, struct node *node) {
     if (is_activation(node)) {
         fuse_activation_into(graph, node);
     } else if (node->parameters.operation == HALFK_ADD && node->input_count == 2) {
-        if (!fuse_addend(graph, node, 1)) fuse_addend(graph, node, 0);
+        if (!fuse_addend(graph, node, 1) && !fuse_addend(graph, node, 0) &&
+            !fuse_addend_across_transpose(graph, node, 1))
+            fuse_addend_across_transpose(graph, node, 0);
     } else if (applies(node, HALFK_MULTIPLY)) {
         if (!fuse_gate(graph, node, 1)) fuse_gate(graph, node, 0);
     }

@@ -1,6 +1,7 @@
 /* Norms that a model writes as arithmetic. An RMS norm is found first. Centring its input makes it a layer
  * norm, and a gain and a bias may then join either. */
 #include <math.h>
+#include <string.h>
 
 #include "passes/match.h"
 
@@ -92,4 +93,51 @@ void fuse_gain_and_bias(struct graph *graph, struct node *node) {
         return;
     absorb(graph, node, norm, norm->label);
     set_input(graph, node, role, weights);
+}
+
+/* ---- A group norm, as an instance norm between two reshapes ---- */
+
+static bool is_shape_of(const struct value *sizes, const struct value *x) {
+    const struct node *shape = made_by(sizes, OP_SHAPE);
+    if (shape)
+        return shape->inputs[0] == x && shape->parameters.shape.start == 0 &&
+               shape->parameters.shape.end >= x->rank;
+    if (!is_constant(sizes) || declared_count(sizes) != x->rank) return false;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->dims[axis] < 1 || integer_at(&sizes->constant->tensor, (size_t)axis) != x->dims[axis])
+            return false;
+    return true;
+}
+
+/* The G of a Reshape to [0, G, -1] that cuts between channels, or else 0. */
+static int64_t groups_made_by(const struct node *reshape) {
+    if (!reshape || reshape->parameters.reshape.allows_zero) return 0;
+    const struct value *x = reshape->inputs[0], *sizes = reshape->inputs[1];
+    if (x->rank < 2 || x->dims[1] < 1 || !is_constant(sizes) || declared_count(sizes) != 3) return 0;
+    const struct tensor *t = &sizes->constant->tensor;
+    int64_t groups = integer_at(t, 1);
+    return integer_at(t, 0) == 0 && integer_at(t, 2) == -1 && groups > 0 && x->dims[1] % groups == 0 ? groups
+                                                                                                     : 0;
+}
+
+void fuse_group_norm(struct graph *graph, struct node *node) {
+    const struct node *norm = node->op == OP_RESHAPE ? made_by(node->inputs[0], OP_GROUP_NORM) : NULL;
+    const struct node *grouping =
+        norm && !norm->parameters.norm.groups ? made_by(norm->inputs[0], OP_RESHAPE) : NULL;
+    int64_t groups = groups_made_by(grouping);
+    if (!groups || !is_shape_of(node->inputs[1], grouping->inputs[0])) return;
+    struct value *inputs[3] = {grouping->inputs[0]};
+    size_t channels = (size_t)inputs[0]->dims[1];
+    for (size_t i = 1; i < LENGTH(inputs); i++) {
+        if (!is_constant(input_of(norm, i)) || declared_count(norm->inputs[i]) != groups) return;
+        float *numbers;
+        inputs[i] = add_list(graph, channels, &numbers);
+        for (size_t c = 0; c < channels; c++)
+            numbers[c] = float_at(&norm->inputs[i]->constant->tensor, c / (channels / (size_t)groups));
+    }
+    union parameters parameters = norm->parameters;
+    parameters.norm.groups = groups;
+    rewrite(graph, node, "halfk.GroupNorm", OP_GROUP_NORM, parameters, inputs, LENGTH(inputs));
+    node->outputs[0]->rank = inputs[0]->rank;
+    memcpy(node->outputs[0]->dims, inputs[0]->dims, sizeof inputs[0]->dims);
 }

@@ -46,6 +46,11 @@ bool swaps_last_axes(const struct node *node) {
     return rank >= 2;
 }
 
+bool is_rearrangement(const struct node *node) {
+    return node->op == OP_IDENTITY || node->op == OP_RESHAPE || node->op == OP_FLATTEN ||
+           node->op == OP_SQUEEZE || node->op == OP_UNSQUEEZE || node->op == OP_TRANSPOSE;
+}
+
 /* A part that is not recorded only makes are_private() false, or keeps its own readers. */
 void add_part(struct parts *parts, const struct node *node) {
     for (size_t i = 0; i < parts->count; i++)
@@ -82,4 +87,16 @@ void rewrite(struct graph *graph, struct node *node, const char *label, enum op 
 void absorb(struct graph *graph, struct node *node, const struct node *earlier, const char *label) {
     rewrite(graph, node, label, earlier->op, earlier->parameters, earlier->inputs, earlier->input_count);
     node->activation = earlier->activation;
+}
+
+struct node *hand_over(struct graph *graph, struct node *node, struct value *x, struct node *earlier) {
+    const char *label = format_string(graph->arena, "%s+%s", earlier->label, node->label);
+    if (x->producer == earlier) {
+        absorb(graph, node, earlier, label);
+        return node;
+    }
+    rewrite(graph, node, "Identity", OP_IDENTITY, (union parameters){0}, &x, 1);
+    earlier->label = label;
+    earlier->is_fused = true;
+    return earlier;
 }

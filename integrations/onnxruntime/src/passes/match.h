@@ -22,6 +22,9 @@ bool read_integer(const struct value *value, int64_t *integer);
 /* Whether the node is a Transpose that exchanges only the last two axes. */
 bool swaps_last_axes(const struct node *node);
 
+/* Whether the node gives each element of its first input once, and nothing else. */
+bool is_rearrangement(const struct node *node);
+
 /* The nodes of a pattern, apart from its last. */
 enum { MAX_PARTS = 32 };
 struct parts {
@@ -38,5 +41,8 @@ void rewrite(struct graph *graph, struct node *node, const char *label, enum op 
              union parameters parameters, struct value *const *inputs, size_t input_count);
 /* Makes the node a copy of an earlier one, for the caller to add the node's own work to. */
 void absorb(struct graph *graph, struct node *node, const struct node *earlier, const char *label);
+/* For a node whose input x is an earlier one's result, or a rearrangement of it that nothing else reads.
+ * Returns a node that does the earlier one's work, for the caller to add the node's own to. */
+struct node *hand_over(struct graph *graph, struct node *node, struct value *x, struct node *earlier);
 
 #endif

@@ -8,14 +8,18 @@
 /* Says each thing in one way. It comes before the other passes that rewrite. */
 void simplify(struct graph *graph);
 
-/* The filters that it makes are in `scratch`, and must be packed before that is freed. */
-void fold_scales(struct graph *graph, struct arena *scratch);
+/* The weights that it makes may be beyond fp16's range, so it is for normwise precision. */
+void fold_scales(struct graph *graph);
 
 /* Fuses. The results of the graph stay the same, but for rounding. */
 void fuse(struct graph *graph);
 
 /* Gives each value of floats its storage. */
 void choose_types(struct graph *graph, const struct options *options);
+
+/* These two follow choose_types(). */
+void join_projections(struct graph *graph);
+void place_parts_in_wholes(struct graph *graph);
 
 /* Whether each table that a Gather reads may be held in 16 bits, by the table's id. */
 bool *find_compact_tables(const struct graph *graph);
@@ -41,7 +45,7 @@ void mark_kept_values(struct graph *graph);
  * them. */
 typedef void fusion(struct graph *graph, struct node *node);
 
-fusion fuse_rms_norm, fuse_centering, fuse_gain_and_bias, fuse_attention, fuse_rotary, fuse_activation,
-    fuse_epilogue;
+fusion fuse_group_norm, fuse_rms_norm, fuse_centering, fuse_gain_and_bias, fuse_attention, fuse_rotary,
+    fuse_activation, fuse_epilogue;
 
 #endif

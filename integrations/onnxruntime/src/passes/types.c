@@ -128,7 +128,7 @@ static bool is_exact_in_f16(const struct tensor *t) {
 
 static bool only_selects(const struct node *node) {
     if (node->op == OP_POOL) return node->parameters.window.is_max;
-    if (node->op == OP_RESIZE) return !node->parameters.resize.is_linear;
+    if (node->op == OP_RESIZE) return node->parameters.resize.mode == NEAREST;
     return has_trait(node->op, MOVES) || (is_activation(node) && node->activation.kind == HALFK_RELU);
 }
 

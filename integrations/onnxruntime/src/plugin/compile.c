@@ -78,7 +78,7 @@ static void compile(void *argument) {
     struct session *session = &c->provider->session;
     struct graph *graphs = NEW(&session->arena, struct graph, c->count);
     for (size_t i = 0; i < c->count; i++) import_partition(c, i, &graphs[i]);
-    const struct plan *plans = make_plans(session, graphs, c->count, &c->scratch);
+    const struct plan *plans = make_plans(session, graphs, c->count);
     struct compiled_partition *partitions = NEW(&session->arena, struct compiled_partition, c->count);
     for (size_t i = 0; i < c->count; i++) {
         partitions[i] = (struct compiled_partition){

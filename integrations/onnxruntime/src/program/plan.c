@@ -37,6 +37,9 @@ static void list_steps(struct plan *plan) {
     }
 }
 
+/* The others are in their slots before their nodes run. */
+static bool shares_slot(const struct value *value) { return !value->is_kept && !value->has_parts; }
+
 /* A slot serves one value after another, so that a run touches few. */
 static void assign_slots(struct plan *plan) {
     const struct graph *graph = plan->graph;
@@ -46,10 +49,10 @@ static void assign_slots(struct plan *plan) {
         for (size_t i = 0; i < step->node->output_count; i++) {
             struct value *value = step->node->outputs[i];
             if (value)
-                value->slot = spare_count && !value->is_kept ? spare[--spare_count] : plan->slot_count++;
+                value->slot = spare_count && shares_slot(value) ? spare[--spare_count] : plan->slot_count++;
         }
         for (const struct expiry *expiry = step->expiries; expiry; expiry = expiry->next)
-            if (!expiry->value->is_kept) spare[spare_count++] = expiry->value->slot;
+            if (shares_slot(expiry->value)) spare[spare_count++] = expiry->value->slot;
     }
 }
 
@@ -87,16 +90,18 @@ static void adopt_constants(struct graph *graph, struct weights *weights, const 
 
 /* ---- Plans ---- */
 
-struct plan *make_plans(struct session *session, struct graph *graphs, size_t count, struct arena *scratch) {
+struct plan *make_plans(struct session *session, struct graph *graphs, size_t count) {
     struct plan *plans = NEW(&session->arena, struct plan, count);
     size_t **needed = NEW(&session->arena, size_t *, count);
     for (size_t i = 0; i < count; i++) {
         FOR_EACH_NODE (node, &graphs[i])
             if (node->op == OP_UNKNOWN) fail("%s \"%s\": %s", node->label, node->name, node->refusal);
         simplify(&graphs[i]);
-        fold_scales(&graphs[i], scratch);
+        if (session->options.precision == HALFK_NORMWISE) fold_scales(&graphs[i]);
         fuse(&graphs[i]);
         choose_types(&graphs[i], &session->options);
+        join_projections(&graphs[i]);
+        place_parts_in_wholes(&graphs[i]);
         plans[i] = (struct plan){session, session->plan_count++, .graph = &graphs[i]};
         list_steps(&plans[i]);
         assign_slots(&plans[i]);

@@ -27,7 +27,7 @@ struct plan {
 
 /* The graphs are in the session's arena, and hold no OP_UNKNOWN. Afterwards they refer only to the session's
  * own copies of their constants. */
-struct plan *make_plans(struct session *session, struct graph *graphs, size_t count, struct arena *scratch);
+struct plan *make_plans(struct session *session, struct graph *graphs, size_t count);
 
 void log_plan(const struct plan *plan, const struct logger *logger);
 

@@ -172,7 +172,7 @@ static void write_log(const void *context, enum log_level level, const char *lin
 
 static void plan_model(void *argument) {
     struct model *model = argument;
-    model->plan = make_plans(&model->session, &model->graph, 1, model->graph.arena);
+    model->plan = make_plans(&model->session, &model->graph, 1);
 }
 
 const char *run_model(struct model *model) {
