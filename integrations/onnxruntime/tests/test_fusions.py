@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from harness import check, normal
+from harness import check, normal, weights
 
 NUMBERS = {
     "zero": 0.0, "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0,
@@ -18,14 +18,14 @@ NUMBERS = {
 
 def check_product(nodes, floats):
     inputs = {"a": normal(2, 5, 24), "a2": normal(10, 24), "r": normal(2, 5, 40), "row": normal(1, 5, 40)}
-    weights = {
+    constants = {
         "w": normal(24, 40, scale=0.3),
         "wt": normal(40, 24, scale=0.3),
         "b": normal(40),
         "b2": normal(2, 20),
     }
     shapes = {"rows": [2, 5, 40], "heads": [10, 2, 20]}
-    return check(nodes, inputs, NUMBERS | weights | shapes, opset=20, floats=floats)
+    return check(nodes, inputs, NUMBERS | constants | shapes, opset=20, floats=floats)
 
 
 @pytest.mark.parametrize(
@@ -126,11 +126,11 @@ CENTERED = """m = ReduceMean(x, {0})  d = Sub(x, m)  q = Mul(d, d)  v = ReduceMe
 
 
 def check_norm(nodes, floats=np.float32, scale=1):
-    weights = {"g": normal(48), "b": normal(48), "g1": normal(5, 1), "g2": normal(5, 48)}
+    constants = {"g": normal(48), "b": normal(48), "g1": normal(5, 1), "g2": normal(5, 48)}
     return check(
         nodes,
         {"x": normal(2, 5, 48, scale=scale), "other": normal(2, 5, 48)},
-        NUMBERS | weights,
+        NUMBERS | constants,
         floats=floats,
     )
 
@@ -310,3 +310,34 @@ def test_rotary(halves, table, repeated, unfused, floats):
     cos, sin = (np.concatenate([t, t if repeated else -t], -1) for t in (normal(*table), normal(*table)))
     outcome = check(nodes, {"x": normal(2, 3, 5, 16), "cos": cos, "sin": sin}, floats=floats)
     assert (outcome.placement.taken, outcome.unfused) == ({"Split": 1, "halfk.Rotary": 1}, unfused)
+
+
+@pytest.mark.parametrize(
+    ("projections", "steps"),
+    [
+        (
+            "p = MatMul(x, w)  q = Add(p, b)  k = MatMul(x, w2)  u = MatMul(x, wv)  v = Add(u, bv)",
+            "halfk.JoinedMatMul Split",
+        ),
+        (
+            "q = Gemm<transB = 1>(x, w, b)  k = Gemm<transB = 1>(x, w2)  v = Gemm(x, wv, bv)",
+            "halfk.JoinedMatMul Split Gemm",
+        ),
+        ("q = MatMul(other, w)  k = MatMul(x, w2)  v = MatMul(x, wv)", "halfk.JoinedMatMul Split MatMul"),
+        (
+            "p = MatMul(x, w)  q = Relu(p)  k = MatMul(other, w2)  v = MatMul(x, wv)",
+            "MatMul+Relu MatMul MatMul",
+        ),
+    ],
+)
+def test_projections_of_one_input_are_joined(projections, steps, floats):
+    nodes = f"{projections}  kt = Transpose<perm = [1, 0]>(k)  s = MatMul(q, kt)  a = Softmax(s)  y = MatMul(a, v)"
+    numbers = {
+        "w": weights(48, 48, gain=0.3),
+        "w2": weights(48, 48, gain=0.3),
+        "wv": weights(48, 20),
+        "b": normal(48),
+        "bv": normal(20),
+    }
+    outcome = check(nodes, {"x": normal(9, 48), "other": normal(9, 48)}, numbers, floats=floats)
+    outcome.assert_steps(f"{steps} halfk.Attention", aside="Transpose")

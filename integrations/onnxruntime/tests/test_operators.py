@@ -226,3 +226,20 @@ def test_causal_attention_without_a_past_starts_at_the_first_key():
     )
     outcome.assert_steps("Attention")
     assert_close(outcome.outputs, [np.float32([[[[1], [1.5]]]])])
+
+
+@pytest.mark.parametrize("antialias", [0, 1])
+@pytest.mark.parametrize("size", [[5, 7], [16, 16], [37, 50]])
+@pytest.mark.parametrize(
+    "mode", ['"linear"', '"cubic"', '"cubic", cubic_coeff_a = -0.5, exclude_outside = 1']
+)
+def test_interpolation(mode, size, antialias):
+    nodes = f"y = Resize<mode = {mode}, antialias = {antialias}>(x, , , sizes)"
+    check(nodes, {"x": normal(2, 3, 23, 21)}, {"sizes": [2, 3, *size]}).assert_steps("Resize")
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(("operator", "opset"), [("Upsample", 9), ("Resize", 10)])
+def test_old_upsampling(operator, opset, mode):
+    nodes = f'y = {operator}<mode = "{mode}">(x, scales)'
+    check(nodes, {"x": normal(2, 3, 5, 7)}, {"scales": [1.0, 1.0, 2.0, 1.7]}, opset).assert_steps(operator)

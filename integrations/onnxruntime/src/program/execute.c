@@ -5,7 +5,7 @@
 #include "base/system.h"
 #include "compute/look.h"
 #include "operators/operators.h"
-#include "program/plan.h"
+#include "program/bands.h"
 
 /* A plan keeps its values of constants and shapes up to this size. Later ones are computed in every run. */
 enum { MOST_KEPT_BYTES = 64 << 20 };
@@ -87,30 +87,48 @@ static void expire(struct execution *e, const struct value *value) {
         empty_slot(&e->run, slot);
 }
 
-static void run_step(struct execution *e, const struct step *step) {
+static void expire_after(struct execution *e, const struct step *step) {
+    for (const struct expiry *expiry = step->expiries; expiry; expiry = expiry->next)
+        expire(e, expiry->value);
+}
+
+/* Runs the step, and perhaps some that follow it. Returns how many. */
+static size_t run_steps(struct execution *e, const struct step *step) {
     struct run *run = &e->run;
     if (run->caller->is_cancelled && *run->caller->is_cancelled) {
         blame(NULL, NULL);
         fail("the run ends, as its terminate flag is set");
     }
+    struct tensor result;
+    size_t banded = run_in_bands(run, step, e->plan->steps + e->plan->step_count, run_node, &result);
+    if (banded) {
+        for (size_t i = 0; i < banded; i++) expire_after(e, step + i);
+        set_result(run, 0, &result);
+        release_buffer(run->workspace, result.buffer);
+        log_line(&run->caller->logger, LOG_VERBOSE, "halfk banded %zu steps, to \"%.200s\"", banded,
+                 run->node->name);
+        return banded;
+    }
     run->node = step->node;
     run->dying_inputs = step->dying_inputs;
     (step->node->outputs[0]->is_kept ? update_kept_node : run_node)(run);
     end_step(run->workspace);
-    for (const struct expiry *expiry = step->expiries; expiry; expiry = expiry->next)
-        expire(e, expiry->value);
+    expire_after(e, step);
+    return 1;
 }
 
+/* Of steps that ran together. */
 struct timing {
+    const struct node *last;
     double microseconds;
     struct shape operands[2], result;
 };
 
-static void log_timing(const struct run *run, const struct node *node, const struct timing *timing) {
+static void log_timing(const struct run *run, const struct timing *timing) {
     log_line(&run->caller->logger, LOG_VERBOSE,
              "halfk spent %.2f us on %.200s \"%.200s\", making %s of %s %s", timing->microseconds,
-             node->label, node->name, text_of(&timing->result).text, text_of(&timing->operands[0]).text,
-             text_of(&timing->operands[1]).text);
+             timing->last->label, timing->last->name, text_of(&timing->result).text,
+             text_of(&timing->operands[0]).text, text_of(&timing->operands[1]).text);
 }
 
 /* The log is written afterwards, so that it does not disturb the times. */
@@ -118,17 +136,17 @@ static void run_timed_steps(struct execution *e) {
     const struct plan *plan = e->plan;
     struct run *run = &e->run;
     struct buffer *buffer = take_buffer(run->workspace, plan->step_count * sizeof(struct timing));
-    struct timing *timings = buffer->data;
+    struct timing *timings = buffer->data, *timing = timings;
     hold_buffer(buffer);
-    for (size_t i = 0; i < plan->step_count; i++) {
-        const struct node *node = plan->steps[i].node;
-        for (size_t j = 0; j < 2; j++) timings[i].operands[j] = tensor_of(run, input_of(node, j))->shape;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; timing++) {
+        for (size_t i = 0; i < 2; i++) timing->operands[i] = tensor_of(run, input_of(step->node, i))->shape;
         int64_t start = nanoseconds();
-        run_step(e, &plan->steps[i]);
-        timings[i].microseconds = (double)(nanoseconds() - start) / 1e3;
-        timings[i].result = tensor_of(run, node->outputs[0])->shape;
+        step += run_steps(e, step);
+        timing->microseconds = (double)(nanoseconds() - start) / 1e3;
+        timing->last = run->node;
+        timing->result = tensor_of(run, run->node->outputs[0])->shape;
     }
-    for (size_t i = 0; i < plan->step_count; i++) log_timing(run, plan->steps[i].node, &timings[i]);
+    for (; timings < timing; timings++) log_timing(run, timings);
     release_buffer(run->workspace, buffer);
 }
 
@@ -189,7 +207,7 @@ static void execute(void *argument) {
     if (run->caller->logger.level >= LOG_VERBOSE)
         run_timed_steps(e);
     else
-        for (size_t i = 0; i < e->plan->step_count; i++) run_step(e, &e->plan->steps[i]);
+        for (size_t i = 0; i < e->plan->step_count;) i += run_steps(e, &e->plan->steps[i]);
     deliver_outputs(e);
 }
 

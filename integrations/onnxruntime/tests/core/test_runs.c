@@ -162,6 +162,39 @@ static void an_output_may_be_bound_to_an_input(void **state) {
     free_model(model);
 }
 
+static void a_cache_that_its_output_is_bound_to_grows_in_place(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    struct tensor *past = given(model, "past", SHAPE(1, 5, 4), 1);
+    const struct tensor *added = given(model, "added", SHAPE(1, 2, 4), 1);
+    write_nodes(model, "y = Concat<axis 1>(past, added)");
+    float before[3 * 4];
+    memcpy(before, past->data, sizeof before);
+    past->shape.dims[1] = 3;
+    model->bound_outputs[0] = past->data;
+    assert_null(run_model(model));
+    assert_memory_equal(past->data, before, sizeof before);
+    assert_memory_equal((float *)past->data + LENGTH(before), added->data, bytes_of(added));
+    assert_null(model->session.idle->workspace.spare[1]); /* where a copy of its 80 bytes would have been */
+    free_model(model);
+}
+
+static void only_a_part_whose_readers_bear_gaps_is_written_into_its_concat(void **state) {
+    (void)state;
+    struct model *model = new_model();
+    given(model, "x", SHAPE(1, 4, 6, 6), 1);
+    weights(model, "filter", SHAPE(4, 4, 1, 1), 1);
+    write_nodes(model, "a = Conv(x, filter)  b = Conv(a, filter)  c = Conv(x, filter)  y2 = Softmax(c)"
+                       "  j = Concat<axis 1>(a, b, c)  y = Neg(j)");
+    struct value *parts[] = {value_named(model, "a"), value_named(model, "b"), value_named(model, "c")};
+    for (size_t i = 0; i < LENGTH(parts); i++) parts[i]->rank = 4, parts[i]->dims[1] = 4;
+    assert_null(run_model(model));
+    assert_ptr_equal(parts[1]->whole, value_named(model, "j"));
+    assert_int_equal(parts[1]->first_channel, 4);
+    assert_null(parts[2]->whole);
+    free_model(model);
+}
+
 static void a_failed_or_cancelled_run_says_why_and_the_next_goes_on(void **state) {
     (void)state;
     struct model *model = new_model();
@@ -189,6 +222,8 @@ int main(void) {
         cmocka_unit_test(values_of_shapes_are_kept_until_a_shape_changes),
         cmocka_unit_test(a_result_that_does_not_fit_fp16_is_computed_again),
         cmocka_unit_test(an_output_may_be_bound_to_an_input),
+        cmocka_unit_test(only_a_part_whose_readers_bear_gaps_is_written_into_its_concat),
+        cmocka_unit_test(a_cache_that_its_output_is_bound_to_grows_in_place),
         cmocka_unit_test(a_failed_or_cancelled_run_says_why_and_the_next_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
