@@ -331,7 +331,7 @@ def test_rotary(halves, table, repeated, unfused, floats):
     ],
 )
 def test_projections_of_one_input_are_joined(projections, steps, floats):
-    nodes = f"{projections}  kt = Transpose<perm = [1, 0]>(k)  s = MatMul(q, kt)  a = Softmax(s)  y = MatMul(a, v)"
+    nodes = f"{projections}  kt = Transpose(k)  s = MatMul(q, kt)  a = Softmax(s)  y = MatMul(a, v)"
     numbers = {
         "w": weights(48, 48, gain=0.3),
         "w2": weights(48, 48, gain=0.3),
