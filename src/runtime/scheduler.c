@@ -5,8 +5,11 @@
 #include "scratch.h"
 
 enum {
-    CYCLES_TO_WAKE_A_TASK = 24000, /* several times what a spinning pool takes to fork and join */
-    CYCLES_FOR_A_SHARE = 2000,     /* with `part`, the threads are running already */
+    /* A spinning pool forks and joins a few tasks in less time than this, and many in less than the next. */
+    CYCLES_FOR_ONE_OF_A_FEW = 10000,
+    CYCLES_FOR_ONE_OF_MANY = 24000,
+    A_FEW_TASKS = 4,
+    CYCLES_FOR_A_SHARE = 2000, /* with `part`, the threads are running already */
     MOST_TASKS = 512,
     STACK_SCRATCH = 8192
 };
@@ -22,7 +25,11 @@ halfk_status halfk_check_pool(const char *call, const halfk_threadpool *pool) {
 size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles) {
     if (!pool || pool->threads <= 1) return 1;
     size_t most = smaller(pool->threads, MOST_TASKS);
-    double paid = cycles * (runs_one_share(pool) ? 1.0 / CYCLES_FOR_A_SHARE : 1.0 / CYCLES_TO_WAKE_A_TASK);
+    double paid = cycles * (runs_one_share(pool) ? 1.0 / CYCLES_FOR_A_SHARE : 1.0 / CYCLES_FOR_ONE_OF_A_FEW);
+    if (!runs_one_share(pool) && paid > A_FEW_TASKS) {
+        paid = cycles * (1.0 / CYCLES_FOR_ONE_OF_MANY);
+        if (paid < A_FEW_TASKS) paid = A_FEW_TASKS;
+    }
     return paid >= (double)most ? most : larger((size_t)paid, 1);
 }
 
