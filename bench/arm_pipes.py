@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Simulates the GEMM loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
+"""Simulates the inner loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
 
 The model has no caches, so the figures say how well a loop is scheduled, and not how fast a layer runs.
-It fails if a loop spills, or if the digits' loops fall short of their gain over fp32.
+It fails if a loop spills, or if GEMM's digits fall short of their gain over fp32.
 """
 
 import argparse
@@ -62,6 +62,7 @@ HOT_LOOPS = [
     HotLoop("GEMM, FMLAL", "fmlal.c", r"fmlal2?\s", 4, "FMLAL"),
     HotLoop("GEMM, fp16", "fma.c", r"fmla\s+v\d+\.8h", 8),
     DIGITS,
+    HotLoop("Attention, digits", "digit_attention.c", r"smmla\s", 32, "I8MM", passes=4),
 ]
 
 

@@ -105,6 +105,32 @@ TEST(convolutions_take_sme_or_else_digits) {
     for (size_t side = 1; side <= 3; side++) expect_layer_to_run(kernel, side);
 }
 
+static bool attention_runs(const char *kernel, size_t queries, halfk_precision precision) {
+    enum { KEYS = 64, SIZE = 64 };
+    static halfk_f16 zeros[KEYS * SIZE], output[KEYS * SIZE];
+    const halfk_view view = {.data = zeros};
+    await_kernel(kernel);
+    expect_ok(halfk_attention(&(halfk_attention_args){1, 1, 1, queries, KEYS, SIZE, SIZE, view, view, view,
+                                                      .precision = precision, .output = output},
+                              NULL));
+    return !halfk_awaited_kernel;
+}
+
+TEST(attention_takes_sme_for_many_queries) {
+    need_kernel("outer_attention.sme");
+    expect(attention_runs("outer_attention.sme", 64, HALFK_ACCURATE), "it was not taken");
+    expect(!attention_runs("outer_attention.sme", 4, HALFK_ACCURATE), "it was taken for a few");
+}
+
+TEST(attention_takes_digits_where_they_gain) {
+    expect_ok(halfk_mask_features("sme"));
+    need_kernel("digit_attention.i8mm");
+    const bool gains = !halfk_target().tuning->half_rate_i8mm;
+    expect(attention_runs("digit_attention.i8mm", 64, HALFK_NORMWISE) == gains, "the choice is wrong");
+    expect(!attention_runs("digit_attention.i8mm", 64, HALFK_ACCURATE),
+           "they were taken in accurate precision");
+}
+
 TEST(digits_take_a_packed_b_at_any_m_and_another_only_with_many_rows) {
     expect_ok(halfk_mask_features("sme"));
     need_kernel("digit_gemm.i8mm");

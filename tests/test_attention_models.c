@@ -106,7 +106,8 @@ TEST(each_int16_method_runs_when_it_is_forced) {
         if (!strstr(name, "attention")) continue;
         expect_ok(halfk_force_kernel(name));
         double error = attention_error(attention_problem(floats_of(3, 128, 64)));
-        expect((error > 3e-5) == (strstr(name, "int16") != NULL), "%s errs by %g", name, error);
+        expect((error > 3e-5) == (strstr(name, "int16") || strstr(name, "digit")), "%s errs by %g", name,
+               error);
     }
 }
 

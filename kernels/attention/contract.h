@@ -204,7 +204,8 @@ extern const struct attention_stream_kernels BASE_KERNELS(attention_stream);
 extern const struct attention_method BASE_KERNELS(float_attention), halfk_amx_split_attention,
     halfk_avx512fp16_half_attention, halfk_neon_fp16_half_attention, halfk_avx512_vnni_crossed_int16_attention
     ,
-    halfk_avx512_vnni_int16_attention, halfk_avx_vnni_int16_attention, halfk_avx2_crossed_int16_attention;
+    halfk_avx512_vnni_int16_attention, halfk_avx_vnni_int16_attention, halfk_avx2_crossed_int16_attention,
+    halfk_i8mm_digit_attention, halfk_sme_outer_attention;
 extern const struct kernel_choice halfk_attention_choices[], halfk_attention_strip_choices[],
     halfk_attention_stream_choices[];
 

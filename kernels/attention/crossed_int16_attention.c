@@ -2,4 +2,6 @@
 #define METHOD crossed_int16_attention
 #define CROSSES true
 
+#include "pair_tile.h"
+
 #include "int16.h"

@@ -1,77 +1,17 @@
-/* Blocked attention in scaled int16, whose multiplier does two products in each lane. Either product of a
- * block falls back to FMA where rounding to integers would cost too much.
- *
- * The includer defines METHOD, and CROSSES: whether it also trades multiplications for additions, as
- * gemm/int16.h explains. */
+/* Blocked attention in scaled int16. Either product of a block falls back to FMA where rounding to integers
+ * would cost too much. The includer first defines METHOD, TILE_VECTORS SCALING its int16_scaling
+ *   recode_words(words, stride, depth, count)  rewrites that many columns of words, if its products need that
+ *   multiply_words(shape, factors, sums)       gives a tile's products of integers
+ *   costs_of(tuning) */
 #ifndef HALFK_ATTENTION_INT16_H
 #define HALFK_ATTENTION_INT16_H
 
 #include "int16_layout.h"
-#include "pairs.h"
-#include "simd/effort.h"
-
-enum { TILE_VECTORS = REGISTERS == 32 ? 4 : CROSSES ? 2 : 3 };
-
-#if LANES == 16
-#define SCALING halfk_avx512_vnni_int16_scaling
-#else
-#define SCALING halfk_avx2_int16_scaling
-#endif
-
-/* One factor is `columns`. The other has a word for each of the tile's rows and each two of the depth. */
-struct factors {
-    const float *words;
-    size_t row_stride, depth_stride;
-    const float *columns;
-    size_t depth;
-    const float *row_steps, *row_corrections, *column_corrections;
-};
-
-INLINE vpairs broadcast(const float *word) {
-    uint32_t bits;
-    __builtin_memcpy(&bits, word, sizeof bits);
-    return (vpairs){0} + bits;
-}
-
-/* Crossing two sums in three keeps the adders and the multipliers equally busy, where a multiplication adds
- * to its sum as well. Where that takes an adder too, they all cross. */
-INLINE bool is_crossed(const size_t sum) { return CROSSES && (REGISTERS == 16 || sum % 3 != 2); }
-
-/* `words` rows of words, from the `first`. Crossing takes two. */
-INLINE void add_words(const struct tile_shape shape, const struct factors *f, const size_t first,
-                      const size_t words, vpairs *sums) {
-    vpairs a[2], b[MOST_TILE_VECTORS][2];
-    UNROLLED (v, shape.vectors)
-        UNROLLED (w, words) b[v][w] = (vpairs)load_f32(f->columns + (first + w) * STRIP_STRIDE + v * LANES);
-    UNROLLED (r, shape.rows) {
-        UNROLLED (w, words) a[w] = broadcast(f->words + r * f->row_stride + (first + w) * f->depth_stride);
-        UNROLLED (v, shape.vectors) {
-            const size_t i = r * shape.vectors + v;
-            if (is_crossed(i))
-                sums[i] = add_pair_products(sums[i], (vpairs)((vushort)a[0] + (vushort)b[v][1]),
-                                            (vpairs)((vushort)a[1] + (vushort)b[v][0]));
-            else
-                UNROLLED (w, words) sums[i] = add_pair_products(sums[i], a[w], b[v][w]);
-        }
-    }
-}
 
 /* The products still lack their columns' steps. */
 INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloat *products) {
     vpairs sums[MOST_TILE_ROWS * MOST_TILE_VECTORS];
-    HIDE(f.column_corrections);
-    UNROLLED (i, shape.rows * shape.vectors)
-        sums[i] = !is_crossed(i) ? (vpairs){0}
-                                 : broadcast(f.row_corrections + i / shape.vectors) +
-                                       (vpairs)load_f32(f.column_corrections + i % shape.vectors * LANES);
-    const float *end = f.columns + (f.depth + 1) / 2 * STRIP_STRIDE;
-    ROLLED do {
-        UNROLLED_BY (first, 2, CROSSES ? 2 : 1) add_words(shape, &f, first, CROSSES ? 2 : 1, sums);
-        f.words += 2 * f.depth_stride;
-        f.columns += 2 * STRIP_STRIDE;
-        HIDE(f.words);
-    }
-    while (f.columns < end);
+    multiply_words(shape, f, sums);
     UNROLLED (i, shape.rows * shape.vectors)
         products[i] = __builtin_convertvector((vint)sums[i], vfloat) * f.row_steps[i / shape.vectors];
 }
@@ -79,9 +19,7 @@ INLINE void multiply_tile(const struct tile_shape shape, struct factors f, vfloa
 INLINE void multiply_keys_in(const struct tile_shape shape, const struct block *b, struct block_layout at,
                              size_t lane, size_t key) {
     HIDE(lane); /* or each address is worked out before the loop, and spilled */
-    const struct scaled_columns *k =
-        (const struct scaled_columns *)(b->packed_block + at.key_panels +
-                                        key / PANEL_KEYS * scaled_columns_bytes(b->head_size));
+    const struct scaled_columns *k = key_panel(b->packed_block, at, b->head_size, key);
     const struct scaled_columns *q = (const struct scaled_columns *)b->packed_queries;
     const size_t column = key % PANEL_KEYS;
     vfloat products[MOST_TILE_ROWS * MOST_TILE_VECTORS];
@@ -158,6 +96,8 @@ static void add_lanes(const struct block *b, struct lanes lanes) {
     in_floats->raise_maxima(b, lanes);
     if (header->has_values) {
         SCALING.weigh(b, header, lanes);
+        recode_words(((struct workspace *)b->workspace)->scores[0] + lanes.first, STRIP_STRIDE, b->keys,
+                     lanes.vectors * LANES);
         add_values(b, lanes);
     } else {
         in_floats->weigh(b, lanes);
@@ -172,23 +112,23 @@ static void add_block(const struct block *b) {
 
 static void pack_queries(const strip_row *columns, size_t head_size, size_t queries, char *packed) {
     SCALING.pack_queries(columns, head_size, queries, packed);
+    recode_words(((struct scaled_columns *)packed)->words[0], STRIP_STRIDE, head_size, queries);
 }
 
 static void pack_block(const struct rows *k, const struct rows *v, char *packed) {
     SCALING.pack_block(k, v, packed);
+    const struct block_layout at = layout_for(k->size, v->size);
+    for (size_t key = 0; key < k->count; key += PANEL_KEYS)
+        recode_words(key_panel(packed, at, k->size, key)->words[0], STRIP_STRIDE, k->size,
+                     smaller(PANEL_KEYS, k->count - key));
+    if (((const struct scaled_block *)(packed + at.header))->has_values)
+        recode_words((float *)(packed + at.value_words), row_stride(v->size), v->count, v->size);
 }
 
 static bool keeps_promises(const struct attention_shape *shape) { return shape->precision == HALFK_NORMWISE; }
 
 static float cycles(const struct attention_shape *shape, const struct tuning *tuning) {
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-    const float product = !CROSSES ? 0.26f : tuning->spare_adders ? 0.16f : INFINITY;
-#else
-    const float product = !tuning->int16_beats_fma ? INFINITY : tuning->spare_adders ? 0.28f : 0.38f;
-#endif
-    return blocked_cycles(
-        shape, tuning,
-        (struct costs){600, (LANES == 16 ? 0.45f : 0.6f) + 0.3f * tuning->shuffle_cycles, product});
+    return blocked_cycles(shape, tuning, costs_of(tuning));
 }
 
 const struct attention_method KERNEL(METHOD) = {

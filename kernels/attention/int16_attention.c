@@ -2,4 +2,6 @@
 #define METHOD int16_attention
 #define CROSSES false
 
+#include "pair_tile.h"
+
 #include "int16.h"

@@ -19,8 +19,10 @@ struct scaled_columns {
     strip_row words[];
 };
 
+/* Digits take twice DEPTH_STEP values at a time. */
 static inline size_t scaled_columns_bytes(size_t head_size) {
-    return sizeof(struct scaled_columns) + round_up_to_power(head_size, DEPTH_STEP) / 2 * sizeof(strip_row);
+    return sizeof(struct scaled_columns) +
+           round_up_to_power(head_size, 2 * DEPTH_STEP) / 2 * sizeof(strip_row);
 }
 
 enum { PANEL_KEYS = 64 }; /* in one scaled_columns */
@@ -53,6 +55,11 @@ INLINE struct block_layout layout_for(size_t head_size, size_t value_size) {
     return at;
 }
 
+INLINE struct scaled_columns *key_panel(char *packed, struct block_layout at, size_t head_size, size_t key) {
+    return (struct scaled_columns *)(packed + at.key_panels +
+                                     key / PANEL_KEYS * scaled_columns_bytes(head_size));
+}
+
 static inline size_t block_bytes(size_t head_size, size_t value_size) {
     return layout_for(head_size, value_size).end;
 }
@@ -62,6 +69,15 @@ struct int16_workspace {
     strip_row weight_steps, weight_corrections;
 };
 
+/* One factor is `columns`. The other has a word for each of the tile's rows and each two of the depth. */
+struct factors {
+    const float *words;
+    size_t row_stride, depth_stride;
+    const float *columns;
+    size_t depth;
+    const float *row_steps, *row_corrections, *column_corrections;
+};
+
 /* The int16 methods of one vector width share these. */
 extern const struct int16_scaling {
     void (*pack_queries)(const strip_row *columns, size_t head_size, size_t queries, char *packed);
@@ -69,6 +85,6 @@ extern const struct int16_scaling {
     /* Each query's weights get a step of their own for the block. Their words take the place of the scores.
      */
     void (*weigh)(const struct block *block, const struct scaled_block *header, struct lanes lanes);
-} halfk_avx2_int16_scaling, halfk_avx512_vnni_int16_scaling;
+} halfk_avx2_int16_scaling, halfk_avx512_vnni_int16_scaling, halfk_neon_int16_scaling;
 
 #endif

@@ -21,8 +21,10 @@ INLINE vpairs pair_up(vfloat low, vfloat high) {
 #if LANES == 16
     const __m512i up = _mm512_set4_epi32(0x0D0C0000, 0x09080000, 0x05040000, 0x01000000);
     return (vpairs)_mm512_mask_shuffle_epi8((__m512i)low, 0xCCCCCCCCCCCCCCCC, (__m512i)high, up);
-#else
+#elif LANES == 8
     return (vpairs)_mm256_blend_epi16((__m256i)low, (__m256i)((vpairs)high << 16), 0xAA);
+#else
+    return (vpairs)vtrn1q_u16((vushort)low, (vushort)high);
 #endif
 }
 
@@ -85,12 +87,8 @@ static void scale_keys(const struct rows *k, char *packed, struct block_layout a
     char *panel = packed + at.key_panels;
     for (size_t first = 0; first < k->count; first += PANEL_KEYS, panel += scaled_columns_bytes(k->size)) {
         const size_t count = smaller(PANEL_KEYS, k->count - first);
-        const char *starts[PANEL_KEYS];
-        for (size_t i = 0; i < padded_size(count); i++) starts[i] = row_at(k, first + smaller(i, count - 1));
-        const struct query_rows rows = {starts, count, k->reading, (ptrdiff_t)element_bytes(k->reading)};
-        KERNEL_OF(BASE_SET, attention_strip)
-            .transpose(&rows, (struct range){0, k->size}, 0, (strip_row *)packed);
-        scale_columns((const strip_row *)packed, k->size, count, panel);
+        transpose_keys(k, (struct range){first, count}, (strip_row *)packed);
+        scale_columns((const strip_row *)packed, k->size, round_up_to_power(count, MOST_TILE_ROWS), panel);
         for (size_t i = 0; i < divide_up(count, LANES); i++) {
             const struct coarseness c = ((const struct scaled_columns *)panel)->coarseness[i];
             worst = (struct coarseness){c.step > worst.step ? c.step : worst.step,
@@ -106,14 +104,15 @@ static void scale_keys(const struct rows *k, char *packed, struct block_layout a
 
 /* Of LANES rows, of which only `count` are read: the floats are padded to whole tiles. */
 INLINE vfloat largest_of_rows(const float *rows, size_t size, size_t count) {
+    enum { ABREAST = LANES < MOST_TILE_ROWS ? LANES : MOST_TILE_ROWS };
     const size_t stride = row_stride(size);
     vfloat quads[QUADS] = {0};
-    UNROLLED_BY (first, LANES, MOST_TILE_ROWS) {
+    UNROLLED_BY (first, LANES, ABREAST) {
         if (first >= count) break;
-        vfloat largest[MOST_TILE_ROWS] = {0};
-        ROLLED for (size_t i = 0; i < size; i += LANES) UNROLLED (r, MOST_TILE_ROWS) largest[r] =
+        vfloat largest[ABREAST] = {0};
+        ROLLED for (size_t i = 0; i < size; i += LANES) UNROLLED (r, ABREAST) largest[r] =
             larger_magnitude(largest[r], load_f32(rows + (first + r) * stride + i));
-        UNROLLED_BY (r, MOST_TILE_ROWS, 4) quads[(first + r) / 4] = reduce_within_quads(LARGEST, largest + r);
+        UNROLLED_BY (r, ABREAST, 4) quads[(first + r) / 4] = reduce_within_quads(LARGEST, largest + r);
     }
     return reduce_quads(LARGEST, quads);
 }
@@ -177,7 +176,7 @@ static bool scale_values(char *packed, struct block_layout at, size_t count, siz
     float lifts[BLOCK_KEYS];
     const float largest_size = find_value_sizes(values, count, size, header->value_sizes, lifts);
     if (isnan(largest_size)) return false;
-    for (size_t i = 0; i < size; i += LANES) {
+    for (size_t i = 0; i < round_up_to_power(size, MOST_TILE_ROWS); i += LANES) {
         struct value_columns c = measure_columns(values + i, stride, count, lifts);
         /* The largest value is a whole number of steps, so a constant column is exact. */
         vfloat largest = at_least(splat(LEAST_SCALED), c.largest);

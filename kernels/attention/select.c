@@ -10,6 +10,8 @@ const struct kernel_choice halfk_attention_choices[] = {
     CHOICE(avx_vnni, int16_attention)
     CHOICE(avx2, crossed_int16_attention)
     CHOICE(avx2, float_attention)
+    CHOICE(sme, outer_attention)
+    CHOICE(i8mm, digit_attention)
     CHOICE(neon_fp16, half_attention)
     CHOICE(neon, float_attention)
     CHOICE(scalar, float_attention)

@@ -49,6 +49,15 @@ static inline size_t float_block_bytes(size_t head_size, size_t value_size) {
     return float_rows_bytes(head_size) + float_rows_bytes(value_size);
 }
 
+/* Makes a column of each of up to CELL_KEYS keys. The last is repeated up to a multiple of LINE_FLOATS. */
+INLINE void transpose_keys(const struct rows *k, struct range keys, strip_row *columns) {
+    const char *starts[CELL_KEYS];
+    for (size_t i = 0; i < padded_size(keys.count); i++)
+        starts[i] = row_at(k, keys.first + smaller(i, keys.count - 1));
+    const struct query_rows rows = {starts, keys.count, k->reading, (ptrdiff_t)element_bytes(k->reading)};
+    KERNEL_OF(BASE_SET, attention_strip).transpose(&rows, (struct range){0, k->size}, 0, columns);
+}
+
 /* ---- Register tiles ---- */
 
 struct tile_shape {
