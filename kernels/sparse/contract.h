@@ -50,6 +50,14 @@ INLINE size_t column_of(const struct sparse_blocks *blocks, size_t block, bool s
                      : ((const uint16_t *)blocks->columns)[block];
 }
 
+/* Of the four blocks from `first`, which are not scattered. Loads set the kernels' pace, so the four share
+ * one. */
+INLINE size_t one_of_four_columns(const struct sparse_blocks *blocks, size_t first, const size_t index) {
+    uint64_t four;
+    __builtin_memcpy(&four, (const uint16_t *)blocks->columns + first, sizeof four);
+    return four >> 16 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? index : 3 - index) & UINT16_MAX;
+}
+
 /* Moves on by whole block rows, which hold `count` blocks. */
 INLINE void skip_blocks(struct sparse_blocks *blocks, size_t block_rows, size_t count) {
     blocks->counts += block_rows;

@@ -55,6 +55,33 @@ INLINE void store_row_sums(const struct block_form form, number *rows, chunk_sum
 
 #include "sparse_rows.h"
 
+/* A sparse_kernel for blocks of one weight that are not scattered. Four of them share a load of the weights.
+ */
+INLINE void sum_single_weights(const halfk_type type, const struct sparse_task *task) {
+    const struct sparse_blocks blocks = *task->blocks; /* a copy, which the stores cannot alias */
+    const halfk_type x_type = type == HALFK_I16 ? HALFK_I16 : HALFK_F32;
+    const void *x = task->x.data;
+    number *row_sums = task->sums;
+    size_t block = 0;
+    for (size_t row = 0, rows = task->rows; row < rows; row++) {
+        const size_t end = block + (size_t)blocks.counts[row];
+        chunk_sums sums = no_products();
+        ROLLED for (; block + CHUNK <= end; block += CHUNK) {
+            number inputs[CHUNK];
+            UNROLLED (i, CHUNK)
+                inputs[i] =
+                    load_number(x_type, element_at(x, x_type, one_of_four_columns(&blocks, block, i)));
+            sums.lanes += load_repeated(type, element_at(blocks.values, type, block), CHUNK) *
+                          (quad){inputs[0], inputs[1], inputs[2], inputs[3]};
+        }
+        ROLLED for (; block < end; block++) sums.single +=
+            load_number(type, element_at(blocks.values, type, block)) *
+            load_number(x_type, element_at(x, x_type, column_of(&blocks, block, false)));
+        row_sums[row] = sum_of(sums.lanes) + sums.single;
+    }
+    skip_blocks(task->blocks, task->rows, block);
+}
+
 /* ---- Any shape ---- */
 
 enum { MOST_ROWS = 4 };
@@ -151,7 +178,12 @@ INLINE void sum_small_blocks(const halfk_type type, const struct sparse_task *ta
     case BLOCK_4X1: sum_shape(BLOCK_4X1, type, task); break;
     case BLOCK_1X4: sum_shape(BLOCK_1X4, type, task); break;
     case BLOCK_2X2: sum_shape(BLOCK_2X2, type, task); break;
-    case BLOCK_1X1: sum_shape(BLOCK_1X1, type, task); break;
+    case BLOCK_1X1:
+        if (CHAINS > 1 && !task->blocks->scattered)
+            sum_single_weights(type, task);
+        else
+            sum_shape(BLOCK_1X1, type, task);
+        break;
     default:
         if (type != HALFK_I16 && task->x.type == HALFK_F16)
             sum_any_shape(type, HALFK_F16, task);

@@ -38,7 +38,9 @@ INLINE void sum_block_row(const struct block_form form, const struct sparse_bloc
     ROLLED for (; block + form.step <= end; block += form.step) {
         UNROLLED (i, form.step)
             add_block(form, sums[i % chains], element_at(blocks->values, form.type, (block + i) * size),
-                      column_of(blocks, block + i, form.scattered), x);
+                      form.step == LONGEST_STEP ? one_of_four_columns(blocks, block, i)
+                                                : column_of(blocks, block + i, form.scattered),
+                      x);
     }
     UNROLLED (k, chunks)
         UNROLLED_FROM (c, 1, chains) sums[0][k] = add_sums(sums[0][k], sums[c][k]);
