@@ -1,6 +1,6 @@
 # halfk_fetch_conda(FOLDER PACKAGE SHA256 [PATTERN...])
 # Unpacks one of conda-forge's packages, or its files that match, into FOLDER, unless it is there already.
-# PACKAGE is its platform and file name, without ".conda".
+# PACKAGE is its platform and file name, without ".conda". If it fails, it gives the advice in halfk_without_conda.
 function(halfk_fetch_conda folder package sha256)
     file(LOCK ${folder} DIRECTORY GUARD FUNCTION)
     set(download ${folder}/download)
@@ -9,7 +9,11 @@ function(halfk_fetch_conda folder package sha256)
     endif()
     set(url https://conda.anaconda.org/conda-forge/${package}.conda)
     message(NOTICE "halfk: fetching ${url}")
-    file(DOWNLOAD ${url} ${download}/package.zip EXPECTED_HASH SHA256=${sha256})
+    file(DOWNLOAD ${url} ${download}/package.zip STATUS status)
+    file(SHA256 ${download}/package.zip fetched)
+    if(NOT fetched STREQUAL sha256)
+        message(FATAL_ERROR "${url} did not arrive whole. The download's status is ${status}. ${halfk_without_conda}")
+    endif()
     file(ARCHIVE_EXTRACT INPUT ${download}/package.zip DESTINATION ${download})
     file(GLOB contents ${download}/pkg-*.tar.zst)
     file(ARCHIVE_EXTRACT INPUT ${contents} DESTINATION ${folder} PATTERNS ${ARGN})

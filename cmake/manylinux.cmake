@@ -2,6 +2,7 @@
 # HALFK_PROCESSOR in the environment is x86_64 or aarch64, and CC names a compiler for it.
 include(${CMAKE_CURRENT_LIST_DIR}/conda.cmake)
 
+set(halfk_without_conda "With --target native, build-wheel uses this system's glibc.")
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR $ENV{HALFK_PROCESSOR})
 set(packages ${halfk_cache}/manylinux-${CMAKE_SYSTEM_PROCESSOR})

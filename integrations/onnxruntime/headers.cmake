@@ -5,6 +5,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/../../cmake/conda.cmake)
 file(TO_CMAKE_PATH "$ENV{ONNXRUNTIME_INCLUDE_DIR}" headers)
 if(NOT headers AND NOT ONNXRUNTIME_INCLUDE_DIR)
     set(headers ${halfk_cache}/onnxruntime-headers)
+    set(halfk_without_conda "Or set the environment variable ONNXRUNTIME_INCLUDE_DIR to ONNX Runtime's headers.")
     halfk_fetch_conda(${headers} linux-64/onnxruntime-cpp-1.24.2-hc421db2_0_cpu
         b7bfb985994f2fd5efec3e513e07f4ee54b5b452db93f9e3c377fbffc4a1561c include)
 endif()

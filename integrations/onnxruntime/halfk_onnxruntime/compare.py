@@ -74,7 +74,8 @@ def findings(
     """What a person should know of halfk's outputs, beside their error."""
     if is_random:
         yield Finding("The model is random: stock differs from itself, so no error can be measured.", False)
-    for name, got, wanted in zip(names, actual, expected, strict=True):
+    for output, got, wanted in zip(names, actual, expected, strict=True):
+        name = f"Output {output}"
         if _has_nan(wanted):
             yield Finding(f"{name} has NaN under stock, so these inputs may not suit the model.")
         elif _has_nan(got):

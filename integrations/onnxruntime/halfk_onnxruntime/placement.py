@@ -30,7 +30,8 @@ def captured_log() -> Iterator[list[str]]:
             os.dup2(original, 2)
             os.close(original)
             file.seek(0)
-            lines += re.sub(r"\x1b\[[\d;]*m", "", file.read().decode(errors="replace")).splitlines()
+            text = file.read().decode(errors="replace").replace("\0", "")  # on Windows it may be UTF-16
+            lines += re.sub(r"\x1b\[[\d;]*m", "", text).splitlines()
 
 
 def read_placement(log: list[str]) -> Placement:

@@ -17,6 +17,7 @@ from .provider import CPU, StockSession, session
 
 Session: TypeAlias = onnxruntime.InferenceSession
 Entrant: TypeAlias = Callable[[], list[Any]]  # runs a model once
+Rounds: TypeAlias = list[dict[str, float]]  # each has every entrant's milliseconds
 VERBOSE, INFO = 0, 1
 
 
@@ -78,27 +79,33 @@ def time_burst(run: Entrant, seconds: float) -> float:
     return 1000 * statistics.median(times[1:] or times)
 
 
-def race(
-    name: str, threads: int, kernels: str, entrants: dict[str, Entrant], seconds: float, least_rounds: int = 5
-) -> Result:
-    """Stock, halfk and any rivals take turns, so that a change in the machine's speed falls on all."""
-    expected = entrants["stock"]()
-    errors = {who: relative_error(run(), expected) for who, run in entrants.items()}
-    rounds: list[dict[str, float]] = []
+def take_turns(entrants: dict[str, Entrant], seconds: float, least_rounds: int = 5) -> Rounds:
+    """In turns, a change in the machine's speed falls on all."""
+    rounds: Rounds = []
     end = time.perf_counter() + seconds
     while len(rounds) < least_rounds or time.perf_counter() < end:
         rounds.append({who: time_burst(run, seconds / 15 / len(entrants)) for who, run in entrants.items()})
+    return rounds
 
-    def speed(who: str, over: str) -> float:
-        return statistics.median(times[over] / times[who] for times in rounds)
 
-    ms = {who: statistics.median(times[who] for times in rounds) for who in entrants}
-    result = Result(
-        name, threads, kernels, ms["stock"], ms["halfk"], speed("halfk", "stock"), errors["halfk"]
-    )
+def milliseconds(rounds: Rounds, who: str) -> float:
+    return statistics.median(times[who] for times in rounds)
+
+
+def speed(rounds: Rounds, who: str, over: str = "stock") -> float:
+    return statistics.median(times[over] / times[who] for times in rounds)
+
+
+def race(name: str, threads: int, kernels: str, entrants: dict[str, Entrant], seconds: float) -> Result:
+    """The entrants are stock, halfk and any rivals."""
+    expected = entrants["stock"]()
+    errors = {who: relative_error(run(), expected) for who, run in entrants.items()}
+    rounds = take_turns(entrants, seconds)
+    ms = {who: milliseconds(rounds, who) for who in entrants}
+    result = Result(name, threads, kernels, ms["stock"], ms["halfk"], speed(rounds, "halfk"), errors["halfk"])
     for who in entrants:
         if who not in ("stock", "halfk"):
-            result.rivals[who] = Rival(ms[who], speed(who, "stock"), speed("halfk", who), errors[who])
+            result.rivals[who] = Rival(ms[who], speed(rounds, who), speed(rounds, "halfk", who), errors[who])
     return result
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from onnxruntime import InferenceSession
 
-from halfk_onnxruntime.compare import findings, varies
+from halfk_onnxruntime.compare import findings, relative_error, varies
 from halfk_onnxruntime.provider import CPU, StockSession, copy_of
-from halfk_onnxruntime.race import race
+from halfk_onnxruntime.race import milliseconds, speed, take_turns
 
 SECONDS = 1
 
@@ -25,11 +25,10 @@ def stock_twin(session: InferenceSession) -> InferenceSession:
 
 def check(session: InferenceSession, stock: InferenceSession, names: list[str], run: Run) -> list[str]:
     """Lines for the report."""
-    expected = run(stock)
+    expected, actual = run(stock), run(session)
     is_random = varies(run(stock), expected)
-    found = [finding.text for finding in findings(names, run(session), expected, is_random)]
-    entrants = {"stock": lambda: run(stock), "halfk": lambda: run(session)}
-    result = race("", 0, "", entrants, SECONDS, least_rounds=1)
-    speed = f"On its first inputs: stock {result.stock_ms:.3f} ms, halfk {result.halfk_ms:.3f} ms"
-    error = "" if is_random else f", relative RMS error {result.error:.1e}"
-    return [f"{speed}, {result.speedup:.2f}x{error}", *found]
+    rounds = take_turns({"stock": lambda: run(stock), "halfk": lambda: run(session)}, SECONDS, least_rounds=1)
+    times = ", ".join(f"{who} {milliseconds(rounds, who):.3f} ms" for who in ("stock", "halfk"))
+    error = "" if is_random else f", relative RMS error {relative_error(actual, expected):.1e}"
+    found = [finding.text for finding in findings(names, actual, expected, is_random)]
+    return [f"On its first inputs: {times}, {speed(rounds, 'halfk'):.2f}x{error}", *found]

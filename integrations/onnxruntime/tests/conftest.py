@@ -23,8 +23,10 @@ def floats(request):
 
 @pytest.fixture
 def layer(tmp_path):
-    """The file of a model that halfk takes by default. x has 128 columns."""
-    model = make_model("p = MatMul(x, w)  y = Tanh(p)", {"x": normal(1, 1)}, {"w": weights(128, 128)})
+    """The file of a model that halfk takes by default. x has 128 columns, and w is not exact in 16 bits."""
+    model = make_model(
+        "p = MatMul(x, w)  y = Tanh(p)", {"x": normal(1, 1)}, {"w": weights(128, 128, gain=0.9)}
+    )
     onnx.save(model, tmp_path / "layer.onnx")
     return tmp_path / "layer.onnx"
 
