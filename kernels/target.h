@@ -34,6 +34,7 @@ struct tuning {
     bool costly_conversions; /* they take the FMAs' own pipes, and saving them is worth a pass through L1 */
     bool narrow_conversions; /* two 256-bit conversions from fp16 are faster than one of 512 bits */
     bool half_rate_i8mm;     /* smmla starts half as often as an FMA, so digits would barely gain */
+    bool streams_unaided;    /* several streams from memory arrive soonest if nothing prefetches them */
 };
 
 struct target {

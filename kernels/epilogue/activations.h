@@ -16,18 +16,26 @@ INLINE vfloat gated(vfloat factor, vfloat x) {
     return where((vint)(x < -SIGMOID_SETTLES), splat(0), factor) / (1.0f + odds);
 }
 
-#if defined(HALFK_AVX512_SIMD_H)
-#include "sigmoid_table.h"
+INLINE bool is_smooth(halfk_activation_kind kind) {
+    return kind == HALFK_GELU || kind == HALFK_SILU || kind == HALFK_GELU_TANH;
+}
 
-INLINE vfloat silu(vfloat x) {
-    enum { SMALLER_MAGNITUDE = 2, WITHOUT_SIGN = 8 };
-    vfloat distance = _mm512_range_ps(x, splat(SIGMOID_TABLE_ENDS), SMALLER_MAGNITUDE | WITHOUT_SIGN);
-    return multiply_add(-distance, sigmoid_tail(distance), at_least(splat(0), x));
+#if defined(HALFK_AVX512_SIMD_H)
+#include "tail_tables.h"
+
+INLINE const struct tail_table *tail_of(halfk_activation_kind kind) {
+    const struct tail_table *table = kind == HALFK_SILU   ? &logistic_tail
+                                     : kind == HALFK_GELU ? &normal_tail
+                                                          : &normal_tail_by_tanh;
+    if (!__builtin_constant_p(kind)) __asm__("" : "+r"(table)); /* or all three are loaded */
+    return table;
+}
+
+INLINE void activate_smoothly(vfloat *x, const size_t count, halfk_activation_kind kind) {
+    const struct loaded_table table = load_table(tail_of(kind));
+    times_distribution(x, count, &table);
 }
 #else
-INLINE vfloat silu(vfloat x) { return gated(x, x); }
-#endif
-
 /* Both forms of GELU are max(x, 0) - |x| * p(-|x|), where p is a distribution function. The 16th root of
  * that tail is smooth enough for a short polynomial, so no exponential or quotient is needed. Past `end` the
  * tail is far below the error bound, and is dropped. */
@@ -49,6 +57,21 @@ INLINE vfloat gelu_tanh(vfloat x) {
     static const float root[] = {2.12275511e-5f, -2.32017811e-4f, 1.08931413e-3f, -1.68367779e-3f,
                                  -0.0176521244f, -0.0477845445f,  0.957603533f};
     return gelu_from_tail(x, 5.25f, root, COUNT_OF(root));
+}
+
+INLINE void activate_smoothly(vfloat *x, const size_t count, halfk_activation_kind kind) {
+    if (kind == HALFK_SILU)
+        UNROLLED (i, count) x[i] = gated(x[i], x[i]);
+    else if (kind == HALFK_GELU)
+        UNROLLED (i, count) x[i] = gelu(x[i]);
+    else
+        UNROLLED (i, count) x[i] = gelu_tanh(x[i]);
+}
+#endif
+
+INLINE vfloat silu(vfloat x) {
+    activate_smoothly(&x, 1, HALFK_SILU);
+    return x;
 }
 
 /* The floor makes it 0, and not NaN, for a slope of 0 at -infinity. */
@@ -73,8 +96,11 @@ INLINE vfloat hard_sigmoid(vfloat x, float alpha, float beta) {
     return clamp(x, 0, 1);
 }
 
+/* A sixth is rounded down, so that three times it is exact, and the line reaches 0 at -3. */
 INLINE vfloat hard_swish(vfloat x) {
-    return at_least(splat(-3), x) * (at_most(splat(6), at_least(splat(-3), x) + 3.0f) * (1.0f / 6));
+    const float sixth = 0x1.555554p-3f;
+    x = at_least(splat(-3), x);
+    return x * at_most(splat(1), multiply_add(x, splat(sixth), splat(3 * sixth)));
 }
 
 /* Activates `count` vectors in place. */
@@ -91,9 +117,9 @@ INLINE void activate(vfloat *x, const size_t count, halfk_activation activation)
     case HALFK_CLIP:         UNROLLED (i, count) x[i] = clamp(x[i], alpha, beta); break;
     case HALFK_HARD_SIGMOID: UNROLLED (i, count) x[i] = hard_sigmoid(x[i], alpha, beta); break;
     case HALFK_HARD_SWISH:   UNROLLED (i, count) x[i] = hard_swish(x[i]); break;
-    case HALFK_GELU:         UNROLLED (i, count) x[i] = gelu(x[i]); break;
-    case HALFK_SILU:         UNROLLED (i, count) x[i] = silu(x[i]); break;
-    case HALFK_GELU_TANH:    UNROLLED (i, count) x[i] = gelu_tanh(x[i]); break;
+    case HALFK_GELU:
+    case HALFK_SILU:
+    case HALFK_GELU_TANH:    activate_smoothly(x, count, activation.kind); break;
     }
     /* clang-format on */
 }

@@ -43,11 +43,16 @@ struct epilogue_kernels {
     finish_kernel *finish;
 };
 
+/* The same, for a kernel that calls it often: copying a tile that was just written stalls the CPU. */
+typedef void finish_at_kernel(const struct epilogue *epilogue, const float *sums, size_t sums_stride,
+                              const halfk_tile *tile);
+
 /* Activates `count` whole vectors, in place. */
 typedef void activate_kernel(const halfk_activation *activation, void *vectors, size_t count);
 
 /* Other families' kernels call their own set's. */
 finish_kernel BASE_KERNELS(finish);
+finish_at_kernel BASE_KERNELS(finish_at);
 activate_kernel BASE_KERNELS(activate_vectors);
 extern const struct epilogue_kernels BASE_KERNELS(epilogue);
 extern const struct kernel_choice halfk_epilogue_choices[];

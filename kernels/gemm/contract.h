@@ -187,17 +187,28 @@ struct shallow_product {
     halfk_type a_type, b_type;
     bool rounds;                /* both operands, to fp16 */
     const void *lifts, *scales; /* floats that multiply B's rows and its columns, at any address; or NULL */
-    halfk_tile tile;            /* its first column starts a panel */
+    const halfk_tile *tile;     /* its first column starts a panel */
     const struct epilogue *epilogue;
 };
 
 struct shallow_gemm_kernel {
+    /* Whether it takes a product that is not shallow, and beats the FMA method at it. */
+    bool (*beats_fma)(size_t m, size_t n, size_t k);
     void (*multiply)(const struct shallow_product *product);
 };
 
-/* Very few columns leave most lanes idle, which dot products soon make up for. */
+/* Whether no method is worth its start. Very few columns leave most lanes idle, which dot products soon make
+ * up for. */
 INLINE bool is_shallow(size_t n, size_t k) {
-    return k <= (n <= PANEL ? smaller(10 * n + 6, 128) : n <= 2 * PANEL ? 32 : 23);
+    return k <= (n <= PANEL ? smaller(n * n + 7, 128) : n <= 2 * PANEL ? 32 : 23);
+}
+
+/* Whether vectors are better filled along k than along n. That wastes no lane on a ragged panel, but each
+ * output then ends with a sum across a vector, which costs as much as 64 of its products. */
+INLINE bool is_narrow(size_t n, size_t k) {
+    if (n <= PANEL / 2 || n > 3 * PANEL) return n <= PANEL / 2 && k > 8;
+    const size_t panel_columns = round_up_to_power(n, PANEL) * 9 / 8;
+    return k > (n <= PANEL ? 256 : 512) || k * (panel_columns - n) > 64 * n;
 }
 
 /* A copy of a matrix of any float type into another layout and type. */

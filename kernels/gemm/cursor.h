@@ -16,15 +16,12 @@
 #define HALFK_GEMM_CURSOR_H
 
 #include "contract.h"
-#include "simd/vector.h"
+#include "epilogue/swaths.h"
 
 enum { STEP_DEPTH = 4, MOST_ROWS = 8, MOST_VECTORS = 8 };
 
 /* The scalar set is there to be right everywhere, and small. */
 enum { IS_PORTABLE = LANES == 4 && REGISTERS == 16 };
-
-/* Whether part of a vector is as quick to move as the whole. */
-enum { HAS_MASKS = LANES == 16 };
 
 /* The first tile of a strip may keep B, once converted, in the workspace, for the tiles below it. */
 enum b_use { READ_B, READ_AND_KEEP_B, USE_KEPT_B };
@@ -52,10 +49,6 @@ struct saved_sums {
     float *data;
     size_t stride;
 };
-
-/* Hides a variable's value, or the compiler would keep a pointer for every address that is made from it, and
- * run out of registers. */
-#define OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* A word of A in every lane. On Zen 4, broadcasting it as a float would take an arithmetic pipe. */
 INLINE vint broadcast_word(const char *address) {

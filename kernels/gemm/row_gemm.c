@@ -13,7 +13,7 @@ enum {
 struct streams {
     const char *a, *b;
     size_t a_stride, k_stride, rows;
-    bool rounds, is_far;
+    bool rounds, prefetches;
     struct saved_sums sums;
 };
 
@@ -29,10 +29,24 @@ INLINE void add_vector(const size_t count, const halfk_type type, const struct s
     }
 }
 
-INLINE void add_streams(const size_t count, const halfk_type type, const struct streams s, size_t columns) {
+/* A single row's factors stay in registers. The fewer the instructions, the more loads are in flight. */
+INLINE size_t add_to_one_row(const halfk_type type, const struct streams s, size_t columns) {
+    vfloat factors[STREAMS];
+    UNROLLED (k, STREAMS) factors[k] = (vfloat)broadcast_word(s.a + k * sizeof(float));
     size_t c = 0;
     ROLLED for (; c + LANES <= columns; c += LANES) {
-        if (s.is_far)
+        vfloat sum = load_f32(s.sums.data + c);
+        UNROLLED (k, STREAMS)
+            sum = multiply_add(factors[k], load_weights(type, s.b + k * s.k_stride, c, LANES), sum);
+        store_f32(s.sums.data + c, sum);
+    }
+    return c;
+}
+
+INLINE void add_streams(const size_t count, const halfk_type type, const struct streams s, size_t columns) {
+    size_t c = count > 1 && s.rows == 1 && !s.rounds && !s.prefetches ? add_to_one_row(type, s, columns) : 0;
+    ROLLED for (; c + LANES <= columns; c += LANES) {
+        if (s.prefetches)
             UNROLLED (k, count) prefetch_to_l2(s.b + c * size_of(type), (count + k) * s.k_stride);
         add_vector(count, type, &s, c, LANES);
     }
@@ -64,7 +78,8 @@ static void run_tile(const struct gemm_block *block, halfk_tile tile) {
     sum_strip(block,
               (struct streams){block->a + tile.row * block->a_stride,
                                element_at(block->b.data, block->b_type, tile.column), block->a_stride,
-                               block->b.k_stride, tile.rows, block->rounds_b, block->b_is_far, sums},
+                               block->b.k_stride, tile.rows, block->rounds_b,
+                               block->b_is_far && !block->tuning->streams_unaided, sums},
               tile.columns);
     if (block->epilogue) {
         KERNEL(finish)(block->epilogue, room, sums.stride,

@@ -3,60 +3,68 @@
 #include "quick_epilogue.h"
 
 enum {
-    ROOM = 2048, /* floats, for each operand */
-    CHUNK = 16,  /* A is [k / CHUNK][row][CHUNK], so that a tile's rows are at constant offsets */
     WIDE = REGISTERS / 8,
-    TALL = IS_PORTABLE ? 2 : 8,
-    MOST_SUMS = 16
+    TALL = IS_PORTABLE ? 2 : 8, /* rows of a tile that is one vector wide */
+    USUAL = IS_PORTABLE                      ? 2
+            : REGISTERS == 16 || LANES == 16 ? 6
+                                             : 4,
+    SHORT = 2,
+    WHOLE_TILES = 48, /* rows, for tiles of any height */
+    MOST_WEIGHTS = 4096,
+    ROOM = 6656 /* floats, for B's strip, A's rows and their sums */
 };
 
-/* Converted operands, and the part of C that they make. */
+/* Operands as floats, and the part of C that they make. */
 struct piece {
-    const float *a, *b; /* B is [k][vectors] */
-    size_t k, chunk_stride;
+    const char *a;
+    const float *b; /* [k][vectors] */
+    size_t a_stride, k;
     halfk_tile tile;
     const struct epilogue *epilogue;
-    bool finishes_quickly;
+    float *sums; /* where they wait for an epilogue that does not fit registers; or else NULL */
 };
 
-/* Rows of zeros follow, for the last tile. Where A has no gaps, whole vectors are the fastest to load. */
-INLINE void convert_a(const halfk_type type, const struct shallow_product *p, const struct piece *piece,
-                      float *converted) {
-    const size_t rows = piece->tile.rows, lda = p->lda, all = rows * lda;
-    const void *a = element_at(p->a, type, piece->tile.row * lda);
-    const bool rounds = p->rounds;
-    for (size_t k = 0; k < p->k; k += LANES) {
-        float *to = converted + k / CHUNK * piece->chunk_stride + k % CHUNK;
-        size_t at = k, lanes = p->k - k,
-               whole_end = lanes >= LANES               ? all
-                           : lda == p->k && all > LANES ? all - LANES
-                                                        : 0;
-        ROLLED for (; at < whole_end; at += lda, to += CHUNK)
-            store_f32(to, load_rounded(type, rounds, a, at, LANES));
-        ROLLED for (; at < all; at += lda, to += CHUNK)
-            store_f32(to, load_rounded(type, rounds, a, at, lanes));
-        ROLLED for (size_t r = rows; r % TALL; r++, to += CHUNK) store_f32(to, splat(0));
-    }
+INLINE void convert_row(const halfk_type type, bool rounds, const void *row, size_t count, float *to) {
+    size_t i = 0;
+    ROLLED for (; i + LANES <= count; i += LANES)
+        store_f32(to + i, load_rounded(type, rounds, row, i, LANES));
+    if (i < count) store_f32(to + i, load_rounded(type, rounds, row, i, count % LANES));
 }
 
-INLINE void convert_halves(const size_t vectors, const struct shallow_product *p, halfk_tile strip,
+/* Rows without gaps are converted as one. */
+INLINE void convert_a(const struct shallow_product *p, struct piece *piece, float *room) {
+    const char *a = element_at(p->a, p->a_type, piece->tile.row * p->lda);
+    const bool is_ready = p->a_type == HALFK_F32 && !p->rounds, has_gaps = p->lda != p->k;
+    piece->a = is_ready ? a : (const char *)room;
+    piece->a_stride = (is_ready ? p->lda : p->k) * sizeof(float);
+    const size_t rows = is_ready ? 0 : has_gaps ? piece->tile.rows : 1;
+    const size_t count = has_gaps ? p->k : piece->tile.rows * p->k, lda = p->lda;
+    if (p->a_type == HALFK_F16)
+        for (size_t r = 0; r < rows; r++)
+            convert_row(HALFK_F16, true, element_at(a, HALFK_F16, r * lda), count, room + r * count);
+    else
+        for (size_t r = 0; r < rows; r++)
+            convert_row(HALFK_F32, true, element_at(a, HALFK_F32, r * lda), count, room + r * count);
+}
+
+INLINE void convert_halves(const struct swath swath, const struct shallow_product *p, size_t column,
                            float *to) {
-    const size_t k_stride = p->b.k_stride, panel_stride = p->b.panel_stride,
-                 last_lanes = strip.columns - (vectors - 1) * LANES;
-    const char *b =
-        p->b.data + strip.column / PANEL * panel_stride + strip.column % PANEL * sizeof(halfk_f16);
-    ROLLED for (size_t k = p->k; k > 0; k--, b += k_stride, to += vectors * LANES) {
-        UNROLLED_BY (c, vectors * LANES, LANES)
-            store_f32(to + c, load_as(HALFK_F16, b + c / PANEL * panel_stride, c % PANEL,
-                                      c + LANES < vectors * LANES ? LANES : last_lanes));
+    const size_t k_stride = p->b.k_stride, panel_stride = p->b.panel_stride;
+    const char *b = p->b.data + column / PANEL * panel_stride + column % PANEL * sizeof(halfk_f16);
+    ROLLED for (size_t k = p->k; k > 0; k--, b += k_stride, to += swath.vectors * LANES) {
+        UNROLLED (v, swath.vectors) {
+            const char *vector = b + v * LANES / PANEL * panel_stride + v * LANES % PANEL * sizeof(halfk_f16);
+            store_f32(to + v * LANES,
+                      load_of_swath(HALFK_F16, vector, (struct swath){1, lanes_of(swath, v)}, 0));
+        }
     }
 }
 
-NOINLINE void convert_any_b(const struct shallow_product *shared, halfk_tile strip, float *to) {
+NOINLINE void convert_any_b(const struct shallow_product *shared, size_t first, size_t columns, float *to) {
     const struct shallow_product p = *shared; /* a copy, which the stores cannot alias */
-    const size_t width = round_up_to_power(strip.columns, LANES);
+    const size_t width = round_up_to_power(columns, LANES);
     for (size_t c = 0; c < width; c += LANES) {
-        const size_t column = strip.column + c, lanes = strip.columns - c;
+        const size_t column = first + c, lanes = columns - c;
         const char *b = p.b.data + column / PANEL * p.b.panel_stride;
         const vfloat scales = p.scales ? load_as(HALFK_F32, p.scales, column, lanes) : splat(1);
         ROLLED for (size_t k = 0; k < p.k; k++, b += p.b.k_stride) {
@@ -67,89 +75,116 @@ NOINLINE void convert_any_b(const struct shallow_product *shared, halfk_tile str
     }
 }
 
-INLINE void sum_tile(const size_t rows, const size_t vectors, const struct piece *piece, vfloat *sums) {
-    const size_t count = rows * vectors;
-    const float *chunk = piece->a, *b = piece->b;
-    UNROLLED (i, count) sums[i] = splat(0);
-    ROLLED for (size_t k = 0; k < piece->k; k += CHUNK, chunk += piece->chunk_stride) {
-        ROLLED for (const float *a = chunk, *end = a + smaller(CHUNK, piece->k - k); a < end;
-                    a++, b += vectors * LANES) {
-            UNROLLED (i, count) {
-                const float *factor = a + i / vectors * CHUNK;
-                vfloat column = load_f32(b + i % vectors * LANES);
-                /* A factor that is used once is broadcast by the FMA itself. */
-                sums[i] = vectors == 1
-                              ? multiply_add(splat(*factor), column, sums[i])
-                              : accumulate(sums[i], (vfloat)broadcast_word((const char *)factor), column);
-            }
+/* Rows past the `height` repeat the last. A tile of over TALL rows is whole, and its halves share pointers.
+ */
+INLINE void sum_tile(const size_t rows, const size_t vectors, const struct piece *piece, const char *a,
+                     size_t height, vfloat *sums) {
+    const char *starts[TALL];
+    if (__builtin_expect(height == rows, true))
+        UNROLLED (r, smaller(rows, TALL)) starts[r] = a + r * piece->a_stride;
+    else
+        UNROLLED (r, smaller(rows, TALL)) starts[r] = a + smaller(r, height - 1) * piece->a_stride;
+    UNROLLED (i, rows * vectors) sums[i] = splat(0);
+    const float *b = piece->b;
+    size_t at = 0, lower_at = TALL * piece->a_stride;
+    ROLLED do {
+        UNROLLED (i, rows * vectors) {
+            const char *factor = starts[i / vectors % TALL] + (i / vectors < TALL ? at : lower_at);
+            const vfloat column = load_f32(b + i % vectors * LANES);
+            /* A factor that is used once is broadcast by the FMA itself. */
+            sums[i] = vectors == 1 ? multiply_add(splat(*(const float *)factor), column, sums[i])
+                                   : accumulate(sums[i], (vfloat)broadcast_word(factor), column);
         }
+        b += vectors * LANES;
+        at += sizeof(float);
+        lower_at += sizeof(float);
+        OPAQUE(at);
+        if (rows > TALL) OPAQUE(lower_at);
     }
+    while (at < piece->k * sizeof(float));
 }
 
-NOINLINE void finish_saved(const struct piece *piece, const vfloat *sums, size_t vectors, size_t rows) {
-    halfk_tile tile = piece->tile;
-    tile.rows = rows;
-    finish_tile(piece->epilogue, (const float *)sums, vectors * LANES, tile);
-}
-
-/* Goes down the piece, and leaves in it the rows that are fewer than `least_rows`. */
-INLINE void run_tiles(const size_t rows, const size_t vectors, const size_t least_rows, struct piece *piece) {
-    const size_t count = rows * vectors,
-                 last_lanes = HAS_MASKS ? piece->tile.columns - (vectors - 1) * LANES : LANES;
-    const bool fills_registers =
-        piece->finishes_quickly && (HAS_MASKS || piece->tile.columns == vectors * LANES);
-    while (piece->tile.rows >= least_rows) {
-        vfloat sums[MOST_SUMS], saved[MOST_SUMS];
-        size_t height = smaller(rows, piece->tile.rows);
+/* Goes down the piece from the `first` row, while at least `least` are left. Returns where it stopped. */
+INLINE size_t run_tiles(const size_t rows, const struct swath swath, const struct piece *piece, size_t first,
+                        const size_t least) {
+    for (; first + least <= piece->tile.rows; first += rows) {
+        vfloat sums[REGISTERS];
         OPAQUE(piece); /* or what is hoisted out of this loop crowds the one inside */
-        sum_tile(rows, vectors, piece, sums);
-        if (fills_registers && height == rows) {
-            finish_quickly(piece->epilogue, sums, rows, vectors, last_lanes, piece->tile.row,
-                           piece->tile.column);
-        } else {
-            UNROLLED (i, count) saved[i] = sums[i];
-            finish_saved(piece, saved, vectors, height);
+        const size_t height = least == rows ? rows : smaller(rows, piece->tile.rows - first);
+        sum_tile(rows, swath.vectors, piece, piece->a + first * piece->a_stride, height, sums);
+        if (IS_PORTABLE || piece->sums) {
+            float *saved = piece->sums + first * swath.vectors * LANES;
+            UNROLLED (i, rows * swath.vectors)
+                if (LANES == 16 || i / swath.vectors < height) store_f32(saved + i * LANES, sums[i]);
+            continue;
         }
-        piece->a += rows * CHUNK;
-        piece->tile.row += height;
-        piece->tile.rows -= height;
+        const struct swath whole = {swath.vectors, HAS_MASKS ? swath.last_lanes : LANES};
+        finish_in_registers(
+            piece->epilogue, sums,
+            (struct tile_rows){rows, whole, piece->tile.row + first, piece->tile.column, height});
     }
+    return first;
 }
 
-/* A narrow strip has too few sums in a row to go one row at a time, so its last tile is padded. */
-INLINE void run_strip(const size_t vectors, const struct shallow_product *p, struct piece piece, float *b) {
-    const size_t rows = vectors == 1 ? TALL : smaller(4, TALL);
+INLINE void run_strip(const size_t vectors, const struct shallow_product *p, const struct piece *piece,
+                      float *b) {
+    const struct swath swath = {vectors, piece->tile.columns - (vectors - 1) * LANES};
     if (b && p->b_type == HALFK_F16 && !p->scales)
-        convert_halves(vectors, p, piece.tile, b);
+        convert_halves(swath, p, piece->tile.column, b);
     else if (b)
-        convert_any_b(p, piece.tile, b);
-    run_tiles(rows, vectors, vectors == 4 ? rows : 1, &piece);
-    if (vectors == 4) run_tiles(1, vectors, 1, &piece);
+        convert_any_b(p, piece->tile.column, piece->tile.columns, b);
+    if (vectors == 1)
+        run_tiles(TALL, swath, piece, HAS_MASKS ? run_tiles(2 * TALL, swath, piece, 0, 2 * TALL) : 0, 1);
+    else if (vectors == 2)
+        run_tiles(USUAL, swath, piece, 0, 1);
+    else
+        run_tiles(SHORT, swath, piece, run_tiles(USUAL, swath, piece, 0, USUAL - 1), 1);
+    if (piece->sums) KERNEL(finish_at)(piece->epilogue, piece->sums, vectors * LANES, &piece->tile);
+}
+
+/* A wide C is written in order only if the rows are few. */
+static size_t rows_at_once(const struct shallow_product *p, size_t width, bool keeps_sums) {
+    const size_t room = ROOM - LANES - p->k * width, each = p->k + (keeps_sums ? width : 0);
+    size_t rows = p->tile->columns > width ? WHOLE_TILES : 4 * WHOLE_TILES;
+    while (rows > WHOLE_TILES && rows * each > room) rows /= 2;
+    const size_t step = width == LANES ? TALL : USUAL;
+    return rows * each <= room ? rows : room / each / step * step;
 }
 
 static void multiply(const struct shallow_product *p) {
     NOTE_RUN(shallow_gemm);
-    _Alignas(CACHE_LINE) float a[ROOM], b[ROOM];
-    const halfk_tile whole = p->tile;
-    const size_t most_rows = p->k <= 32 ? ROOM / 32 : p->k <= 64 ? ROOM / 64 : ROOM / 128;
-    struct piece piece = {
-        a, b, p->k, most_rows * CHUNK, whole, p->epilogue, !IS_PORTABLE && only_adds(p->epilogue)};
-    for (size_t row = 0; row < whole.rows; row += most_rows) {
-        piece.tile = (halfk_tile){whole.row + row, whole.column, smaller(most_rows, whole.rows - row), 0};
-        p->a_type == HALFK_F16 ? convert_a(HALFK_F16, p, &piece, a) : convert_a(HALFK_F32, p, &piece, a);
-        for (size_t left = whole.columns; left > 0; left -= piece.tile.columns) {
-            size_t vectors = left > (WIDE - 1) * LANES ? WIDE : left > LANES ? 2 : 1;
-            piece.tile.column += piece.tile.columns;
+    _Alignas(CACHE_LINE) float b[ROOM];
+    const bool fits = !IS_PORTABLE && fits_registers(p->epilogue), keeps_sums = !fits || !HAS_MASKS;
+    const size_t width = smaller(round_up_to_power(p->tile->columns, LANES), WIDE * LANES);
+    const size_t most_rows = rows_at_once(p, width, keeps_sums);
+    float *sums = b + p->k * width, *a = sums + (keeps_sums ? most_rows * width : 0);
+    struct piece piece;
+    piece.b = b;
+    piece.k = p->k;
+    piece.epilogue = p->epilogue;
+    for (size_t row = 0; row < p->tile->rows; row += most_rows) {
+        piece.tile.row = p->tile->row + row;
+        piece.tile.rows = smaller(most_rows, p->tile->rows - row);
+        convert_a(p, &piece, a);
+        for (size_t done = 0; done < p->tile->columns; done += piece.tile.columns) {
+            /* The last two strips are as even as can be, since a narrow one is slow. */
+            const size_t left = p->tile->columns - done, all = (left + LANES - 1) / LANES;
+            const size_t vectors = all <= WIDE ? all : HAS_MASKS && all < 2 * WIDE ? (all + 1) / 2 : WIDE;
+            piece.tile.column = p->tile->column + done;
             piece.tile.columns = smaller(left, vectors * LANES);
-            float *to_convert = row > 0 && piece.tile.columns == whole.columns ? NULL : b;
-            if (vectors == 1)
-                run_strip(1, p, piece, to_convert);
-            else if (vectors < WIDE)
-                run_strip(2, p, piece, to_convert);
-            else
-                run_strip(WIDE, p, piece, to_convert);
+            piece.sums = fits && (HAS_MASKS || left >= vectors * LANES) ? NULL : sums;
+            float *to_convert = row > 0 && piece.tile.columns == p->tile->columns ? NULL : b;
+            UNROLLED_FROM (v, 1, WIDE + 1)
+                if (vectors == v) run_strip(v, p, &piece, to_convert);
         }
     }
 }
 
-const struct shallow_gemm_kernel KERNEL(shallow_gemm) = {multiply};
+/* Every strip of B passes through L1, which a few rows do not pay for. Where an FMA can take its factor from
+ * a lane, the method's tiles load far less. */
+static bool beats_fma(size_t m, size_t n, size_t k) {
+    const size_t most_depth = n > 4 * PANEL ? 48 : MOST_WEIGHTS / round_up_to_power(n, PANEL);
+    return GEMM_LANES == 1 && !IS_PORTABLE && k <= most_depth && k <= 4 * m + 4;
+}
+
+const struct shallow_gemm_kernel KERNEL(shallow_gemm) = {beats_fma, multiply};

@@ -5,11 +5,13 @@
 
 #include "tile.h"
 
-/* Widths in vectors. The last strips are one or two panels wide, or vectors where those are wider. */
-enum {
-    NARROW = IS_PORTABLE ? TILE_VECTORS : (PANEL + VECTOR_COLUMNS - 1) / VECTOR_COLUMNS,
-    MIDDLING = 2 * NARROW < TILE_VECTORS ? 2 * NARROW : TILE_VECTORS
-};
+/* A strip's width, in vectors, is a multiple of this: a panel, or a vector where that is wider. */
+enum { NARROW = IS_PORTABLE ? TILE_VECTORS : (PANEL + VECTOR_COLUMNS - 1) / VECTOR_COLUMNS };
+
+/* Three vectors of halves would be too rare to be worth their code. */
+INLINE bool has_width(const size_t vectors) {
+    return vectors % NARROW == 0 && (TERM_PARTS == 1 || vectors != 3);
+}
 
 /* A block of very few rows needs wider tiles, to have enough sums in flight. */
 INLINE size_t widest(const size_t rows) {
@@ -19,24 +21,21 @@ INLINE size_t widest(const size_t rows) {
 }
 
 INLINE void run_tiles(const struct tile_shape shape, size_t count, struct strip *strip) {
-    vfloat room[REGISTERS * TERM_PARTS];
     do {
         OPAQUE(strip); /* or what is hoisted out of this loop crowds the one inside */
-        run_tile(shape, strip, (float *)room);
+        run_tile(shape, strip);
     } while (shape.rows == TILE_ROWS && --count > 0);
 }
 
 /* Turns a width that is known only now into a constant. */
 INLINE void run_tiles_of_width(const size_t rows, size_t vectors, const enum b_use b_use, size_t count,
                                struct strip *strip) {
-    if (NARROW < MIDDLING && b_use == READ_B && vectors == NARROW)
-        run_tiles((struct tile_shape){rows, NARROW, b_use}, count, strip);
-    else if (MIDDLING + 0 < TILE_VECTORS && vectors == MIDDLING)
-        run_tiles((struct tile_shape){rows, MIDDLING, b_use}, count, strip);
-    else if (widest(rows) > TILE_VECTORS && vectors > TILE_VECTORS)
+    UNROLLED_FROM (width, 1, TILE_VECTORS + 1) {
+        if (has_width(width) && (b_use == READ_B || width > NARROW || IS_PORTABLE) && vectors == width)
+            run_tiles((struct tile_shape){rows, width, b_use}, count, strip);
+    }
+    if (widest(rows) > TILE_VECTORS && vectors > TILE_VECTORS)
         run_tiles((struct tile_shape){rows, widest(rows), b_use}, count, strip);
-    else
-        run_tiles((struct tile_shape){rows, TILE_VECTORS, b_use}, count, strip);
 }
 
 NOINLINE void run_full_tiles(size_t vectors, size_t count, struct strip *strip) {
@@ -65,6 +64,7 @@ static void run_strip(size_t vectors, struct strip *strip) {
         run_full_tiles(vectors, full, strip);
     if (evens_out) run_short_tile((TILE_ROWS + rest + 1) / 2, vectors, strip);
     if (rest > 0) run_short_tile(rows - strip->row, vectors, strip);
+    if (strip->waiting_rows > 0) finish_waiting(strip, vectors * VECTOR_COLUMNS);
 }
 
 enum { B_ROW_BYTES = PANEL * B_VALUE_BYTES }; /* of a panel, for each value of k */
@@ -77,10 +77,10 @@ static size_t strip_vectors(const struct gemm_block *block, size_t column) {
         if (block->tile.rows == height) wide = widest(height);
     if (is_row_major(block->b) && wide * VECTOR_COLUMNS > 4 * PANEL) wide = TILE_VECTORS;
     if (wide > TILE_VECTORS && left >= wide) return wide;
-    /* Two middling strips beat a full one and a narrow one. */
-    bool splits_evenly = left == 2 * MIDDLING && left - TILE_VECTORS == NARROW;
-    if (left >= TILE_VECTORS && !splits_evenly) return TILE_VECTORS;
-    return left >= MIDDLING ? MIDDLING : NARROW;
+    if (left > 2 * TILE_VECTORS) return TILE_VECTORS;
+    /* The last two strips are as even as can be, since a narrow one is slow. */
+    const size_t vectors = round_up(larger(left > TILE_VECTORS ? (left + 1) / 2 : left, 1), NARROW);
+    return has_width(vectors) ? vectors : left > vectors ? vectors + 1 : vectors - 1;
 }
 
 /* What a stream from beyond the caches needs to have asked for, to hide its latency. */
@@ -111,8 +111,9 @@ static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, 
         later = strip->column + round_up(BYTES_IN_FLIGHT / B_VALUE_BYTES / smaller(depth, 64), 4 * PANEL);
     } else if (block->tile.rows <= 2) {
         /* With so little to compute, the CPU's own prefetcher does best within the caches. From beyond them,
-         * it needs help just ahead in the same panels. */
-        if (!block->b_is_far) return (struct prefetcher){.start = (uintptr_t)strip->b};
+         * it may need help just ahead in the same panels. */
+        if (!block->b_is_far || block->tuning->streams_unaided)
+            return (struct prefetcher){.start = (uintptr_t)strip->b};
         struct prefetcher own =
             prefetch_panels((struct b_block){strip->b, b.k_stride, b.panel_stride}, depth, 1);
         own.offset = BYTES_IN_FLIGHT * PANEL / width;
@@ -132,17 +133,22 @@ static struct prefetcher plan_prefetch(const struct strip *strip, size_t width, 
 
 static void multiply(const struct gemm_block *block) {
     NOTE_RUN(METHOD);
-    size_t tiles = divide_up(block->tile.rows, TILE_ROWS), columns = block->tile.columns;
-    bool finishes_quickly = block->epilogue && only_adds(block->epilogue);
+    /* The last tiles are short, and so are the wide ones. */
+    vfloat waiting[(MOST_WAITING_ROWS + TILE_ROWS) * TILE_VECTORS * TERM_PARTS];
+    const size_t tiles = divide_up(block->tile.rows, TILE_ROWS), columns = block->tile.columns;
+    struct strip strip;
+    strip.block = block;
+    strip.fits_registers = block->epilogue && fits_registers(block->epilogue);
+    strip.has_spikes = false;
+    strip.waiting = (float *)waiting;
+    strip.waiting_rows = 0;
     for (size_t column = 0, vectors; column < columns; column += vectors * VECTOR_COLUMNS) {
         vectors = strip_vectors(block, column);
-        struct strip strip = {.block = block,
-                              .column = column,
-                              .b = block->b.data + column / PANEL * block->b.panel_stride +
-                                   column % PANEL * B_COLUMN_BYTES,
-                              /* A vector that is wider than the last panel reads it twice. */
-                              .panel_stride = columns - column > PANEL ? block->b.panel_stride : 0,
-                              .finishes_quickly = finishes_quickly};
+        strip.row = 0;
+        strip.column = column;
+        strip.b = block->b.data + column / PANEL * block->b.panel_stride + column % PANEL * B_COLUMN_BYTES;
+        /* A vector that is wider than the last panel reads it twice. */
+        strip.panel_stride = columns - column > PANEL ? block->b.panel_stride : 0;
         strip.ahead = plan_prefetch(&strip, vectors * VECTOR_COLUMNS, tiles);
         run_strip(vectors, &strip);
     }

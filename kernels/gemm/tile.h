@@ -5,7 +5,7 @@
 
 #include "quick_epilogue.h"
 
-enum { VECTOR_COLUMNS = LANES * TERM_PARTS };
+enum { VECTOR_COLUMNS = LANES * TERM_PARTS, MOST_WAITING_ROWS = 4 * TILE_ROWS };
 
 /* The tiles of a strip share the fetching of a later one into L2. At each step a tile asks for a cache line
  * in each of as many streams as it has panels, and moves on. A short tile may be alone, and asks for two. */
@@ -22,8 +22,12 @@ struct strip {
     const char *b;
     size_t panel_stride;
     struct prefetcher ahead;
-    bool finishes_quickly;
-    bool has_spikes; /* in the present tile's rows */
+    bool fits_registers; /* the epilogue does */
+    bool has_spikes;     /* in the present tile's rows */
+    /* The sums of the last few rows, which wait for the epilogue together, since it takes a while to start.
+     */
+    float *waiting;
+    size_t waiting_rows;
 };
 
 INLINE void prefetch_step(const struct tile_shape shape, uintptr_t *address, const struct prefetcher *ahead) {
@@ -109,18 +113,22 @@ INLINE bool try_quick_epilogue(const struct tile_shape shape, vfloat *sums, cons
     const struct gemm_block *block = strip->block;
     const size_t but_last = (shape.vectors - 1) * LANES, left = block->tile.columns - strip->column;
 
-    if (!strip->finishes_quickly || left < but_last + (HAS_MASKS ? 1 : LANES)) return false;
-    size_t lanes = HAS_MASKS ? left - but_last : LANES;
-    finish_quickly(block->epilogue, sums, shape.rows, shape.vectors, lanes, block->tile.row + strip->row,
-                   block->tile.column + strip->column);
+    if (!strip->fits_registers || strip->waiting_rows > 0 || left < but_last + (HAS_MASKS ? 1 : LANES))
+        return false;
+    const struct swath swath = {shape.vectors, HAS_MASKS ? smaller(left - but_last, LANES) : LANES};
+    finish_in_registers(block->epilogue, sums,
+                        (struct tile_rows){shape.rows, swath, block->tile.row + strip->row,
+                                           block->tile.column + strip->column, shape.rows});
     return true;
 }
 
-NOINLINE void finish_saved(const struct strip *strip, struct saved_sums sums, size_t rows, size_t columns) {
-    halfk_tile whole = strip->block->tile;
-    finish_tile(strip->block->epilogue, sums.data, sums.stride,
-                (halfk_tile){whole.row + strip->row, whole.column + strip->column, rows,
-                             smaller(columns, whole.columns - strip->column)});
+NOINLINE void finish_waiting(struct strip *strip, size_t width) {
+    const struct gemm_block *block = strip->block;
+    const halfk_tile tile = {block->tile.row + strip->row - strip->waiting_rows,
+                             block->tile.column + strip->column, strip->waiting_rows,
+                             smaller(width, block->tile.columns - strip->column)};
+    strip->waiting_rows = 0;
+    KERNEL_OF(BASE_SET, finish_at)(block->epilogue, strip->waiting, width, &tile);
 }
 
 #if defined(HALFK_GEMM_SPIKES_H)
@@ -137,8 +145,8 @@ INLINE void add_spikes_of_tile(const struct strip *strip, struct saved_sums sums
 #define add_spikes_of_tile(...) (void)0
 #endif
 
-/* Computes the strip's next rows, and moves on past them. `room` holds a tile's sums. */
-INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *room) {
+/* Computes the strip's next rows, and moves on past them. */
+INLINE void run_tile(const struct tile_shape shape, struct strip *strip) {
     static const float zeros[MOST_VECTORS * VECTOR_COLUMNS];
     const struct gemm_block *block = strip->block;
     if (block->spill) look_for_spikes(strip, shape.rows);
@@ -151,7 +159,9 @@ INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *
     else
         UNROLLED (r, shape.rows) at.rows[r] = block->a + (strip->row + r) * block->a_stride;
 
-    struct saved_sums own = {room, shape.vectors * VECTOR_COLUMNS}, before = {(float *)zeros, 0};
+    const size_t width = shape.vectors * VECTOR_COLUMNS;
+    struct saved_sums own = {strip->waiting + strip->waiting_rows * width, width},
+                      before = {(float *)zeros, 0};
     if (block->resumes || !block->epilogue) {
         struct saved_sums blocks = {block->sums + strip->row * block->sums_stride + strip->column,
                                     block->sums_stride};
@@ -164,9 +174,10 @@ INLINE void run_tile(const struct tile_shape shape, struct strip *strip, float *
     if (strip->has_spikes || !try_quick_epilogue(shape, sums, strip)) {
         save_sums(shape, sums, own);
         if (strip->has_spikes) add_spikes_of_tile(strip, own, shape.rows, shape.vectors);
-        if (block->epilogue) finish_saved(strip, own, shape.rows, shape.vectors * VECTOR_COLUMNS);
+        if (block->epilogue) strip->waiting_rows += shape.rows;
     }
     strip->row += shape.rows;
+    if (shape.rows == TILE_ROWS && strip->waiting_rows == MOST_WAITING_ROWS) finish_waiting(strip, width);
     if (strip->ahead.offset >= strip->ahead.end) strip->ahead.offset = strip->ahead.step = 0;
 }
 

@@ -52,8 +52,9 @@ static bool write_panels(const struct packed_form *form, const struct packing *p
 
 /* Up to half a panel of floats takes no more room than the panel's halves. */
 static bool pack_columns(const struct packed_form *form, struct packing *p) {
-    if (!is_narrow(p->n, p->k) || is_shallow(p->n, p->k) || is_wide(p) != (form->type == HALFK_F32) ||
-        p->n * form->line_bytes(p->k) > bytes_of_half_panel(p->k))
+    if (!suits_columns(p->precision, p->n, p->k) || is_shallow(p->n, p->k) ||
+        is_wide(p) != (form->type == HALFK_F32) ||
+        p->n * form->line_bytes(p->k) > divide_up(p->n, PANEL) * bytes_of_half_panel(p->k))
         return false;
     halfk_matrix columns = p->b;
     columns.layout = other_layout(columns.layout);

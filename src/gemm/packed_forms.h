@@ -57,7 +57,9 @@ INLINE struct packed_header header_of(const void *packed) {
     return header;
 }
 
-/* Whether vectors are better filled along m or k than along n. */
-INLINE bool is_narrow(size_t n, size_t k) { return n <= 8 ? k > 8 : n <= 12 && k > 16 * n; }
+/* Whether B is for dot products. From a panel's columns on, integers are faster. */
+INLINE bool suits_columns(halfk_precision precision, size_t n, size_t k) {
+    return is_narrow(n, k) && (precision != HALFK_NORMWISE || n < PANEL);
+}
 
 #endif

@@ -29,7 +29,7 @@ static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
 
 /* One or two rows do better to stream a wide B, in tiles that are wider still. */
 static bool suits_shallow(const struct gemm_problem *p) {
-    return is_shallow(p->n, p->k) && needs_no_packing(p) && (p->m > 2 || p->n <= 4 * PANEL);
+    return is_shallow(p->n, p->k) && needs_no_packing(p) && (p->m > 2 || p->n <= 4 * PANEL || p->k <= 8);
 }
 
 static bool suits_dots(const struct gemm_problem *p) {
@@ -42,6 +42,25 @@ static const struct kernel_choice *choose_method(struct target target, const str
                                                  halfk_precision precision) {
     return halfk_choose_gemm(
         target, &(struct gemm_shape){p->m, p->n, p->k, precision, b_form_of(p), unwanted_traits(p)});
+}
+
+/* Whether it multiplies no faster than the routes that need no method. */
+static bool is_plain_fma(const struct kernel_choice *choice) {
+    const struct gemm_method *method = choice->kernel;
+    return !(method->traits & (ROUNDS_A | INTEGERS | MATRIX_UNIT));
+}
+
+/* A narrow product is dot products along the caller's rows of A. The shorter side is the one to pack, and
+ * either way gives the same bits. */
+static bool suits_swapping(const struct gemm_problem *p, const halfk_gemm_args *args, bool by_plain_fma) {
+    if (!is_narrow(p->n, p->k) || !has_plain_b(p)) return false;
+    if (p->b.layout == HALFK_TRANSPOSED && p->m <= p->n &&
+        (!must_ignore_m(args) || p->a.layout == HALFK_ROW_MAJOR))
+        return false;
+    if (p->n <= 3 * PANEL / 4 || (must_ignore_m(args) && !p->form)) return true;
+    /* A wider B must pay for being transposed. */
+    return by_plain_fma && !p->form && p->a.layout == HALFK_ROW_MAJOR &&
+           (p->b.layout == HALFK_TRANSPOSED || p->m >= 4 * p->n);
 }
 
 static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
@@ -61,10 +80,17 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
     plan->choice = choose_kernel(target, halfk_shallow_gemm_choices);
     if (!method_is_forced && suits_shallow(p)) return;
 
+    const struct shallow_gemm_kernel *shallow = plan->choice->kernel;
+    const struct kernel_choice *method = choose_method(target, p, args->precision);
+    if (suits_swapping(p, args, is_plain_fma(method))) {
+        swap_problem(p);
+        method = choose_method(target, p, args->precision);
+    } else if (!method_is_forced && is_plain_fma(method) && needs_no_packing(p) && has_plain_b(p) &&
+               shallow->beats_fma(p->m, p->n, p->k)) {
+        return;
+    }
     plan->route = BY_BLOCKS;
-    bool is_already_dots = p->m <= p->n && p->b.layout == HALFK_TRANSPOSED && !must_ignore_m(args);
-    if (is_narrow(p->n, p->k) && has_plain_b(p) && !is_already_dots) swap_problem(p);
-    plan->choice = choose_method(target, p, args->precision);
+    plan->choice = method;
 }
 
 /* ---- Blocks ---- */
@@ -79,7 +105,7 @@ static enum b_place choose_b_place(const struct gemm_method *method, const struc
     return method->b_form == form || (method->b_form == B_FLOATS && is_floats) ? B_IN_PLACE : B_STAGED;
 }
 
-static size_t choose_depth(const struct gemm_plan *plan) {
+static size_t choose_depth(const struct gemm_plan *plan, bool ignores_m) {
     const struct gemm_method *method = method_of(plan);
     const struct gemm_problem *p = &plan->problem;
     bool streams = plan->b_place == B_IN_PLACE && p->m <= method->row_step;
@@ -87,7 +113,9 @@ static size_t choose_depth(const struct gemm_plan *plan) {
     if (reads_rows_as_panels(plan) && p->b.ld * size_of(p->b.type) > 512)
         /* Each row of B is a stream of its own, and they may all fall in the same few cache sets. */
         most = streams ? smaller(16 * p->m, 64) : most / 4;
-    else if (streams) /* B is used once, as it passes, so only A needs to stay in L1 */
+    else if (streams &&
+             !(ignores_m &&
+               method->b_form == B_COLUMNS)) /* B is used once, as it passes, so only A needs to stay in L1 */
         most = larger(MOST_DEPTH / p->m, most);
     if (p->k <= most) return p->k;
     return round_up(divide_up(p->k, divide_up(p->k, most)), method->depth_step);
@@ -167,14 +195,14 @@ static const struct gemm_method *choose_fallback(const struct gemm_plan *plan) {
                                                              ROUNDS_A | ROUNDS_B | INTEGERS | MATRIX_UNIT});
 }
 
-static void plan_blocks(struct gemm_plan *plan) {
+static void plan_blocks(struct gemm_plan *plan, bool ignores_m) {
     const struct gemm_method *method = method_of(plan);
     /* A swapped tile holds whole rows of the caller's C. */
     plan->row_step = plan->problem.is_swapped ? plan->problem.m : method->row_step;
     plan->column_step = method->column_step;
     plan->b_place = choose_b_place(method, &plan->problem);
     plan->fallback = choose_fallback(plan);
-    plan->depth = choose_depth(plan);
+    plan->depth = choose_depth(plan, ignores_m);
     plan->a_stride = gemm_a_stride(method, plan->depth);
     plan->row_parts = fewest_row_parts(plan);
     plan->column_parts = fewest_column_parts(plan, plan->row_parts);
@@ -188,8 +216,8 @@ void halfk_plan_gemm(struct gemm_plan *plan, const struct target *target, const 
     plan->column_step = args->n;
     plan->scratch_bytes = 0;
     choose_route(plan, args);
-    if (plan->route == BY_BLOCKS) plan_blocks(plan);
-    if (plan->route == BY_SHALLOW) plan->row_step = 8, plan->column_step = 4 * PANEL;
+    if (plan->route == BY_BLOCKS) plan_blocks(plan, must_ignore_m(args));
+    if (plan->route == BY_SHALLOW) plan->row_step = 24, plan->column_step = 4 * PANEL;
 }
 
 /* ---- Sharing among tasks ---- */

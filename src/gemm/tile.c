@@ -5,7 +5,7 @@
 
 /* ---- A narrow C, whose sums come a few whole rows at a time, with no gaps ---- */
 
-enum { NARROW_SUMS = 384 };
+enum { NARROW_SUMS = 3 * PANEL * PANEL };
 
 struct narrow_output {
     const halfk_gemm_args *args;
@@ -22,7 +22,7 @@ INLINE void start_narrow(struct narrow_output *out, const struct gemm_plan *plan
     ASSUME(n > 0);
     out->args = args;
     out->finish = select_finish(*plan->target);
-    out->rows_at_once = rows * n <= NARROW_SUMS ? rows : NARROW_SUMS / n;
+    out->rows_at_once = rows * n <= NARROW_SUMS ? rows : NARROW_SUMS / PANEL / n * PANEL;
     out->is_flat = or_default(args->ldc, n) == n && (!args->residual || or_default(args->ldr, n) == n) &&
                    (!args->gate || or_default(args->ldg, n) == n);
     if (!out->is_flat || !args->bias) return;
@@ -86,7 +86,7 @@ NOINLINE void by_shallow(const struct gemm_plan *plan, const halfk_gemm_args *ar
     struct b_block b = {values_of_b(args), row_stride_of_b(p) * size, (p->form ? p->k : 1) * PANEL * size};
     kernel->multiply(&(struct shallow_product){args->a.data, p->a.ld, p->k, b, p->a.type, p->b.type,
                                                p->rounds, floats_of_b(args, p->lifts),
-                                               floats_of_b(args, p->scales), *tile, &epilogue});
+                                               floats_of_b(args, p->scales), tile, &epilogue});
 }
 
 NOINLINE void by_dots(const struct gemm_plan *plan, const halfk_gemm_args *args, size_t first, size_t count) {
@@ -117,13 +117,18 @@ NOINLINE void by_zeros(const struct gemm_plan *plan, const halfk_gemm_args *args
 /* `sums` is the transpose of these rows of the caller's C. */
 NOINLINE void finish_swapped(const struct gemm_plan *plan, const halfk_gemm_args *args, const float *sums,
                              size_t first, size_t count) {
+    enum { FEW_COLUMNS = 6 }; /* do not pay for transposing whole vectors */
     const size_t n = args->n;
     struct narrow_output out;
     start_narrow(&out, plan, args, count);
     for (size_t done = 0; done < count; done += out.rows_at_once) {
         size_t rows = smaller(out.rows_at_once, count - done);
         if (n == 1) memcpy(out.sums, sums + done, rows * sizeof(float));
-        for (size_t c = 0; n > 1 && c < n; c++) {
+        if (n > FEW_COLUMNS)
+            halfk_copy_as_rows(*plan->target,
+                               (halfk_matrix){sums + done, plan->sums_stride, HALFK_F32, HALFK_TRANSPOSED},
+                               (halfk_tile){0, 0, rows, n}, HALFK_F32, out.sums, n);
+        for (size_t c = 0; n > 1 && n <= FEW_COLUMNS && c < n; c++) {
             const float *column = sums + c * plan->sums_stride + done;
             for (size_t r = 0; r < rows; r++) out.sums[r * n + c] = column[r];
         }

@@ -3,7 +3,7 @@
 /* Where neither the CPU nor its row says. */
 enum { USUAL_L2_BYTES = 512 << 10 };
 
-/* The rows of Zen 3 and 4 come from timing, as do Intel's: on an Ice Lake, and on an Emerald Rapids. */
+/* The rows of Zen 3 to 5 come from timing, as do Intel's: on an Ice Lake, and on an Emerald Rapids. */
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
     [CORE_ZEN2] = {.gemm_depth = 512},
@@ -18,7 +18,8 @@ static const struct tuning tunings[CORES] = {
                    .shuffle_cycles = 0.25f,
                    .int16_beats_fma = true,
                    .spare_adders = true,
-                   .free_conversions = true},
+                   .free_conversions = true,
+                   .streams_unaided = true},
     [CORE_SKYLAKE] = {.gemm_depth = 512,
                       .narrow_outputs = 16,
                       .int16_beats_fma = true,
