@@ -118,7 +118,8 @@ TEST(rounding_to_infinity_raises_the_overflow_flag) {
         halfk_f16 rounded;
         feclearexcept(FE_OVERFLOW);
         expect_ok(halfk_elementwise(
-            &(halfk_elementwise_args){HALFK_COPY, .a = {&edges[i], HALFK_F32}, .output = &rounded}, NULL));
+            &(halfk_elementwise_args){HALFK_COPY, .a = {&edges[i], HALFK_F32, NULL}, .output = &rounded},
+            NULL));
         expect(!fetestexcept(FE_OVERFLOW) == (rounded != 0x7C00), "the flag is wrong for %g", edges[i]);
     }
 }

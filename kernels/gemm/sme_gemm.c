@@ -245,9 +245,9 @@ INLINE void run_square(const enum operands operands, const struct gemm_block *bl
 
 INLINE void run_strip(const enum operands operands, const struct gemm_block *block, struct range strip) {
     struct trust trust;
-    struct square_rows rows;
+    struct square_rows rows = {0};
     trust.is_known = false;
-    for (rows.first = 0; rows.first < block->tile.rows; rows.first += rows.count) {
+    for (; rows.first < block->tile.rows; rows.first += rows.count) {
         rows.count = smaller(SQUARE_ROWS, block->tile.rows - rows.first);
         for (size_t r = 0; r < round_up_to_power(rows.count, LANES); r++) {
             rows.starts[r] = start_of_row(block, rows.first + smaller(r, rows.count - 1));
