@@ -152,7 +152,7 @@ static void run_layer(conv_layer l) {
     enter_halfk(&problem, "halfk", SUBJECT, options.precision);
     if (both_flag) enter_halfk(&problem, "halfk normwise", VARIANT, HALFK_NORMWISE);
     WITH_ONEDNN(enter_onednn_conv(&problem));
-    WITH_XNNPACK(enter_xnnpack_conv(&problem));
+    if (options.activation_type == HALFK_F16) WITH_XNNPACK(enter_xnnpack_conv(&problem));
     finish_row();
 }
 

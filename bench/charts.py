@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Draws charts from the JSON of `bench/run --peers`. Needs matplotlib.
 
-headline.png     every suite: halfk's speed over the fastest peer's, or its share of a plain read's rate
+headline.png     each suite: halfk's speed over the fastest peer's, or its share of a plain read's rate
 surveys.png      every survey: the spread of halfk's speed over the fastest peer's
 NAME-speed.png   each case of one run: halfk's speed in each precision, over the fastest peer's
 NAME-error.png   one run: each library's speed against the error of its result in fp16
@@ -21,7 +21,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
-from results import DEFAULT_FOLDER, PAGE, TIMES, Run, read_runs, suites
+from results import DEFAULT_FOLDER, FAMILY_PAGES, PAGE, TIMES, Run, read_runs, suites
 
 # The Okabe-Ito colours, which colour-blind readers can tell apart.
 STYLES = {
@@ -47,7 +47,7 @@ def new_chart(
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(9, height), dpi=130, layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold")
-    note = f"{run.machine}, medians of {run.rounds} interleaved rounds\n{run.libraries}"
+    note = f"{run.machine}, medians of interleaved rounds\n{run.libraries}"
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color=GREY)
     figure.subplots(len(panels), height_ratios=panels)
     for axes in figure.axes:
@@ -206,13 +206,17 @@ def error_chart(precisions: list[Run]) -> Figure:
     return figure
 
 
+def is_headline(run: Run) -> bool:
+    return run.threads == 1 and run.activations == "f16" and not run.is_cold and not run.is_capped
+
+
 def charts_for(runs: list[Run]) -> dict[str, Callable[[], Figure]]:
     raced = [run for run in runs if run.over_fastest_fair_peer()]
     if not raced:
         sys.exit("these results have no tuned peer: bench/run --peers writes some that do")
     charts: dict[str, Callable[[], Figure]] = {}
-    if suites(raced):
-        charts["headline.png"] = partial(headline_chart, suites(runs))
+    if any(map(is_headline, suites(raced))):
+        charts["headline.png"] = partial(headline_chart, [run for run in suites(runs) if is_headline(run)])
     if surveys := [run for run in raced if run.is_survey]:
         charts["surveys.png"] = partial(surveys_chart, surveys)
     for stem in {run.stem for run in raced if not run.is_survey}:
@@ -227,13 +231,14 @@ def main() -> None:
     parser.add_argument("results", nargs="*", type=Path, help="files or folders (build-bench/results)")
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--output", type=Path, default=DEFAULT_FOLDER, help="a folder (build-bench/results)")
-    place.add_argument("--docs", action="store_true", help="redraw the charts of docs/performance.md")
+    place.add_argument("--docs", action="store_true", help="redraw the charts that the docs show")
     arguments = parser.parse_args()
     folder = PAGE.parent / "charts" if arguments.docs else arguments.output
     charts = charts_for(read_runs(arguments.results))
     folder.mkdir(parents=True, exist_ok=True)
+    pages = "".join(page.read_text(encoding="utf-8") for page in [PAGE, *FAMILY_PAGES.glob("*.md")])
     for name, draw in sorted(charts.items()):
-        if not arguments.docs or f"(charts/{name})" in PAGE.read_text(encoding="utf-8"):
+        if not arguments.docs or f"charts/{name})" in pages:
             draw().savefig(folder / name)
             print(folder / name)
 

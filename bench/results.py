@@ -9,6 +9,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 DEFAULT_FOLDER = ROOT / "build-bench" / "results"
 PAGE = ROOT / "docs" / "performance.md"
+FAMILY_PAGES = ROOT / "docs" / "results"
 TIMES = "\N{MULTIPLICATION SIGN}"
 PRECISIONS = ["normwise", "accurate", "strict", "fast"]
 
@@ -52,22 +53,37 @@ class Row:
             if c.role == "peer" and c.ratio and not c.is_generic and not c.alarm
         ]
 
-    def over_fastest_peer(self) -> float | None:
+    def fastest_peer(self) -> Contender | None:
         """Generic code counts here, since a loss to it is a loss."""
-        peers = (c for c in self.others.values() if c.role == "peer" and not c.alarm)
-        return min((c.ratio for c in peers if c.ratio), default=None)
+        peers = (c for c in self.others.values() if c.role == "peer" and c.ratio and not c.alarm)
+        return min(peers, key=lambda c: c.ratio or 0, default=None)
 
     def fastest_fair_peer(self) -> Contender | None:
         return min(self.fair_peers(), key=lambda c: c.ratio or 0, default=None)
 
 
 @dataclass(frozen=True)
-class Ratio:
+class Loser:
     name: str
+    ratio: float
+    seconds_lost: float
+    form: str
+    rival: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of a survey, by the criteria of bench/harness/distribution.h. A sweep has only the first two."""
+
     cases: int
-    geometric_mean: float
-    worst: float
-    worst_row: str
+    losers: list[Loser]  # by the time that they lose, the most first
+    seed: int = 0
+    long: int = 0
+    long_losing: int = 0
+    long_far_losing: int = 0
+    short: int = 0
+    short_losing: int = 0
+    worst_excess: float = 0
 
 
 @dataclass(frozen=True)
@@ -82,23 +98,32 @@ class Run:
     is_cold: bool
     activations: str
     isa: str
+    mask: str  # the features that were hidden
     cpu: str
     rounds: int
     versions: dict[str, str]
     rows: list[Row]
-    summary: list[Ratio]
+    findings: Findings | None
 
     @property
     def is_survey(self) -> bool:
         return self.mode == "survey"
 
     @property
+    def is_capped(self) -> bool:
+        return self.stem.endswith(f"-{self.isa}")
+
+    @property
+    def family_title(self) -> str:
+        return FAMILIES.get(self.family, self.family.capitalize())
+
+    @property
     def title(self) -> str:
-        family = FAMILIES.get(self.family, self.family.capitalize())
-        parts = [f"{family} {self.mode}" if self.mode and not self.is_survey else family]
+        parts = [self.family_title] + ([self.mode] if self.mode and not self.findings else [])
         parts += [self.precision] if self.precision != "accurate" else []
         parts += ["fp32 activations"] if self.activations == "f32" else []
         parts += [f"{self.threads} threads"] if self.threads > 1 else []
+        parts += [f"{self.isa.upper()}{' alone' if self.mask else ''}"] if self.is_capped else []
         return ", ".join(parts + (["weights from DRAM"] if self.is_cold else []))
 
     @property
@@ -146,9 +171,8 @@ def read_run(path: Path) -> Run:
     for row in data["rows"]:
         subject, *others = map(read_contender, row["contenders"])
         rows.append(Row(row["name"], subject, {c.name: c for c in others}))
-    family, _, mode = data["benchmark"].partition(" ")
-    # Other shapes may be a flag of their own, as in pool-odd.json.
-    mode = mode or ("odd" if path.stem.endswith("-odd") else "")
+    family, _, mode = data["benchmark"].replace(",", "").partition(" ")
+    found = data.get("findings")
     return Run(
         stem=path.stem,
         family=family,
@@ -158,11 +182,12 @@ def read_run(path: Path) -> Run:
         is_cold=data.get("cold", False),
         activations=data["activations"],
         isa=data["isa"],
+        mask=data.get("mask", ""),
         cpu=data["cpu"],
         rounds=data["rounds"],
         versions={"halfk": data["halfk"], **data["peers"]},
         rows=rows,
-        summary=[Ratio(**ratio) for ratio in data["summary"]],
+        findings=found and Findings(**{**found, "losers": [Loser(**loser) for loser in found["losers"]]}),
     )
 
 
@@ -179,6 +204,8 @@ def seen_from(row: Row, subject: Contender) -> Row:
 
 def split_precisions(run: Run) -> list[Run]:
     """A run for each precision that raced. Strict and fast are left out where they are accurate's kernels."""
+    if run.findings:
+        return [run]
     views = {run.precision: [seen_from(row, row.subject) for row in run.rows]}
     for precision in PRECISIONS:
         name = f"halfk {precision}"
@@ -193,16 +220,10 @@ def split_precisions(run: Run) -> list[Run]:
 
 
 def place_of(run: Run) -> tuple[object, ...]:
-    """Normwise runs come first."""
+    """By family, with its plainest runs first."""
     family = [*FAMILIES, run.family].index(run.family)
-    return (
-        run.precision != "normwise",
-        family,
-        run.family,
-        PRECISIONS.index(run.precision),
-        run.is_cold,
-        run.stem,
-    )
+    setting = (run.mode, run.is_capped, run.is_cold, run.threads, run.activations)
+    return (family, run.family, *setting, PRECISIONS.index(run.precision), run.stem)
 
 
 def read_runs(paths: list[Path]) -> list[Run]:
@@ -222,6 +243,5 @@ def read_runs(paths: list[Path]) -> list[Run]:
 
 
 def suites(runs: list[Run]) -> list[Run]:
-    """The families' own suites, on the kernel set that most runs have."""
-    isas = [run.isa for run in runs]
-    return [run for run in runs if not run.mode and run.isa == max(isas, key=isas.count)]
+    """The families' own suites, without their other modes."""
+    return [run for run in runs if not run.mode]

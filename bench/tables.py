@@ -1,22 +1,19 @@
 #!/usr/bin/env python3
-"""Turns the benchmarks' JSON into Markdown tables, and prints them or puts them in docs/performance.md.
+"""Turns the benchmarks' JSON into Markdown, and prints it or puts it in the docs.
 
-In that page, a table stands between <!-- table: WHAT --> and <!-- end -->, where WHAT is one of:
-
-    machine                the CPU and the libraries' versions
-    summary                a line for each suite
-    surveys                a line for each survey
-    NAME [PRECISION]       the rows of NAME.json
-    ratios NAME...         the mean and the worst of each comparison in those files
+Each family gets a page in docs/results/. In docs/performance.md, an overview stands between
+<!-- table: NAME --> and <!-- end -->, where NAME is machine, headline, losses, surveys or sweeps.
 """
 
 import argparse
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
-from results import PAGE, TIMES, Contender, Run, read_runs, suites
+from cells import duration, table, times
+from results import FAMILIES, FAMILY_PAGES, PAGE, TIMES, Contender, Findings, Run, read_runs, suites
 
 SUBJECT_COLUMNS = {
     "gflops": ("GFLOP/s", "{:.0f}"),
@@ -26,27 +23,30 @@ SUBJECT_COLUMNS = {
     "memory_share": ("Of plain", "{:.0%}"),
     "error": ("Error", "{:.1e}"),
 }
-PERCENTILES = {0: "Worst", 5: "5%", 25: "25%", 50: "Median", 75: "75%", 100: "Best"}
+WINDOW = "A case gives the window, its stride after a slash, and the image's height, width and channels."
+LEGENDS = {
+    "gemm": f"A case is M{TIMES}N{TIMES}K, and B is packed unless it says otherwise.",
+    "conv": f"{WINDOW} The output channels follow.\n"
+    "Then `g` gives groups, `d` dilation, `b` batch, `z` depth and `t` the taps along it.\n"
+    "GFLOP/s counts the products of a direct convolution, so Winograd's method can pass the peak.",
+    "attention": "A case gives heads, queries, keys and the size of a head.",
+    "depthwise": f"{WINDOW}\nThe *pointer table* is halfk's own [MLAS call](../porting.md).",
+    "pool": WINDOW,
+    "reduce": "A case gives the extents before, along and after the reduced axis.",
+    "rnn": "A case gives steps, batch, inputs and hidden units.",
+    "sparse": "A case gives the matrix, its blocks' shape, the share that is empty, and the weights' type.\n"
+    "*Uneven* rows differ in length as a pruned model's do.\n"
+    "The plain loop and MKL get fp32 weights for fp16 ones.",
+}
+CHARTS = {"gemm": ["gemm-speed.png", "gemm-error.png"]}
 GENERIC = "\N{DAGGER}"
-TABLE = re.compile(r"(<!-- table: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+GENERATED = "<!-- Written by bench/tables.py --docs. -->"
+MARKED = re.compile(r"(<!-- table: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+LOSING_RATIO = 0.9
+MOST_LOSSES_NAMED = 3
 
 
-def duration(seconds: float) -> str:
-    for unit, scale in ("ns", 1e9), ("µs", 1e6), ("ms", 1e3):
-        if seconds * scale < 999.5:
-            return f"{seconds * scale:.3g} {unit}"
-    return f"{seconds:.3g} s"
-
-
-def times(ratio: float) -> str:
-    return f"{ratio:.{(ratio < 10) + (ratio < 100)}f}{TIMES}"
-
-
-def markdown(headings: list[str], lines: list[list[str]]) -> str:
-    """A column whose cells are numbers is set to the right."""
-    is_number = re.compile(r"[*]*([\d.e+-]+( ?[^\w\s]| \w?s)?|cannot run)?[*]*").fullmatch
-    rules = ["--:" if all(is_number(line[i]) for line in lines) else "---" for i in range(len(headings))]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in [headings, rules, *lines])
+# ---- A family's page ----
 
 
 def comparison(contender: Contender | None) -> str:
@@ -76,101 +76,170 @@ def run_table(run: Run) -> str:
     columns += [rival_column(run, name) for name in run.names("peer") + run.names("variant")]
     headings, *lines = map(list, zip(*columns, strict=True))
     has_means = len(run.rows) > 1 and any(lines[-1][1:])
-    return markdown(headings, lines if has_means else lines[:-1])
+    return table(headings, lines if has_means else lines[:-1])
 
 
-def summary_table(runs: list[Run]) -> str:
-    lines = []
+def losers_table(run: Run, found: Findings) -> str:
+    lines = [[f.name, duration(f.seconds_lost), times(f.ratio), f.rival] for f in found.losers]
+    drawn = f"shapes drawn with seed {found.seed}" if run.is_survey else "sizes"
+    count = f"Of {found.cases} {drawn}, {len(lines) or 'none'} {'loses' if len(lines) < 2 else 'lose'}.\n"
+    return count + (f"\n{table(['Case', 'Time lost', 'Speed', 'Against'], lines)}" if lines else "")
+
+
+def section(run: Run) -> str:
+    title = f"{run.title}: {run.mode}" if run.findings else run.title
+    caps = f" The peers: {run.libraries.partition(', ')[2]}." if run.is_capped else ""
+    body = losers_table(run, run.findings) if run.findings else run_table(run)
+    return f"## {title}\n\nMedians of {run.rounds} rounds.{caps}\n\n{body}"
+
+
+def family_page(family: str, runs: list[Run]) -> str:
+    own = [run for run in runs if run.family == family]
+    parts = [
+        f"{GENERATED}\n# {own[0].family_title}: results\n",
+        machine_line(runs),
+        f"Above 1, halfk is the faster. [The method](../performance.md#method) explains {GENERIC} and the rest.\n",
+        *([LEGENDS[family] + "\n"] if family in LEGENDS else []),
+        *(f"![{name.removesuffix('.png')}](../charts/{name})\n" for name in CHARTS.get(family, [])),
+        *map(section, own),
+    ]
+    return "\n".join(parts)
+
+
+# ---- The overviews ----
+
+
+def machine_line(runs: list[Run]) -> str:
+    run = max(runs, key=lambda run: (not run.is_capped, len(run.versions)))
+    return f"Measured on **{run.machine}**, with {run.libraries}.\n"
+
+
+def setting_of(run: Run) -> str | None:
+    """The headline's column."""
+    if run.is_cold:
+        return None
+    if run.is_capped:
+        return f"{run.isa.upper()}{' alone' if run.mask else ''}"
+    if run.threads > 1:
+        return f"{run.threads} threads"
+    return "fp32 activations" if run.activations == "f32" else run.precision.capitalize()
+
+
+def headline_cell(run: Run | None) -> str:
+    if run and (ratios := run.over_fastest_fair_peer()):
+        return f"**{times(geometric_mean(ratios))}** ({times(min(ratios))})"
+    if run and (shares := run.figure("memory_share")):
+        return f"{geometric_mean(shares):.0%} of plain ({min(shares):.0%})"
+    return ""
+
+
+def headline_table(runs: list[Run]) -> str:
+    """Where a setting was raced in several precisions, normwise comes first and stands for it."""
+    cells: dict[tuple[str, str], Run] = {}
     for run in suites(runs):
-        if ratios := run.over_fastest_fair_peer():
-            figures = [f"**{times(geometric_mean(ratios))}**", times(min(ratios)), times(max(ratios))]
-            lines.append([run.title, f"the speed of {run.fastest_fair_peers()}", str(len(ratios)), *figures])
-        elif shares := run.figure("memory_share"):
-            figures = [f"**{geometric_mean(shares):.0%}**", f"{min(shares):.0%}", f"{max(shares):.0%}"]
-            lines.append([run.title, "a plain read's rate", str(len(shares)), *figures])
-    return markdown(["Suite", "Against", "Cases", "Geometric mean", "Worst", "Best"], lines)
+        if setting := setting_of(run):
+            cells.setdefault((run.family, setting), run)
+    settings = sorted(dict.fromkeys(setting for _, setting in cells), key=lambda name: name != "Accurate")
+    titles = {run.family: run.family_title for run in cells.values()}
+    lines = [
+        [f"[{title}](results/{family}.md)", *(headline_cell(cells.get((family, s))) for s in settings)]
+        for family, title in titles.items()
+    ]
+    return table(["Suite", *settings], lines)
+
+
+def losses_in(run: Run) -> list[tuple[float, str]]:
+    """Generic code may escape a cap, so it does not count under one."""
+    peers = ((row, row.fastest_fair_peer() if run.is_capped else row.fastest_peer()) for row in run.rows)
+    return sorted(
+        (peer.ratio, f"{row.name}: {times(peer.ratio)} {peer.name}")
+        for row, peer in peers
+        if peer and peer.ratio and peer.ratio < LOSING_RATIO
+    )
+
+
+def losses_table(runs: list[Run]) -> str:
+    lines = [
+        [
+            run.title,
+            f"{len(losses)} of {len(run.rows)}",
+            "; ".join(case for _, case in losses[:MOST_LOSSES_NAMED]),
+        ]
+        for run in runs
+        if not run.findings and (losses := losses_in(run))
+    ]
+    return table(["Suite", "Cases", "The worst"], lines) if lines else "There are none.\n"
+
+
+def greatest_loss(found: Findings) -> str:
+    return next((f"{f.name}: {duration(f.seconds_lost)}, {times(f.ratio)}" for f in found.losers), "")
 
 
 def surveys_table(runs: list[Run]) -> str:
     lines = []
     for run in runs:
-        found = sorted((ratio, row.name) for row in run.rows if (ratio := row.over_fastest_peer()))
-        if run.is_survey and found:
-            title = run.title + ("" if run.over_fastest_fair_peer() else GENERIC)
-            losses = sum(ratio < 0.9 for ratio, _ in found)
-            spread = [times(found[(len(found) - 1) * percent // 100][0]) for percent in PERCENTILES]
-            lines.append([title, str(len(found)), str(losses), *spread, found[0][1]])
-    return markdown(
-        ["Survey", "Shapes", f"Below 0.9{TIMES}", *PERCENTILES.values(), "The worst shape"], lines
-    )
+        if run.is_survey and (found := run.findings):
+            ratios = [peer.ratio for row in run.rows if (peer := row.fastest_peer()) and peer.ratio]
+            lines.append(
+                [
+                    run.title + ("" if run.over_fastest_fair_peer() else GENERIC),
+                    str(found.cases),
+                    times(median(ratios)),
+                    f"{found.long_losing / found.long:.0%}" if found.long else "",
+                    str(found.long_far_losing),
+                    f"{found.worst_excess * 1e9:.0f} ns" if found.short else "",
+                    greatest_loss(found),
+                ]
+            )
+    long = [f"Long, below {ratio}{TIMES}" for ratio in (0.9, 0.7)]
+    return table(["Survey", "Shapes", "Median", *long, "Short, worst excess", "Most time lost"], lines)
 
 
-def ratios_table(runs: list[Run]) -> str:
+def sweeps_table(runs: list[Run]) -> str:
     lines = [
-        [
-            f"`--mode {run.mode or 'suite'}`",
-            r.name,
-            str(r.cases),
-            times(r.geometric_mean),
-            times(r.worst),
-            r.worst_row,
-        ]
+        [run.title, str(found.cases), str(len(found.losers)), greatest_loss(found)]
         for run in runs
-        for r in run.summary
+        if not run.is_survey and (found := run.findings)
     ]
-    return markdown(["Run", "Speed ratio", "Cases", "Geometric mean", "Worst", "At"], lines)
+    return table(["Sweep", "Sizes", "Cliffs", "Most time lost"], lines)
 
 
-def machine_line(runs: list[Run]) -> str:
-    run = max(suites(runs) or runs, key=lambda run: len(run.versions))
-    return f"Measured on **{run.machine}**, with {run.libraries}.\n"
+OVERVIEWS: dict[str, Callable[[list[Run]], str]] = {
+    "machine": machine_line,
+    "headline": headline_table,
+    "losses": losses_table,
+    "surveys": surveys_table,
+    "sweeps": sweeps_table,
+}
 
 
-def find_run(runs: list[Run], stem: str, precision: str | None = None) -> Run:
-    for run in runs:
-        if run.stem == stem and precision in (None, run.precision):
-            return run
-    needed = f"{stem}.json in {precision} precision" if precision else f"{stem}.json"
-    sys.exit(f"{PAGE.name} needs {needed}, so it is left as it was")
-
-
-def table_for(what: str, runs: list[Run]) -> str:
-    overviews = {"machine": machine_line, "summary": summary_table, "surveys": surveys_table}
-    first, *rest = what.split()
-    if first in overviews:
-        return overviews[first](runs)
-    if first == "ratios":
-        return ratios_table([find_run(runs, stem) for stem in rest])
-    return run_table(find_run(runs, first, *rest))
+def write_docs(runs: list[Run]) -> None:
+    families = list(dict.fromkeys(run.family for run in runs))
+    if missing := FAMILIES.keys() - {run.family for run in suites(runs)}:
+        sys.exit(f"there is no suite of {', '.join(sorted(missing))}, so the docs are left as they were")
+    overview = MARKED.sub(
+        lambda m: f"{m[1]}\n{OVERVIEWS[m[2]](runs)}\n{m[3]}", PAGE.read_text(encoding="utf-8")
+    )
+    pages = {PAGE: overview} | {FAMILY_PAGES / f"{name}.md": family_page(name, runs) for name in families}
+    FAMILY_PAGES.mkdir(exist_ok=True)
+    for path, text in pages.items():
+        path.write_text(text, encoding="utf-8")
+        print(path)
 
 
 def print_tables(runs: list[Run]) -> None:
     print(machine_line(runs))
     print(f"Above 1, halfk is the faster. {GENERIC} marks code that is not tuned for this CPU.\n")
-    if suites(runs):
-        print(f"### Summary\n\n{summary_table(runs)}")
-    if any(run.is_survey for run in runs):
-        print(f"### Surveys\n\n{surveys_table(runs)}")
-    for run in runs:
-        if not run.is_survey:
-            table = ratios_table([run]) if run.names("step") else run_table(run)
-            print(f"### {run.title} ({run.isa})\n\n{table}")
+    print(*map(section, runs), sep="\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("results", nargs="*", type=Path, help="files or folders (build-bench/results)")
-    parser.add_argument("--docs", action="store_true", help="rewrite the tables of docs/performance.md")
+    parser.add_argument("--docs", action="store_true", help="rewrite docs/performance.md and docs/results/")
     arguments = parser.parse_args()
     runs = read_runs(arguments.results)
-    if arguments.docs:
-        page = TABLE.sub(
-            lambda m: f"{m[1]}\n{table_for(m[2], runs)}\n{m[3]}", PAGE.read_text(encoding="utf-8")
-        )
-        PAGE.write_text(page, encoding="utf-8")
-        print(PAGE)
-    else:
-        print_tables(runs)
+    (write_docs if arguments.docs else print_tables)(runs)
 
 
 if __name__ == "__main__":

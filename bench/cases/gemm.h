@@ -37,7 +37,7 @@ void enter_xnnpack_gemm(const gemm_problem *p);
 static inline void enter_gemm_peers(const gemm_problem *problem) {
     WITH_ONEDNN(enter_onednn_gemm(problem));
     WITH_MKL(enter_mkl_gemm(problem));
-    WITH_XNNPACK(enter_xnnpack_gemm(problem));
+    if (options.activation_type == HALFK_F16) WITH_XNNPACK(enter_xnnpack_gemm(problem));
 }
 
 #endif

@@ -64,6 +64,7 @@ static void write_header(const page *p) {
     write_string(p->file, ", ", "halfk", halfk_version());
     write_string(p->file, ", ", "cpu", p->cpu);
     write_string(p->file, ", ", "isa", options.isa);
+    write_string(p->file, ", ", "mask", options.mask);
     write_string(p->file, ", ", "kernel", options.kernel);
     write_string(p->file, ", ", "precision", precision_names[options.precision]);
     write_string(p->file, ", ", "activations", activation_type_names[options.activation_type]);

@@ -20,6 +20,7 @@ static const char *mode = "suite", *count = "300", *seed = "1", *cold, *shares, 
 static const flag common_flags[] = {
     {"threads", "N", "threads, for halfk and the peers alike (1)", &threads},
     {"isa", "NAME", "the highest kernel set, such as avx2 or neon, for the peers too", &isa},
+    {"mask", "LIST", "hide features of the CPU from halfk, such as avx_vnni", &options.mask},
     {"kernel", "NAME", "force a kernel wherever it can run; a wrong name lists them", &options.kernel},
     {"precision", "NAME", "accurate (the default), strict, fast or normwise", &precision},
     {"activations", "NAME", "the type of inputs and outputs: f16 (the default) or f32", &activations},
@@ -130,6 +131,8 @@ static void choose_kernels(void) {
     const char *cap = getenv("HALFK_MAX_ISA");
     if (cap && *cap && halfk_set_max_isa(cap) != HALFK_OK)
         warning("HALFK_MAX_ISA=%s names no kernel set, and is ignored", cap);
+    if (halfk_mask_features(options.mask) != HALFK_OK)
+        fail("bad --mask '%s': %s", options.mask, halfk_last_error());
     if (isa && halfk_set_max_isa(isa) != HALFK_OK) fail("bad --isa '%s': %s", isa, halfk_last_error());
     options.isa = halfk_isa();
     options.is_capped = isa || (cap && *cap);

@@ -28,6 +28,7 @@ typedef struct {
     halfk_threadpool pool;
     const char *isa;    /* the kernel set in use */
     bool is_capped;     /* by --isa or HALFK_MAX_ISA */
+    const char *mask;   /* the features that are hidden from halfk, or NULL */
     const char *kernel; /* that is forced, or NULL */
     halfk_precision precision;
     halfk_type activation_type; /* of the inputs and outputs: F16 or F32 */

@@ -109,6 +109,7 @@ static void check_and_calibrate(lane *l) {
     for (size_t calls = 1, tries = is_hopeless ? 0 : 3; tries > 0;) {
         double seconds = seconds_per_call(c, calls);
         l->seconds = fmin(l->seconds, seconds);
+        if (seconds > options.turn_seconds && l->seconds > 4 * best_form(c->name)->seconds) break;
         if ((double)calls * seconds < options.turn_seconds / 4)
             calls *= 2;
         else
@@ -117,11 +118,20 @@ static void check_and_calibrate(lane *l) {
     l->calls = (size_t)ceil(options.turn_seconds / l->seconds);
 }
 
+/* A peer that another is far ahead of decides no comparison, so it needs no exact figure. */
+static bool trails_other_peers(const lane *l) {
+    for (const lane *rival = lanes; l->entrant.role == PEER && rival < lanes + lane_count; rival++)
+        if (rival->entrant.role == PEER && !is_wrong(rival) &&
+            (l->entrant.generic_code || !rival->entrant.generic_code) && 2 * rival->seconds < l->seconds)
+            return true;
+    return false;
+}
+
 static double take_turn(const lane *l) {
     begin_turn(&l->entrant);
     /* The last contender has had the caches and the branch predictors. L3 takes several passes to settle. */
     if (l->seconds < long_call_seconds) {
-        double most_passes = options.survey ? 1 : options.sweep ? 2 : 8;
+        double most_passes = options.survey || trails_other_peers(l) ? 1 : options.sweep ? 2 : 8;
         size_t passes = (size_t)fmin(most_passes, 1 + long_call_seconds / l->seconds);
         seconds_per_call(&l->entrant, passes + l->calls / 4);
     }
@@ -183,13 +193,11 @@ static standing stand(const lane *l) {
     return result;
 }
 
-/* A form that is far behind another of its name sits out. A peer far behind the subject needs no exact
- * figure. */
+/* A form that is far behind another of its name sits out. */
 static size_t rounds_for(const lane *l) {
-    double far = options.survey ? 1.5 : 3;
+    double far = options.survey ? 1.5 : 2;
     if (!(l->seconds < far * best_form(l->entrant.name)->seconds)) return 0;
-    bool is_outrun = l->entrant.role == PEER && l->seconds > 4 * lanes->seconds;
-    return is_outrun && options.rounds > FEW_ROUNDS ? FEW_ROUNDS : options.rounds;
+    return trails_other_peers(l) && options.rounds > FEW_ROUNDS ? FEW_ROUNDS : options.rounds;
 }
 
 static double best_time(const lane *l) {

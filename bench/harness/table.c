@@ -55,6 +55,7 @@ static void write_header(const page *p) {
             precision_names[options.precision], options.pool.threads, options.pool.threads > 1 ? "s" : "",
             options.cold ? "weights from DRAM, " : "", options.rounds);
     if (options.activation_type == HALFK_F32) fputs("The activations are fp32\n", p->file);
+    if (options.mask) fprintf(p->file, "halfk runs without %s\n", options.mask);
     if (options.kernel) fprintf(p->file, "%s is forced wherever it can run\n", options.kernel);
     for (size_t i = 0; racing_peers()[i]; i++)
         fprintf(p->file, "%s %s%s", racing_peers()[i]->name, peer_description(i),
