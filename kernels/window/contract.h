@@ -98,27 +98,59 @@ INLINE struct clipped_window clip_window(const struct axis *axis, size_t output,
         count_include_pad ? unpadded(&padded, start + axis->pad_before, taps, dilation).count : inside.count};
 }
 
-struct pool_axis {
-    size_t outputs, input_step, output_step; /* from one output to the next */
-    size_t taps, tap_step;
+enum { POOL_RUN = 256 }; /* an average of more taps than this is slower, since it sums in double too */
+
+/* Whether two neighbouring rows of outputs share enough taps to take those once. */
+INLINE bool pools_in_pairs(const struct axis *down, size_t taps_across) {
+    return down->dilation == 1 && down->size >= down->taps + 3 * down->stride && down->taps > down->stride &&
+           (size_t)down->taps * taps_across <= POOL_RUN &&
+           (size_t)(down->taps - down->stride) * taps_across >= 2;
+}
+
+/* The most pixels, `step` elements apart, that one vector covers. */
+INLINE size_t pixels_in_a_vector(size_t step, size_t channels, size_t lanes) {
+    return step + channels > lanes ? 1 : (uint32_t)(lanes - channels) / (uint32_t)step + 1;
+}
+
+/* Some of a window's taps. If it has rows, it has columns. Here and below, steps are in bytes. */
+struct pool_grid {
+    ptrdiff_t offset;
+    size_t rows, row_step, columns, column_step;
 };
 
-/* A rectangle of outputs whose windows all have the same taps, none of them padding. */
-struct pool_block {
-    struct pool_axis down, across;
-    const void *input;     /* the first output's first tap */
-    const void *input_end; /* what lies before it may be read, and has no effect */
-    void *output;
-    size_t channels;
-    float scale; /* by which an average multiplies its sum */
+struct pool_axis {
+    size_t count, input_step, output_step;
 };
+
+/* A rectangle of outputs whose windows all have the same taps, none of them padding. Each has the `shared`
+ * taps, and then its `own`. With a `second_output`, each of the rows is a pair, and the other lies that far
+ * on. */
+struct pool_block {
+    const void *input;
+    const void *input_end; /* what lies before it may be read, and has no effect */
+    size_t reach;          /* the largest offset of any tap */
+    struct pool_grid shared, own[2];
+    struct pool_axis rows, pixels;
+    size_t channels;
+    void *output;
+    size_t second_output;
+    halfk_type output_type;
+    float scale; /* by which an average multiplies its sum */
+    const float
+        *scales;    /* or, if not NULL, one for each place in a row of F32 input; in a scan, for each pixel */
+    size_t scanned; /* the outputs of the first scan that lie before the block */
+};
+
+enum { LONGEST_SCAN = 64 };
+
+/* The neighbouring windows that all cover one column. */
+INLINE size_t scan_length(size_t taps, size_t stride) {
+    return smaller((taps - 1) / stride + 1, LONGEST_SCAN);
+}
 
 typedef void pool_kernel(const struct pool_block *block);
 
-/* These meet the padding themselves. */
-typedef void pool_region_kernel(const struct pool_problem *problem, const struct region *region);
-
-enum { POOL_RUN = 256 }; /* an average of more taps than this is slower, since it sums in double too */
+enum { HALF_MINUS_INFINITY = 0xFC00 };
 
 INLINE float average_scale(size_t taps) { return taps ? 1.0f / (float)(ptrdiff_t)taps : 0; }
 
@@ -135,27 +167,23 @@ typedef void pool_table_kernel(const struct window_table *table, halfk_f16 *outp
 /* The bias is F16. It may change `output`: a copy would be a tenth of a short call. */
 typedef void depthwise_table_kernel(const struct window_table *table, struct epilogue *output);
 
-/* From one type of input to one type of output. The last three may be NULL. */
-struct pool_passes {
-    size_t lanes;
-    pool_kernel *whole;
-    pool_kernel *first, *second; /* the same in two passes, which meet in partial results of this type */
-    halfk_type partial_type;
-    /* One output at a time, with nothing to set up. */
-    pool_region_kernel *plain;
-    /* For windows without dilation across that overlap there, and have at most POOL_RUN taps. Its time does
-     * not grow with their width. */
-    pool_region_kernel *scan;
-    /* As `whole`, for three neighbouring taps across at a stride of 1 or 2, and at least `lanes` channels. */
-    pool_kernel *three_wide;
-};
-
 struct pool_kernels {
-    struct pool_passes passes[HALFK_F32 + 1][HALFK_F32 + 1]; /* by the input's type, and the output's */
+    bool averages;
+    size_t lanes;                       /* of floats */
+    pool_kernel *floats[HALFK_F32 + 1]; /* by the input's type */
+    pool_kernel *halves;                /* from F16 to F16, with twice the lanes; or NULL */
+    /* For unpaired windows of 3x3 with no dilation, equal strides of 1 or 2, an output of the input's type,
+     * and at least these channels; or NULL. */
+    pool_kernel *sliding[HALFK_F32 + 1];
+    size_t sliding_channels[HALFK_F32 + 1];
+    /* For windows of one row, with no dilation and at most POOL_RUN taps, from whose every tap a whole vector
+     * may be read. Its time does not grow with their width. By the type of partial results. */
+    pool_kernel *scanning[HALFK_F32 + 1];
+    /* Repeats 32 bits over the start of each row, and up to a vector further. */
+    void (*fill)(void *destination, uint32_t bits, size_t bytes, size_t rows, size_t row_bytes);
     pool_table_kernel *table;
-    bool (*suits)(const struct pool_problem *problem); /* if not, the next in the list is better */
-    /* The time to take a vector of input, as a multiple of that for a partial result. */
-    float (*input_cost)(const struct pool_problem *problem);
+    bool (*suits)(const struct pool_problem *problem);       /* if not, the next in the list is better */
+    float (*tap_cycles)(const struct pool_problem *problem); /* about, for a vector of the input */
 };
 
 struct depthwise_table_kernels {

@@ -5,15 +5,11 @@
 
 #include "contract.h"
 #include "epilogue/activations.h"
-#include "simd/effort.h"
-#include "simd/spans.h"
+#include "lanes.h"
 #include "simd/terms.h"
 
-enum {
-    /* Sums in fp16 have no way to permute their inputs, and take the bias only once they are widened. */
-    SUMS_ARE_FP32 = TERM_PARTS == 1,
-    HAS_MASKS = LANES == 16 && SUMS_ARE_FP32 /* part of a vector costs no more to load or store than all */
-};
+/* Sums in fp16 have no way to permute their inputs, and take the bias only once they are widened. */
+enum { SUMS_ARE_FP32 = TERM_PARTS == 1 };
 
 /* Whether a kernel may read the caller's image as it lies. */
 INLINE bool can_read_in_place(const struct depthwise_problem *p) {
@@ -112,12 +108,6 @@ struct lanes {
     vfloat bias[TERM_PARTS];
 };
 
-/* For small numbers. Vectors have no integer division. */
-INLINE vint divide_lanes(vint numbers, size_t divisor) {
-    vfloat quotients = (__builtin_convertvector(numbers, vfloat) + 0.5f) * (1.0f / (float)(int32_t)divisor);
-    return __builtin_convertvector(quotients, vint);
-}
-
 /* The input channel that each lane reads, counted from lane 0's, which has had `repeats` outputs already. */
 INLINE vint sources_from(size_t repeats, size_t multiplier) {
     const size_t most = smaller(multiplier, LANES), left = smaller(multiplier - repeats, most);
@@ -198,26 +188,13 @@ INLINE vfloat total_of(const struct lanes *lanes, vterm sum, const size_t part) 
     return SUMS_ARE_FP32 ? widen_terms(sum, part) : widen_terms(sum, part) + lanes->bias[part];
 }
 
-/* Without masks, it stores a whole vector. AMD converts and stores faster in two instructions than in one. */
-INLINE void store_apart(const halfk_type type, void *destination, vfloat x, size_t lanes) {
-#if LANES == 16
-    const __mmask16 mask = __builtin_constant_p(lanes) ? 0xFFFF : (__mmask16)first_lanes(lanes);
-    __m256i halves = to_halves(x);
-    if (type == HALFK_F16) __asm__("" : "+v"(halves));
-    type == HALFK_F16 ? _mm256_mask_storeu_epi16(destination, mask, halves)
-                      : _mm512_mask_storeu_ps(destination, mask, x);
-#else
-    (void)lanes;
-    store_as(type, destination, 0, x, LANES);
-#endif
-}
-
 INLINE void store_totals(const halfk_type type, const vfloat *totals, const size_t most, size_t count,
                          size_t lanes, char *output, size_t step_bytes) {
     UNROLLED (i, most) {
         if (i > 0 && __builtin_expect(i == count, 0)) return;
         UNROLLED (part, TERM_PARTS)
-            store_apart(type, output_at(output, type, part * LANES), totals[i * TERM_PARTS + part], lanes);
+            store_lanes(type, output_at(output, type, part * LANES), totals[i * TERM_PARTS + part],
+                        HAS_MASKS ? lanes : LANES);
         output += step_bytes;
         HIDE(output);
     }

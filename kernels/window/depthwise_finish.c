@@ -22,10 +22,7 @@ INLINE void store_rows(const halfk_type type, const bool applies_silu, const str
         char *output = output_at(corner, type, row * t.pixel_row * ldc);
         ROLLED for (; value < end; value += t.lanes, output += step) {
             const vfloat x = applies_silu ? silu(load_f32(value)) : load_f32(value);
-            if (HAS_MASKS || lanes == LANES)
-                store_apart(type, output, x, lanes);
-            else
-                store_as(type, output, 0, x, lanes);
+            store_lanes(type, output, x, lanes);
         }
     }
 }

@@ -1,12 +1,11 @@
-/* Cuts pooling into blocks whose windows have the same taps, so that kernels never meet the padding. Where
- * windows overlap or channels are few, a first pass pools down the columns and a second across them. */
+/* Cuts pooling into blocks whose windows have the same taps, so that kernels never meet the padding.
+ *
+ * In one pass, each column whose window reaches into the padding is a block of its own. In two, the first
+ * pools down the columns, into rows that have their padding written out. The second pools across those, and
+ * meets no edge. */
 #include "pool_plan.h"
 
 #include <string.h>
-
-enum { FEWEST_COLUMNS = 4 }; /* that a kernel takes at once */
-
-/* ---- Stretches of like windows ---- */
 
 /* Neighbouring outputs along one axis: all inside the image, or a single one that is not. */
 struct stretch {
@@ -22,160 +21,228 @@ INLINE struct stretch stretch_from(const struct axis *axis, struct range outputs
                             first};
 }
 
-static struct pool_axis axis_of(const struct axis *axis, struct stretch stretch, size_t input_step,
-                                size_t output_step) {
-    return (struct pool_axis){stretch.outputs, (size_t)axis->stride * input_step, output_step,
-                              stretch.first.taps, (size_t)axis->dilation * input_step};
+/* Vectors of floats can join pixels that do not lie side by side. */
+INLINE pool_kernel *kernel_for(const struct pool_plan *plan, halfk_type from,
+                               const struct pool_block *block) {
+    return plan->joined > 1 && block->pixels.input_step > block->pixels.output_step
+               ? plan->kernels->floats[from]
+               : pass_kernel(plan->kernels, from, block->output_type);
 }
 
-/* ---- Blocks ---- */
-
-/* Exchanges the order of a block's outputs, but not of their taps. */
-INLINE void turn(struct pool_block *block) {
-    const struct pool_axis down = block->down, across = block->across;
-    block->down =
-        (struct pool_axis){across.outputs, across.input_step, across.output_step, down.taps, down.tap_step};
-    block->across =
-        (struct pool_axis){down.outputs, down.input_step, down.output_step, across.taps, across.tap_step};
-}
-
-INLINE void run_kernel(pool_kernel *kernel, struct pool_block block) {
-    struct pool_axis *down = &block.down, *across = &block.across;
-    /* Pixels that lie side by side, in the input and in the output, are one pixel of many channels. */
-    for (;;) {
-        if (across->outputs == 1) turn(&block);
-        if (across->outputs == 1 || across->input_step != block.channels ||
-            across->output_step != block.channels)
-            break;
-        block.channels *= across->outputs;
-        across->outputs = 1;
-    }
-    if (across->outputs < FEWEST_COLUMNS && across->outputs < down->outputs) turn(&block);
-    if (across->taps == 1) { /* a kernel's inner loop is across */
-        across->taps = down->taps;
-        across->tap_step = down->tap_step;
-        down->taps = 1;
-    }
-    kernel(&block);
-}
-
-/* Some rows of like windows, before they are pooled across: the input itself, or a first pass's results. */
-struct band {
-    pool_kernel *kernel;
-    const void *input, *input_end; /* the first is at `first_column` */
-    halfk_type type;
-    size_t first_column, column_step;
-    struct pool_axis down;
-    size_t counted_rows;
+/* A pass from the caller's image, for columns whose windows have the same taps across. */
+struct pass {
+    size_t column; /* of the first tap */
+    size_t taps, counted;
+    size_t output_row; /* in bytes */
+    char *output;
 };
 
-static struct band pool_down(const struct pool_plan *plan, struct band band, struct range columns,
-                             size_t channels, void *partials) {
-    const struct range inputs = positions_under(&plan->problem->geometry.across, columns);
-    const size_t step = partial_step(plan, channels), row_step = inputs.count * step;
-    if (inputs.count == 0 || band.down.taps == 0) return band;
-    struct pool_block block = {.down = band.down,
-                               .across = {inputs.count, band.column_step, step, .taps = 1},
-                               .input = element_at(band.input, band.type, inputs.first * band.column_step),
-                               .input_end = band.input_end,
-                               .output = partials,
-                               .channels = channels,
-                               .scale = 1};
-    block.down.output_step = row_step;
-    char *end = output_at(partials, plan->kernels->partial_type, band.down.outputs * row_step);
-    memset(end, 0, POOL_SLACK);
-    run_kernel(plan->kernels->first, block);
-    return (struct band){plan->kernels->second,
-                         partials,
-                         end + POOL_SLACK,
-                         plan->kernels->partial_type,
-                         inputs.first,
-                         step,
-                         {band.down.outputs, row_step, band.down.output_step, .taps = 1},
-                         band.counted_rows};
-}
-
-/* `output` is the band's column 0. */
-static void pool_across(const struct pool_plan *plan, const struct band *band, struct range columns,
-                        size_t channels, void *output) {
+/* The block has its pixels and its type of output already. Neighbouring rows take the taps that they share
+ * once. Their pairs start at even rows, so that no output's bits depend on the region. */
+static void pool_image(const struct pool_plan *plan, const struct region *band, struct pool_block *block,
+                       const struct pass *pass) {
     const struct pool_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
-    struct stretch stretch;
-    for (size_t x = columns.first; x < end_of(columns); x += stretch.outputs) {
-        stretch = stretch_from(&g->across, part_from(columns, x, columns.count), p->count_include_pad);
-        size_t skipped = stretch.first.taps ? stretch.first.position - band->first_column : 0;
-        struct pool_block block = {band->down,
-                                   axis_of(&g->across, stretch, band->column_step, g->input.channels),
-                                   element_at(band->input, band->type, skipped * band->column_step),
-                                   band->input_end,
-                                   output_at(output, p->output_type, x * g->input.channels),
-                                   channels,
-                                   average_scale(band->counted_rows * stretch.first.counted)};
-        if (plan->method == THREE_WIDE && stretch.first.taps == 3)
-            plan->kernels->three_wide(&block);
-        else
-            run_kernel(band->kernel, block);
+    const size_t size = size_of(p->input_type), pixel = g->input.channels * size,
+                 row = g->input.width * pixel;
+    const size_t row_step = (size_t)g->down.dilation * row, tap_step = (size_t)g->across.dilation * pixel;
+    const size_t stride = (size_t)g->down.stride, height = (size_t)g->down.taps;
+    const char *image = (const char *)p->input + band->image * g->input.height * row + pass->column * pixel +
+                        band->channels.first * size;
+    pool_kernel *kernel = kernel_for(plan, p->input_type, block);
+    block->input_end = (const char *)p->input + g->input.batch * g->input.height * row;
+    block->channels = band->channels.count;
+    block->scales = NULL;
+    const bool pairs = pools_in_pairs(&g->down, pass->taps);
+    for (size_t y = band->rows.first, rows; y < end_of(band->rows); y += rows) {
+        const struct stretch stretch =
+            stretch_from(&g->down, part_from(band->rows, y, SIZE_MAX), p->count_include_pad);
+        rows = stretch.outputs;
+        block->input = image + stretch.first.position * row;
+        block->output = pass->output + (y - band->rows.first) * pass->output_row;
+        block->rows = (struct pool_axis){rows, stride * row, pass->output_row};
+        block->scale = average_scale(stretch.first.counted * pass->counted);
+        set_window(block, stretch.first.taps, row_step, pass->taps, tap_step);
+        if (plan->slides && stretch.first.taps == 3 && pass->taps == 3) {
+            plan->kernels->sliding[p->input_type](block);
+            continue;
+        }
+        if (pairs && stretch.first.taps == height) {
+            block->shared = grid_of(y % 2 ? 0 : stride * row, height - stride, row, pass->taps, tap_step);
+            block->own[0] = grid_of(y % 2 ? (height - stride) * row : 0, stride, row, pass->taps, tap_step);
+            block->rows.count = rows = y % 2 || rows == 1 ? 1 : rows / 2 * 2;
+            if (rows > 1) {
+                block->own[1] = grid_of(height * row, stride, row, pass->taps, tap_step);
+                block->rows = (struct pool_axis){rows / 2, 2 * stride * row, 2 * pass->output_row};
+                block->reach += stride * row;
+                block->second_output = pass->output_row;
+            }
+        }
+        kernel(block);
     }
 }
 
-static void pool_band(const struct pool_plan *plan, const struct region *region, size_t row,
-                      struct stretch stretch, void *scratch) {
+INLINE char *output_of(const struct pool_problem *p, const struct region *part, size_t column) {
+    const halfk_shape shape = p->geometry.output;
+    const size_t pixel = (part->image * shape.height + part->rows.first) * shape.width + column;
+    return output_at(p->output, p->output_type, pixel * shape.channels + part->channels.first);
+}
+
+/* ---- One pass ---- */
+
+static void pool_in_one_pass(const void *context, const struct region *region, void *scratch) {
+    const struct pool_plan *plan = context;
     const struct pool_problem *p = plan->problem;
     const struct geometry *g = &p->geometry;
-    const size_t pixel = g->input.channels, input_row = g->input.width * pixel,
-                 output_row = g->output.width * pixel;
-    void *output =
-        output_at(p->output, p->output_type, (region->image * g->output.height + row) * output_row);
-    const void *input = element_at(p->input, p->input_type,
-                                   (region->image * g->input.height + stretch.first.position) * input_row);
-    const void *input_end = element_at(p->input, p->input_type, g->input.batch * g->input.height * input_row);
-    for (size_t x = region->columns.first; x < end_of(region->columns); x += plan->columns) {
-        for (size_t c = region->channels.first; c < end_of(region->channels); c += plan->channels) {
-            struct range columns = part_from(region->columns, x, plan->columns);
-            size_t channels = part_from(region->channels, c, plan->channels).count;
-            struct band band = {plan->kernels->whole,
-                                element_at(input, p->input_type, c),
-                                input_end,
-                                p->input_type,
-                                0,
-                                pixel,
-                                axis_of(&g->down, stretch, input_row, output_row),
-                                stretch.first.counted};
-            if (plan->method == TWO_PASSES) band = pool_down(plan, band, columns, channels, scratch);
-            pool_across(plan, &band, columns, channels, output_at(output, p->output_type, c));
+    const size_t output_pixel = g->input.channels * size_of(p->output_type);
+    struct pool_block block;
+    block.pixels = (struct pool_axis){
+        0, (size_t)g->across.stride * g->input.channels * size_of(p->input_type), output_pixel};
+    block.output_type = p->output_type;
+    struct region band = *region;
+    (void)scratch;
+    for (size_t y = region->rows.first; y < end_of(region->rows); y += band.rows.count) {
+        band.rows = part_from(region->rows, y, plan->rows);
+        for (size_t x = band.columns.first; x < end_of(band.columns); x += block.pixels.count) {
+            const struct stretch stretch =
+                stretch_from(&g->across, part_from(band.columns, x, SIZE_MAX), p->count_include_pad);
+            block.pixels.count = stretch.outputs;
+            pool_image(plan, &band, &block,
+                       &(struct pass){stretch.first.position, stretch.first.taps, stretch.first.counted,
+                                      g->output.width * output_pixel, output_of(p, &band, x)});
         }
     }
 }
 
-static void pool_region(const void *context, const struct region *region, void *scratch) {
-    const struct pool_plan *plan = context;
-    const struct pool_problem *p = plan->problem;
-    if (plan->method == PLAIN || plan->method == SCAN) {
-        (plan->method == PLAIN ? plan->kernels->plain : plan->kernels->scan)(p, region);
-        return;
-    }
+/* ---- Two passes ---- */
+
+/* The scratch memory, for a strip of columns. Each row has a pixel for every position under their windows. */
+struct partials {
+    halfk_type type;
+    size_t row;          /* in elements */
+    struct range inputs; /* the columns that are not padding */
+    size_t before;       /* the pixels of padding before those */
+    char *rows;
+    float *scales; /* or NULL if all the windows count all their taps */
+};
+
+static uint32_t bits_of(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+/* Each fill overruns, until the next puts that right. */
+static void write_scales(const struct pool_plan *plan, const struct region *strip, float *scales) {
+    const struct axis *across = &plan->problem->geometry.across;
+    const size_t each = plan->scans ? 1 : strip->channels.count,
+                 step = plan->scans ? 1 : (size_t)across->stride * each;
+    const size_t end = plan->scans ? strip->columns.count : span_of(across, strip->columns.count) * each;
     struct stretch stretch;
-    for (size_t y = region->rows.first; y < end_of(region->rows); y += stretch.outputs) {
+    for (size_t x = strip->columns.first; x < end_of(strip->columns); x += stretch.outputs) {
         stretch =
-            stretch_from(&p->geometry.down, part_from(region->rows, y, plan->rows), p->count_include_pad);
-        pool_band(plan, region, y, stretch, scratch);
+            stretch_from(across, part_from(strip->columns, x, SIZE_MAX), plan->problem->count_include_pad);
+        const size_t first = (x - strip->columns.first) * step;
+        const size_t floats =
+            x + stretch.outputs < end_of(strip->columns) ? stretch.outputs * step : end - first;
+        plan->kernels->fill(scales + first, bits_of(average_scale(stretch.first.counted)),
+                            floats * sizeof(float), 1, 0);
+    }
+}
+
+static struct partials lay_out(const struct pool_plan *plan, const struct region *strip, char *scratch) {
+    const struct axis *across = &plan->problem->geometry.across;
+    const halfk_type type = partial_type(plan->problem, plan->kernels);
+    const size_t channels = strip->channels.count, span = span_of(across, strip->columns.count);
+    const size_t size = size_of(type), row = partial_row(span * channels),
+                 rows = smaller(plan->rows, strip->rows.count);
+    const struct range inputs = positions_under(across, strip->columns);
+    const size_t before =
+        inputs.count ? inputs.first - (size_t)window_start(across, strip->columns.first) : 0;
+    struct partials partials = {type, row, inputs, before, scratch + row * size, NULL};
+    const uint32_t padding = plan->kernels->averages ? 0
+                             : type == HALFK_F16     ? HALF_MINUS_INFINITY * 0x10001u
+                                                     : bits_of(-__builtin_inff());
+    /* What follows one row's inputs runs on into what precedes the next one's. */
+    const size_t end = (before + inputs.count) * channels, gap = row - inputs.count * channels;
+    plan->kernels->fill(scratch + end * size, padding, gap * size, rows, row * size);
+    plan->kernels->fill(scratch + (rows * row + end) * size, padding, (row - end) * size, 1, 0);
+    if (plan->kernels->averages && inputs.count < span)
+        write_scales(plan, strip, partials.scales = (float *)scratch);
+    return partials;
+}
+
+static void pool_band(const struct pool_plan *plan, const struct region *band,
+                      const struct partials *partials) {
+    const struct pool_problem *p = plan->problem;
+    const struct geometry *g = &p->geometry;
+    const size_t size = size_of(partials->type), pixel = band->channels.count * size,
+                 row = partials->row * size;
+    struct pool_block block;
+    block.pixels =
+        (struct pool_axis){partials->inputs.count, g->input.channels * size_of(p->input_type), pixel};
+    block.output_type = partials->type;
+    if (partials->inputs.count > 0)
+        pool_image(
+            plan, band, &block,
+            &(struct pass){partials->inputs.first, 1, 1, row, partials->rows + partials->before * pixel});
+
+    const size_t taps = (size_t)g->across.taps, output_pixel = g->input.channels * size_of(p->output_type);
+    set_window(&block, 1, 0, taps, (size_t)g->across.dilation * pixel);
+    block.channels = band->channels.count;
+    block.input = partials->rows;
+    block.input_end = partials->rows + band->rows.count * row;
+    block.pixels = (struct pool_axis){band->columns.count, (size_t)g->across.stride * pixel, output_pixel};
+    block.rows = (struct pool_axis){band->rows.count, row, g->output.width * output_pixel};
+    block.output = output_of(p, band, band->columns.first);
+    block.output_type = p->output_type;
+    block.scale = average_scale(taps);
+    block.scales = partials->scales;
+    /* Scans start at multiples of their length, so that no output's bits depend on the region. */
+    if (plan->scans) block.scanned = band->columns.first % scan_length(taps, (size_t)g->across.stride);
+    (plan->scans ? plan->kernels->scanning[partials->type]
+                 : kernel_for(plan, partials->type, &block))(&block);
+}
+
+static void pool_in_two_passes(const void *context, const struct region *region, void *scratch) {
+    const struct pool_plan *plan = context;
+    struct region part = *region;
+    for (size_t x = region->columns.first; x < end_of(region->columns); x += part.columns.count) {
+        part.columns = even_part_from(region->columns, x, plan->columns);
+        for (size_t c = region->channels.first; c < end_of(region->channels); c += part.channels.count) {
+            part.channels = part_from(region->channels, c, plan->channels);
+            if (c > region->channels.first &&
+                part.channels.count < plan->channels) { /* it overlaps, to be whole vectors */
+                part.channels.count =
+                    smaller(round_up_to_power(part.channels.count, plan->lanes), plan->channels);
+                c = part.channels.first = end_of(region->channels) - part.channels.count;
+            }
+            part.rows = region->rows;
+            const struct partials partials = lay_out(plan, &part, scratch);
+            for (size_t y = region->rows.first; y < end_of(region->rows); y += part.rows.count) {
+                part.rows = part_from(region->rows, y, plan->rows);
+                pool_band(plan, &part, &partials);
+            }
+        }
     }
 }
 
 halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,
                                const struct pool_kernels *kernels, const halfk_threadpool *threads) {
     const struct geometry *g = &problem->geometry;
+    if (halfk_suits_global_pooling(problem, kernels))
+        return halfk_run_global_pooling(call, problem, kernels, threads);
     struct pool_plan plan;
     halfk_plan_pooling(&plan, problem, kernels);
-    if (plan.method == GLOBAL) return halfk_run_global_pooling(call, problem, plan.kernels, threads);
     const double reading_cycles =
         (double)(g->input.height * g->input.width * g->input.channels * size_of(problem->input_type)) /
         CACHE_LINE;
     struct window_job job = {.output = g->output,
-                             .column_step = divide_up(4 * plan.kernels->lanes, g->input.channels) * 4,
+                             .column_step = divide_up(4 * kernels->lanes, g->input.channels) * 4,
+                             .whole_pixels = plan.slides,
                              .cycles = (plan.cycles + reading_cycles) * (double)g->output.batch,
-                             .scratch_bytes = plan.method == TWO_PASSES ? WINDOW_SCRATCH : 0,
-                             .run = pool_region,
+                             .scratch_bytes = plan.scratch_bytes,
+                             .run = plan.has_two_passes ? pool_in_two_passes : pool_in_one_pass,
                              .context = &plan};
     return halfk_run_regions(call, &job, threads);
 }

@@ -5,130 +5,123 @@
 #include <math.h>
 
 enum {
-    USUAL_PARTIAL_BYTES = 16 << 10, /* they stay in L1 */
+    USUAL_PARTIAL_BYTES = 12 << 10, /* they stay in L1 */
     BAND_INPUTS = 64 << 10,         /* the edges of a band find its inputs still in L2 */
-    BAND_ROWS = 4,                  /* that a kernel takes at once */
-    BAND_COLUMNS = 20,
-    TINY_CYCLES = 120 /* they take no longer than weighing the methods */
+    TINY_CYCLES = 60,               /* they take no longer than weighing the methods */
+    BLOCK_CYCLES = 110,
+    TWO_PASS_CYCLES = 250
 };
 
-static float plain_cycles(const struct pool_plan *plan, float input_cost) {
-    const struct geometry *g = &plan->problem->geometry;
-    const size_t vectors =
-        g->output.height * g->output.width * divide_up(g->input.channels, plan->kernels->lanes);
-    return plan->kernels->plain ? as_float(vectors) * (1.45f * input_cost * as_float(taps_of(g)) + 9.5f)
-                                : INFINITY;
-}
-
-static float scan_cycles(const struct pool_plan *plan, float input_cost) {
-    const struct geometry *g = &plan->problem->geometry;
-    if (!plan->kernels->scan || g->across.dilation > 1 || g->across.taps <= 2 * g->across.stride ||
-        taps_of(g) > POOL_RUN)
-        return INFINITY;
-    const float slices = as_float(divide_up(g->input.channels, 4 * plan->kernels->lanes));
-    const float vectors = g->input.channels > plan->kernels->lanes ? 4 : 1,
-                taps = (float)g->down.taps * as_float(g->input.width);
-    return as_float(g->output.height) * slices *
-           (2.1f * input_cost * taps * vectors + 26 * as_float(g->output.width));
-}
-
-/* About the outputs whose windows reach into the padding. Each is a block of its own. */
+/* About the outputs whose windows reach into the padding. */
 static float edges_of(const struct axis *axis, size_t outputs) {
-    const size_t padding = (size_t)(axis->pad_before + axis->pad_after);
-    return as_float(
-        smaller(outputs, axis->stride == 1 ? padding : (uint32_t)padding / (uint32_t)axis->stride));
+    const float edges = (float)(axis->pad_before + axis->pad_after) / (float)axis->stride;
+    return edges < as_float(outputs) ? edges : as_float(outputs);
 }
 
-struct block_cycles {
-    float one_pass, two_passes;
-};
+/* Of a pass over one row, whose vectors each take these taps. */
+static float row_cycles(float vectors, float taps) { return (vectors + 0.7f) * (taps + 3); }
 
-static struct block_cycles block_cycles(const struct pool_plan *plan, float input_cost) {
+/* The vectors in a row of these outputs, for a kernel with these lanes. */
+static float vectors_across(const struct pool_plan *plan, float outputs, size_t lanes) {
     const struct geometry *g = &plan->problem->geometry;
-    const float height = as_float(g->output.height), rows = (float)g->down.taps,
-                columns = (float)g->across.taps;
-    const float edge_rows = edges_of(&g->down, g->output.height),
-                edges = edges_of(&g->across, g->output.width);
-    const float inside = as_float(g->output.width) - edges, blocks = (edge_rows + 1) * (edges + 1);
-    const float share = as_float(g->input.channels) / as_float(plan->kernels->lanes),
-                whole = as_float(divide_up(g->input.channels, plan->kernels->lanes));
-    const bool lie_side_by_side = g->across.stride == 1 && inside * share >= 1;
-    const float vectors = height * (inside * (lie_side_by_side ? share : whole) + edges * whole);
-    /* A vector that is taken alone waits for each of its own additions. */
-    const float waits = height - edge_rows < 4 && whole < 4 ? 1.4f * height * edges * whole : 0;
-    const float partials = height * as_float(g->input.width) * share,
-                row_of_taps = (vectors + waits) * columns;
-    return (struct block_cycles){input_cost * rows * row_of_taps + 2.6f * vectors + 60 * blocks,
-                                 (1.45f * input_cost * rows + 2) * partials + 0.85f * row_of_taps +
-                                     2.6f * vectors + 70 * blocks};
+    if (g->across.stride == 1) return outputs * as_float(g->input.channels) / as_float(lanes);
+    return plan->joined > 1 ? outputs / as_float(plan->joined)
+                            : outputs * as_float(divide_up(g->input.channels, lanes));
 }
 
-static bool suits_three_wide(const struct pool_plan *plan) {
+/* The rows of taps that an output takes, on average. */
+static float rows_taken(const struct axis *down, size_t taps_across) {
+    const float taps = (float)(down->taps < down->size ? down->taps : down->size);
+    return pools_in_pairs(down, taps_across) ? 0.5f * (taps + (float)down->stride) : taps;
+}
+
+static float one_pass_cycles(const struct pool_plan *plan, size_t lanes, float tap) {
     const struct geometry *g = &plan->problem->geometry;
-    const bool is_square =
-        g->down.taps == 3 && g->down.stride == g->across.stride && g->output.height > BAND_ROWS + 1;
-    return plan->kernels->three_wide && g->across.taps == 3 && g->across.stride <= (is_square ? 2 : 1) &&
-           g->across.dilation == 1 && g->down.taps <= POOL_RUN &&
-           g->input.channels >= (is_square ? 2 : 4) * plan->kernels->lanes;
+    const float edges = edges_of(&g->across, g->output.width);
+    const float taps = tap * rows_taken(&g->down, (size_t)g->across.taps) * (float)g->across.taps;
+    const float row = row_cycles(vectors_across(plan, as_float(g->output.width) - edges, lanes), taps) +
+                      edges * as_float(divide_up(g->input.channels, lanes)) * (1.1f * taps + 5);
+    return BLOCK_CYCLES * (edges + 1) * (edges_of(&g->down, g->output.height) + 1) +
+           as_float(g->output.height) * row;
 }
 
-/* A short band of floats stays in L1 until the next vectors of channels have read their part of its lines. */
-static void plan_bands(struct pool_plan *plan) {
-    plan->rows = round_up_to_power(plan->rows, BAND_ROWS);
-    if (plan->problem->input_type == HALFK_F32 && plan->problem->geometry.down.taps > 1)
-        plan->columns = BAND_COLUMNS;
-}
-
-/* Leaves the plan as it is if a window's partial results do not fit in the scratch memory. */
-static void plan_two_passes(struct pool_plan *plan) {
+/* It also chooses the second pass. */
+static float two_pass_cycles(struct pool_plan *plan, size_t first_lanes, float tap) {
     const struct geometry *g = &plan->problem->geometry;
-    const size_t size = size_of(plan->kernels->partial_type);
-    const size_t usual = USUAL_PARTIAL_BYTES / size, most = (WINDOW_SCRATCH - POOL_SLACK) / size;
+    const size_t taps = (size_t)g->across.taps, channels = g->input.channels,
+                 vectors = divide_up(channels, plan->kernels->lanes);
+    const float width = as_float(g->output.width);
+    const float direct = row_cycles(vectors_across(plan, width, plan->lanes),
+                                    (channels % plan->lanes ? 1 : 0.7f) * as_float(taps));
+    const float scanning = width * as_float(vectors) * (2 * (float)g->across.stride + (vectors < 4 ? 7 : 5));
+    plan->scans = g->across.dilation == 1 && taps <= POOL_RUN && g->across.taps > 2 * g->across.stride &&
+                  scanning < direct;
+    const float across = plan->scans ? scanning : direct;
+    const float down = row_cycles(as_float(g->input.width * channels) / as_float(first_lanes),
+                                  tap * rows_taken(&g->down, 1));
+    return TWO_PASS_CYCLES + BLOCK_CYCLES * edges_of(&g->down, g->output.height) +
+           as_float(g->output.height) * (down + across);
+}
+
+/* Fails if a window's partial results do not fit in the scratch memory. */
+static bool size_two_passes(struct pool_plan *plan) {
+    const struct geometry *g = &plan->problem->geometry;
+    const size_t size = size_of(partial_type(plan->problem, plan->kernels));
     const size_t window = span_of(&g->across, 1), whole_row = span_of(&g->across, g->output.width);
+    const size_t fewest_rows = smaller(g->output.height, 2), slab = 4 * plan->lanes;
+    const size_t fitting = 2 * USUAL_PARTIAL_BYTES / (smaller(6 * window, whole_row) * fewest_rows * size);
+    const size_t channels = plan->channels <= larger(fitting, slab) ? plan->channels
+                                                                    : larger(fitting / slab, 1) * slab,
+                 pixel = channels * size;
     /* Neighbouring parts of a row overlap by a window, so each should be several windows wide. */
-    size_t span = smaller(whole_row, 8 * window);
-    size_t channels = smaller(g->input.channels, larger(usual / span / FEWEST_CHANNELS, 1) * FEWEST_CHANNELS);
-    size_t step = partial_step(plan, channels);
-    span = smaller(smaller(larger(span, usual / step), whole_row), most / step);
-    if (span < window) return;
-    plan->method = TWO_PASSES;
-    plan->rows = larger(usual / (span * step), 1);
+    const size_t most = (WINDOW_SCRATCH / (fewest_rows + 1) - 4 * POOL_SLACK * size) / pixel;
+    const size_t span =
+        smaller(smaller(larger(6 * window, USUAL_PARTIAL_BYTES / (fewest_rows * pixel)), whole_row), most);
+    if (span < window) return false;
+    const size_t row = partial_row(span * channels) * size;
+    plan->rows = smaller(larger(USUAL_PARTIAL_BYTES / row / 2 * 2, fewest_rows), g->output.height);
     plan->columns = outputs_within(&g->across, span);
     plan->channels = channels;
+    plan->scratch_bytes = (plan->rows + 1) * row + POOL_SLACK * size;
+    return true;
 }
 
-void halfk_plan_pooling(struct pool_plan *plan, const struct pool_problem *problem,
+static bool can_slide(const struct pool_problem *p, const struct pool_kernels *kernels) {
+    const struct axis *down = &p->geometry.down, *across = &p->geometry.across;
+    return down->taps == 3 && across->taps == 3 && down->stride == across->stride && down->stride <= 2 &&
+           down->dilation == 1 && across->dilation == 1 && p->input_type == p->output_type &&
+           kernels->sliding[p->input_type] &&
+           p->geometry.input.channels >= kernels->sliding_channels[p->input_type];
+}
+
+void halfk_plan_pooling(struct pool_plan *plan, const struct pool_problem *p,
                         const struct pool_kernels *kernels) {
-    const struct geometry *g = &problem->geometry;
-    const float input_cost = kernels->input_cost(problem);
-    *plan = (struct pool_plan){problem,
-                               &kernels->passes[problem->input_type][problem->output_type],
-                               PLAIN,
-                               g->output.height,
-                               g->output.width,
-                               g->input.channels,
-                               0};
-    plan->cycles = plain_cycles(plan, input_cost);
+    const struct geometry *g = &p->geometry;
+    *plan = (struct pool_plan){p,
+                               kernels,
+                               .joined = 1,
+                               .rows = g->output.height,
+                               .columns = g->output.width,
+                               .channels = g->input.channels};
+    plan->cycles =
+        as_float(g->output.height * g->output.width * taps_of(g)) * (1 + as_float(g->input.channels) / 16);
     if (plan->cycles <= TINY_CYCLES) return;
-    if (halfk_suits_global_pooling(problem, plan->kernels)) {
-        plan->method = GLOBAL;
-        return;
-    }
-    const struct block_cycles blocks = block_cycles(plan, input_cost);
-    const float scan = scan_cycles(plan, input_cost),
-                in_blocks = blocks.one_pass < blocks.two_passes ? blocks.one_pass : blocks.two_passes;
-    if (plan->cycles < in_blocks && plan->cycles < scan) return;
-    plan->cycles = scan < in_blocks ? scan : in_blocks;
-    if (scan < in_blocks && !suits_three_wide(plan)) {
-        plan->method = SCAN;
-        return;
-    }
-    plan->method = suits_three_wide(plan) ? THREE_WIDE : ONE_PASS;
-    if (g->input.height * g->input.width * g->input.channels > BAND_INPUTS)
-        plan->rows = larger(BAND_INPUTS / (g->input.width * g->input.channels) / (size_t)g->down.stride, 1);
-    const bool is_long = g->down.taps > 1 && g->across.taps > 1 && taps_of(g) > POOL_RUN;
-    if (plan->method == THREE_WIDE)
-        plan_bands(plan);
-    else if (blocks.two_passes < blocks.one_pass || is_long)
-        plan_two_passes(plan);
+    plan->joined = g->across.stride == 1 ? 1
+                                         : pixels_in_a_vector((size_t)g->across.stride * g->input.channels,
+                                                              g->input.channels, kernels->lanes);
+    plan->slides = can_slide(p, kernels);
+    const float tap = kernels->tap_cycles(p);
+    plan->lanes = plan->joined > 1 ? kernels->lanes : pass_lanes(kernels, p->input_type, p->output_type);
+    plan->cycles = one_pass_cycles(plan, plan->lanes, tap);
+    if (plan->cycles <= TWO_PASS_CYCLES) return;
+    const float two_passes =
+        plan->slides
+            ? INFINITY
+            : two_pass_cycles(plan, pass_lanes(kernels, p->input_type, partial_type(p, kernels)), tap);
+    if (two_passes < plan->cycles && size_two_passes(plan)) {
+        plan->has_two_passes = true;
+        plan->cycles = two_passes;
+    } else if (g->input.height * g->input.width * g->input.channels > BAND_INPUTS)
+        plan->rows = round_up_to_power(
+            BAND_INPUTS / (g->input.width * g->input.channels) / (size_t)g->down.stride + 1, 4);
 }

@@ -4,23 +4,21 @@
 
 #include "pool.h"
 
-enum { FEWEST_CHANNELS = 128 }; /* in a part of a pixel: a few vectors */
-
 struct pool_plan {
     const struct pool_problem *problem;
-    const struct pool_passes *kernels;
-    enum { ONE_PASS, TWO_PASSES, THREE_WIDE, PLAIN, SCAN, GLOBAL } method;
+    const struct pool_kernels *kernels;
+    bool has_two_passes, slides, scans;
+    size_t lanes;                   /* of the last pass */
+    size_t joined;                  /* the outputs across that share a vector, at a stride above 1 */
     size_t rows, columns, channels; /* the most outputs that are taken at once */
-    float cycles;                   /* about, for one image */
+    size_t scratch_bytes;
+    float cycles; /* about, for one image */
 };
 
 void halfk_plan_pooling(struct pool_plan *plan, const struct pool_problem *problem,
                         const struct pool_kernels *kernels);
 
-/* Wide pixels start on a vector, since the second pass loads each several times. Narrow ones lie side by
- * side. */
-INLINE size_t partial_step(const struct pool_plan *plan, size_t channels) {
-    return channels > FEWEST_CHANNELS / 2 ? round_up_to_power(channels, plan->kernels->lanes) : channels;
-}
+/* The elements from one row of partial results to the next. Vectors may pass its end. */
+INLINE size_t partial_row(size_t elements) { return round_up_to_power(elements, POOL_SLACK) + POOL_SLACK; }
 
 #endif

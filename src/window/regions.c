@@ -44,6 +44,14 @@ static void run_claimed(const void *context, struct claims *claims, void *scratc
     }
 }
 
+/* With one task there is nothing to divide, which would be a fifth of a short call. */
+static void run_images(const void *context, struct claims *claims, void *scratch) {
+    const struct window_job *job = context;
+    struct region region = {0, {0, job->output.height}, {0, job->output.width}, {0, job->output.channels}};
+    (void)claims;
+    for (; region.image < job->output.batch; region.image++) job->run(job->context, &region, scratch);
+}
+
 /* The longest that a task works, in units of the smallest region's. */
 static size_t longest_share(const struct cut *cut, size_t tasks, size_t most_column_parts,
                             size_t most_channel_parts) {
@@ -96,7 +104,9 @@ halfk_status halfk_run_regions(const char *call, const struct window_job *job,
                                const halfk_threadpool *threads) {
     struct cut cut = {job, .row_step = 1, .row_parts = 1, .column_parts = 1, .channel_parts = 1};
     size_t tasks = halfk_tasks_for(threads, job->cycles);
-    if (tasks > 1) cut_for(&cut, tasks);
+    if (tasks == 1)
+        return halfk_run_job(call, &(struct job){1, 1, job->scratch_bytes, run_images, job}, threads);
+    cut_for(&cut, tasks);
     size_t tiles = cut.row_parts * cut.column_parts * cut.channel_parts;
     return halfk_run_job(call, &(struct job){tiles, tasks, job->scratch_bytes, run_claimed, &cut}, threads);
 }

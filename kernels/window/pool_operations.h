@@ -1,0 +1,111 @@
+/* The arithmetic of pooling, on one vector. */
+#ifndef HALFK_POOL_OPERATIONS_H
+#define HALFK_POOL_OPERATIONS_H
+
+#include "contract.h"
+#include "lanes.h"
+
+/* What a body is compiled for. These are constants wherever they are read. */
+struct operation {
+    enum {
+        SUM,
+        LONG_SUM, /* of more than POOL_RUN taps */
+        MAX_OF_FLOATS,
+        MAX_OF_HALVES /* from F16 to F16, which converts nothing */
+    } kind;
+    halfk_type type; /* of the input */
+};
+
+INLINE bool averages(const struct operation op) { return op.kind <= LONG_SUM; }
+INLINE size_t lanes_of(const struct operation op) { return op.kind == MAX_OF_HALVES ? 2 * LANES : LANES; }
+
+/* ---- The maximum of halves ---- */
+
+#if defined(HALF_ARITHMETIC)
+
+typedef vterm half_max;
+
+INLINE half_max no_halves(void) { return (vterm)((vushort){0} + HALF_MINUS_INFINITY); }
+INLINE half_max with_halves(half_max max, vushort tap) { return larger_terms(max, (vterm)tap); }
+INLINE half_max merged_halves(half_max a, half_max b) { return larger_terms(a, b); }
+INLINE vushort largest_halves(half_max max) { return (vushort)max; }
+
+#else
+
+/* As signed integers, the halves with no sign bit are in order, with their NaNs on top. Those with one are in
+ * reverse order as unsigned integers, and adding NAN_COUNT wraps their NaNs round to the bottom. */
+enum { NAN_COUNT = 0x3FF };
+
+typedef struct {
+    vshort positive;
+    vushort negative;
+} half_max;
+
+INLINE half_max no_halves(void) { return (half_max){(vshort){0} - 1, (vushort){0} + 0xFFFF}; }
+
+INLINE half_max with_halves(half_max max, vushort tap) {
+    return (half_max){signed_max(max.positive, (vshort)tap), unsigned_min(max.negative, tap + NAN_COUNT)};
+}
+
+INLINE half_max merged_halves(half_max a, half_max b) {
+    return (half_max){signed_max(a.positive, b.positive), unsigned_min(a.negative, b.negative)};
+}
+
+INLINE vushort largest_halves(half_max max) {
+    vushort negative = max.negative - NAN_COUNT;
+    /* Taking NAN_COUNT off again borrows only for a NaN, which is when the top bit turns on. */
+    vshort takes_negative = (max.positive | (vshort)(negative & ~max.negative)) >> 15;
+    return (vushort)where((vint)takes_negative, (vfloat)negative, (vfloat)max.positive);
+}
+
+#endif
+
+/* A NaN in either wins. x86's maximum alone would drop one in x. */
+INLINE vfloat larger_or_nan(vfloat x, vfloat max) {
+#if LANES == 16
+    return _mm512_mask_max_ps(x, _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q), x, max);
+#else
+    return (vfloat)((vint)at_least(x, max) | (vint)(x != x)); // NOLINT(misc-redundant-expression)
+#endif
+}
+
+/* ---- Any operation ---- */
+
+/* Each operation uses one field. */
+struct pooled {
+    vfloat floats;
+    half_max halves;
+};
+
+INLINE struct pooled no_taps(const struct operation op) {
+    return (struct pooled){splat(averages(op) ? 0 : -__builtin_inff()), no_halves()};
+}
+
+/* An FMA keeps the order of its operands, and so passes on the same NaN on every path. It also leaves AMD's
+ * adders free for the conversions. */
+INLINE vfloat with_floats(const struct operation op, vfloat so_far, vfloat x) {
+    return averages(op) ? accumulate(so_far, splat(1), x) : larger_or_nan(x, so_far);
+}
+
+INLINE struct pooled merged(const struct operation op, struct pooled a, struct pooled b) {
+    if (op.kind == MAX_OF_HALVES)
+        a.halves = merged_halves(a.halves, b.halves);
+    else
+        a.floats = with_floats(op, a.floats, b.floats);
+    return a;
+}
+
+INLINE struct pooled with_tap(const struct operation op, struct pooled so_far, const void *tap,
+                              size_t lanes) {
+    if (op.kind == MAX_OF_HALVES) {
+        const vfloat bits = (vfloat)(HAS_MASKS && !__builtin_constant_p(lanes) ? load_bits_part(tap, lanes)
+                                                                               : load_bits(tap, lanes));
+        so_far.halves = with_halves(so_far.halves, (vushort)load_once(&bits));
+        return so_far;
+    }
+    const vfloat x = load_as(op.type, tap, 0, lanes);
+    so_far.floats = with_floats(op, so_far.floats, averages(op) ? x : load_once(&x));
+    return so_far;
+}
+
+#endif
