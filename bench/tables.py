@@ -98,7 +98,8 @@ def family_page(family: str, runs: list[Run]) -> str:
     parts = [
         f"{GENERATED}\n# {own[0].family_title}: results\n",
         machine_line(runs),
-        f"Above 1, halfk is the faster. [The method](../performance.md#method) explains {GENERIC} and the rest.\n",
+        f"Above 1, halfk is the faster. [The method](../performance.md#method) explains {GENERIC}"
+        " and the rest.\n",
         *([LEGENDS[family] + "\n"] if family in LEGENDS else []),
         *(f"![{name.removesuffix('.png')}](../charts/{name})\n" for name in CHARTS.get(family, [])),
         *map(section, own),
