@@ -21,7 +21,8 @@ const peer *const *racing_peers(void) {
 static const char *caps[LENGTH(built)];
 
 void cap_peers(void) {
-    for (size_t i = 0; options.is_capped && racing_peers()[i]; i++) caps[i] = built[i]->cap(options.isa);
+    for (size_t i = 0; options.is_capped && options.peers && built[i]; i++)
+        caps[i] = built[i]->cap(options.isa);
 }
 
 const char *peer_description(size_t index) {

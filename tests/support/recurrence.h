@@ -47,7 +47,7 @@ static inline void exact_rnn_step(struct exact_rnn rnn, size_t d, const double *
         reset_hidden[i] = next[i] * hidden[i];
     }
     for (size_t i = 0; i < size; i++) {
-        double sums[4], peepholes[3];
+        double sums[4] = {0}, peepholes[3];
         for (size_t g = 0; g < (s->kind == HALFK_LSTM ? 4 : 1); g++)
             sums[g] = exact_product(rnn, d, false, g * size + i, x) +
                       exact_product(rnn, d, true, g * size + i, hidden);
