@@ -81,8 +81,8 @@ def register() -> None:
     if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_RUNTIME:
         raise RuntimeError(f"halfk needs ONNX Runtime 1.24 or later, but this is {version}")
     with _registration:
-        if not _devices(HALFK):
-            onnxruntime.register_execution_provider_library(HALFK, get_library_path())
+        if not _devices(HALFK):  # under a name of its own, since the program may yet register it too
+            onnxruntime.register_execution_provider_library(__name__, get_library_path())
 
 
 def settings_for(options: SessionOptions, given: Mapping[str, str | int]) -> dict[str, str]:

@@ -36,7 +36,7 @@ class Watch:
             self.model = f"{name_of(session)}, with CRC {zlib.crc32(session._model_bytes):08x}"
         self.check_marker = folder / f"{zlib.crc32(os.fsencode(self.model))}.checked"
         self.start_tally()
-        if HALFK not in session._providers:
+        if session._providers[0] != HALFK:
             self.note(f"halfk was not used, since {why_without_halfk(session)}.")
         elif checks and not self.check_marker.exists():
             try:

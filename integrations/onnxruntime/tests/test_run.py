@@ -100,6 +100,20 @@ def test_any_order_of_imports(first, layer):
     assert halfk_run("-c", f"{first}\n{PRELUDE}\nprint(work())", layer).stdout.startswith("Halfk")
 
 
+def test_program_that_has_halfk_already(run_program):
+    body = """
+        import halfk_onnxruntime as halfk
+        ort.register_execution_provider_library(halfk.get_ep_name(), halfk.get_library_path())
+        options = ort.SessionOptions()
+        options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == halfk.get_ep_name()], {})
+        for session in ort.InferenceSession(sys.argv[1], options), halfk.session(sys.argv[1]):
+            session.run(None, x)
+            print(session.get_providers()[0])
+        print(work())"""
+    result = run_program(body, "--check")
+    assert result.stdout.split() == ["HalfkExecutionProvider"] * 3 and " 3 runs in " in result.stderr
+
+
 def test_own_sitecustomize_still_runs(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("mark = 'mine'")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
