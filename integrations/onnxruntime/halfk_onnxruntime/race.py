@@ -39,6 +39,7 @@ class Result:
     speedup: float  # the median of the rounds' ratios
     error: float  # relative RMS, in the worst output
     rivals: dict[str, Rival] = field(default_factory=dict)
+    spread: float = 1  # the upper quartile of the rounds' speed-ups over the lower
 
 
 def session_options(threads: int) -> onnxruntime.SessionOptions:
@@ -103,6 +104,8 @@ def race(name: str, threads: int, kernels: str, entrants: dict[str, Entrant], se
     rounds = take_turns(entrants, seconds)
     ms = {who: milliseconds(rounds, who) for who in entrants}
     result = Result(name, threads, kernels, ms["stock"], ms["halfk"], speed(rounds, "halfk"), errors["halfk"])
+    lower, _, upper = statistics.quantiles((times["stock"] / times["halfk"] for times in rounds), n=4)
+    result.spread = upper / lower
     for who in entrants:
         if who not in ("stock", "halfk"):
             result.rivals[who] = Rival(ms[who], speed(rounds, who), speed(rounds, "halfk", who), errors[who])

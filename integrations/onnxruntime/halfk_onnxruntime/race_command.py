@@ -18,6 +18,8 @@ from .inputs import Inputs, check_names, make_inputs
 from .openvino_rival import openvino_default
 from .placement import Placement, captured_log, read_times, read_unfused
 
+STEADY = 1.25
+
 
 def listed(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {step}" for step, count in counts.most_common())
@@ -121,6 +123,8 @@ def race_model(args: argparse.Namespace) -> list[Finding]:
         entrants |= rivals_for(args, threads, inputs)
         results.append(race.race(args.model.stem, threads, placement.kernels, entrants, args.seconds))
         print(race.describe(results[-1]), flush=True)
+        if results[-1].spread > STEADY:
+            print(f"The rounds disagreed by {results[-1].spread - 1:.0%}, so the machine may be busy.")
     print_placement(placement)
     if placement.taken:
         print_profile(halfk, inputs)

@@ -105,7 +105,8 @@ def test_program_that_has_halfk_already(run_program):
         import halfk_onnxruntime as halfk
         ort.register_execution_provider_library(halfk.get_ep_name(), halfk.get_library_path())
         options = ort.SessionOptions()
-        options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == halfk.get_ep_name()], {})
+        devices = [device for device in ort.get_ep_devices() if device.ep_name == halfk.get_ep_name()]
+        options.add_provider_for_devices(devices, {})
         for session in ort.InferenceSession(sys.argv[1], options), halfk.session(sys.argv[1]):
             session.run(None, x)
             print(session.get_providers()[0])
