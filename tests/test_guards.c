@@ -132,6 +132,24 @@ TEST(outputs_that_ignore_huge_values_are_not_drowned_by_them) {
         check_at((struct layer_recipe){spiky, blind_to_spikes, expect_a_hundredth_where_blind, true}, 7, 9);
 }
 
+/* From row to row there are more spikes, of more sizes, so some runs are peeled and some kept as floats. */
+static bool is_in_comb(struct layer_place at) { return at.channel % 9 == 4; }
+
+static double comb_of_spikes(struct layer_place at, double x) {
+    const size_t tooth = at.channel / 9, levels = at.index % 5 + 1;
+    if (!is_in_comb(at) || tooth % (at.index % 7 + 1)) return x;
+    return x * exp2(octaves * (double)(tooth % levels + 1) / (double)levels);
+}
+
+static double blind_to_the_comb(struct layer_place at, double x) {
+    return is_in_comb(at) && at.index % 2 == 0 ? 0 : x;
+}
+
+TEST(spikes_of_many_sizes_drown_no_output_that_ignores_them) {
+    check_at((struct layer_recipe){comb_of_spikes, blind_to_the_comb, expect_a_hundredth_where_blind, true},
+             13, 60);
+}
+
 static double one_huge_among_quarters(struct layer_place at, double x) {
     return (void)x, at.channel ? 0.25 : 30000;
 }

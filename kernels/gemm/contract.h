@@ -36,7 +36,8 @@ struct a_rows {
 };
 
 /* Room for packed rows. A run that a few values dominate, which is called spiky, would lose the others as
- * integers. It is kept as floats instead, half in its own place and half `spill` bytes further on. */
+ * integers. Those few, or all its values, are kept as floats instead, with more room `spill` bytes further
+ * on. */
 struct packed_rows {
     char *data;
     size_t stride;   /* a multiple of 4 */

@@ -59,7 +59,7 @@ static void recode_rows(size_t rows, size_t depth, char *words, char *headers, s
     ROLLED for (size_t r = 0; r < rows; r++) {
         struct digits squares = {0};
         char *chunk = words + r * a_stride;
-        size_t end = is_spiky(headers + r * a_stride) ? 0 : depth;
+        size_t end = is_floats(headers + r * a_stride) ? 0 : depth;
         ROLLED for (size_t k = 0; k < end; k += CHUNK, chunk += CHUNK_BYTES) {
             vfloat x = load_f32(chunk), y = k + CHUNK / 2 < depth ? load_f32(chunk + sizeof x) : splat(0);
             const struct digits digits = to_digits((vpairs)even_lanes(x, y), (vpairs)odd_lanes(x, y));

@@ -10,7 +10,10 @@
  *   A row:    its words, in whole cache lines; and then a run_header for each run.
  *   A panel:  for each run, [PANEL] inverse scales, [PANEL] corrections, and [k / 2][PANEL] words.
  *
- * A spiky run of A has an inverse scale of -0, so its integer products vanish. In place of each vector of its
+ * A spiky run of A is held in one of two ways.
+ *   Peeled:  its words are negated, and so is its inverse scale. They are zero in the quads, or fours of k,
+ * that have its spikes. Those quads' floats take the words' place in the spill, and a bit for each the
+ * header's. Floats:  its inverse scale is -0, so its integer products vanish. In place of each vector of its
  * words is a vector of floats, and the vector of floats that follows is in the spill. */
 #ifndef HALFK_INT16_LAYOUT_H
 #define HALFK_INT16_LAYOUT_H
@@ -21,6 +24,7 @@ enum {
     INT16_RUN = 256,
     INT16_NORM = 46300, /* before rounding, which can add 8 */
     INT16_LARGEST = 16319,
+    QUAD = 4,
     WORD_ROW_BYTES = PANEL * sizeof(uint32_t), /* of a panel */
     B_CORRECTIONS = WORD_ROW_BYTES,
     B_HEADER_BYTES = 2 * WORD_ROW_BYTES
@@ -31,11 +35,15 @@ struct run_header {
     uint32_t correction;
 };
 
-INLINE bool is_spiky(const char *run_header) {
-    uint32_t scale_bits;
-    __builtin_memcpy(&scale_bits, run_header, sizeof scale_bits);
-    return scale_bits == 1u << 31;
+INLINE uint32_t scale_bits(const char *run_header) {
+    uint32_t bits;
+    __builtin_memcpy(&bits, run_header, sizeof bits);
+    return bits;
 }
+
+/* Whether the scale is -0, or negative and finite. */
+INLINE bool is_spiky(const char *run_header) { return scale_bits(run_header) - (1u << 31) < 0x7F800000; }
+INLINE bool is_floats(const char *run_header) { return scale_bits(run_header) == 1u << 31; }
 
 INLINE size_t int16_runs(size_t depth) { return (depth + INT16_RUN - 1) / INT16_RUN; }
 INLINE size_t int16_word_bytes(size_t depth) {

@@ -125,24 +125,23 @@ INLINE void write_words(const size_t rows, const struct a_rows *a, size_t first,
  * have a relative RMS error of 0.4%. */
 INLINE bool are_few(size_t large, size_t all) { return 4 * large < all + 12; }
 
-/* The values that are not large may be zeros, which lose nothing. If too many are not, this stores the run as
- * floats, and returns true. */
-NOINLINE bool spill_if_spiky(const vfloat *x, size_t depth, size_t large, char *words, size_t spill) {
+/* The values that are not large may be zeros, which lose nothing. */
+NOINLINE bool are_few_of_the_nonzero(const vfloat *x, size_t depth, size_t large) {
     size_t nonzero = 0;
     ROLLED for (size_t v = 0; v * LANES < depth; v += 2) {
         vpairs flags = ((vpairs)(x[v] != 0.0f) & 1) | ((vpairs)(x[v + 1] != 0.0f) & 1 << 16);
         nonzero += (size_t)__builtin_popcount(large_halves(flags, 1));
     }
     nonzero /= HALF_BITS;
-    if (nonzero <= large || !are_few(large, nonzero)) return false;
-    ROLLED for (size_t v = 0; v * LANES < depth; v += 2, words += sizeof(vpairs)) UNROLLED (i, 2)
-        store_f32(words + i * spill, x[v + i]);
-    return true;
+    return nonzero > large && are_few(large, nonzero);
 }
 
-/* `a` is one run of up to LANES rows. Returns whether any is spiky. */
-INLINE bool scale_runs(const struct row_format *format, const struct a_rows a, const struct packed_rows to,
-                       char *header, struct runs *runs) {
+/* `a` is one run of up to LANES rows, and the other rows' measures are zero. Returns a bit for each that is
+ * spiky. */
+NOINLINE unsigned scale_runs(const struct row_format *format, const struct a_rows *given,
+                             const struct packed_rows *place, char *header, struct runs *runs) {
+    const struct a_rows a = *given;
+    const struct packed_rows to = *place;
     const size_t abreast = a.rows - a.rows % ABREAST;
     ROLLED for (size_t r = 0; r < abreast; r += ABREAST) measure_rows(ABREAST, &a, r, runs);
     ROLLED for (size_t r = abreast; r < a.rows; r++) measure_rows(1, &a, r, runs);
@@ -153,27 +152,75 @@ INLINE bool scale_runs(const struct row_format *format, const struct a_rows a, c
 
     const vpairs corrections =
         format->corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, runs->corrections) >> 1) : (vpairs){0};
-    bool has_spikes = false;
+    unsigned spiky = 0;
     ROLLED for (size_t r = 0; r < a.rows; r++, header += to.stride) {
         const size_t large = runs->large[r] / HALF_BITS;
         memcpy(header, &(float){inverse_scales[r]}, sizeof(float));
         memcpy(header + offsetof(struct run_header, correction), &(uint32_t){corrections[r]},
                sizeof(uint32_t));
-        if (__builtin_expect(are_few(large, a.depth), false) && to.spill &&
-            spill_if_spiky(runs->values[r], a.depth, large, to.data + r * to.stride, to.spill)) {
-            memcpy(header, &(float){-0.0f}, sizeof(float));
-            has_spikes = true;
+        if (__builtin_expect(are_few(large, a.depth), false) && to.spill)
+            spiky |= (unsigned)are_few_of_the_nonzero(runs->values[r], a.depth, large) << r;
+    }
+    return spiky;
+}
+
+INLINE void clear_measures_from(size_t row, struct runs *runs) {
+    UNROLLED_FROM (r, 1, LANES)
+        if (row < LANES && r >= row) runs->squares[r] = runs->largest[r] = splat(0);
+}
+
+/* ---- Spiky runs ---- */
+
+/* Zeroes the quads that have a value near the largest, and returns a bit for each. */
+static uint64_t peel_quads(vfloat *x, size_t depth) {
+    vfloat largest = splat(0);
+    ROLLED for (size_t v = 0; v * LANES < depth; v++) largest = larger_magnitude(largest, x[v]);
+    const float least = largest_lane(largest) / 8;
+    uint64_t peeled = 0;
+    ROLLED for (size_t v = 0; v * LANES < depth; v++) {
+        if (!(largest_lane(larger_magnitude(splat(0), x[v])) >= least)) continue;
+        float *values = (float *)&x[v];
+        ROLLED for (size_t i = 0; i < LANES; i++) {
+            if (!(__builtin_fabsf(values[i]) >= least)) continue;
+            peeled |= (uint64_t)1 << (v * LANES + i) / QUAD;
+            memset(values + i / QUAD * QUAD, 0, QUAD * sizeof(float));
         }
     }
-    return has_spikes;
+    return peeled;
+}
+
+/* Peels the run if that leaves it even, which takes a third of the time of keeping it all as floats. `to` is
+ * its row. It overwrites the first row of `runs`. */
+NOINLINE void keep_spikes(const struct row_format *format, size_t depth, size_t row,
+                          const struct packed_rows *to, char *header, struct runs *runs) {
+    enum { MOST_ROUNDS = 3, VALUES_FOR_A_QUAD = 12 };
+    vfloat whole[INT16_RUN / LANES], rest[INT16_RUN / LANES];
+    ROLLED for (size_t v = 0; v * LANES < round_up_to_power(depth, CHUNK_DEPTH); v++) rest[v] =
+        -(whole[v] = runs->values[row][v]);
+    const struct a_rows others = {.data = rest, .type = HALFK_F32, .rows = 1, .depth = depth};
+    uint64_t peeled = 0;
+    ROLLED for (size_t round = 0; round < MOST_ROUNDS; round++) {
+        peeled |= peel_quads(rest, depth);
+        if ((size_t)__builtin_popcountll(peeled) * VALUES_FOR_A_QUAD > depth) break;
+        clear_measures_from(1, runs);
+        if (scale_runs(format, &others, to, header, runs)) continue;
+        memcpy(header, &(uint32_t){scale_bits(header) | 1u << 31}, sizeof(uint32_t));
+        memcpy(header + to->spill, &peeled, sizeof peeled);
+        for (char *quad = to->data + to->spill; peeled; peeled &= peeled - 1, quad += QUAD * sizeof(float))
+            memcpy(quad, (float *)whole + QUAD * (size_t)__builtin_ctzll(peeled), QUAD * sizeof(float));
+        return;
+    }
+    char *words = to->data;
+    ROLLED for (size_t v = 0; v * LANES < depth; v += 2, words += sizeof(vpairs)) UNROLLED (i, 2)
+        store_f32(words + i * to->spill, whole[v + i]);
+    memcpy(header, &(float){-0.0f}, sizeof(float));
 }
 
 void KERNEL(scale_a)(const struct row_format *format, const struct a_rows *a, size_t first,
                      struct packed_rows *packed) {
     struct runs runs;
     const size_t rows = smaller(LANES, a->rows - first);
-    UNROLLED_FROM (r, 1, LANES)
-        if (rows < LANES && r >= rows) runs.squares[r] = runs.largest[r] = splat(0);
+    clear_measures_from(rows, &runs);
     char *row = packed->data + first * packed->stride, *headers = row + format->word_bytes;
     for (size_t k = 0; k < a->depth; k += INT16_RUN, headers += sizeof(struct run_header)) {
         const struct a_rows run = {.data = element_at(a->data, a->type, first * a->ld + k),
@@ -184,6 +231,12 @@ void KERNEL(scale_a)(const struct row_format *format, const struct a_rows *a, si
                                    .lifts = a->lifts ? element_at(a->lifts, HALFK_F32, k) : NULL};
         const struct packed_rows to = {row + k * sizeof(int16_t), packed->stride, packed->spill,
                                        packed->is_wary, false};
-        packed->has_spikes |= scale_runs(format, run, to, headers, &runs);
+        for (unsigned spiky = scale_runs(format, &run, &to, headers, &runs); spiky; spiky &= spiky - 1) {
+            const size_t r = (size_t)__builtin_ctz(spiky);
+            struct packed_rows own = to;
+            own.data += r * to.stride;
+            keep_spikes(format, run.depth, r, &own, headers + r * to.stride, &runs);
+            packed->has_spikes = true;
+        }
     }
 }

@@ -1,4 +1,4 @@
-/* Multiplies the spiky runs of A, which an integer method's own products leave out, by FMA. The method first
+/* Multiplies by FMA what an integer method's own products leave out of the spiky runs of A. The method first
  * defines
  *   word_bytes(depth)       of a packed row, before its headers
  *   b_bytes(depth)          of a panel
@@ -9,6 +9,8 @@
 
 #include "cursor.h"
 #include "int16_layout.h"
+
+#include <string.h>
 
 enum { SPIKY_ROWS = IS_PORTABLE ? 1 : REGISTERS / 8 }; /* that share the conversion of B */
 
@@ -26,7 +28,7 @@ INLINE bool has_spikes(const struct gemm_block *block, struct range rows) {
     return false;
 }
 
-/* Some rows whose runs, at the same place in k, are all spiky. */
+/* Some rows whose runs, at the same place in k, are all floats. */
 struct spiky_runs {
     size_t count, depth, spill;
     const char *floats[SPIKY_ROWS];
@@ -55,10 +57,32 @@ INLINE void add_spiky_vector(const size_t rows, const struct spiky_runs *runs, c
     }
 }
 
+INLINE const char *vector_of_b(struct b_block b, size_t column) {
+    return b.data + column / PANEL * b.panel_stride + column % PANEL * sizeof(uint32_t);
+}
+
+/* The spill has the quads and their bits where the row has the words and the header. */
+static void add_peeled_quads(const char *quads, const char *bits, struct b_block b, struct range columns,
+                             float *sums) {
+    uint64_t peeled;
+    memcpy(&peeled, bits, sizeof peeled);
+    for (size_t done = 0; done < columns.count; done += LANES) {
+        const char *vector = vector_of_b(b, columns.first + done), *quad = quads;
+        vfloat terms[QUAD] = {0}, integers[QUAD];
+        for (uint64_t left = peeled; left; left &= left - 1, quad += QUAD * sizeof(float)) {
+            load_integers(vector + B_HEADER_BYTES, QUAD * (size_t)__builtin_ctzll(left), integers);
+            UNROLLED (i, QUAD)
+                terms[i] =
+                    multiply_add((vfloat)broadcast_word(quad + i * sizeof(float)), integers[i], terms[i]);
+        }
+        const vfloat sum = (terms[0] + terms[1]) + (terms[2] + terms[3]);
+        store_f32(sums + done, multiply_add(sum, load_f32(vector) * INTEGER_UNIT, load_f32(sums + done)));
+    }
+}
+
 static void add_spiky_runs(const struct spiky_runs *runs, struct b_block b, struct range columns) {
     for (size_t done = 0; done < columns.count; done += LANES) {
-        size_t column = columns.first + done;
-        const char *vector = b.data + column / PANEL * b.panel_stride + column % PANEL * sizeof(uint32_t);
+        const char *vector = vector_of_b(b, columns.first + done);
         if (runs->count == 1)
             add_spiky_vector(1, runs, vector, done);
         else
@@ -76,9 +100,12 @@ NOINLINE void add_spikes(const struct gemm_block *block, halfk_tile tile, struct
             size_t header = word_bytes(block->depth) + k / INT16_RUN * sizeof(struct run_header);
             for (size_t r = 0; r < tile.rows; r++) {
                 const char *row = packed_row(block, tile.row + r, segment);
-                if (is_spiky(row + header)) {
+                if (is_floats(row + header)) {
                     runs.floats[runs.count] = row + k * sizeof(int16_t);
                     runs.sums[runs.count++] = saved_at(sums, r, 0);
+                } else if (is_spiky(row + header)) {
+                    add_peeled_quads(row + k * sizeof(int16_t) + block->spill, row + header + block->spill, b,
+                                     columns, saved_at(sums, r, 0));
                 }
                 if (runs.count == 0 || (runs.count < SPIKY_ROWS && r + 1 < tile.rows)) continue;
                 add_spiky_runs(&runs, b, columns);
