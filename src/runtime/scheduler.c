@@ -44,32 +44,62 @@ struct running_job {
     size_t scratch_stride;
     char *scratch;
     uint64_t callers_control; /* tasks flush subnormals as the caller does, so that the pool cannot show */
-    _Alignas(CACHE_LINE) atomic_size_t unclaimed;
+    bool is_in_shares;
+    size_t tasks, spacing;
+    /* One for the job; or one for each share, in its own cache line if there is room, and SIZE_MAX until its
+     * task starts. */
+    _Alignas(CACHE_LINE) atomic_size_t unclaimed[MOST_TASKS];
 };
+
+/* A task that has not started keeps its share, since the pool may be about to give it this very thread. */
+static void run_shares(struct running_job *running, size_t task, void *scratch) {
+    for (size_t i = 0; i < running->tasks; i++) {
+        const size_t owner = (task + i) % running->tasks;
+        const struct range share = even_part(running->job->tiles, 1, running->tasks, owner);
+        struct claims claims = {share.first, share.first + share.count,
+                                .unclaimed = &running->unclaimed[owner * running->spacing], .started = i > 0};
+        if (i == 0) atomic_store_explicit(claims.unclaimed, share.first + 1, memory_order_relaxed);
+        if (i == 0 || atomic_load_explicit(claims.unclaimed, memory_order_relaxed) < claims.tiles)
+            run_tiles(running->job, &claims, scratch);
+    }
+}
 
 /* Task i starts on tile i, so a thread tends to meet the same data, still in its cache, at every call. */
 static void run_task(void *running_job, size_t task) {
     struct running_job *running = running_job;
-    struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = &running->unclaimed};
+    struct claims claims = {.next = task, .tiles = running->job->tiles, .unclaimed = running->unclaimed};
     uint64_t own_control = adopt_flush_modes(running->callers_control);
-    run_tiles(running->job, &claims,
-              running->scratch ? running->scratch + task * running->scratch_stride : NULL);
+    void *scratch = running->scratch ? running->scratch + task * running->scratch_stride : NULL;
+    if (running->is_in_shares)
+        run_shares(running, task, scratch);
+    else
+        run_tiles(running->job, &claims, scratch);
     adopt_flush_modes(own_control);
 }
 
-static void fork_and_join(const struct job *job, size_t scratch_stride, char *scratch,
-                          const halfk_threadpool *pool) {
+NOINLINE void fork_and_join(const struct job *job, bool is_in_shares, size_t scratch_stride, char *scratch,
+                            const halfk_threadpool *pool) {
     const size_t tasks = smaller(job->tasks, job->tiles);
-    struct running_job running = {job, scratch_stride, scratch, float_control(), tasks};
+    struct running_job running; /* most of its counters are never used */
+    running.job = job;
+    running.scratch_stride = scratch_stride;
+    running.scratch = scratch;
+    running.callers_control = float_control();
+    running.is_in_shares = is_in_shares;
+    running.tasks = tasks;
+    running.spacing = smaller(CACHE_LINE / sizeof *running.unclaimed, MOST_TASKS / larger(tasks, 1));
+    atomic_init(running.unclaimed, tasks);
+    for (size_t i = 0; is_in_shares && i < tasks; i++)
+        atomic_init(&running.unclaimed[i * running.spacing], SIZE_MAX);
     pool->parallel_for(pool, tasks, run_task, &running);
 }
 
-static halfk_status run_on_pool(const char *call, const struct job *job, size_t tasks,
+static halfk_status run_on_pool(const char *call, const struct job *job, bool is_in_shares, size_t tasks,
                                 const halfk_threadpool *pool) {
     const size_t stride = round_up(job->scratch_bytes, CACHE_LINE), bytes = tasks * stride;
     char *scratch = bytes > 0 ? halfk_take_scratch(bytes) : NULL;
     if (bytes > 0 && !scratch) return OUT_OF_MEMORY(call, bytes);
-    fork_and_join(job, stride, scratch, pool);
+    fork_and_join(job, is_in_shares, stride, scratch, pool);
     if (scratch) halfk_return_scratch(scratch);
     return HALFK_OK;
 }
@@ -81,7 +111,7 @@ halfk_status halfk_run_two_jobs(const char *call, const struct job jobs[2], size
     char *scratch = halfk_take_scratch(own_bytes + shared_bytes);
     if (!scratch) return OUT_OF_MEMORY(call, own_bytes + shared_bytes);
     *shared = scratch + own_bytes;
-    for (size_t i = 0; i < 2; i++) fork_and_join(&jobs[i], stride, scratch, pool);
+    for (size_t i = 0; i < 2; i++) fork_and_join(&jobs[i], false, stride, scratch, pool);
     halfk_return_scratch(scratch);
     return HALFK_OK;
 }
@@ -104,9 +134,22 @@ static halfk_status run_here(const char *call, const struct job *job, struct cla
     return HALFK_OK;
 }
 
-halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool) {
+INLINE halfk_status run_job(const char *call, const struct job *job, bool is_in_shares,
+                            const halfk_threadpool *pool) {
     size_t tasks = smaller(job->tasks, job->tiles), part = runs_one_share(pool) ? pool->part : 0;
     if (part >= tasks) return HALFK_OK;
-    if (tasks > 1 && !runs_one_share(pool)) return run_on_pool(call, job, tasks, pool);
+    if (tasks > 1 && !runs_one_share(pool)) return run_on_pool(call, job, is_in_shares, tasks, pool);
+    if (is_in_shares) {
+        const struct range share = even_part(job->tiles, 1, tasks, part);
+        return run_here(call, job, &(struct claims){share.first, share.first + share.count, .tasks = 1});
+    }
     return run_here(call, job, &(struct claims){.next = part, .tiles = job->tiles, .tasks = tasks});
+}
+
+halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool) {
+    return run_job(call, job, false, pool);
+}
+
+halfk_status halfk_run_job_in_shares(const char *call, const struct job *job, const halfk_threadpool *pool) {
+    return run_job(call, job, true, pool);
 }

@@ -38,6 +38,10 @@ size_t halfk_tasks_for(const halfk_threadpool *pool, double cycles);
 /* Fails only for want of memory, and then before any tile has run. */
 halfk_status halfk_run_job(const char *call, const struct job *job, const halfk_threadpool *pool);
 
+/* The same, but each task takes a share of neighbouring tiles, and then helps the others, with another call
+ * of `run` for each. A thread then tends to read what it wrote in the layer before. */
+halfk_status halfk_run_job_in_shares(const char *call, const struct job *job, const halfk_threadpool *pool);
+
 /* Runs one job and then another, on a pool that has parallel_for. Both may use the memory that it sets
  * *shared to. */
 halfk_status halfk_run_two_jobs(const char *call, const struct job jobs[2], size_t shared_bytes,
