@@ -26,7 +26,6 @@ enum {
 struct tuning {
     size_t l2_bytes;         /* one thread's share */
     size_t gemm_depth;       /* the longest range of k for the FMA kernels */
-    size_t narrow_outputs;   /* up to this many, each FMA does best to broadcast its own operand */
     float shuffle_cycles;    /* that a shuffle or a conversion adds to a loop, where an FMA takes 0.5 */
     bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
     bool spare_adders;       /* vector additions have pipes that int16 products do not use */

@@ -205,16 +205,17 @@ static size_t bytes_held_by_3x3(size_t inputs, size_t outputs, halfk_precision p
 }
 
 /* A layer that Winograd's algorithm turns down is packed as in accurate precision, which AMX may pad to more.
- * A narrow one keeps each weight of its whole panels as a float and as an integer. */
+ * A narrow one keeps each weight as a float and as an integer, in whole vectors and steps. */
 TEST(winograds_weights_take_at_most_four_times_the_filter) {
     enum { STRUCT_AND_FACTORS = 1024 };
     for (size_t inputs = 17; inputs <= MOST_WINOGRAD_CHANNELS; inputs += 8) {
         for (size_t outputs = 17; outputs <= MOST_WINOGRAD_CHANNELS; outputs += full_or_light(8, 48)) {
             size_t held = bytes_held_by_3x3(inputs, outputs, HALFK_NORMWISE);
             size_t plain = 9 * inputs * outputs * sizeof(halfk_f16);
-            size_t both_forms = (9 * inputs * 6 + 10) * ((outputs + 15) / 16 * 16), lifts = 64 * inputs;
+            size_t both_forms = 9 * inputs * 6 * ((outputs + 7) / 8 * 8), lifts = 64 * inputs;
+            size_t padded = (3 * (3 * inputs + 7) * 6 + 28) * ((outputs + 15) / 16 * 16);
             expect(held <= 4 * plain + STRUCT_AND_FACTORS ||
-                       (held >= both_forms && held <= both_forms + lifts + STRUCT_AND_FACTORS) ||
+                       (held >= both_forms && held <= padded + lifts + STRUCT_AND_FACTORS) ||
                        held == bytes_held_by_3x3(inputs, outputs, HALFK_ACCURATE),
                    "%zu by %zu channels hold %zu bytes", inputs, outputs, held);
         }

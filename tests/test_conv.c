@@ -102,11 +102,11 @@ TEST(narrow_layers_of_every_shape) {
 /* Each output of a window of ones is the sum of its values. These are 1 in the left half, and faint in the
  * right. */
 TEST(a_faint_part_of_an_image_keeps_its_digits_beside_a_bright_one) {
-    enum { HEIGHT = 3, WIDTH = 40, OUTPUTS = 16, MOST_CHANNELS = 32 };
+    enum { HEIGHT = 3, WIDTH = 40, OUTPUTS = 16, MOST_CHANNELS = 64 };
     static float filter[9 * MOST_CHANNELS * OUTPUTS], image[HEIGHT * WIDTH * MOST_CHANNELS],
         sums[WIDTH - 2][OUTPUTS];
     static const float faint_values[] = {1, 0.03f, 3e-3f, 3e-4f, 1e-6f, 1e-30f, 0};
-    static const size_t channel_counts[] = {3, 8, 16, 24, MOST_CHANNELS};
+    static const size_t channel_counts[] = {3, 8, 16, 24, 32, MOST_CHANNELS};
     for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = 1;
     for (size_t c = 0; c < COUNT_OF(channel_counts); c++) {
         const size_t channels = channel_counts[c];
@@ -128,6 +128,52 @@ TEST(a_faint_part_of_an_image_keeps_its_digits_beside_a_bright_one) {
                    faint);
         }
         halfk_conv_destroy(conv);
+    }
+}
+
+/* Integers are at their limits where a window is a multiple of its weights. */
+TEST(no_window_overflows_a_direct_sum) {
+    enum { OUTPUTS = 48, MOST_TERMS = 25 * 48 };
+    static const size_t layers[][2] = {{1, 24}, {3, 3}, {3, 8}, {4, 5}, {3, 9}, {7, 3}, {2, 64}, {5, 48}};
+    static halfk_f16 filter[OUTPUTS * MOST_TERMS], image[MOST_TERMS];
+    struct source random = seeded(8);
+    for (size_t i = 0; i < 2 * COUNT_OF(layers); i++) {
+        const size_t side = layers[i / 2][0], channels = layers[i / 2][1], terms = side * side * channels;
+        double squares = 0;
+        for (size_t t = 0; t < terms; t++) {
+            const double value = (one_in(&random, 2) ? 1 : -1) * (i % 2 && t % 16 == 0 ? 4 : 1);
+            image[t] = nearest_half(value);
+            squares += value * value;
+            for (size_t o = 0; o < OUTPUTS; o++) filter[o * terms + t] = nearest_half(o % 2 ? -value : value);
+        }
+        halfk_conv *conv =
+            created((halfk_conv_source){channels, OUTPUTS, .window = {side, side, side, side}, filter,
+                                        .filter_layout = HALFK_OHWI, .precision = HALFK_NORMWISE});
+        float sums[OUTPUTS];
+        expect_ok(halfk_convolve(
+            &(halfk_conv_args){
+                conv, image, {1, side, side, channels}, .output = sums, .output_type = HALFK_F32},
+            NULL));
+        halfk_conv_destroy(conv);
+        for (size_t o = 0; o < OUTPUTS; o++)
+            expect(fabs(sums[o] / squares - (o % 2 ? -1 : 1)) < 0x1p-10, "%g is not %g", sums[o], squares);
+    }
+}
+
+TEST(direct_layers_of_many_channels_or_one_tap) {
+    struct source random = seeded(9);
+    for (size_t i = 0; i < full_or_light(80, 8); i++) {
+        const size_t groups = one_in(&random, 3) ? 2 : 1,
+                     inputs = 8 * draw_between(&random, 1, 8) - one_in(&random, 3);
+        halfk_window window = {1 + 2 * draw_below(&random, 3), 1 + 2 * draw_below(&random, 3),
+                               .stride_h = draw_between(&random, 1, 3), draw_between(&random, 1, 3)};
+        window.pad_top = window.pad_bottom = window.height / 2 + one_in(&random, 5);
+        window.pad_left = window.pad_right = window.width / 2 + one_in(&random, 5);
+        const halfk_shape shape = {1, draw_size(&random, 14), draw_size(&random, 70), groups * inputs};
+        struct conv_case spec =
+            draw_conv_options(&random, shape, groups * draw_size(&random, 150), groups, window);
+        if (one_in(&random, 2)) spec.precision = HALFK_NORMWISE, spec.setting = (struct setting){0};
+        check_on(conv_problem(spec), draw_pool(&random));
     }
 }
 
@@ -160,19 +206,36 @@ TEST(winograds_tiles_cover_every_size_padding_and_dilation) {
     }
 }
 
-TEST(tasks_that_share_winograds_transform_give_the_same_bits) {
+TEST(tasks_that_share_their_input_give_the_same_bits) {
     static const enum data kinds[] = {GAUSSIAN, FULL_RANGE}; /* the second has spikes */
-    for (size_t i = 0; i < full_or_light(4, 1); i++) {
-        const size_t groups = 1 + i / 2;
-        struct problem *problem =
-            conv_problem((struct conv_case){.shape = {1, 9, 10, groups * 260},
-                                            .out_channels = groups * 200,
-                                            .groups = groups,
-                                            .window = square_window(3, 1),
-                                            .precision = HALFK_NORMWISE,
-                                            .setting = {.data = kinds[i % 2], .weights = GAUSSIAN}});
+    const struct conv_case layers[] = {
+        {.shape = {1, 9, 10, 260},
+         .out_channels = 200,
+         .window = square_window(3, 1)}, /* Winograd's transform */
+        {.shape = {1, 13, 14, 300},
+         .out_channels = 330,
+         .window = square_window(3, 2)}, /* implicit GEMM's bands */
+        {.shape = {1, 9, 10, 520}, .out_channels = 400, .groups = 2, .window = square_window(3, 1)},
+        {.shape = {1, 13, 14, 256},
+         .out_channels = 520,
+         .groups = 2,
+         .window = square_window(3, 2),
+         .depth = 2,
+         .depth_window = {.taps = 3, .pad_front = 1, .pad_back = 1}},
+        {.shape = {1, 12, 14, 128},
+         .out_channels = 130,
+         .window = square_window(3, 1),
+         .depth = 3,
+         .depth_window = {.taps = 3, .pad_front = 1, .pad_back = 1}},
+        {.shape = {1, 20, 19, 40}, .out_channels = 64, .window = square_window(5, 1)}, /* a direct band */
+    };
+    for (size_t i = 0; i < full_or_light(2 * COUNT_OF(layers), 4); i += full_or_light(1, 3)) {
+        struct conv_case spec = layers[i / 2];
+        spec.precision = HALFK_NORMWISE;
+        spec.setting = (struct setting){.data = kinds[i % 2], .weights = GAUSSIAN};
+        struct problem *problem = conv_problem(spec);
         const uint64_t alone = digest_on(problem, ALONE);
-        for (size_t threads = 2; threads <= 32; threads += 5)
+        for (size_t threads = 2; threads <= 32; threads += 10)
             expect(digest_on(problem, POOL(REVERSE_POOL, threads)) == alone,
                    "the bits changed on %zu threads", threads);
         check(problem);
@@ -205,6 +268,7 @@ TEST(every_algorithm_takes_a_third_dimension) {
         const size_t *each = channels[i % COUNT_OF(channels)], groups = each[2];
         halfk_shape shape = {draw_between(&random, 1, 2), draw_size(&random, 5), draw_size(&random, 7),
                              groups * each[0]};
+        if (one_in(&random, 4)) shape.height += 10, shape.width += 10; /* enough to skip padded frames */
         halfk_window window = square_window(one_in(&random, 4) ? 1 : 3, one_in(&random, 3) ? 2 : 1);
         window.ceil_mode = one_in(&random, 5);
         struct conv_case spec = draw_conv_options(&random, shape, groups * each[1], groups, window);

@@ -1,46 +1,87 @@
-/* Gives a band of floats one scale, if that keeps every window's digits. docs/conv.md proves the bound. */
+/* Gives a band one scale, if that keeps every window's digits. docs/conv.md proves the bound. */
 #include "contract.h"
 #include "pairs.h"
 #include "simd/spans.h"
 
-enum { LEAST_RMS = 100 }; /* in steps, of a window's values that are not zero */
+enum {
+    /* In steps, of a window's values that are not zero. It is just under 105 squared, so that values which
+     * vanish never cancel the scores of large ones exactly. */
+    LEAST_MEAN_SQUARE = 11023,
+    ABREAST = REGISTERS / 4, /* vectors of pairs */
+    LINES_ABREAST = 4
+};
 
-/* The sum of each chunk of CHUNK vectors. */
-INLINE vfloat chunk_sums(vfloat *x) {
-    UNROLLED_FROM (i, 1, CHUNK) { /* the vectors wait in a queue, and each two join its end as one */
-        vfloat first = x[(2 * i - 2) % CHUNK], second = x[(2 * i - 1) % CHUNK];
-        x[(i - 1) % CHUNK] = even_lanes(first, second) + odd_lanes(first, second);
-    }
-    return x[CHUNK - 2];
+INLINE vpairs pairs_of(int16_t x) { return (vpairs)((vshort){0} + x); }
+
+/* Returns NaN if there is one. */
+static float largest_magnitude(const struct band_scaling *band) {
+    const bool are_halves = band->type == HALFK_F16;
+    const vpairs magnitude = (vpairs){0} + (are_halves ? 0x7FFF7FFF : 0x7FFF0000);
+    vshort largest[ABREAST] = {0};
+    const char *values = band->values, *end = element_at(values, band->type, band->count);
+    for (; values < end; values += sizeof largest)
+        UNROLLED (i, ABREAST)
+            largest[i] =
+                signed_max(largest[i], (vshort)((vpairs)load_f32(values + i * sizeof(vfloat)) & magnitude));
+    UNROLLED_FROM (i, 1, ABREAST) largest[0] = signed_max(largest[0], largest[i]);
+    const vpairs both = (vpairs)signed_max(largest[0], (vshort)((vpairs)largest[0] << 16)) >> 16;
+    const uint32_t bits = (uint32_t)largest_lane(__builtin_convertvector((vint)both, vfloat));
+    const vpairs repeated = pairs_of((int16_t)bits);
+    /* Only a float's upper half was read. */
+    return are_halves ? load_f16(&repeated)[0] : ((vfloat)(repeated | 0xFFFF))[0];
 }
 
-/* Returns the largest chunk's. */
-static float sum_squares(const float *floats, size_t count, float *chunks) {
-    vfloat largest = splat(0), x[CHUNK];
-    for (const float *end = floats + count; floats < end; floats += CHUNK * LANES, chunks += LANES) {
-        UNROLLED (i, CHUNK) x[i] = load_f32(floats + i * LANES) * load_f32(floats + i * LANES);
-        const vfloat sums = chunk_sums(x);
-        largest = at_least(largest, sums);
-        store_f32(chunks, sums);
+/* Halves the count of vectors. */
+INLINE void add_neighbours(const bool are_integers, vfloat *x, const size_t count) {
+    UNROLLED (i, count / 2) {
+        const vfloat even = even_lanes(x[2 * i], x[2 * i + 1]), odd = odd_lanes(x[2 * i], x[2 * i + 1]);
+        x[i] = are_integers ? (vfloat)((vint)even + (vint)odd) : even + odd;
     }
-    return largest_lane(largest);
 }
 
-/* A value that is not zero scores its square less LEAST_RMS's, but no more than the limit. */
-static void round_and_score(const struct band_scaling band, float scale, float most_score) {
-    const vfloat least = splat(LEAST_RMS * LEAST_RMS), rounder = splat(0x1.8p23f);
-    for (size_t done = 0; done < band.count; done += CHUNK * LANES) {
-        vfloat scores[CHUNK], rounded[CHUNK];
-        UNROLLED (i, CHUNK) {
-            const vfloat x = load_f32(band.floats + done + i * LANES), steps = x * scale;
-            rounded[i] = steps + rounder;
-            scores[i] = (vfloat)((vint)at_most(splat(most_score), multiply_add(steps, steps, -least)) &
-                                 (vint)(x != 0.0f));
-            if (i % 2 == 1)
-                store_f32(band.integers + done + (i - 1) * LANES,
-                          (vfloat)low_halves(rounded[i - 1], rounded[i]));
+/* Here and below, each stage goes through all the vectors before the next, or the core would fill up with
+ * operations that wait for each other. */
+INLINE void sum_squares(const halfk_type type, const struct band_scaling band) {
+    for (size_t done = 0; done < band.count; done += 2 * ABREAST * LANES) {
+        vfloat x[2 * ABREAST];
+        UNROLLED (i, 2 * ABREAST) x[i] = load_as(type, band.values, done + i * LANES, LANES);
+        UNROLLED (i, 2 * ABREAST) x[i] *= x[i];
+        UNROLLED (level, 3) add_neighbours(false, x, 2 * ABREAST >> level);
+        UNROLLED (i, ABREAST / 4) store_f32(band.chunks + done / CHUNK + i * LANES, x[i]);
+    }
+}
+
+/* A value that is not zero scores its square, up to that of `large`, less the least mean square. */
+INLINE void round_and_score(const halfk_type type, const struct band_scaling band, float scale,
+                            int16_t large) {
+    for (size_t done = 0; done < band.count; done += 2 * ABREAST * LANES) {
+        int16_t *words = (int16_t *)band.values + done;
+        vfloat x[2 * ABREAST], scores[ABREAST];
+        vpairs integers[ABREAST], zero_or_not[ABREAST];
+        UNROLLED (i, 2 * ABREAST) x[i] = load_as(type, band.values, done + i * LANES, LANES);
+        UNROLLED (i, ABREAST) {
+            const vushort bits =
+                (vushort)(type == HALFK_F16 ? (vpairs)load_f32(words + 2 * i * LANES)
+                                            : low_halves((vfloat)((vpairs)x[2 * i] >> 16),
+                                                         (vfloat)((vpairs)x[2 * i + 1] >> 16)));
+            UNROLLED (v, 2) x[2 * i + v] = multiply_add(x[2 * i + v], splat(scale), splat(0x1.8p23f));
+            zero_or_not[i] = (vpairs)unsigned_min(bits + bits, (vushort)pairs_of(1));
         }
-        store_f32(band.chunks + done / CHUNK, chunk_sums(scores));
+        UNROLLED (i, ABREAST) integers[i] = low_halves(x[2 * i], x[2 * i + 1]);
+        UNROLLED (i, ABREAST)
+            scores[i] = (vfloat)add_pair_products((vpairs){0}, zero_or_not[i], pairs_of(-LEAST_MEAN_SQUARE));
+        UNROLLED (i, ABREAST) {
+            store_f32(words + 2 * i * LANES, (vfloat)integers[i]);
+            integers[i] = absolute_halves(integers[i]);
+        }
+        UNROLLED (i, ABREAST)
+            integers[i] = (vpairs)unsigned_min((vushort)integers[i], (vushort)pairs_of(large));
+        UNROLLED (i, ABREAST)
+            scores[i] = (vfloat)add_pair_products((vpairs)scores[i], integers[i], integers[i]);
+        UNROLLED (level, 2) add_neighbours(true, scores, ABREAST >> level);
+        UNROLLED (i, ABREAST / 4)
+            store_f32(band.chunks + done / CHUNK + i * LANES,
+                      __builtin_convertvector((vint)scores[i], vfloat));
     }
 }
 
@@ -61,39 +102,48 @@ static void join_chunks(const struct band_scaling *band) {
 
 struct window_sums {
     float largest;
-    bool has_low; /* one that is NaN, or is under the least and not zero */
+    bool has_low; /* one that is under the least and not zero */
 };
 
-NOINLINE struct window_sums sum_windows(const struct band_scaling *band, float least) {
+NOINLINE struct window_sums sum_windows(const float *chunks, const struct chunk_windows w, float least) {
     vfloat largest = splat(0);
-    vint are_high = (vint){0} - 1;
-    join_chunks(band);
-    for (size_t line = 0; line < band->lines; line += 2) {
-        const size_t next = line + 1 < band->lines ? band->line_chunks : 0;
-        for (size_t first = 0; first < band->starts; first += LANES) {
-            const float *chunks = band->chunks + line * band->line_chunks + first;
-            vfloat sums[2] = {0};
-            ROLLED for (size_t i = 0; i < band->covered; i++) UNROLLED (v, 2) sums[v] +=
-                load_f32(chunks + v * next + band->cover[i]);
-            UNROLLED (v, 2) {
-                const vfloat sum = padded(sums[v], band->starts - first, 0);
+    vint are_low = {0};
+    for (size_t line = 0; line < w.lines; line += LINES_ABREAST) {
+        const float *lines[LINES_ABREAST];
+        UNROLLED (v, LINES_ABREAST) lines[v] = chunks + smaller(line + v, w.lines - 1) * w.line_chunks;
+        for (size_t first = 0; first < w.starts; first += LANES) {
+            vfloat sums[LINES_ABREAST] = {0};
+            ROLLED for (size_t i = 0; i < w.covered; i++) UNROLLED (v, LINES_ABREAST) sums[v] +=
+                load_f32(lines[v] + (first + w.cover[i]));
+            UNROLLED (v, LINES_ABREAST) {
+                const vfloat sum = padded(sums[v], w.starts - first, 0);
                 largest = at_least(largest, sum);
-                are_high &= (vint)(sum >= least) | (vint)(sum == 0.0f);
+                are_low |= (vint)(sum < least) & (vint)(sum != 0.0f);
             }
         }
     }
-    return (struct window_sums){largest_lane(largest), large_halves((vpairs)~are_high, 1) != 0};
+    return (struct window_sums){largest_lane(largest), large_halves((vpairs)are_low, 1) != 0};
+}
+
+static float largest_norm(const struct band_scaling *band) {
+    band->type == HALFK_F16 ? sum_squares(HALFK_F16, *band) : sum_squares(HALFK_F32, *band);
+    join_chunks(band);
+    return square_root(splat(sum_windows(band->chunks, band->runs, 0).largest))[0];
 }
 
 float KERNEL(scale_band)(const struct band_scaling *band) {
-    const float in_chunk = sum_squares(band->floats, band->count, band->chunks);
-    const struct window_sums squares = sum_windows(band, 0);
-    if (squares.has_low || !(in_chunk > 0x1p-60f && in_chunk < 0x1p100f && squares.largest < 0x1p110f))
-        return 0;
-    const float by_norm = squares.largest * (1.0f / DIRECT_INPUT_NORM / DIRECT_INPUT_NORM),
-                by_value = in_chunk * (1.0f / DIRECT_WEIGHT_NORM / DIRECT_WEIGHT_NORM);
-    const float step = square_root(splat(by_norm > by_value ? by_norm : by_value))[0];
-    const float most_score = (float)band->small_for_each_large * LEAST_RMS * LEAST_RMS;
-    round_and_score(*band, 1 / step, most_score);
-    return sum_windows(band, 3 * most_score).has_low ? 0 : step;
+    const float largest = largest_magnitude(band);
+    if (!(largest > 0x1p-30f && largest < 0x1p50f)) return 0;
+    const float by_value = largest * (1.0f / DIRECT_LARGEST),
+                by_norm = band->runs.lines > 0 ? largest_norm(band) * (1.0f / DIRECT_INPUT_NORM) : 0,
+                step = by_norm > by_value ? by_norm : by_value;
+    /* Such a value makes up for one that vanishes, or for three. */
+    const int16_t large = band->has_few_channels ? 149 : 210;
+    if (band->type == HALFK_F16)
+        round_and_score(HALFK_F16, *band, 1 / step, large);
+    else
+        round_and_score(HALFK_F32, *band, 1 / step, large);
+    join_chunks(band);
+    const float least_score = (float)(3 * (large * large - LEAST_MEAN_SQUARE));
+    return sum_windows(band->chunks, band->windows, least_score).has_low ? 0 : step;
 }

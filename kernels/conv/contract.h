@@ -9,9 +9,10 @@ enum { FEW_OUTPUTS_STEP = 4 };
 
 /* ---- Groups so small that a vector holds several ----
  *
- * Each group has some lanes, with one input channel in each. A lane has as many sums as its group has
- * lanes: at each `turn`, it works for another of the group's outputs. So no value changes lanes until the
- * sums are complete, and a permutation for each turn then brings them to their outputs. */
+ * Each group has some lanes, with one input channel in each, and its channels repeat if it has more outputs.
+ * A lane has a sum for each channel: at each `turn`, it works for another of the group's outputs. So no value
+ * changes lanes until the sums are complete, and a permutation for each turn then brings them to their
+ * outputs. */
 
 enum { TURN_STEP = 4 };
 
@@ -22,7 +23,7 @@ struct group_pixels {
     bool rounds; /* to fp16 */
     size_t input_ld, count;
     size_t channels, channels_in_vector;
-    /* For each lane, counted from the vector's first channel. Those past its last give 0. */
+    /* For each lane, counted from the vector's first channel. Those past its last give 0. NULL: in order. */
     const int32_t *channel_of;
 };
 
@@ -46,59 +47,89 @@ struct small_group_kernels {
 
 /* ---- Direct convolution ----
  *
- * A word of the band is a float, or two neighbouring int16. Each is broadcast, and multiplied by a row of
- * weights. */
+ * A word of the band is a float, or two neighbouring int16. A load takes `lanes_per_output` neighbouring
+ * words, one or two, repeats them to fill a vector, and multiplies that by vectors of weights. So an output
+ * has that many lanes, which are added at the end, and few outputs still fill the vectors. A step is one
+ * load, or two if the kernel crosses them as the GEMM does. */
 
 enum {
-    DIRECT_PIXEL_STEP = 30, /* a multiple of the pixels in every kernel's register tile */
-    /* Of a window and of a column of weights, as integers. Their product fits int32, even after rounding. */
+    DIRECT_PIXEL_STEP = 30,                     /* a multiple of the pixels in every kernel's register tile */
+    MOST_DIRECT_PIXELS = 2 * DIRECT_PIXEL_STEP, /* of a block */
+    DIRECT_VECTORS = 2,                         /* of a strip, but the last may have one */
+    MOST_DIRECT_RUNS = 16,
+    /* Of a run of a window and of a column of weights, as integers. Their product fits int32, even after
+     * rounding. */
     DIRECT_INPUT_NORM = 65000,
     DIRECT_WEIGHT_NORM = 32700,
+    DIRECT_LARGEST = 16380, /* so that the sum of two values fits int16 */
+    /* A short window needs no norm, if the magnitudes of its weights add up to no more than this. */
+    DIRECT_WEIGHT_SUM = 131000,
     CHUNK = 8, /* values of a band that are measured together */
-    BAND_STEP = CHUNK * PANEL
+    BAND_STEP = 2 * CHUNK * PANEL
 };
 
+struct window_load {
+    uint32_t offset; /* in bytes, from a window's start */
+    uint32_t lanes;  /* a bit for each that has a word of the window */
+};
+
+/* Some outputs. Arrays of pixels are rounded up to a register tile, and those of columns to a panel. */
 struct direct_block {
-    const void *band;
-    /* These count values. The pixels are rounded up to a register tile, in the starts and in the places. */
-    const uint32_t *window_starts;
-    const uint32_t *word_offsets; /* from a window's start. Only the first is 0, and a 0 follows the last. */
-    size_t pixels, words, columns;
-    const char *weights;       /* [panel][word][PANEL] */
-    const float *weight_steps; /* what one of each column's integers is worth; readable to whole panels */
-    const float *bias;         /* likewise readable */
+    const char *band;
+    const uint32_t *window_starts; /* in bytes */
+    size_t pixels, columns, lanes_per_output;
+    const struct window_load *steps; /* [run][step] */
+    size_t runs, run_steps;          /* floats have one run */
+    /* For floats, the steps that each register tile takes, since the others are in the padding; or NULL. */
+    const struct range *steps_of_tiles;
+    const char *weights; /* [strip][run][step][load][vector][lane] */
+    const float *bias;
+
+    /* What one integer is worth, of the band and of each [run][column]. Their products are in range. */
     float band_step;
-    const struct epilogue *output; /* it has no scales, and its bias is not read */
-    const size_t *places;          /* each pixel's row in it */
-    bool only_clamps;              /* at most, after the bias */
+    const float *weight_steps;
+    size_t column_stride; /* from one run to the next, there and below */
+    /* Only for crossing. Each run of a window is covered by `run_vectors` whole vectors. */
+    const uint32_t *weight_corrections;
+    const struct window_load *vectors;
+    size_t run_vectors;
+
+    /* The kernel clamps the biased sums and writes them as halves; or if `output` is NULL, it saves them. */
+    char *output;
+    const size_t *places; /* of each pixel, in bytes from there */
+    float low, high;
+    float *sums;
+    size_t sums_stride;
 };
 
-INLINE bool is_clamp(halfk_activation_kind kind) { return kind == HALFK_RELU || kind == HALFK_CLIP; }
-
-/* The rest of the epilogue, for a register tile's biased sums: [vector][pixel]. */
-typedef void direct_finish(const struct direct_block *block, size_t pixel, size_t column, void *sums,
-                           size_t vectors);
-direct_finish halfk_avx512_finish_direct_tile, halfk_avx2_finish_direct_tile;
-
-struct band_scaling {
-    const float *floats;
-    int16_t *integers;
-    float *chunks;     /* room for a float for each chunk, and 2 * PANEL more */
-    size_t count;      /* of values: a multiple of BAND_STEP */
-    size_t long_chunk; /* a power of two of values. The fields below count chunks of this length. */
-    /* Windows start in the first `starts` chunks of some lines, and lie within the chunks that `cover` counts
-     * from there. */
+/* Windows, or their runs, which start in the first `starts` chunks of some lines of a band. Each lies within
+ * the chunks that `cover` counts from its start. */
+struct chunk_windows {
     size_t lines, line_chunks, starts;
     const uint32_t *cover;
     size_t covered;
-    size_t small_for_each_large; /* the most values of a few steps that a window may have */
 };
 
-/* Returns what one of the integers is worth; or 0 if one scale would not keep every window's digits. */
+struct band_scaling {
+    void *values; /* which become integers */
+    halfk_type type;
+    float *chunks;     /* room for a float for each chunk, and 2 * PANEL more */
+    size_t count;      /* of values: a multiple of BAND_STEP */
+    size_t long_chunk; /* a power of two of values. The windows count chunks of this length. */
+    struct chunk_windows runs, windows; /* the first has no lines, if no norm is needed */
+    bool has_few_channels;              /* of which one must not pass for many values */
+};
+
+/* Returns what one of the integers is worth; or 0, with the values lost, if one scale would not keep every
+ * window's digits. */
 typedef float band_scaler(const struct band_scaling *band);
 band_scaler halfk_avx512_vnni_scale_band, halfk_avx2_scale_band;
 
 struct direct_kernels {
+    size_t lanes, pixels, values_in_word, loads_in_step;
+    /* With masks, a load of floats may overhang its window, and the kernel can write a ragged strip. */
+    bool has_masks;
+    bool (*pays)(const struct tuning *tuning); /* NULL: always */
     void (*multiply)(const struct direct_block *block);
     band_scaler *scale_band; /* for integers */
 };
@@ -138,15 +169,16 @@ struct winograd_transforms {
     void (*to_pixels)(const struct tile_sums *run);
 };
 
-extern const struct gemm_method BASE_KERNELS(few_outputs), halfk_avx512_narrow_gemm;
+extern const struct gemm_method BASE_KERNELS(few_outputs);
 extern const struct small_group_kernels BASE_KERNELS(small_groups);
 extern const struct direct_kernels halfk_avx512_direct_float, halfk_avx2_direct_float,
-    halfk_avx512_vnni_direct_int16, halfk_avx_vnni_direct_int16, halfk_avx2_direct_int16;
+    halfk_avx512_vnni_crossed_direct_int16, halfk_avx512_vnni_direct_int16, halfk_avx_vnni_direct_int16,
+    halfk_avx2_direct_int16;
 extern const struct winograd_kernels {
     struct winograd_transforms tiles[WINOGRAD_TILES];
 } halfk_avx512_winograd, halfk_avx2_winograd, halfk_neon_winograd;
-extern const struct kernel_choice halfk_few_outputs_choices[], halfk_narrow_gemm_choices[],
-    halfk_small_groups_choices[], halfk_winograd_choices[], halfk_direct_float_choices[],
-    halfk_direct_int16_choices[];
+extern const struct kernel_choice halfk_few_outputs_choices[], halfk_small_groups_choices[],
+    halfk_winograd_choices[], halfk_direct_float_choices[], halfk_direct_int16_choices[],
+    halfk_crossed_direct_int16_choices[];
 
 #endif

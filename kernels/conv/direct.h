@@ -1,107 +1,142 @@
-/* The register tile of a direct convolution. The includer defines
- *   band_value, vsum   what the band holds, and a vector of running sums
- *   add_word           adds the products of a broadcast word of the band and a vector of weights
- *   biased             the value of a vector of finished sums, plus their bias */
+/* The register tile of a direct convolution. The includer defines METHOD, and
+ *   vsum            a vector of running sums
+ *   LOADS           in a step
+ *   add_step        adds a step of one pixel's words to its sums
+ *   add_sums        adds two vectors of them
+ *   add_run         adds a run's finished sums to the floats before it */
 #ifndef HALFK_CONV_DIRECT_H
 #define HALFK_CONV_DIRECT_H
 
-#include "contract.h"
-#include "gemm/cursor.h"
+#include "direct_tile.h"
 
-enum { PIXELS = REGISTERS >= 32 ? 10 : 6, WIDEST = 2, ROW_BYTES = PANEL * sizeof(uint32_t) };
-
-/* A mask costs less than a branch. */
-INLINE void store_part(const halfk_type type, void *destination, vfloat x, size_t lanes) {
-    lanes = smaller(lanes, LANES);
-    type == HALFK_F16 ? store_f16_part(destination, x, lanes) : store_f32_part(destination, x, lanes);
+INLINE vint load_words_of_step(const size_t lanes_per_output, const char *words) {
+    if (lanes_per_output == 1) return broadcast_word(words);
+    typedef int64_t vlong __attribute__((vector_size(sizeof(vint))));
+    int64_t pair;
+    __builtin_memcpy(&pair, words, sizeof pair);
+    return (vint)((vlong){0} + pair);
 }
 
-INLINE void store_pixels(const halfk_type type, const size_t vectors, const struct direct_block *block,
-                         size_t pixel, size_t column, size_t left, vfloat x[PIXELS][WIDEST]) {
-    const size_t ld = block->output->ldc;
-    const size_t *places = block->places + pixel;
-    void *c = output_at(block->output->c, type, column);
-    UNROLLED (p, PIXELS) {
-        void *row = output_at(c, type, places[p] * ld);
-        UNROLLED (v, vectors) {
-            void *part = output_at(row, type, v * LANES);
-            if (v + 1 < vectors || !HAS_MASKS)
-                store_as(type, part, 0, x[p][v], LANES);
-            else
-                store_part(type, part, x[p][v], left - v * LANES);
-        }
-    }
-}
-
-INLINE void clamp_and_store(const size_t vectors, const struct direct_block *block, size_t pixel,
-                            size_t column, vfloat x[PIXELS][WIDEST]) {
-    const struct epilogue *e = block->output;
-    if (e->activation.kind != HALFK_IDENTITY) {
-        const bool clips = e->activation.kind == HALFK_CLIP;
-        const vfloat low = splat(clips ? e->activation.alpha : 0), high = splat(e->activation.beta);
-        UNROLLED (i, PIXELS * vectors)
-            x[i / vectors][i % vectors] = at_least(low, x[i / vectors][i % vectors]);
-        if (clips)
-            UNROLLED (i, PIXELS * vectors)
-                x[i / vectors][i % vectors] = at_most(high, x[i / vectors][i % vectors]);
-    }
-    if (e->c_type == HALFK_F16)
-        store_pixels(HALFK_F16, vectors, block, pixel, column, block->columns - column, x);
-    else
-        store_pixels(HALFK_F32, vectors, block, pixel, column, block->columns - column, x);
+INLINE vsum add_neighbours(vsum first, vsum second) {
+    return add_sums((vsum)even_lanes((vfloat)first, (vfloat)second),
+                    (vsum)odd_lanes((vfloat)first, (vfloat)second));
 }
 
 /* One flat loop takes every tap and channel, so that no shape of window has a tail. */
-INLINE void run_tile(const size_t vectors, const struct direct_block *block, size_t pixel, size_t column) {
-    const size_t panel_bytes = block->words * ROW_BYTES,
-                 second = LANES < PANEL ? sizeof(vfloat) : panel_bytes;
-    const char *weights = block->weights + column / PANEL * panel_bytes;
-    const band_value *windows[PIXELS];
-    vsum sums[PIXELS][WIDEST];
+INLINE void add_steps(const struct strip_shape shape, const struct direct_tile *tile, size_t run,
+                      vsum sums[PIXELS][DIRECT_VECTORS]) {
+    const struct direct_block *block = tile->block;
+    const size_t step_bytes = LOADS * shape.vectors * sizeof(vfloat);
+    const struct range steps = !HAS_RUNS && block->steps_of_tiles
+                                   ? block->steps_of_tiles[tile->pixel / PIXELS]
+                                   : (struct range){run * block->run_steps, block->run_steps};
+    const struct window_load *step = block->steps + steps.first, *end = step + steps.count;
+    const char *weights = tile->weights + steps.first * step_bytes, *windows[PIXELS];
     UNROLLED (p, PIXELS) {
-        windows[p] = (const band_value *)block->band + block->window_starts[pixel + p];
+        windows[p] = block->band + block->window_starts[tile->pixel + p];
         OPAQUE(windows[p]);
-        UNROLLED (v, vectors) sums[p][v] = (vsum){0};
+        UNROLLED (v, shape.vectors) sums[p][v] = (vsum){0};
     }
-    const uint32_t *offset = block->word_offsets;
     ROLLED do {
-        vfloat row[WIDEST];
-        UNROLLED (v, vectors) row[v] = load_f32(weights + v * second);
+        vfloat rows[DIRECT_VECTORS][LOADS];
+        UNROLLED (i, LOADS * shape.vectors)
+            rows[i % shape.vectors][i / shape.vectors] = load_f32(weights + i * sizeof(vfloat));
         UNROLLED (p, PIXELS) {
-            const vint word = broadcast_word((const char *)(windows[p] + *offset));
-            UNROLLED (v, vectors) sums[p][v] = add_word(sums[p][v], word, row[v]);
+            vint words[LOADS];
+            UNROLLED (i, LOADS)
+                words[i] = load_words_of_step(shape.lanes_per_output,
+                                              windows[p] + step->offset + i * shape.lanes_per_output * WORD);
+            UNROLLED (v, shape.vectors)
+                sums[p][v] = add_step(shape, p, sums[p][v], words, rows[v], step->lanes);
         }
-        weights += ROW_BYTES;
+        weights += step_bytes;
     }
-    while (*++offset != 0);
+    while (++step != end);
 
-    vfloat x[PIXELS][WIDEST];
-    UNROLLED (v, vectors) {
-        const vfloat bias = load_f32(block->bias + column + v * LANES);
-        UNROLLED (p, PIXELS) x[p][v] = biased(block, column + v * LANES, sums[p][v], bias);
+    if (shape.lanes_per_output == 2)
+        UNROLLED (p, PIXELS) sums[p][0] = add_neighbours(sums[p][0], sums[p][shape.vectors - 1]);
+}
+
+INLINE void clamp_and_store(const struct strip_shape shape, const struct direct_tile *tile,
+                            vfloat x[PIXELS][DIRECT_VECTORS]) {
+    const struct direct_block *block = tile->block;
+    const size_t vectors = vectors_of_outputs(shape);
+    const size_t lanes = smaller(block->columns - tile->column, columns_of(shape)) - (vectors - 1) * LANES;
+    if (block->high < __builtin_inff())
+        UNROLLED (i, PIXELS * vectors)
+            x[i / vectors][i % vectors] = at_most(splat(block->high), x[i / vectors][i % vectors]);
+    const vfloat low = splat(block->low);
+    const size_t *places = block->places + tile->pixel;
+    char *output = block->output + tile->column * sizeof(halfk_f16);
+    UNROLLED (p, PIXELS) {
+        halfk_f16 *row = (halfk_f16 *)(output + places[p]);
+        UNROLLED (v, vectors) {
+            const vfloat y = at_least(low, x[p][v]);
+            if (v + 1 < vectors || !HAS_MASKS)
+                store_f16(row + v * LANES, y);
+            else
+                store_f16_part(row + v * LANES, y, lanes);
+        }
     }
-    if (block->only_clamps && (HAS_MASKS || column + vectors * LANES <= block->columns)) {
-        clamp_and_store(vectors, block, pixel, column, x);
+}
+
+INLINE void run_tile(const struct strip_shape shape, const struct direct_tile *tile) {
+    const size_t vectors = vectors_of_outputs(shape);
+    vfloat x[PIXELS][DIRECT_VECTORS], earlier[PIXELS][DIRECT_VECTORS];
+    for (size_t run = 0;;) {
+        vsum sums[PIXELS][DIRECT_VECTORS];
+        add_steps(shape, tile, run, sums);
+        OPAQUE(tile); /* or what is needed only now would crowd the loop */
+        UNROLLED (v, vectors) {
+            const vfloat bias = run > 0 ? splat(0) : load_f32(tile->block->bias + tile->column + v * LANES);
+            UNROLLED (p, PIXELS) x[p][v] = add_run(shape, tile, run, p, v, sums[p][v], bias);
+        }
+        if (!HAS_RUNS || __builtin_expect(tile->block->runs == 1, true)) break;
+        if (run > 0)
+            UNROLLED (i, PIXELS * vectors) x[i / vectors][i % vectors] += earlier[i / vectors][i % vectors];
+        if (++run == tile->block->runs) break;
+        UNROLLED (i, PIXELS * vectors) earlier[i / vectors][i % vectors] = x[i / vectors][i % vectors];
+        __asm__("" : "+m"(earlier));
+    }
+
+    const struct direct_block *block = tile->block;
+    if ((HAS_MASKS || columns_of(shape) >= LANES) && block->output) {
+        clamp_and_store(shape, tile, x);
         return;
     }
-    vfloat saved[WIDEST * PIXELS];
-    UNROLLED (i, vectors * PIXELS) saved[i] = x[i % PIXELS][i / PIXELS];
-    KERNEL_OF(BASE_SET, finish_direct_tile)(block, pixel, column, saved, vectors);
+    const size_t stride = block->sums_stride;
+    float *saved = block->sums + tile->pixel * stride + tile->column;
+    UNROLLED (p, PIXELS) {
+        UNROLLED (v, vectors) store_first_lanes(saved + v * LANES, x[p][v], columns_of(shape));
+        saved += stride;
+        OPAQUE(saved);
+    }
 }
 
 /* Apart, or what is hoisted out of the loops around them would crowd the one inside. */
-NOINLINE void run_wide_tile(const struct direct_block *block, size_t pixel, size_t column) {
-    run_tile(WIDEST, block, pixel, column);
-}
-NOINLINE void run_narrow_tile(const struct direct_block *block, size_t pixel, size_t column) {
-    run_tile(1, block, pixel, column);
-}
+#define DEFINE_TILE(lanes_per_output, vectors)                                                               \
+    NOINLINE void run_tile_##lanes_per_output##_##vectors(const struct direct_tile *tile) {                  \
+        run_tile((struct strip_shape){lanes_per_output, vectors}, tile);                                     \
+    }
 
-static void multiply(const struct direct_block *block) {
-    NOTE_RUN(METHOD);
-    for (size_t column = 0; column < block->columns; column += WIDEST * LANES)
-        for (size_t pixel = 0; pixel < block->pixels; pixel += PIXELS)
-            (block->columns - column > LANES ? run_wide_tile : run_narrow_tile)(block, pixel, column);
+DEFINE_TILE(1, 1)
+DEFINE_TILE(1, 2)
+DEFINE_TILE(2, 1)
+DEFINE_TILE(2, 2)
+
+INLINE void run_strips(struct direct_tile tile) {
+    const struct direct_block *block = tile.block;
+    const bool in_pairs = block->lanes_per_output == 2;
+    const size_t in_vector = in_pairs ? LANES / 2 : LANES;
+    const size_t strip_bytes = block->runs * block->run_steps * LOADS * DIRECT_VECTORS * sizeof(vfloat);
+    tile.weights = block->weights;
+    for (; tile.column < block->columns; tile.column += DIRECT_VECTORS * in_vector) {
+        const bool is_wide = block->columns - tile.column > in_vector;
+        void (*run)(const struct direct_tile *) =
+            in_pairs ? (is_wide ? run_tile_2_2 : run_tile_2_1) : (is_wide ? run_tile_1_2 : run_tile_1_1);
+        for (tile.pixel = 0; tile.pixel < block->pixels; tile.pixel += PIXELS) run(&tile);
+        tile.weights += strip_bytes;
+    }
 }
 
 #endif

@@ -1,23 +1,12 @@
-/* Direct convolution in int16, with one scale for a whole band. */
-#define METHOD direct_int16
+/* Direct convolution in int16, with a multiplication for every pair of products. */
+#define CROSSES false
 
-#include "contract.h"
-#include "pairs.h"
+#include "direct_int16.h"
 
-typedef int16_t band_value;
-typedef vpairs vsum;
-
-INLINE vsum add_word(vsum sum, vint word, vfloat weights) {
-    return add_pair_products(sum, (vpairs)word, (vpairs)weights);
+static void multiply(const struct direct_block *block) {
+    NOTE_RUN(direct_int16);
+    run_strips((struct direct_tile){.block = block});
 }
-
-/* The product of the two steps might leave fp32's range. */
-INLINE vfloat biased(const struct direct_block *block, size_t column, vsum sum, vfloat bias) {
-    return multiply_add(__builtin_convertvector((vint)sum, vfloat) * block->band_step,
-                        load_f32(block->weight_steps + column), bias);
-}
-
-#include "direct.h"
 
 #if defined(__AVXVNNI__)
 #define SCALING_SET avx2 /* VNNI adds nothing to it */
@@ -25,4 +14,5 @@ INLINE vfloat biased(const struct direct_block *block, size_t column, vsum sum, 
 #define SCALING_SET HALFK_SET
 #endif
 
-const struct direct_kernels KERNEL(METHOD) = {multiply, KERNEL_OF(SCALING_SET, scale_band)};
+const struct direct_kernels KERNEL(direct_int16) = {
+    LANES, PIXELS, 2, LOADS, HAS_MASKS, NULL, multiply, KERNEL_OF(SCALING_SET, scale_band)};

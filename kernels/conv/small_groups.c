@@ -1,20 +1,36 @@
 /* Direct convolution of groups so small that a vector holds several. */
 #include "contract.h"
-#include "simd/vector.h"
+#include "gemm/cursor.h"
 
 enum { PIXELS = REGISTERS >= 32 ? 6 : 3, SUMS = PIXELS * TURN_STEP };
 
+INLINE void fill_vector(const halfk_type type, const bool permutes, const struct group_pixels *pixels,
+                        size_t first, size_t channels, char *slots, size_t slot_bytes) {
+    const vint lanes = permutes ? (vint)load_f32(pixels->channel_of) : (vint){0};
+    const size_t stride = pixels->input_ld * size_of(type);
+    const char *input = element_at(pixels->input, type, first);
+    ROLLED for (size_t i = 0; i < pixels->count; i++) {
+        const vfloat x = HAS_MASKS && type == HALFK_F16
+                             ? load_f16_part(input + i * stride, channels)
+                             : load_rounded(type, pixels->rounds, input + i * stride, 0, channels);
+        store_f32(slots + i * slot_bytes, permutes ? permute(x, lanes) : x);
+    }
+}
+
+/* The last vector goes first, so that it may overhang into the next slot. */
 static void fill_slots(const struct group_pixels *shared, char *slots, size_t slot_bytes) {
     const struct group_pixels pixels = *shared; /* a copy, which the stores cannot alias */
-    vint lanes = (vint)load_f32(pixels.channel_of);
-    for (size_t first = 0; first < pixels.channels;
-         first += pixels.channels_in_vector, slots += sizeof(vfloat)) {
-        size_t channels = smaller(pixels.channels - first, pixels.channels_in_vector);
-        for (size_t i = 0; i < pixels.count; i++) {
-            vfloat x =
-                load_rounded(pixels.type, pixels.rounds, pixels.input, first + i * pixels.input_ld, channels);
-            store_f32(slots + i * slot_bytes, channels < LANES ? permute(x, lanes) : x);
-        }
+    for (size_t v = divide_up(pixels.channels, pixels.channels_in_vector); v-- > 0;) {
+        const size_t first = v * pixels.channels_in_vector,
+                     channels = smaller(pixels.channels - first, pixels.channels_in_vector);
+        const bool permutes = pixels.channel_of && channels < LANES;
+        char *vectors = slots + v * sizeof(vfloat);
+        if (pixels.type != HALFK_F16 || IS_PORTABLE)
+            fill_vector(pixels.type, permutes, &pixels, first, channels, vectors, slot_bytes);
+        else if (permutes)
+            fill_vector(HALFK_F16, true, &pixels, first, channels, vectors, slot_bytes);
+        else
+            fill_vector(HALFK_F16, false, &pixels, first, channels, vectors, slot_bytes);
     }
 }
 

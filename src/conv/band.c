@@ -31,6 +31,34 @@ void halfk_fill_band(const struct geometry *geometry, const struct band *band, c
     }
 }
 
+/* The first and the last `block` bytes of each pixel, which must cover it. */
+INLINE void copy_ends(struct pixel_copy c, const size_t block) {
+    for (size_t i = 0, last = c.bytes - block; i < c.pixels; i++) {
+        memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, block);
+        memcpy(c.to + i * c.to_stride + last, c.from + i * c.from_stride + last, block);
+    }
+}
+
+/* A few channels would spend their time in calling memcpy. */
+void halfk_copy_pixels(const struct pixel_copy *copy) {
+    const struct pixel_copy c = *copy;
+    if (c.to_stride == c.bytes && c.from_stride == c.bytes)
+        memcpy(c.to, c.from, c.pixels * c.bytes);
+    else if (c.bytes <= 4)
+        copy_ends(c, 2);
+    else if (c.bytes <= 8)
+        copy_ends(c, 4);
+    else if (c.bytes <= 16)
+        copy_ends(c, 8);
+    else if (c.bytes <= 32)
+        copy_ends(c, 16);
+    else if (c.bytes <= 64)
+        copy_ends(c, 32);
+    else
+        for (size_t i = 0; i < c.pixels; i++)
+            memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
+}
+
 void halfk_locate_outputs(const struct band *band, size_t slot_bytes, size_t *offsets) {
     const struct box outputs = band->outputs;
     for (size_t image = 0; image < outputs.images.count; image++) {

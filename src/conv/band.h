@@ -112,6 +112,15 @@ INLINE struct range pixels_inside(const struct geometry *geometry, struct slot_l
 struct slot_line halfk_clear_padding(const struct geometry *geometry, struct slot_line line,
                                      size_t slot_bytes);
 
+/* Its sizes count bytes. */
+struct pixel_copy {
+    char *to;
+    const char *from;
+    size_t to_stride, from_stride, pixels, bytes;
+};
+
+void halfk_copy_pixels(const struct pixel_copy *copy);
+
 /* These give bytes: from the band to each output's first slot, and from there to each tap's. */
 void halfk_locate_outputs(const struct band *band, size_t slot_bytes, size_t *offsets);
 void halfk_locate_taps(const struct band *band, size_t slot_bytes, size_t *offsets);

@@ -15,7 +15,9 @@ struct implicit_plan {
     size_t folded_lines, folded_columns;
     bool rows_overlap;             /* neighbouring rows share their packed pixels, so folding costs nothing */
     size_t tap_lines, tap_columns; /* those that are left */
-    size_t depth, slice_depth;     /* of a packed row: in all, and in each slice but the last */
+    /* A packed row is cut into its frames, or is one part, and each part into slices, whose last may be
+     * shorter. */
+    size_t depth, part_depth, slice_depth;
     size_t panel_stride;
 };
 
@@ -29,15 +31,23 @@ struct winograd_plan {
 
 struct small_group_plan {
     const struct small_group_kernels *kernels;
-    size_t group_lanes;
+    size_t group_lanes, turns;
     size_t groups_in_vector;
 };
 
+/* How one kernel takes a direct convolution's windows and weights. */
+struct direct_layout {
+    const struct direct_kernels *kernels;
+    size_t lanes_per_output, segment_steps, runs;
+    double cycles; /* roughly, for one pixel of one group */
+};
+
 struct direct_plan {
-    const struct direct_kernels *floats, *integers; /* the second may be NULL */
+    struct direct_layout floats, integers; /* the second may have no kernels */
     size_t segments, segment_values;
     size_t chunk, segment_chunks; /* the values that the guard takes at once, and the most chunks that a
                                      segment touches */
+    bool has_extreme_weights;     /* whose steps, times a band's, might leave fp32's range */
 };
 
 /* In normwise precision an output may feel the input this many pixels from its window, and no farther. */
@@ -115,6 +125,22 @@ INLINE size_t frame_under(const struct conv_call *call, size_t image, size_t tap
     return frame < (size_t)axis->size ? image / call->output_frames * (size_t)axis->size + frame : NO_FRAME;
 }
 
+/* Whether the taps that an image has in the padding's frames are left out. That parts its products from its
+ * neighbours', which a small one would feel. */
+INLINE bool skips_frames(const struct conv_call *call, size_t least_pixels) {
+    const halfk_shape output = call->geometry.output;
+    return call->frames.taps > 1 && call->frames.pad_before + call->frames.pad_after > 0 &&
+           output.height * output.width >= least_pixels;
+}
+
+/* The taps that have a frame; or all, if none has. */
+INLINE struct range taps_with_frames(const struct conv_call *call, size_t image) {
+    const struct axis *axis = &call->frames;
+    const struct range taps = unpadded(axis, window_start(axis, image % call->output_frames),
+                                       (size_t)axis->taps, (size_t)axis->dilation);
+    return taps.count > 0 ? taps : (struct range){0, (size_t)axis->taps};
+}
+
 /* The pixel must be inside the image. */
 INLINE const void *input_at(const struct conv_call *call, size_t frame, ptrdiff_t y, ptrdiff_t x,
                             size_t channel) {
@@ -150,6 +176,9 @@ struct conv_algorithm {
 extern const struct conv_algorithm halfk_conv_without_terms, halfk_conv_depthwise, halfk_conv_small_groups,
     halfk_conv_pointwise, halfk_conv_winograd, halfk_conv_implicit_gemm, halfk_conv_direct_in_integers,
     halfk_conv_direct_in_floats;
+
+/* For one pixel of one group, or infinity if they are not small. */
+double halfk_cycles_of_small_groups(halfk_conv conv);
 
 /* The lifts of a packed row of A, from its value `first` on; or NULL. */
 INLINE const float *lifts_from(const halfk_conv *conv, size_t group, size_t first) {

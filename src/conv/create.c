@@ -9,9 +9,9 @@
 
 /* The first that suits a convolution takes it. The last suits them all. */
 static const struct conv_algorithm *const algorithms[] = {
-    &halfk_conv_without_terms,    &halfk_conv_depthwise,    &halfk_conv_direct_in_integers,
-    &halfk_conv_direct_in_floats, &halfk_conv_small_groups, &halfk_conv_pointwise,
-    &halfk_conv_winograd,         &halfk_conv_implicit_gemm};
+    &halfk_conv_without_terms, &halfk_conv_depthwise,        &halfk_conv_direct_in_integers,
+    &halfk_conv_pointwise,     &halfk_conv_direct_in_floats, &halfk_conv_small_groups,
+    &halfk_conv_winograd,      &halfk_conv_implicit_gemm};
 
 void *halfk_conv_allocate(const char *call, size_t count, size_t bytes_each) {
     size_t bytes = saturating_product(count, bytes_each);

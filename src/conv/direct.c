@@ -1,233 +1,347 @@
-/* Runs a direct convolution. A tile is a box of one image's outputs, in one group. Its band is the input
- * under them as floats, [frame][line][column][channel], and then as integers if one scale suits it. So that
- * the scales do not depend on the threads, nor do the tiles. */
-#include "band.h"
-#include "direct_plan.h"
+/* Runs a direct convolution. A tile is a box of one image's outputs, in one group, or a part of its pixels.
+ */
+#include "direct_band.h"
+#include "direct_filter.h"
 #include "runtime/scheduler.h"
 
-#include <string.h>
+#include <math.h>
 
 enum {
-    MOST_PIXELS = 480,
-    USUAL_BAND = 6144, /* values */
-    USUAL_LINE = 768,
-    LIFTED_PIXELS = 16 /* that one row of lifts covers */
+    BLOCK_COLUMNS = 4 * PANEL, /* whose sums are finished together */
+    LEAST_STEPS_TO_SKIP = 32
 };
 
-struct tables {
-    /* In values, from the band to each window, and from there to each word. */
-    uint32_t window_starts[MOST_PIXELS + DIRECT_PIXEL_STEP];
-    uint32_t float_offsets[MOST_DIRECT_TERMS + 1], integer_offsets[MOST_DIRECT_TERMS + 1];
-    size_t places[MOST_PIXELS + DIRECT_PIXEL_STEP]; /* of the outputs, in pixels from the first */
-    uint32_t cover[2 * MOST_DIRECT_TERMS];          /* in chunks */
+/* Offsets in the scratch. */
+struct window_tables {
+    size_t starts, steps;
 };
 
 struct schedule {
-    const struct conv_call *call;
-    const struct gemm_method *packer;
-    struct cut cut;
-    size_t line_values, frame_values;
-    size_t floats, integers, chunks; /* in the scratch, after the tables */
+    struct direct_bands bands;
+    struct direct_weights weights;
+    bool only_clamps; /* and writes halves, which the kernels do themselves */
+    bool tries_integers;
+    size_t block_pixels;
+    size_t pixel_parts; /* of a box, each of which fills the whole band */
+    size_t segment_vectors, sums_stride;
+    /* In the scratch. */
+    struct window_tables floats, integers;
+    size_t places, vectors, cover, band, chunks, sums;
 };
 
-static void locate_words(const struct schedule *s, struct tables *tables) {
-    const halfk_conv *conv = s->call->conv;
-    const struct direct_plan *p = &conv->direct;
-    uint32_t *floats = tables->float_offsets, *integers = tables->integer_offsets, *cover = tables->cover;
+/* ---- The tables ---- */
+
+INLINE uint32_t lowest_bits(size_t count) { return (1u << count) - 1; }
+
+/* A bit for the first lane of each output. */
+INLINE uint32_t every_lane(size_t step) { return 0xFFFF / lowest_bits(step); }
+
+static void locate_steps(const struct schedule *s, const struct direct_layout *layout,
+                         struct window_load *steps) {
+    const struct direct_plan *p = &s->bands.call->conv->direct;
+    const size_t value_bytes = sizeof(uint32_t) / layout->kernels->values_in_word,
+                 step_bytes = words_in_step(layout) * sizeof(uint32_t),
+                 in_last = p->segment_values - (layout->segment_steps - 1) * values_in_step(layout);
+    const uint32_t last_lanes =
+        every_lane(layout->lanes_per_output) * lowest_bits(smaller(in_last, layout->lanes_per_output));
     for (size_t segment = 0; segment < p->segments; segment++) {
-        const struct tap tap = segment_start(conv, segment);
-        const size_t first = tap.frame * s->frame_values +
-                             tap.line * conv->window.dilation_h * s->line_values +
-                             tap.column * conv->window.dilation_w * conv->channels;
-        for (size_t i = 0; i < p->segment_values; i++) *floats++ = (uint32_t)(first + i);
-        for (size_t i = 0; i < p->segment_values; i += 2) *integers++ = (uint32_t)(first + i);
-        for (size_t i = 0; i < p->segment_chunks; i++) *cover++ = (uint32_t)(first / p->chunk + i);
+        const size_t first = segment_offset_in(&s->bands, segment) * value_bytes;
+        for (size_t i = 0; i < layout->segment_steps; i++)
+            *steps++ = (struct window_load){(uint32_t)(first + i * step_bytes), 0xFFFF};
+        steps[-1].lanes = last_lanes;
     }
-    *floats = *integers = 0;
+}
+
+/* For the guard, and for crossing, whose vectors keep the lanes of each step's first load. */
+static void cover_segments(const struct schedule *s, uint32_t *cover, struct window_load *vectors) {
+    const struct direct_plan *p = &s->bands.call->conv->direct;
+    const size_t lanes = p->integers.kernels->lanes,
+                 words = p->integers.segment_steps * words_in_step(&p->integers);
+    const uint32_t first_loads =
+        every_lane(2 * p->integers.lanes_per_output) * lowest_bits(p->integers.lanes_per_output);
+    for (size_t segment = 0; segment < p->segments; segment++) {
+        const size_t first = segment_offset_in(&s->bands, segment), first_chunk = first / p->chunk;
+        for (size_t i = 0; i < p->segment_chunks; i++) *cover++ = (uint32_t)(first_chunk + i);
+        for (size_t done = 0; done < words; done += lanes)
+            *vectors++ = (struct window_load){(uint32_t)(first * sizeof(int16_t) + done * sizeof(uint32_t)),
+                                              first_loads & lowest_bits(smaller(words - done, lanes))};
+    }
 }
 
 /* The last pixel repeats, to fill a register tile. */
-static void locate_windows(const struct schedule *s, struct box outputs, struct tables *tables) {
-    const halfk_conv *conv = s->call->conv;
-    const size_t step = conv->window.stride_w * conv->channels;
+static void locate_windows(const struct schedule *s, struct box outputs, size_t value_bytes, uint32_t *starts,
+                           size_t *places) {
+    const struct conv_call *call = s->bands.call;
+    const size_t step = band_stride(&call->geometry.across) * call->conv->channels * value_bytes,
+                 line_step = band_stride(&call->geometry.down) * s->bands.line_values * value_bytes,
+                 pixel_bytes = call->output.ldc * sizeof(halfk_f16);
     size_t pixel = 0;
     for (size_t line = 0; line < outputs.lines.count; line++) {
-        const size_t start = line * conv->window.stride_h * s->line_values, place = line * s->cut.columns;
-        for (size_t i = 0; i < outputs.columns.count; i++, pixel++) {
-            tables->window_starts[pixel] = (uint32_t)(start + i * step);
-            tables->places[pixel] = place + i;
+        size_t start = line * line_step, place = line * s->bands.cut.columns * pixel_bytes;
+        ROLLED for (const size_t end = pixel + outputs.columns.count; pixel < end; pixel++) {
+            starts[pixel] = (uint32_t)start;
+            places[pixel] = place;
+            start += step;
+            place += pixel_bytes;
         }
     }
-    for (size_t i = 0; i < DIRECT_PIXEL_STEP; i++) {
-        tables->window_starts[pixel + i] = tables->window_starts[pixel - 1];
-        tables->places[pixel + i] = tables->places[pixel - 1];
+    for (size_t i = 0; i < call->conv->direct.floats.kernels->pixels; i++) {
+        starts[pixel + i] = starts[pixel - 1];
+        places[pixel + i] = places[pixel - 1];
     }
 }
 
-/* The zeros that pad a packed row to a whole vector fall on padding, or on pixels that are packed later. */
-static void pack_line(const struct schedule *s, const void *input, size_t pixels, const float *lifts,
-                      float *line) {
-    const struct conv_call *call = s->call;
-    const size_t channels = call->conv->channels;
-    size_t in_row = !lifts ? pixels : call->conv->frames.taps == 1 ? LIFTED_PIXELS : 1;
-    if (call->input_ld != channels) in_row = 1;
-    for (size_t done = 0, rows; done < pixels; done += rows * in_row) {
-        in_row = smaller(in_row, pixels - done);
-        rows = in_row == 1 ? pixels - done : in_row == LIFTED_PIXELS ? (pixels - done) / LIFTED_PIXELS : 1;
-        s->packer->pack_a(&(struct a_rows){element_at(input, call->input_type, done * call->input_ld),
-                                           call->input_type, in_row * call->input_ld, rows, in_row * channels,
-                                           conv_rounds(call->conv), lifts},
-                          &(struct packed_rows){.data = (char *)(line + done * channels),
-                                                .stride = in_row * channels * sizeof(float)});
-    }
+/* What a task's tables for one kind of band were made for; zeros if they are not yet made. */
+struct located {
+    size_t lines, columns;
+};
+
+static void update_tables(const struct schedule *s, const struct direct_layout *layout,
+                          struct window_tables tables, struct box outputs, struct located *located,
+                          char *scratch) {
+    if (located->lines == 0) locate_steps(s, layout, (void *)(scratch + tables.steps));
+    if (outputs.lines.count != located->lines || outputs.columns.count != located->columns)
+        locate_windows(s, outputs, sizeof(uint32_t) / layout->kernels->values_in_word,
+                       (void *)(scratch + tables.starts), (void *)(scratch + s->places));
+    *located = (struct located){outputs.lines.count, outputs.columns.count};
 }
 
-/* Returns the count of values, which zeros make up to whole steps. */
-static size_t fill_band(const struct schedule *s, struct box outputs, size_t group, float *band) {
-    const halfk_conv *conv = s->call->conv;
-    const struct geometry *g = &s->call->geometry;
-    const struct range lines = positions_under(&g->down, outputs.lines),
-                       columns = positions_under(&g->across, outputs.columns);
-    const size_t above = lines.first - (size_t)window_start(&g->down, outputs.lines.first),
-                 before = columns.first - (size_t)window_start(&g->across, outputs.columns.first);
-    size_t filled = 0;
-    for (size_t tap = 0; tap < conv->frames.taps && columns.count > 0; tap++) {
-        const float *lifts = lifts_from(conv, group, tap * conv->channels);
-        const size_t frame = frame_under(s->call, outputs.images.first, tap);
-        for (size_t i = 0; i < lines.count && frame != NO_FRAME; i++) {
-            const size_t first =
-                tap * s->frame_values + (above + i) * s->line_values + before * conv->channels;
-            if (filled < first) memset(band + filled, 0, (first - filled) * sizeof *band);
-            pack_line(s,
-                      input_at(s->call, frame, (ptrdiff_t)(lines.first + i), (ptrdiff_t)columns.first,
-                               group * conv->channels),
-                      columns.count, lifts, band + first);
-            filled = first + columns.count * conv->channels;
-        }
-    }
-    const size_t count = round_up((conv->frames.taps - 1) * s->frame_values +
-                                      span_of(&g->down, outputs.lines.count) * s->line_values,
-                                  BAND_STEP);
-    memset(band + filled, 0, (count - filled) * sizeof *band);
-    return count;
-}
+/* ---- A tile ---- */
 
-/* Returns what a step of the integers is worth, or 0 if the floats must serve. */
-static float scale_band(const struct schedule *s, struct box outputs, size_t count, char *scratch) {
-    const halfk_conv *conv = s->call->conv;
+/* Returns what a step of the integers is worth, or 0 if floats must serve. */
+static float scale_band(const struct schedule *s, struct box outputs, size_t group, char *scratch) {
+    const struct direct_bands *b = &s->bands;
+    const halfk_conv *conv = b->call->conv;
+    const struct geometry *g = &b->call->geometry;
     const struct direct_plan *p = &conv->direct;
-    const struct tables *tables = (void *)scratch;
-    if (!p->integers) return 0;
-    return p->integers->scale_band(&(struct band_scaling){
-        .floats = (void *)(scratch + s->floats),
-        .integers = (void *)(scratch + s->integers),
-        .chunks = (void *)(scratch + s->chunks),
-        .count = count,
-        .long_chunk = p->chunk,
+    const struct chunk_windows windows = {
         .lines = outputs.lines.count,
-        .line_chunks = conv->window.stride_h * s->line_values / p->chunk,
-        .starts = (outputs.columns.count - 1) * conv->window.stride_w * conv->channels / p->chunk + 1,
-        .cover = tables->cover,
-        .covered = p->segments * p->segment_chunks,
-        /* One of so few channels must not pass for many values. */
-        .small_for_each_large = conv->channels <= 4 ? 1 : 3});
+        .line_chunks = band_stride(&g->down) * b->line_values / p->chunk,
+        .starts = (outputs.columns.count - 1) * band_stride(&g->across) * conv->channels / p->chunk + 1,
+        .cover = (void *)(scratch + s->cover),
+        .covered = p->segments * p->segment_chunks};
+    struct chunk_windows runs = windows;
+    const halfk_type type = conv->lifts ? HALFK_F32 : b->call->input_type;
+    if (has_short_window(conv)) {
+        runs.lines = 0;
+    } else if (p->integers.runs > 1) {
+        runs.lines = (conv->frames.taps - 1) * b->frame_values / b->line_values +
+                     band_span(&g->down, outputs.lines.count);
+        runs.line_chunks = b->line_values / p->chunk;
+        runs.covered /= p->integers.runs;
+    }
+    return p->integers.kernels->scale_band(
+        &(struct band_scaling){.values = scratch + s->band,
+                               .type = type,
+                               .chunks = (void *)(scratch + s->chunks),
+                               .count = halfk_fill_direct_band(b, outputs, group, type, scratch + s->band),
+                               .long_chunk = p->chunk,
+                               .runs = runs,
+                               .windows = windows,
+                               .has_few_channels = conv->channels <= 4});
 }
 
-static void run_tile(const struct schedule *s, struct box outputs, size_t group, char *scratch) {
-    const halfk_conv *conv = s->call->conv;
+/* A box that is narrower than the image goes line by line. */
+static void finish_pixels(const struct schedule *s, struct box outputs, struct range pixels,
+                          struct range columns, const float *sums) {
+    const struct conv_call *call = s->bands.call;
+    const size_t width = outputs.columns.count, first = box_start(&s->bands.cut, outputs);
+    finish_kernel *finish = select_finish(call->conv->target);
+    struct epilogue unbiased = call->output;
+    unbiased.bias = NULL;
+    for (size_t count; pixels.count > 0; pixels = after(pixels, count), sums += count * s->sums_stride) {
+        const size_t line = pixels.first / width, column = pixels.first % width;
+        count = width == s->bands.cut.columns ? pixels.count : smaller(pixels.count, width - column);
+        finish(
+            &unbiased, sums, s->sums_stride,
+            (halfk_tile){first + line * s->bands.cut.columns + column, columns.first, count, columns.count});
+    }
+}
+
+/* Gives each register tile the lines of taps that are inside the image for any of its pixels. Returns whether
+ * that leaves any out. */
+static bool skip_padded_lines(const struct conv_call *call, struct box outputs, struct range pixels,
+                              struct range *steps) {
+    const struct axis *down = &call->geometry.down;
+    const struct direct_plan *p = &call->conv->direct;
+    const size_t width = outputs.columns.count, taps = (size_t)down->taps, tile = p->floats.kernels->pixels;
+    if (call->conv->frames.taps > 1 || p->segments * p->floats.segment_steps < LEAST_STEPS_TO_SKIP)
+        return false;
+    const size_t line_steps = p->segments / taps * p->floats.segment_steps;
+    bool skips = false;
+    for (size_t first = pixels.first; first < end_of(pixels); first += tile) {
+        const ptrdiff_t highest = window_start(down, outputs.lines.first + first / width),
+                        lowest = window_start(down, outputs.lines.first +
+                                                        (smaller(first + tile, end_of(pixels)) - 1) / width);
+        const size_t above = smaller(positions_before((struct positions){lowest, down->dilation, taps}, 0),
+                                     taps - 1),
+                     end = larger(
+                         positions_before((struct positions){highest, down->dilation, taps}, down->size),
+                         above + 1);
+        *steps++ = (struct range){above * line_steps, (end - above) * line_steps};
+        skips |= end - above < taps;
+    }
+    return skips;
+}
+
+static void multiply_band(const struct schedule *s, struct box outputs, struct range pixels, size_t group,
+                          float band_step, char *scratch) {
+    const struct conv_call *call = s->bands.call;
+    const halfk_conv *conv = call->conv;
     const struct direct_plan *p = &conv->direct;
-    const struct tables *tables = (void *)scratch;
-    const struct direct_weights weights = direct_weights_of(conv, group);
-    const float step =
-        scale_band(s, outputs, fill_band(s, outputs, group, (void *)(scratch + s->floats)), scratch);
-    const bool in_integers = step > 0;
-    struct epilogue output = epilogue_from_row(s->call->output, box_start(&s->cut, outputs));
-    output.c = output_at(output.c, output.c_type, group * conv->outputs);
-    if (output.residual) output.residual = element_at(output.residual, output.c_type, group * conv->outputs);
-    static const float no_bias[MOST_DIRECT_OUTPUTS];
-    struct direct_block block = {
-        .band = scratch + (in_integers ? s->integers : s->floats),
-        .word_offsets = in_integers ? tables->integer_offsets : tables->float_offsets,
-        .words = in_integers ? integer_words(p) : float_words(p),
-        .weights = in_integers ? (char *)weights.pairs : (char *)weights.floats,
-        .columns = conv->outputs,
-        .weight_steps = weights.steps,
-        .bias = conv->bias ? conv->bias + group * conv->outputs : no_bias,
-        .band_step = step,
-        .output = &output,
-        .only_clamps = !output.residual &&
-                       (output.activation.kind == HALFK_IDENTITY || is_clamp(output.activation.kind))};
-    for (size_t done = 0, pixels = box_size(outputs); done < pixels; done += block.pixels) {
-        block.window_starts = tables->window_starts + done;
-        block.places = tables->places + done;
-        block.pixels = smaller(2 * DIRECT_PIXEL_STEP, pixels - done);
-        (in_integers ? p->integers : p->floats)->multiply(&block);
+    const struct direct_layout *layout = band_step > 0 ? &p->integers : &p->floats;
+    const struct window_tables tables = band_step > 0 ? s->integers : s->floats;
+    const struct epilogue *e = &call->output;
+    const halfk_activation_kind kind = e->activation.kind;
+    const char *packed = (const char *)conv->weights + group * s->weights.group_bytes,
+               *strips = packed + (band_step > 0 ? s->weights.pairs : s->weights.floats);
+    const size_t run_segments = layout->runs > 1 ? p->segments / layout->runs : p->segments;
+    struct direct_block block = {.band = scratch + s->band,
+                                 .lanes_per_output = layout->lanes_per_output,
+                                 .steps = (void *)(scratch + tables.steps),
+                                 .runs = layout->runs,
+                                 .run_steps = run_segments * layout->segment_steps,
+                                 .band_step = band_step,
+                                 .column_stride = s->weights.column_stride,
+                                 .vectors = (void *)(scratch + s->vectors),
+                                 .run_vectors = run_segments * s->segment_vectors,
+                                 .low = kind == HALFK_CLIP   ? e->activation.alpha
+                                        : kind == HALFK_RELU ? 0
+                                                             : -INFINITY,
+                                 .high = kind == HALFK_CLIP ? e->activation.beta : INFINITY,
+                                 .sums = (void *)(scratch + s->sums),
+                                 .sums_stride = s->sums_stride};
+    const size_t first_output = box_start(&s->bands.cut, outputs) * e->ldc + group * conv->outputs;
+    for (size_t pixel = pixels.first; pixel < end_of(pixels); pixel += block.pixels) {
+        block.window_starts = (const uint32_t *)(scratch + tables.starts) + pixel;
+        block.places = (const size_t *)(scratch + s->places) + pixel;
+        block.pixels = smaller(s->block_pixels, end_of(pixels) - pixel);
+        struct range steps_of_tiles[MOST_DIRECT_PIXELS];
+        const bool skips =
+            band_step == 0 &&
+            skip_padded_lines(call, outputs, (struct range){pixel, block.pixels}, steps_of_tiles);
+        block.steps_of_tiles = skips ? steps_of_tiles : NULL;
+        for (size_t column = 0; column < conv->outputs; column += block.columns) {
+            block.columns = smaller(s->only_clamps ? SIZE_MAX : BLOCK_COLUMNS, conv->outputs - column);
+            block.weights = strips + strips_bytes(p, layout, column);
+            block.bias = (const float *)(packed + s->weights.bias) + column;
+            block.weight_steps = (const float *)(packed + s->weights.steps) + column;
+            block.weight_corrections = (const uint32_t *)(packed + s->weights.corrections) + column;
+            block.output = s->only_clamps ? output_at(e->c, HALFK_F16, first_output) : NULL;
+            layout->kernels->multiply(&block);
+            if (s->only_clamps) continue;
+            finish_pixels(s, outputs, (struct range){pixel, block.pixels},
+                          (struct range){group * conv->outputs + column, block.columns}, block.sums);
+        }
     }
 }
 
-static void run_tiles(const void *context, struct claims *claims, void *scratch) {
+static void run_tiles(const void *context, struct claims *claims, void *memory) {
     const struct schedule *s = context;
-    const size_t groups = s->call->conv->groups;
-    struct tables *tables = scratch;
-    locate_words(s, tables);
-    for (size_t tile, lines = 0, columns = 0; claim_tile(claims, &tile);) {
-        const struct box outputs = box_at(&s->cut, tile / groups);
-        if (outputs.lines.count != lines || outputs.columns.count != columns)
-            locate_windows(s, outputs, tables);
-        lines = outputs.lines.count;
-        columns = outputs.columns.count;
-        run_tile(s, outputs, tile % groups, scratch);
+    const halfk_conv *conv = s->bands.call->conv;
+    const struct direct_plan *p = &conv->direct;
+    char *scratch = memory;
+    struct located floats = {0}, integers = {0};
+    if (s->tries_integers) cover_segments(s, (void *)(scratch + s->cover), (void *)(scratch + s->vectors));
+    float step = 0;
+    for (size_t tile, filled = SIZE_MAX; claim_tile(claims, &tile);) {
+        const size_t band = tile / s->pixel_parts, group = band % conv->groups;
+        const struct box outputs = box_at(&s->bands.cut, band / conv->groups);
+        const size_t pixel_step = p->floats.kernels->pixels, part = tile % s->pixel_parts;
+        if (part * pixel_step >= box_size(outputs)) continue;
+        if (band != filled) {
+            step = s->tries_integers ? scale_band(s, outputs, group, scratch) : 0;
+            if (step == 0) halfk_fill_direct_band(&s->bands, outputs, group, HALFK_F32, scratch + s->band);
+        }
+        filled = band;
+        /* They share the places. */
+        (step > 0 ? &floats : &integers)->columns = 0;
+        update_tables(s, step > 0 ? &p->integers : &p->floats, step > 0 ? s->integers : s->floats, outputs,
+                      step > 0 ? &integers : &floats, scratch);
+        multiply_band(s, outputs, even_part(box_size(outputs), pixel_step, s->pixel_parts, part), group, step,
+                      scratch);
     }
 }
 
-/* A band should fit the first cache, but not be mostly the rim that its neighbours have too. */
-static struct cut cut_images(const struct conv_call *call) {
-    const struct geometry *g = &call->geometry;
-    const halfk_shape output = g->output;
-    /* Up to three frames may each have the usual room. */
-    const size_t channels = call->conv->channels * divide_up(call->conv->frames.taps, 3);
-    ASSUME(channels > 0 && output.width > 0);
-    const size_t in_line = output.height == 1 || g->down.taps == 1 ? USUAL_BAND : USUAL_LINE;
-    const size_t columns =
-        smaller(larger(in_line / ((size_t)g->across.stride * channels), DIRECT_PIXEL_STEP), MOST_PIXELS);
-    const size_t column_parts = divide_up(output.width, columns),
-                 width = divide_up(output.width, column_parts);
-    const size_t line_values = span_of(&g->across, width) * channels, rim = span_of(&g->down, 1) - 1;
-    ASSUME(width > 0 && line_values > 0);
-    const size_t lines = larger(USUAL_BAND / line_values, 3 * rim) / (size_t)g->down.stride;
-    return (struct cut){output.batch,
-                        output.height,
-                        output.width,
-                        output.batch,
-                        divide_up(output.height, smaller(larger(lines, 1), MOST_PIXELS / width)),
-                        column_parts,
-                        1};
+/* ---- The call ---- */
+
+static struct window_tables reserve_tables(size_t *bytes, size_t pixels, size_t steps) {
+    const size_t starts = reserve(bytes, pixels * sizeof(uint32_t));
+    return (struct window_tables){starts, reserve(bytes, steps * sizeof(struct window_load))};
 }
 
 static size_t lay_out_scratch(struct schedule *s) {
-    const halfk_conv *conv = s->call->conv;
+    const halfk_conv *conv = s->bands.call->conv;
     const struct direct_plan *p = &conv->direct;
-    const struct geometry *g = &s->call->geometry;
-    const struct box largest = box_at(&s->cut, 0);
-    const size_t overhang = p->segment_chunks * p->chunk - p->segment_values;
-    s->line_values = round_up(span_of(&g->across, largest.columns.count) * conv->channels + overhang, CHUNK);
-    s->frame_values = span_of(&g->down, largest.lines.count) * s->line_values;
-    const size_t values = conv->frames.taps * s->frame_values + 2 * BAND_STEP;
+    const size_t pixels = box_size(box_at(&s->bands.cut, 0)) + p->floats.kernels->pixels,
+                 values = most_band_values(&s->bands);
     size_t bytes = 0;
-    reserve(&bytes, sizeof(struct tables));
-    s->floats = reserve(&bytes, values * sizeof(float));
-    s->integers = reserve(&bytes, p->integers ? values * sizeof(int16_t) : 0);
-    s->chunks = reserve(&bytes, p->integers ? (values / CHUNK + 2 * PANEL) * sizeof(float) : 0);
+    s->band = reserve(&bytes, values * sizeof(float));
+    s->places = reserve(&bytes, pixels * sizeof(size_t));
+    s->floats = reserve_tables(&bytes, pixels, p->segments * p->floats.segment_steps);
+    s->sums_stride = round_up_to_power(smaller(conv->outputs, BLOCK_COLUMNS), PANEL);
+    s->sums = reserve(
+        &bytes, s->only_clamps ? 0 : smaller(pixels, MOST_DIRECT_PIXELS) * s->sums_stride * sizeof(float));
+    if (!s->tries_integers) return bytes;
+    s->segment_vectors =
+        divide_up(p->integers.segment_steps * words_in_step(&p->integers), p->integers.kernels->lanes);
+    s->integers = reserve_tables(&bytes, pixels, p->segments * p->integers.segment_steps);
+    s->vectors = reserve(&bytes, p->segments * s->segment_vectors * sizeof(struct window_load));
+    s->cover = reserve(&bytes, p->segments * p->segment_chunks * sizeof(uint32_t));
+    s->chunks = reserve(&bytes, (values / CHUNK + 2 * PANEL) * sizeof(float));
     return bytes;
 }
 
+static bool only_clamps(const struct conv_call *call) {
+    const struct direct_kernels *kernels = call->conv->direct.floats.kernels;
+    const halfk_activation_kind kind = call->output.activation.kind;
+    return call->output.c_type == HALFK_F16 && !call->output.residual &&
+           (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) &&
+           (kernels->has_masks || call->conv->outputs % kernels->lanes == 0);
+}
+
+/* Only floats skip the lines in the padding, which may be most of them. */
+static bool tries_integers(const struct conv_call *call) {
+    const struct axis *down = &call->geometry.down;
+    const struct direct_plan *p = &call->conv->direct;
+    return p->integers.kernels && !p->has_extreme_weights &&
+           3 * (down->pad_before + down->pad_after) <= 4 * down->size;
+}
+
+/* A block goes down each strip, whose weights then stay in the first cache. If they all do, long rows of
+ * outputs are better written from end to end. */
+static size_t block_pixels(const halfk_conv *conv) {
+    const struct direct_plan *p = &conv->direct;
+    const bool goes_across =
+        conv->outputs > 2 * BLOCK_COLUMNS && strips_bytes(p, usual_layout(p), conv->outputs) <= 24 << 10;
+    return goes_across ? p->floats.kernels->pixels : MOST_DIRECT_PIXELS;
+}
+
+static size_t best_pixel_parts(const struct schedule *s, size_t bands, size_t tasks) {
+    const struct direct_plan *p = &s->bands.call->conv->direct;
+    const struct box largest = box_at(&s->bands.cut, 0);
+    const size_t steps = divide_up(box_size(largest), p->floats.kernels->pixels);
+    size_t best = 1;
+    double least_time = INFINITY;
+    for (size_t parts = 1; parts <= smaller(steps, tasks); parts++) {
+        const double time = (double)divide_up(bands * parts, tasks) *
+                            halfk_time_of_band(&s->bands, largest.lines.count,
+                                               divide_up(steps, parts) * p->floats.kernels->pixels);
+        if (time < least_time) least_time = time, best = parts;
+    }
+    return best;
+}
+
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
-    struct schedule s = {call, select_kernel(call->conv->target, halfk_few_outputs_choices),
-                         .cut = cut_images(call)};
-    const size_t tasks = halfk_tasks_for(threads, direct_products(call) / 32), bytes = lay_out_scratch(&s);
-    return halfk_run_job(call->name,
-                         &(struct job){box_count(&s.cut) * call->conv->groups, tasks, bytes, run_tiles, &s},
-                         threads);
+    const halfk_conv *conv = call->conv;
+    struct schedule s = {halfk_cut_direct_bands(call), direct_weights_of(conv),
+                         .only_clamps = only_clamps(call), .tries_integers = tries_integers(call),
+                         .block_pixels = block_pixels(conv)};
+    const size_t tasks = halfk_tasks_for(threads, direct_products(call) / 32), bytes = lay_out_scratch(&s),
+                 bands = box_count(&s.bands.cut) * conv->groups;
+    s.pixel_parts = tasks > 1 && bands < 8 * tasks ? best_pixel_parts(&s, bands, tasks) : 1;
+    return halfk_run_job_in_shares(
+        call->name, &(struct job){bands * s.pixel_parts, tasks, bytes, run_tiles, &s}, threads);
 }
 
 static struct product_plan product(const halfk_conv *conv) {

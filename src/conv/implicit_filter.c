@@ -13,8 +13,8 @@ static halfk_status pack_panels(const char *call, halfk_conv *conv, const float 
     const struct b_source b = {.matrix = {filter, conv->groups * conv->outputs, HALFK_F32, HALFK_ROW_MAJOR}};
     for (size_t group = 0; group < conv->groups; group++) {
         char *piece = column_weights(conv, group, 0);
-        for (size_t first = 0; first < p->depth; first += p->slice_depth) {
-            size_t depth = smaller(p->slice_depth, p->depth - first);
+        for (size_t first = 0, depth; first < p->depth; first += depth) {
+            depth = depth_of_slice(p, first);
             for (size_t tap = 0; tap < segment_count(p); tap++) {
                 halfk_tile part = {tap * p->depth + first, group * conv->outputs, depth, conv->outputs};
                 halfk_pack_b_part(conv->target, p->method, b, part, piece, p->panel_stride);

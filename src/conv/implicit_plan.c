@@ -63,21 +63,9 @@ static struct implicit_plan plan_for_matrix_unit(const halfk_conv *conv, const s
     return 4 * padded_depth(&whole) <= 3 * padded_depth(&plan) ? whole : plan;
 }
 
-static bool narrow_gemm_pays(const halfk_conv *conv) {
-    const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
-    return narrow && narrow->pays(&(struct gemm_shape){.n = conv->outputs}, conv->target.tuning);
-}
-
-static const struct gemm_method *fastest_fma(const halfk_conv *conv, const struct gemm_method *usual) {
-    const struct gemm_method *narrow = select_kernel(conv->target, halfk_narrow_gemm_choices);
-    if (!narrow || usual->traits & ROUNDS_A || is_forced(conv->target, usual)) return usual;
-    return narrow_gemm_pays(conv) || is_forced(conv->target, narrow) ? narrow : usual;
-}
-
 static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_method *method) {
     if (method->traits & MATRIX_UNIT) return plan_for_matrix_unit(conv, method);
-    return method->traits & INTEGERS ? plan_for_int16(conv, method)
-                                     : plan_for_fma(conv, fastest_fma(conv, method));
+    return method->traits & INTEGERS ? plan_for_int16(conv, method) : plan_for_fma(conv, method);
 }
 
 /* ---- The method ---- */
@@ -86,7 +74,7 @@ static struct implicit_plan plan_for(const halfk_conv *conv, const struct gemm_m
 static bool int16_pays(const halfk_conv *conv, const struct implicit_plan *plan) {
     if (conv_taps(conv) == 1) return conv->outputs > PANEL || conv->inputs >= 4 * LEAST_FOR_INT16;
     if (conv->inputs >= LEAST_FOR_INT16) return true;
-    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > (narrow_gemm_pays(conv) ? 2 * PANEL : PANEL);
+    return plan->depth >= LEAST_FOR_INT16 && conv->outputs > PANEL;
 }
 
 /* AMX's digits take the place of its split where the segments are deep and the outputs many. */
@@ -111,37 +99,51 @@ static struct implicit_plan plan_normwise(const halfk_conv *conv) {
     return int16_pays(conv, &plan) ? plan : in_floats;
 }
 
-/* The time of a product in a ragged panel against one of few_outputs', beyond what their peaks explain. */
-static double panel_slowness(const halfk_conv *conv, const struct gemm_method *method) {
-    if (method->b_form != B_HALVES) return 1.3;
-    return narrow_gemm_pays(conv) ? 0.85 : 1.1;
+/* For one pixel of one group. */
+static double cycles_of_few_outputs(const halfk_conv *conv, const struct implicit_plan *few) {
+    const double steps_to_add_lanes = 3.5;
+    const double depth = (double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step;
+    return depth * (double)round_up(conv->outputs, FEW_OUTPUTS_STEP) / (double)few->method->products_in_cycle;
 }
 
-/* Compares the time for a pixel. */
+double halfk_cycles_of_few_outputs(const halfk_conv *conv) {
+    const struct implicit_plan few =
+        folded_to_fill(conv, select_kernel(conv->target, halfk_few_outputs_choices));
+    const double to_stage = few.folded_columns > 1 ? 4 + (double)few.depth / 4 : 0;
+    return cycles_of_few_outputs(conv, &few) + to_stage * (double)conv->window.stride_h + 2;
+}
+
+/* Compares the time for a pixel. A product in a ragged panel is slower than the peaks explain. */
 static bool beats_panels(const halfk_conv *conv, const struct implicit_plan *few,
                          const struct gemm_method *by_panels) {
     if (conv->outputs % PANEL == 0 || conv->outputs > MANY_OUTPUTS) return false;
-    const double steps_to_add_lanes = 3.5;
-    double few_depth = (double)padded_depth(few) + steps_to_add_lanes * (double)few->method->depth_step;
-    double few_products = few_depth * (double)round_up(conv->outputs, FEW_OUTPUTS_STEP);
     double panel_products = (double)(conv->inputs * conv_taps(conv)) * (double)round_up(conv->outputs, PANEL);
-    return few_products / (double)few->method->products_in_cycle <
-           panel_slowness(conv, by_panels) * panel_products / (double)by_panels->products_in_cycle;
+    return cycles_of_few_outputs(conv, few) < (by_panels->b_form == B_HALVES ? 1.1 : 1.3) * panel_products /
+                                                  (double)by_panels->products_in_cycle;
 }
 
 /* ---- Slices: a deep row is packed and multiplied a part at a time ---- */
+
+/* A frame that fills a segment is packed from where it lies, and can be skipped. */
+static bool keeps_frames_apart(const struct implicit_plan *p, const halfk_conv *conv) {
+    return p->depth == conv->inputs &&
+           conv->channels >= (p->method->b_form == B_HALVES ? 32 : LEAST_FOR_DIGITS);
+}
 
 static void slice_channels(struct implicit_plan *p, const halfk_conv *conv) {
     size_t taps = segment_count(p);
     size_t longest = taps > 1 || !conv_is_planar(conv)
                          ? MOST_FOLDED_DEPTH
                          : larger(gemm_best_depth(p->method, conv->target.tuning), MOST_FOLDED_DEPTH);
-    size_t even_depth = divide_up(p->depth, divide_up(p->depth, longest));
-    p->slice_depth = smaller(round_up(even_depth, SLICE_STEP), p->depth);
-    size_t whole = divide_up(p->depth, p->slice_depth) - 1;
+    p->part_depth = keeps_frames_apart(p, conv) ? conv->channels : p->depth;
+    size_t even_depth = divide_up(p->part_depth, divide_up(p->part_depth, longest));
+    p->slice_depth = smaller(round_up(even_depth, SLICE_STEP), p->part_depth);
+    size_t whole = divide_up(p->part_depth, p->slice_depth) - 1;
     size_t whole_bytes = saturating_product(whole, gemm_panel_bytes(p->method, p->slice_depth));
-    size_t tap_bytes = whole_bytes + gemm_panel_bytes(p->method, p->depth - whole * p->slice_depth);
-    p->panel_stride = tap_bytes < whole_bytes ? SIZE_MAX : saturating_product(taps, tap_bytes);
+    size_t part_bytes = whole_bytes + gemm_panel_bytes(p->method, p->part_depth - whole * p->slice_depth);
+    p->panel_stride = part_bytes < whole_bytes
+                          ? SIZE_MAX
+                          : saturating_product(taps * (p->depth / p->part_depth), part_bytes);
 }
 
 bool halfk_plan_implicit_gemm(halfk_conv *conv) {

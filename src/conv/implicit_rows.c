@@ -1,15 +1,15 @@
 #include "implicit_rows.h"
 
-#include <string.h>
-
 struct band_packing {
     struct row_source source;
     struct packed_rows *slots;
+    const char *first, *end; /* of those to pack */
+    void (*pack)(const void *packing, struct slot_line line);
 };
 
 static const void *first_pixel_of(const struct row_source *source, struct slot_line line) {
     const struct conv_call *call = source->call;
-    return input_at(call, line.image, line.y, line.x, source->group * call->conv->inputs + source->first);
+    return input_at(call, line.image, line.y, line.x, source->group * call->conv->channels + source->channel);
 }
 
 static struct a_rows rows_at(const struct row_source *source, const void *data, size_t ld, size_t count) {
@@ -31,6 +31,8 @@ static void pack_rows(const struct band_packing *packing, struct a_rows rows, ch
 static void pack_pixels(const void *context, struct slot_line line) {
     const struct band_packing *packing = context;
     const struct row_source *source = &packing->source;
+    if (!conv_is_planar(source->call->conv))
+        line.image = frame_under(source->call, line.image, source->frame_tap);
     line = halfk_clear_padding(&source->call->geometry, line, packing->slots->stride);
     if (line.count == 0) return;
     pack_rows(
@@ -56,40 +58,6 @@ static void pack_overlapping(const void *context, struct slot_line line) {
                                         &(struct packed_rows){.data = line.slots, .stride = pixel_bytes});
 }
 
-/* Its sizes count bytes. */
-struct pixel_copy {
-    char *to;
-    const char *from;
-    size_t to_stride, from_stride, pixels, bytes;
-};
-
-/* The first and the last `block` bytes of each pixel, which must cover it. */
-INLINE void copy_ends(struct pixel_copy c, const size_t block) {
-    for (size_t i = 0, last = c.bytes - block; i < c.pixels; i++) {
-        memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, block);
-        memcpy(c.to + i * c.to_stride + last, c.from + i * c.from_stride + last, block);
-    }
-}
-
-/* A few channels would spend their time in calling memcpy. */
-static void copy_pixels(struct pixel_copy c) {
-    if (c.to_stride == c.bytes && c.from_stride == c.bytes)
-        memcpy(c.to, c.from, c.pixels * c.bytes);
-    else if (c.bytes <= 4)
-        copy_ends(c, 2);
-    else if (c.bytes <= 8)
-        copy_ends(c, 4);
-    else if (c.bytes <= 16)
-        copy_ends(c, 8);
-    else if (c.bytes <= 32)
-        copy_ends(c, 16);
-    else if (c.bytes <= 64)
-        copy_ends(c, 32);
-    else
-        for (size_t i = 0; i < c.pixels; i++)
-            memcpy(c.to + i * c.to_stride, c.from + i * c.from_stride, c.bytes);
-}
-
 /* Stages some of a group's channels for each pixel of the line, whose image is one of the input's. */
 static void stage_line(const struct conv_call *call, struct slot_line line, struct range channels,
                        size_t stride) {
@@ -97,15 +65,16 @@ static void stage_line(const struct conv_call *call, struct slot_line line, stru
     const size_t size = size_of(call->input_type), bytes = channels.count * size;
     const struct range inside = pixels_inside(&call->geometry, line);
     const size_t end = end_of(inside);
-    if (inside.first > 0) copy_pixels((struct pixel_copy){line.slots, zeros, stride, 0, inside.first, bytes});
+    if (inside.first > 0)
+        halfk_copy_pixels(&(struct pixel_copy){line.slots, zeros, stride, 0, inside.first, bytes});
     if (end < line.count)
-        copy_pixels(
-            (struct pixel_copy){line.slots + end * stride, zeros, stride, 0, line.count - end, bytes});
+        halfk_copy_pixels(
+            &(struct pixel_copy){line.slots + end * stride, zeros, stride, 0, line.count - end, bytes});
     if (inside.count == 0) return;
     const void *first =
         input_at(call, line.image, line.y, line.x + (ptrdiff_t)inside.first * line.step, channels.first);
-    copy_pixels((struct pixel_copy){line.slots + inside.first * stride, first, stride,
-                                    (size_t)line.step * call->input_ld * size, inside.count, bytes});
+    halfk_copy_pixels(&(struct pixel_copy){line.slots + inside.first * stride, first, stride,
+                                           (size_t)line.step * call->input_ld * size, inside.count, bytes});
 }
 
 /* For each pixel of the line, stages the column of folded taps that starts there: [line][frame][channel]. */
@@ -157,11 +126,29 @@ static void pack_folded(const void *context, struct slot_line line) {
     }
 }
 
-void halfk_pack_band(const struct row_source *source, const struct band *band, struct packed_rows *slots) {
+static void pack_part_of_line(const void *context, struct slot_line line) {
+    const struct band_packing *packing = context;
+    const size_t stride = packing->slots->stride;
+    const char *end = line.slots + line.count * stride;
+    if (end <= packing->first || line.slots >= packing->end) return;
+    if (end > packing->end) line.count -= (size_t)(end - packing->end) / stride;
+    if (line.slots < packing->first) {
+        const size_t before = (size_t)(packing->first - line.slots) / stride;
+        line.x += (ptrdiff_t)before * line.step;
+        line.slots += before * stride;
+        line.count -= before;
+    }
+    packing->pack(packing, line);
+}
+
+void halfk_pack_band(const struct row_source *source, const struct band *band, struct range part,
+                     struct packed_rows *slots) {
     const halfk_conv *conv = source->call->conv;
+    const struct band_packing packing = {*source, slots, slots->data + part.first * slots->stride,
+                                         slots->data + end_of(part) * slots->stride,
+                                         conv->implicit.rows_overlap ? pack_overlapping
+                                         : is_staged(conv)           ? pack_folded
+                                                                     : pack_pixels};
     halfk_fill_band(&source->call->geometry, band, slots->data, slots->stride,
-                    conv->implicit.rows_overlap ? pack_overlapping
-                    : is_staged(conv)           ? pack_folded
-                                                : pack_pixels,
-                    &(struct band_packing){*source, slots});
+                    part.count < band_slots(*band) ? pack_part_of_line : packing.pack, &packing);
 }

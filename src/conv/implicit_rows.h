@@ -9,7 +9,8 @@ enum { STAGED_ROWS = 64, STAGING_BYTES = STAGED_ROWS * MOST_FOLDED_DEPTH * sizeo
 
 /* Whether a row's taps or frames are copied together before they are packed. */
 INLINE bool is_staged(const halfk_conv *conv) {
-    return (conv->implicit.depth > conv->inputs && !conv->implicit.rows_overlap) || !conv_is_planar(conv);
+    const struct implicit_plan *p = &conv->implicit;
+    return p->part_depth > conv->channels && !p->rows_overlap;
 }
 
 /* Overlapping rows are longer than their slots, so each line needs slots for the rest of its last row. */
@@ -24,10 +25,12 @@ INLINE struct band implicit_band(const struct conv_call *call, struct box output
 struct row_source {
     const struct conv_call *call;
     size_t group, first, depth;
-    void *staging; /* of STAGING_BYTES, if is_staged */
+    size_t frame_tap, channel; /* of that first value, unless is_staged */
+    void *staging;             /* of STAGING_BYTES, if is_staged */
 };
 
-/* The slots' stride is that of the band. */
-void halfk_pack_band(const struct row_source *source, const struct band *band, struct packed_rows *slots);
+/* Packs some of the band's slots, or with overlapping rows all of them. The stride is that of the band. */
+void halfk_pack_band(const struct row_source *source, const struct band *band, struct range part,
+                     struct packed_rows *slots);
 
 #endif

@@ -4,7 +4,8 @@
 
 struct pass {
     struct band band;
-    size_t group, first; /* of a packed row's values */
+    size_t first; /* of a packed row's values */
+    size_t slice;
     const char *weights; /* of the slice's first tap */
 };
 
@@ -49,13 +50,53 @@ static void multiply_lines_inside(const struct conv_call *call, const struct pas
     }
 }
 
-static void run_pass(const struct implicit_schedule *s, const struct pass *pass, struct gemm_block *block,
-                     char *scratch) {
+/* Returns whether the slots have spikes. */
+static bool pack_slots(const struct implicit_schedule *s, const struct implicit_tile *tile,
+                       const struct pass *pass, struct range part, char *band, char *scratch) {
+    const struct implicit_plan *p = &s->call.conv->implicit;
+    const size_t frame_tap = has_frames_apart(p) ? pass->first / p->part_depth : 0;
+    const struct row_source source = {&s->call,
+                                      tile->group,
+                                      pass->first,
+                                      depth_of_slice(p, pass->first),
+                                      frame_tap,
+                                      pass->first - frame_tap * p->part_depth,
+                                      scratch + s->staging};
+    struct packed_rows slots = {band, s->slot_bytes, .spill = s->spill};
+    halfk_pack_band(&source, &pass->band, part, &slots);
+    return slots.has_spikes;
+}
+
+/* The values of a packed row that the tile multiplies. */
+static struct range values_of(const struct implicit_schedule *s, const struct implicit_tile *tile) {
+    const struct implicit_plan *p = &s->call.conv->implicit;
+    if (!s->skips_frames) return (struct range){0, p->depth};
+    const struct range taps = taps_with_frames(&s->call, tile->outputs.images.first);
+    return (struct range){taps.first * p->part_depth, taps.count * p->part_depth};
+}
+
+void halfk_pack_shared_bands(const struct implicit_schedule *s, struct implicit_tile tile, size_t part,
+                             char *scratch) {
+    const struct range values = values_of(s, &tile);
+    struct pass pass = {implicit_band(&s->call, tile.outputs, box_at(&s->taps, 0)), .first = values.first};
+    const size_t slots = band_slots(pass.band);
+    bool has_spikes = false;
+    for (; part < slots && pass.first < end_of(values);
+         pass.first += depth_of_slice(&s->call.conv->implicit, pass.first))
+        has_spikes |= pack_slots(s, &tile, &pass, even_part(slots, 1, s->column_parts, part),
+                                 tile.shared_bands + pass.slice++ * s->band_bytes, scratch);
+    tile.have_spikes[part] = has_spikes;
+}
+
+static void run_pass(const struct implicit_schedule *s, const struct implicit_tile *tile,
+                     const struct pass *pass, struct gemm_block *block, char *scratch) {
     const struct band *band = &pass->band;
-    const struct row_source source = {&s->call, pass->group, pass->first, block->depth, scratch + s->staging};
-    struct packed_rows slots = {scratch + s->band, s->slot_bytes, .spill = s->spill};
-    halfk_pack_band(&source, band, &slots);
-    block->spill = slots.has_spikes ? slots.spill : 0;
+    const bool has_spikes =
+        tile->shared_bands
+            ? memchr(tile->have_spikes, true, s->column_parts) != NULL
+            : pack_slots(s, tile, pass, (struct range){0, band_slots(*band)}, scratch + s->band, scratch);
+    block->a = tile->shared_bands ? tile->shared_bands + pass->slice * s->band_bytes : scratch + s->band;
+    block->spill = has_spikes ? s->spill : 0;
     halfk_locate_taps(band, s->slot_bytes, (void *)(scratch + s->segment_offsets));
     bool has_gaps = block->tile.rows > band->outputs.columns.count && plane_slots(*band) > block->tile.rows;
     block->row_offsets = NULL;
@@ -74,8 +115,7 @@ static void run_passes(const struct implicit_schedule *s, struct implicit_tile t
                        char *scratch) {
     const halfk_conv *conv = s->call.conv;
     const struct implicit_plan *p = &conv->implicit;
-    struct gemm_block block = {.a = scratch + s->band,
-                               .a_stride = s->slot_bytes,
+    struct gemm_block block = {.a_stride = s->slot_bytes,
                                .segment_offsets = (void *)(scratch + s->segment_offsets),
                                .tile = {box_start(&s->pixels, tile.outputs),
                                         tile.group * conv->outputs + tile.columns.first,
@@ -85,18 +125,19 @@ static void run_passes(const struct implicit_schedule *s, struct implicit_tile t
                                .resumes = s->skipping != SKIP_NOTHING,
                                .workspace = scratch + s->workspace,
                                .tuning = conv->target.tuning};
+    const struct range values = values_of(s, &tile);
     const char *weights = column_weights(conv, tile.group, tile.columns.first);
-    for (size_t first = 0; first < p->depth; first += block.depth) {
-        block.depth = smaller(p->slice_depth, p->depth - first);
+    if (values.first > 0) weights += p->panel_stride / conv->frames.taps * (values.first / p->part_depth);
+    for (size_t first = values.first, slice = 0; first < end_of(values); first += block.depth, slice++) {
+        block.depth = depth_of_slice(p, first);
         for (size_t i = 0, boxes = box_count(&s->taps); i < boxes; i++) {
             struct box taps = box_at(&s->taps, i);
             taps.columns = overlap(taps.columns, tap_columns);
             if (taps.columns.count == 0) continue;
-            bool is_last = first + block.depth == p->depth && i + 1 == boxes;
+            bool is_last = first + block.depth == end_of(values) && i + 1 == boxes;
             if (is_last && s->skipping == SKIP_NOTHING) block.epilogue = &s->call.output;
-            const struct pass pass = {implicit_band(&s->call, tile.outputs, taps), tile.group, first,
-                                      weights};
-            run_pass(s, &pass, &block, scratch);
+            const struct pass pass = {implicit_band(&s->call, tile.outputs, taps), first, slice, weights};
+            run_pass(s, &tile, &pass, &block, scratch);
             block.resumes = true;
         }
         weights += segment_count(p) * gemm_panel_bytes(p->method, block.depth);

@@ -4,33 +4,23 @@
 #define HALFK_CONV_IMPLICIT_TILE_H
 
 #include "implicit_filter.h"
-#include "implicit_rows.h"
-
-/* Which of the taps that lie in the padding are left out. It follows from the shapes alone, so that the bits
- * do not depend on the threads. */
-enum skipping { SKIP_NOTHING, SKIP_LINES, SKIP_LINES_AND_COLUMNS };
-
-/* The first of these columns of outputs that can be computed together, and their columns of taps. */
-INLINE struct stretch next_stretch(const struct conv_call *call, enum skipping skipping,
-                                   struct range columns) {
-    if (skipping == SKIP_LINES_AND_COLUMNS) return halfk_first_stretch(&call->geometry.across, columns);
-    return (struct stretch){columns, {0, call->conv->implicit.tap_columns}};
-}
-
-struct implicit_schedule {
-    struct conv_call call;
-    struct cut pixels, taps;
-    enum skipping skipping;
-    size_t column_parts, sums_stride, slot_bytes, spill;
-    size_t row_offsets, segment_offsets, staging, workspace, sums, band; /* in the scratch */
-};
+#include "implicit_schedule.h"
 
 /* A box of output pixels, by some columns of one group. */
 struct implicit_tile {
     struct box outputs;
     size_t group;
     struct range columns;
+    /* If the tasks pack together, its bands, one for each slice, and a flag for each column part, which says
+     * whether that part of them has spikes. Otherwise NULL. */
+    char *shared_bands;
+    bool *have_spikes;
 };
+
+/* Packs the part of the shared bands that goes with a part of the columns. The window must be one box of
+ * taps. */
+void halfk_pack_shared_bands(const struct implicit_schedule *s, struct implicit_tile tile, size_t part,
+                             char *scratch);
 
 void halfk_run_implicit_tile(const struct implicit_schedule *s, struct implicit_tile tile, char *scratch);
 

@@ -10,10 +10,12 @@ static bool is_plain_product(const halfk_conv *conv) {
            conv_is_planar(conv);
 }
 
-/* A few outputs of many inputs are its dot products. Other small filters do better in an implicit GEMM. */
+/* A few outputs of many inputs are its dot products, and it reads a few inputs where they lie. Other small
+ * filters do better in an implicit GEMM. */
 static bool plan(halfk_conv *conv) {
     bool is_large = conv->inputs * conv->outputs >= 256 * 256;
-    return is_plain_product(conv) && (is_large || (conv->outputs <= 8 && conv->inputs >= 128));
+    return is_plain_product(conv) && (is_large || is_shallow(conv->outputs, conv->inputs) ||
+                                      (conv->outputs <= 8 && conv->inputs >= 128));
 }
 
 static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {

@@ -39,6 +39,18 @@ INLINE struct b_block panels_at(const char *data, size_t panel_stride) {
     return (struct b_block){data, PANEL_ROW_BYTES, panel_stride};
 }
 
+/* Tasks that pack their input together need a second job. They then read each other's caches, which for a few
+ * of them costs more than it saves. */
+enum { CYCLES_FOR_A_JOB = 4000, LEAST_TO_SHARE = 4 };
+
+/* To read a row of weights from the last cache, and multiply by it. A single panel leaves the multipliers
+ * waiting. */
+INLINE double cycles_for_value_of_k(const struct gemm_method *method, size_t rows, size_t columns) {
+    if (method->traits & MATRIX_UNIT) rows = round_up(rows, method->row_step);
+    return (double)columns * 0.08 +
+           (double)(rows * larger(columns, 3 * PANEL / 2)) / (double)method->products_in_cycle;
+}
+
 /* What halfk_multiply_segments needs, at any depth up to this one. */
 size_t halfk_segments_workspace(const struct gemm_method *method, const struct tuning *tuning,
                                 size_t segments, size_t depth);

@@ -15,6 +15,31 @@ enum {
 /* Each frame has a band of its own. */
 static size_t all_taps(const halfk_conv *conv) { return conv_taps(conv) * conv->frames.taps; }
 
+static size_t vector_count(const halfk_conv *conv) {
+    return divide_up(conv->groups, conv->small_groups.groups_in_vector);
+}
+
+/* Repeating the channels saves turns, unless the groups then fit the vector worse. */
+static bool plan_lanes(halfk_conv *conv) {
+    const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
+    const size_t least = larger(conv->channels, conv->outputs), repeated = round_up(least, conv->channels);
+    if (conv->groups == 1 || least > kernels->lanes || all_taps(conv) > MOST_TAPS) return false;
+    const size_t sharing = smaller(kernels->lanes / least, conv->groups);
+    const bool repeats = repeated * sharing <= kernels->lanes;
+    conv->small_groups = (struct small_group_plan){kernels, repeats ? repeated : least,
+                                                   repeats ? conv->channels : least, sharing};
+    return true;
+}
+
+/* Each turn's sums must move to their lanes, and each vector be filled and finished. */
+double halfk_cycles_of_small_groups(halfk_conv conv) {
+    if (!plan_lanes(&conv)) return __builtin_inf();
+    const size_t turns = conv.small_groups.turns, filled = smaller(conv.window.stride_h, conv.window.height) *
+                                                           smaller(conv.window.stride_w, conv.window.width);
+    const size_t for_vector = round_up(turns, TURN_STEP) * all_taps(&conv) / 2 + turns + 4 * filled + 2;
+    return (double)(for_vector * vector_count(&conv)) / (double)conv.groups;
+}
+
 /* Compares the time for a pixel of one vector's groups, in lanes of FMA. A matrix product packs and finishes
  * each group by itself, and the faster it multiplies, the more it wastes on padding. */
 static bool beats_products(const halfk_conv *conv) {
@@ -22,37 +47,28 @@ static bool beats_products(const halfk_conv *conv) {
     const size_t taps_to_collect = 2; /* moving a turn's sums to their lanes */
     size_t depth = conv->channels * all_taps(conv);
     bool on_matrix_unit = method_for_filter(conv, 0)->traits & MATRIX_UNIT;
-    size_t shared =
-        round_up(p->group_lanes, TURN_STEP) * p->kernels->lanes * (all_taps(conv) + taps_to_collect);
+    size_t shared = round_up(p->turns, TURN_STEP) * p->kernels->lanes * (all_taps(conv) + taps_to_collect);
     return shared < p->groups_in_vector * (on_matrix_unit ? depth / 3 + 72 : depth + 16) * PANEL * 5 / 4;
 }
 
 static bool plan(halfk_conv *conv) {
-    const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
-    size_t group_lanes = larger(conv->channels, conv->outputs);
-    if (conv->groups == 1 || group_lanes > kernels->lanes || all_taps(conv) > MOST_TAPS) return false;
-    size_t sharing = smaller(kernels->lanes / group_lanes, conv->groups);
-    conv->small_groups = (struct small_group_plan){kernels, group_lanes, sharing};
-    return beats_products(conv) || is_forced(conv->target, kernels);
-}
-
-static size_t vector_count(const halfk_conv *conv) {
-    return divide_up(conv->groups, conv->small_groups.groups_in_vector);
+    return plan_lanes(conv) && (beats_products(conv) || is_forced(conv->target, conv->small_groups.kernels));
 }
 
 static size_t weights_of_vector(const halfk_conv *conv) {
-    return round_up(conv->small_groups.group_lanes, TURN_STEP) * all_taps(conv) *
-           conv->small_groups.kernels->lanes;
+    return round_up(conv->small_groups.turns, TURN_STEP) * all_taps(conv) * conv->small_groups.kernels->lanes;
 }
 
 /* The lanes of channel_of, and then those of output_from for each turn. */
 static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
     size_t lanes = conv->small_groups.kernels->lanes, group_lanes = conv->small_groups.group_lanes;
+    const size_t turns = conv->small_groups.turns;
     for (size_t lane = 0; lane < lanes; lane++) tables[lane] = (int32_t)lanes - 1;
     for (size_t group = 0; group < conv->small_groups.groups_in_vector; group++) {
-        for (size_t i = 0; i < conv->channels; i++)
-            tables[group * group_lanes + i] = (int32_t)(group * conv->channels + i);
-        for (size_t turn = 0; turn < group_lanes; turn++)
+        for (size_t i = 0; i < group_lanes; i++)
+            if (i % turns < conv->channels)
+                tables[group * group_lanes + i] = (int32_t)(group * conv->channels + i % turns);
+        for (size_t turn = 0; turn < turns; turn++)
             for (size_t i = 0; i < conv->outputs; i++)
                 tables[(1 + turn) * lanes + group * conv->outputs + i] =
                     (int32_t)(group * group_lanes + (i + turn) % group_lanes);
@@ -62,7 +78,7 @@ static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
 static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {
     const struct small_group_plan *p = &conv->small_groups;
     size_t lanes = p->kernels->lanes, taps = all_taps(conv);
-    conv->lane_tables = halfk_conv_allocate(call, 1 + p->group_lanes, lanes * sizeof(int32_t));
+    conv->lane_tables = halfk_conv_allocate(call, 1 + p->turns, lanes * sizeof(int32_t));
     if (!conv->lane_tables) return HALFK_OUT_OF_MEMORY;
     fill_lane_tables(conv, conv->lane_tables);
     float *weights = halfk_conv_allocate(call, vector_count(conv), weights_of_vector(conv) * sizeof(float));
@@ -72,12 +88,12 @@ static halfk_status pack(const char *call, halfk_conv *conv, struct filter filte
     for (size_t row = 0; row < taps * conv->channels; row++) {
         size_t tap = row / conv->channels, input = row % conv->channels;
         for (size_t group = 0; group < conv->groups; group++) {
-            float *lane = weights + group / p->groups_in_vector * weights_of_vector(conv) +
-                          group % p->groups_in_vector * p->group_lanes + input;
+            float *first_lane = weights + group / p->groups_in_vector * weights_of_vector(conv) +
+                                group % p->groups_in_vector * p->group_lanes;
             for (size_t output = 0; output < conv->outputs; output++) {
-                size_t turn = (input + p->group_lanes - output) % p->group_lanes;
-                lane[((turn / TURN_STEP * taps + tap) * TURN_STEP + turn % TURN_STEP) * lanes] =
-                    *filter.weights++;
+                size_t turn = (input + p->group_lanes - output) % p->turns;
+                first_lane[((turn / TURN_STEP * taps + tap) * TURN_STEP + turn % TURN_STEP) * lanes +
+                           (output + turn) % p->group_lanes] = *filter.weights++;
             }
         }
     }
@@ -131,7 +147,7 @@ static void run_tile(const struct schedule *s, struct box outputs, struct range 
                                 .tap_offsets = tap_offsets,
                                 .pixels = round_up(pixels, p->kernels->pixel_step),
                                 .taps = all_taps(conv),
-                                .turns = p->group_lanes,
+                                .turns = p->turns,
                                 .weights = (const float *)conv->weights +
                                            groups.first / p->groups_in_vector * weights_of_vector(conv),
                                 .output_from = conv->lane_tables + p->kernels->lanes,
@@ -188,8 +204,7 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
                          .group_step = vectors * p->groups_in_vector,
                          .group_parts = divide_up(vector_count(conv), vectors),
                          .slot_bytes = (vectors | 1) * p->kernels->lanes * sizeof(float)};
-    double cycles =
-        (double)output_pixels(call) * (double)(vector_count(conv) * all_taps(conv) * p->group_lanes);
+    double cycles = (double)output_pixels(call) * (double)(vector_count(conv) * all_taps(conv) * p->turns);
     size_t tasks = halfk_tasks_for(threads, cycles), band_bytes = cut_pixels(&s, tasks);
 
     struct job job = {box_count(&s.cut) * s.group_parts, tasks, 0, run_tiles, &s};
@@ -197,7 +212,7 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
     s.tap_offsets = reserve(&job.scratch_bytes, all_taps(conv) * sizeof(size_t));
     s.sums = reserve(&job.scratch_bytes, MOST_PIXELS * SUMS_STRIDE * sizeof(float));
     s.band = reserve(&job.scratch_bytes, band_bytes);
-    return halfk_run_job(call->name, &job, threads);
+    return halfk_run_job_in_shares(call->name, &job, threads);
 }
 
 const struct conv_algorithm halfk_conv_small_groups = {plan, NULL, pack, run};

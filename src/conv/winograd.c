@@ -4,7 +4,6 @@
  * A dilated window reads only the pixels of one phase, so each phase is an image of its own. */
 #include "padding.h"
 #include "runtime/scheduler.h"
-#include "runtime/scratch.h"
 #include "winograd_filter.h"
 #include "winograd_schedule.h"
 
@@ -211,44 +210,35 @@ static void transform_and_multiply(const void *context, struct claims *claims, v
     }
 }
 
-/* Where the tasks share the transform, one allocation serves both of their jobs. */
+/* If the tasks share the transform: the blocks, and then each piece's flag of spikes. */
 struct shared_blocks {
     const struct winograd_schedule *schedule;
-    char *scratch, *blocks;
-    bool *has_spikes; /* for each piece of the first job */
+    char *blocks;
+    size_t flags;
 };
 
-/* A task's first piece has its own number. */
-static char *scratch_of_task(const struct shared_blocks *shared, const struct claims *claims) {
-    char *scratch = shared->scratch + claims->next * shared->schedule->task_bytes;
-    prepare_scratch(shared->schedule, scratch);
-    return scratch;
-}
-
-static void transform_shares(const void *context, struct claims *claims, void *unused) {
+static void transform_shares(const void *context, struct claims *claims, void *scratch) {
     const struct shared_blocks *shared = context;
     const struct winograd_schedule *s = shared->schedule;
-    char *scratch = scratch_of_task(shared, claims);
-    (void)unused;
+    prepare_scratch(s, scratch);
     for (size_t piece; claim_tile(claims, &piece);) {
         const size_t part = piece / s->column_parts;
         const struct range block = block_of(s, part),
                            own = even_part(block.count, 1, s->column_parts, piece % s->column_parts);
-        shared->has_spikes[piece] =
-            pack_tiles(s, (struct range){block.first + own.first, own.count}, part % s->call->conv->groups,
-                       shared->blocks + part * s->block_bytes + own.first * s->a_stride, scratch);
+        shared->blocks[shared->flags + piece] = (char)pack_tiles(
+            s, (struct range){block.first + own.first, own.count}, part % s->call->conv->groups,
+            shared->blocks + part * s->block_bytes + own.first * s->a_stride, scratch);
     }
 }
 
-static void multiply_shares(const void *context, struct claims *claims, void *unused) {
+static void multiply_shares(const void *context, struct claims *claims, void *scratch) {
     const struct shared_blocks *shared = context;
     const struct winograd_schedule *s = shared->schedule;
-    char *scratch = scratch_of_task(shared, claims);
-    (void)unused;
+    prepare_scratch(s, scratch);
     for (size_t piece; claim_tile(claims, &piece);) {
         const size_t part = piece / s->column_parts;
         const bool has_spikes =
-            memchr(shared->has_spikes + part * s->column_parts, true, s->column_parts) != NULL;
+            memchr(shared->blocks + shared->flags + part * s->column_parts, true, s->column_parts) != NULL;
         multiply_columns(s, piece, (struct packed_block){shared->blocks + part * s->block_bytes, has_spikes},
                          scratch);
     }
@@ -258,20 +248,15 @@ static halfk_status run(const struct conv_call *call, const halfk_threadpool *th
     const struct winograd_schedule s = halfk_schedule_winograd(call, threads);
     const size_t parts = s.blocks * call->conv->groups, pieces = parts * s.column_parts;
     if (!s.shares_transform)
-        return halfk_run_job(
+        return halfk_run_job_in_shares(
             call->name,
             &(struct job){pieces, s.tasks, s.task_bytes + s.block_bytes, transform_and_multiply, &s},
             threads);
 
-    const size_t blocks = s.tasks * s.task_bytes, flags = blocks + parts * s.block_bytes;
-    char *scratch = halfk_take_scratch(flags + pieces);
-    if (!scratch) return OUT_OF_MEMORY(call->name, flags + pieces);
-    const struct shared_blocks shared = {&s, scratch, scratch + blocks, (bool *)(scratch + flags)};
-    /* A job without scratch of its own cannot fail. */
-    (void)halfk_run_job(call->name, &(struct job){pieces, s.tasks, 0, transform_shares, &shared}, threads);
-    (void)halfk_run_job(call->name, &(struct job){pieces, s.tasks, 0, multiply_shares, &shared}, threads);
-    halfk_return_scratch(scratch);
-    return HALFK_OK;
+    struct shared_blocks shared = {&s, .flags = parts * s.block_bytes};
+    const struct job jobs[] = {{pieces, s.tasks, s.task_bytes, transform_shares, &shared},
+                               {pieces, s.tasks, s.task_bytes, multiply_shares, &shared}};
+    return halfk_run_two_jobs(call->name, jobs, shared.flags + pieces, &shared.blocks, threads);
 }
 
 static struct product_plan product(const halfk_conv *conv) {

@@ -21,21 +21,17 @@ struct sharing {
 
 /* In cycles, until the last task ends. */
 static double time_of(const struct winograd_schedule *s, struct sharing way) {
-    const double cycles_to_transform = 0.5, cycles_to_read_weight = 0.08, cycles_for_a_job = 6000;
+    const double cycles_to_transform = 0.5;
     const halfk_conv *conv = s->call->conv;
     const struct gemm_method *method = conv->winograd.method;
     const size_t tiles = divide_up(s->tiles, way.blocks),
                  transformed = way.shares_transform ? divide_up(tiles, way.column_parts) : tiles,
-                 rows = method->traits & MATRIX_UNIT ? round_up(tiles, method->row_step) : tiles,
                  columns = even_part(conv->outputs, method->column_step, way.column_parts, 0).count;
-    /* A single panel leaves the multipliers waiting. */
-    const double products = (double)(rows * larger(columns, 3 * PANEL / 2));
-    const double for_each_value = (double)transformed * cycles_to_transform +
-                                  (double)columns * cycles_to_read_weight +
-                                  products / (double)method->products_in_cycle;
+    const double for_each_value =
+        (double)transformed * cycles_to_transform + cycles_for_value_of_k(method, tiles, columns);
     const size_t turns = divide_up(way.blocks * conv->groups * way.column_parts, s->tasks);
     return (double)(turns * conv->winograd.positions * conv->inputs) * for_each_value +
-           (way.shares_transform ? cycles_for_a_job : 0);
+           (way.shares_transform ? CYCLES_FOR_A_JOB : 0);
 }
 
 /* Tries each count of column parts, with enough blocks to give every task the same number of pieces. Only a
@@ -48,7 +44,8 @@ static void share_evenly(struct winograd_schedule *s, bool can_join) {
     for (size_t parts = 1; parts <= smaller(steps, s->tasks); parts++) {
         const size_t in_block = parts * conv->groups,
                      blocks = smaller(round_up(least_blocks * in_block, s->tasks) / in_block, s->tiles);
-        for (int shares = 0; shares <= (can_join && blocks * conv->groups <= s->tasks); shares++) {
+        for (int shares = 0;
+             shares <= (can_join && parts >= LEAST_TO_SHARE && blocks * conv->groups <= s->tasks); shares++) {
             const double time = time_of(s, (struct sharing){blocks, parts, shares});
             if (time >= least_time) continue;
             least_time = time;
@@ -113,7 +110,7 @@ struct winograd_schedule halfk_schedule_winograd(const struct conv_call *call,
     s.tiles = g->output.batch * s.down.phases * s.down.tiles * s.across.phases * s.across.tiles;
     s.tasks = halfk_tasks_for(threads, direct_products(call) / 2 / (double)p->method->products_in_cycle);
     cut_blocks(&s);
-    if (s.tasks > 1 && s.blocks * conv->groups < 4 * s.tasks) share_evenly(&s, threads->parallel_for != NULL);
+    if (s.tasks > 1 && s.blocks * conv->groups < 8 * s.tasks) share_evenly(&s, threads->parallel_for != NULL);
     lay_out_scratch(&s);
     return s;
 }

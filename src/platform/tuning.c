@@ -20,14 +20,8 @@ static const struct tuning tunings[CORES] = {
                    .spare_adders = true,
                    .free_conversions = true,
                    .streams_unaided = true},
-    [CORE_SKYLAKE] = {.gemm_depth = 512,
-                      .narrow_outputs = 16,
-                      .int16_beats_fma = true,
-                      .costly_conversions = true},
-    [CORE_GOLDEN_COVE] = {.gemm_depth = 512,
-                          .narrow_outputs = 48,
-                          .int16_beats_fma = true,
-                          .costly_conversions = true},
+    [CORE_SKYLAKE] = {.gemm_depth = 512, .int16_beats_fma = true, .costly_conversions = true},
+    [CORE_GOLDEN_COVE] = {.gemm_depth = 512, .int16_beats_fma = true, .costly_conversions = true},
     /* Arm's rows are not timed. They come from the makers' usual sizes of L2, and from cpufp's published
      * peaks: smmla has 8 times the rate of fp32 on Neoverse V1, Cortex-A720 and the third Oryon, but 3.3
      * times on Apple's M2 and 3.5 times on the first Oryon. */
