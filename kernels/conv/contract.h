@@ -169,6 +169,15 @@ struct winograd_transforms {
     void (*to_pixels)(const struct tile_sums *run);
 };
 
+enum { LEAST_SCALED_POSITIONS = 8 };
+
+/* Does what the pack_a of an int16 method would, for one run of a tile's positions. Returns false, with the
+ * packed rows undefined, if one of them needs a guard. */
+struct position_scaling_kernel {
+    bool (*scale)(const struct a_rows *positions, const struct packed_rows *packed);
+};
+
+extern const struct position_scaling_kernel halfk_avx512_vnni_position_scaling;
 extern const struct gemm_method BASE_KERNELS(few_outputs);
 extern const struct small_group_kernels BASE_KERNELS(small_groups);
 extern const struct direct_kernels halfk_avx512_direct_float, halfk_avx2_direct_float,
@@ -178,7 +187,7 @@ extern const struct winograd_kernels {
     struct winograd_transforms tiles[WINOGRAD_TILES];
 } halfk_avx512_winograd, halfk_avx2_winograd, halfk_neon_winograd;
 extern const struct kernel_choice halfk_few_outputs_choices[], halfk_small_groups_choices[],
-    halfk_winograd_choices[], halfk_direct_float_choices[], halfk_direct_int16_choices[],
-    halfk_crossed_direct_int16_choices[];
+    halfk_winograd_choices[], halfk_position_scaling_choices[], halfk_direct_float_choices[],
+    halfk_direct_int16_choices[], halfk_crossed_direct_int16_choices[];
 
 #endif

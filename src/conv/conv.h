@@ -24,6 +24,7 @@ struct implicit_plan {
 struct winograd_plan {
     const struct gemm_method *method;
     const struct winograd_transforms *transforms;
+    const struct position_scaling_kernel *scaler; /* or NULL */
     size_t positions;
     size_t segments, depth; /* a group's input channels, padded with zeros to make equal segments */
     size_t panel_stride;

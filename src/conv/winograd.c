@@ -24,6 +24,15 @@ static struct tile_line tiles_from(const struct winograd_schedule *s, size_t til
     return (struct tile_line){rest / lines, y, x, smaller(most, s->across.tiles - column)};
 }
 
+/* Those that an image's tiles multiply. */
+static struct range segments_of(const struct winograd_schedule *s, size_t image) {
+    const halfk_conv *conv = s->call->conv;
+    if (s->image_tiles == 0) return (struct range){0, conv->winograd.segments};
+    const size_t in_frame = conv->channels / conv->winograd.depth;
+    const struct range taps = taps_with_frames(s->call, image);
+    return (struct range){taps.first * in_frame, taps.count * in_frame};
+}
+
 /* ---- The input ---- */
 
 /* The lines of input under a tile_line's patches, with NULL for one in the padding. */
@@ -62,19 +71,22 @@ static bool pack_tiles(const struct winograd_schedule *s, struct range block, si
     struct packed_rows packed = {.stride = s->position_bytes, .spill = s->spill, .is_wary = true};
     for (size_t done = 0; done < block.count;) {
         struct tile_line line = tiles_from(s, block.first + done, block.count - done);
+        const struct range segments = segments_of(s, line.image),
+                           taps = s->image_tiles ? taps_with_frames(s->call, line.image)
+                                                 : (struct range){0, conv->frames.taps};
         const void *lines[LONGEST_PATCH], *patch[MOST_POSITIONS];
         for (size_t i = 0; i < line.count; i++, done++, line.x += p->transforms->width * s->across.phases) {
-            for (size_t tap = 0; tap < conv->frames.taps; tap++) {
+            for (size_t tap = taps.first; tap < end_of(taps); tap++) {
                 if (i == 0 || conv->frames.taps > 1) point_at_lines(s->call, line, tap, group, lines);
                 point_at_patch(s->call, lines, line.x, scratch + s->zeros, patch);
                 p->transforms->from_patch(patch, s->call->input_type, conv->channels,
                                           positions + tap * conv->channels, s->patch_stride);
             }
-            for (size_t segment = 0; segment < p->segments; segment++) {
+            for (size_t segment = segments.first; segment < end_of(segments); segment++) {
                 rows.data = positions + segment * p->depth;
                 rows.lifts = lifts ? lifts + segment * p->depth : NULL;
                 packed.data = first_row + segment * s->segment_bytes + done * s->a_stride;
-                p->method->pack_a(&rows, &packed);
+                if (!p->scaler || !p->scaler->scale(&rows, &packed)) p->method->pack_a(&rows, &packed);
             }
         }
     }
@@ -88,31 +100,44 @@ struct packed_block {
     bool has_spikes;
 };
 
-static void multiply_strip(const struct winograd_schedule *s, size_t tiles, struct packed_block packed,
-                           size_t group, struct range strip, char *scratch) {
+/* Some of a block's tiles, against a strip, at every position. */
+static void multiply_tiles(const struct winograd_schedule *s, struct range tiles, struct range segments,
+                           struct packed_block packed, size_t group, struct range strip, char *scratch) {
     const halfk_conv *conv = s->call->conv;
     const struct winograd_plan *p = &conv->winograd;
-    struct gemm_block block = {.a = packed.data,
-                               .a_stride = s->a_stride,
-                               .segment_offsets = (void *)(scratch + s->segment_offsets),
-                               .segments = p->segments,
-                               .depth = p->depth,
-                               .spill = packed.has_spikes ? s->spill : 0,
-                               .b = panels_at(position_weights(conv, group, 0, strip.first), p->panel_stride),
-                               .tile = {0, 0, tiles, strip.count},
-                               .sums = (void *)(scratch + s->sums),
-                               .sums_stride = s->sums_stride,
-                               .workspace = scratch + s->workspace,
-                               .tuning = conv->target.tuning};
+    const size_t skipped = segments.first * gemm_panel_bytes(p->method, p->depth);
+    struct gemm_block block = {
+        .a = packed.data + tiles.first * s->a_stride,
+        .a_stride = s->a_stride,
+        .segment_offsets = (size_t *)(scratch + s->segment_offsets) + segments.first,
+        .segments = segments.count,
+        .depth = p->depth,
+        .spill = packed.has_spikes ? s->spill : 0,
+        .b = panels_at(position_weights(conv, group, 0, strip.first) + skipped, p->panel_stride),
+        .tile = {0, 0, tiles.count, strip.count},
+        .sums = (float *)(scratch + s->sums) + tiles.first * s->sums_stride,
+        .sums_stride = s->sums_stride,
+        .workspace = scratch + s->workspace,
+        .tuning = conv->target.tuning};
     size_t next_strip = strip.first + strip.count < conv->outputs ? strip.first + strip.count : 0;
     for (size_t next = 1; next <= p->positions; next++) {
         const char *next_weights = next < p->positions ? position_weights(conv, group, next, strip.first)
                                                        : position_weights(conv, group, 0, next_strip);
-        block.next_b = panels_at(next_weights, p->panel_stride);
+        block.next_b = panels_at(next_weights + skipped, p->panel_stride);
         halfk_multiply_segments(p->method, &block);
         block.a += s->position_bytes;
         block.b = block.next_b;
         block.sums += s->position_floats;
+    }
+}
+
+static void multiply_strip(const struct winograd_schedule *s, struct range block, struct packed_block packed,
+                           size_t group, struct range strip, char *scratch) {
+    for (size_t done = 0, count; done < block.count; done += count) {
+        const size_t tile = block.first + done, image = s->image_tiles ? tile / s->image_tiles : 0;
+        count =
+            s->image_tiles ? smaller(block.count - done, (image + 1) * s->image_tiles - tile) : block.count;
+        multiply_tiles(s, (struct range){done, count}, segments_of(s, image), packed, group, strip, scratch);
     }
 }
 
@@ -191,7 +216,7 @@ static void multiply_columns(const struct winograd_schedule *s, size_t piece, st
                                            piece % s->column_parts);
     for (size_t done = 0; done < columns.count; done += s->strip_columns) {
         struct range strip = {columns.first + done, smaller(s->strip_columns, columns.count - done)};
-        multiply_strip(s, block.count, packed, group, strip, scratch);
+        multiply_strip(s, block, packed, group, strip, scratch);
         finish_strip(s, block, group, strip, scratch);
     }
 }

@@ -28,7 +28,16 @@ static bool plan_tile(halfk_conv *conv, const struct gemm_method *method,
     size_t longest = tile->height == 4 && method->b_form == B_INT16 ? 128 : 256;
     size_t segments = divide_up(conv->inputs, longest), depth = divide_up(conv->inputs, segments);
     size_t panel_stride = segments * gemm_panel_bytes(method, depth);
-    conv->winograd = (struct winograd_plan){method, tile, positions, segments, depth, panel_stride};
+    bool has_scaler =
+        positions >= LEAST_SCALED_POSITIONS && method->b_form == B_INT16 && !(method->traits & MATRIX_UNIT);
+    conv->winograd = (struct winograd_plan){
+        method,
+        tile,
+        has_scaler ? select_kernel(conv->target, halfk_position_scaling_choices) : NULL,
+        positions,
+        segments,
+        depth,
+        panel_stride};
     uint64_t packed_bytes = (uint64_t)positions * panel_stride * divide_up(conv->outputs, PANEL);
     return packed_bytes / MOST_GROWTH <= conv_taps(conv) * conv->inputs * conv->outputs * sizeof(halfk_f16);
 }

@@ -5,6 +5,7 @@
 enum {
     LEAST_STRIP = 64, /* output channels */
     LEAST_BLOCK = 30,
+    LEAST_PIXELS_TO_SKIP_FRAMES = 144,
     MOST_BLOCK = 96,           /* tiles */
     MOST_BLOCK_BYTES = 3 << 19 /* and a spill may take as much again */
 };
@@ -65,7 +66,8 @@ static void cut_blocks(struct winograd_schedule *s) {
     size_t most = larger(conv->target.tuning->l2_bytes * 8 / 16 / tile_bytes, LEAST_BLOCK);
     most = smaller(most, smaller(MOST_BLOCK, MOST_BLOCK_BYTES / tile_bytes));
     ASSUME(most > 0); /* since the inputs are limited */
-    s->tile_step = smaller(p->method->row_step, most);
+    s->tile_step =
+        s->image_tiles > 0 && s->image_tiles <= most ? s->image_tiles : smaller(p->method->row_step, most);
     s->blocks = divide_up(s->tiles, most / s->tile_step * s->tile_step);
     s->column_parts = 1;
 }
@@ -108,6 +110,8 @@ struct winograd_schedule halfk_schedule_winograd(const struct conv_call *call,
                                   .strip_columns = round_up(LEAST_STRIP, p->method->strip_columns)};
     s.sums_stride = round_up(smaller(conv->outputs, s.strip_columns), SUMS_STEP);
     s.tiles = g->output.batch * s.down.phases * s.down.tiles * s.across.phases * s.across.tiles;
+    if (conv->channels % p->depth == 0 && skips_frames(call, LEAST_PIXELS_TO_SKIP_FRAMES))
+        s.image_tiles = s.tiles / g->output.batch;
     s.tasks = halfk_tasks_for(threads, direct_products(call) / 2 / (double)p->method->products_in_cycle);
     cut_blocks(&s);
     if (s.tasks > 1 && s.blocks * conv->groups < 8 * s.tasks) share_evenly(&s, threads->parallel_for != NULL);

@@ -15,6 +15,7 @@ struct winograd_schedule {
     struct tile_axis down, across;
     size_t tasks, tiles, blocks, tile_step, column_parts, strip_columns;
     bool shares_transform; /* in a job of its own; or else each task transforms all that it multiplies */
+    size_t image_tiles;    /* if the products skip the frames in the padding; or else 0 */
     size_t a_stride, segment_bytes, position_bytes, spill; /* packed, a block is [position][segment][tile] */
     size_t sums_stride, position_floats, patch_stride;
     size_t segment_offsets, zeros, patch, pixels, workspace, sums; /* in a task's scratch */
