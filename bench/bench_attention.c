@@ -83,6 +83,8 @@ static void enter_halfk(contender entrant, const char *name, contender_role role
     size_t cache_bytes = args.kv_heads * args.keys * args.head_size * type_size(args.k.type);
     args.output = allocate(args.heads * args.queries * args.head_size, type_size(args.output_type));
     attention_call call = {args, rotate(args.k.data, cache_bytes), rotate(args.v.data, cache_bytes)};
+    /* Together they overflow the caches by as much as the plain read's copies do. */
+    call.keys.count = call.values.count = cold_copies(2 * cache_bytes);
     entrant.name = name;
     entrant.role = role;
     entrant.run = run;

@@ -52,11 +52,13 @@ static void add_seen_values(const struct attention_stream_kernels *kernels, cons
 
 /* A block of K or V is read a slice at a time. Each slice stays in L1 for all the queries, and prefetches the
  * next, which may be of the other tensor. Even a short cache is then one unbroken stream. */
-static size_t slice_keys(const struct rows *rows) {
-    enum { SLICE_BYTES = 12 << 10, MOST_UNSLICED_BYTES = 16 << 10, LEAST_SLICE_KEYS = 16 };
+static size_t slice_keys(const struct rows *rows, size_t queries) {
+    enum { LEAST_SLICE_KEYS = 16 };
+    /* With much arithmetic for each byte, fewer calls matter more than room in L1. */
+    const size_t most_bytes = queries > 2 && rows->reading == AS_HALVES ? 16 << 10 : 12 << 10;
     size_t keys = STREAM_KEYS;
-    if (!has_no_gaps(rows) || keys * (size_t)rows->stride <= MOST_UNSLICED_BYTES) return keys;
-    while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > SLICE_BYTES) keys /= 2;
+    if (!has_no_gaps(rows)) return keys;
+    while (keys > LEAST_SLICE_KEYS && keys * (size_t)rows->stride > most_bytes) keys /= 2;
     return keys;
 }
 
@@ -89,7 +91,7 @@ NOINLINE void stream(const struct attention_problem *p, struct unit unit, struct
         kernels->pack_query(row_in(&p->q, queries[i], 0), p->q.reading, p->head_size, i, count, s->queries);
 
     struct rows k = key_rows(p, &p->k, unit.group, keys), v = key_rows(p, &p->v, unit.group, keys);
-    const size_t k_slice = slice_keys(&k), v_slice = slice_keys(&v);
+    const size_t k_slice = slice_keys(&k, count), v_slice = slice_keys(&v, count);
     const bool has_plain_scoring = !p->mask.data && p->scoring.scale > 0 && p->scoring.softcap == 0;
     const bool are_alike = k.stride == v.stride && k.size == v.size && k.reading == v.reading;
     for (size_t first = keys.first; first < end; first += STREAM_KEYS) {
