@@ -12,6 +12,7 @@ class Tally:
     """Of one session in one process."""
 
     model: str
+    has_halfk: bool
     runs: int = 0
     nanoseconds: int = 0
     halfk_nanoseconds: int = 0
@@ -40,7 +41,7 @@ def describe_model(tallies: list[Tally]) -> list[str]:
         share = min(1, sum(tally.halfk_nanoseconds for tally in tallies) / spent)
         usage += f" in {spent / 1e6:,.1f} ms, {share:.0%} of it in halfk"
     notes = dict.fromkeys(note for tally in tallies for note in tally.notes)
-    if runs and not notes and not any(tally.halfk_nanoseconds for tally in tallies):
+    if any(tally.has_halfk and tally.runs and not tally.halfk_nanoseconds for tally in tallies):
         notes["halfk took none of the nodes that ran. halfk-race says why."] = None
     return [tallies[0].model, *(f"    {line}" for line in [usage, *notes])]
 

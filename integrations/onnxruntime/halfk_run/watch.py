@@ -30,13 +30,14 @@ class Watch:
 
     def __init__(self, session: InferenceSession, folder: Path, timer: ctypes.c_int64, checks: bool) -> None:
         self.folder, self.timer, self.stock = folder, timer, None
+        self.has_halfk = session._providers[0] == HALFK
         if session._model_path:
             self.model = os.path.abspath(session._model_path)
         else:
             self.model = f"{name_of(session)}, with CRC {zlib.crc32(session._model_bytes):08x}"
         self.check_marker = folder / f"{zlib.crc32(os.fsencode(self.model))}.checked"
         self.start_tally()
-        if session._providers[0] != HALFK:
+        if not self.has_halfk:
             self.note(f"halfk was not used, since {why_without_halfk(session)}.")
         elif checks and not self.check_marker.exists():
             try:
@@ -46,7 +47,8 @@ class Watch:
         self.note()
 
     def start_tally(self) -> None:
-        self.tally, self.path = Tally(self.model), self.folder / f"{time.time_ns()}-{uuid.uuid4()}.json"
+        self.tally = Tally(self.model, self.has_halfk)
+        self.path = self.folder / f"{time.time_ns()}-{uuid.uuid4()}.json"
         self.process, self.lock, self.timer.value = os.getpid(), threading.Lock(), 0
 
     def follow_fork(self) -> None:

@@ -165,7 +165,7 @@ def test_report_says_what_ran_on_stock(run_program):
         work()"""
     report = run_program(body, "--check", "--precision=accurate").stderr
     assert re.search(r"bytes, with CRC \w+\n +1 run .* 0% of it in halfk\n.*optimized_model_filepath", report)
-    assert "took none of the nodes" in run_program("work()", "--report", "--precision", "strict").stderr
+    assert "took none of the nodes" in run_program("work()", "--check", "--precision", "strict").stderr
 
 
 @pytest.mark.parametrize(
