@@ -10,6 +10,18 @@ enum {
     ABREAST = IS_PORTABLE ? 1 : 4 /* rows that share a loop, which a short run would otherwise mostly be */
 };
 
+/* No method crosses on vectors of four lanes. */
+enum { MAY_CORRECT = LANES > 4 };
+
+/* Times HALF_BITS. NEON would count the bits by sending them back to a vector. */
+INLINE uint32_t count_large_halves(vpairs x, int16_t least) {
+#if defined(HALFK_NEON_PAIRS_H)
+    return (uint32_t)-vaddvq_s16((vshort)absolute_halves(x) >= least);
+#else
+    return (uint32_t)__builtin_popcount(large_halves(x, least));
+#endif
+}
+
 /* One run of each row, and what is learnt of it. The lanes of a vector are still to be reduced. */
 struct runs {
     vfloat values[LANES][INT16_RUN / LANES]; /* lifted, and padded with zeros to whole chunks */
@@ -107,8 +119,8 @@ INLINE void write_words(const size_t rows, const struct a_rows *a, size_t first,
             const vpairs q = low_halves(quantise(chunk[0], scale), quantise(chunk[1], scale));
             prefetch_to_l1(a->data, ahead + r * line);
             store_f32(words + r * to->stride, (vfloat)q);
-            products[r] = add_pair_products(products[r], q, swap_neighbours(q));
-            large[r] += (uint32_t)__builtin_popcount(large_halves(q, large_steps));
+            if (MAY_CORRECT) products[r] = add_pair_products(products[r], q, swap_neighbours(q));
+            large[r] += count_large_halves(q, large_steps);
         }
         if (CHUNK_DEPTH * size > CACHE_LINE)
             UNROLLED (r, rows) prefetch_to_l1(a->data, ahead + r * line + CACHE_LINE);
@@ -130,7 +142,7 @@ NOINLINE bool are_few_of_the_nonzero(const vfloat *x, size_t depth, size_t large
     size_t nonzero = 0;
     ROLLED for (size_t v = 0; v * LANES < depth; v += 2) {
         vpairs flags = ((vpairs)(x[v] != 0.0f) & 1) | ((vpairs)(x[v + 1] != 0.0f) & 1 << 16);
-        nonzero += (size_t)__builtin_popcount(large_halves(flags, 1));
+        nonzero += count_large_halves(flags, 1);
     }
     nonzero /= HALF_BITS;
     return nonzero > large && are_few(large, nonzero);
