@@ -1,0 +1,129 @@
+"""Keeps one module's plans: its recorded calls, fused, for each kind of arguments that it has been given."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from . import kernels
+from .guard import Guard
+from .lower import lower
+from .purity import globals_if_pure
+from .record import CannotRecord, record
+
+MOST_SHAPES = 4  # for code that reads them; after that, only the parts that do not are planned
+MOST_RECORDINGS_IN_A_ROW = 8  # with no plan used again in between
+SIMPLE_TYPES = (type(None), bool, int, float, str)
+
+NO_PLAN = object()
+
+
+@dataclass
+class Plan:
+    function: Callable[..., Any]
+    guard: Guard
+
+
+@dataclass
+class Plans:
+    """Those for one signature. The key is the arguments' shapes, or None for a plan that suits any."""
+
+    by_shapes: dict[Hashable, Plan] = field(default_factory=dict)
+    is_hopeless: bool = False
+
+
+class Planner:
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self.is_impure = False
+        self.may_read_shapes = True
+        self.recordings_left = MOST_RECORDINGS_IN_A_ROW
+        self.by_signature: dict[Hashable, Plans] = {}
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The module's result, or NO_PLAN."""
+        signature: list[Any] = [self.module.training, *kwargs]
+        tensors: list[Tensor] = []
+        places: dict[int, int] = {}  # code may ask whether two arguments are one tensor
+        for arg in (*args, *kwargs.values()):
+            if type(arg) is Tensor and arg.is_cpu and not arg.is_nested and arg.layout is torch.strided:
+                if id(arg) not in places:
+                    places[id(arg)] = len(tensors)
+                    tensors.append(arg)
+                signature.append((places[id(arg)], arg.dtype, arg.dim(), arg.is_contiguous()))
+            elif type(arg) in SIMPLE_TYPES:
+                signature.append((type(arg), arg))
+            else:
+                return NO_PLAN
+        plans = self.by_signature.get(key := tuple(signature))
+        if plans is None:
+            if len(self.by_signature) >= MOST_RECORDINGS_IN_A_ROW:
+                return NO_PLAN
+            plans = self.by_signature[key] = Plans()
+        if plans.is_hopeless:
+            return NO_PLAN
+
+        plan = plans.by_shapes.get(None) or plans.by_shapes.get(tuple([x.shape for x in tensors]))
+        if plan and plan.guard.holds():
+            self.recordings_left = MOST_RECORDINGS_IN_A_ROW
+        else:
+            if plan:
+                plans.by_shapes.clear()
+            plan = self._make(plans, args, kwargs, tensors)
+        try:
+            return plan.function(*tensors) if plan else NO_PLAN
+        except (*kernels.DECLINED, IndexError):  # it has changed nothing, so the module can start afresh
+            return NO_PLAN
+
+    def _make(
+        self, plans: Plans, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]
+    ) -> Plan | None:
+        if self.recordings_left == 0 or (plans.by_shapes and not self.may_read_shapes):
+            return None
+        modules = list(self.module.modules())
+        if len(plans.by_shapes) == MOST_SHAPES:
+            for planner in filter(None, map(_planner_of, modules)):
+                planner.may_read_shapes = False
+            return None
+        if not all(map(_runs_only_its_own_code, modules[1:])):
+            return None
+        variables = globals_if_pure(modules)
+        if variables is None:
+            self.is_impure = True
+            return None
+
+        def forward(*copies: Tensor) -> Any:
+            copy_of = dict(zip(map(id, tensors), copies, strict=True))
+            given = [copy_of.get(id(arg), arg) for arg in (*args, *kwargs.values())]
+            keywords = dict(zip(kwargs, given[len(args) :], strict=True))
+            return type(self.module).forward(self.module, *given[: len(args)], **keywords)
+
+        self.recordings_left -= 1
+        guard = Guard(modules, variables)
+        try:
+            graph, used = record(modules, forward, tensors, self.may_read_shapes)
+        except CannotRecord:
+            plans.is_hopeless = True
+            return None
+        except Exception:  # the module will raise it again
+            return None
+        with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
+            lower(graph)
+        guard.watch(used)
+        if not guard.holds():
+            return None
+        plan = Plan(graph.as_function(), guard)
+        plans.by_shapes[tuple(x.shape for x in tensors) if graph.has_fixed_shapes else None] = plan
+        return plan
+
+
+def _planner_of(module: nn.Module) -> Planner | None:
+    return getattr(vars(module).get("forward"), "planner", None)
+
+
+def _runs_only_its_own_code(module: nn.Module) -> bool:
+    if module._forward_hooks or module._forward_pre_hooks or isinstance(module, torch.jit.ScriptModule):
+        return False
+    return "forward" not in vars(module) or _planner_of(module) is not None
