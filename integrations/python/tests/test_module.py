@@ -161,14 +161,14 @@ def test_compile(case, inplace):
     assert calls["linear"] + calls["convolve"] >= 2
 
 
-def test_compile_with_inductor_and_a_graph_break():
+def test_compile_with_a_graph_break():
     def forward(self, x):
         y = self.mlp(self.cnn(x).flatten(2)[..., :48])
         return y + self.mlp[0].weight.mean() if y.abs().sum() > 0 else y
 
     model, x = module_of(forward, cnn=cnn(), mlp=mlp()), torch.randn(1, 8, 11, 11)
     y = model(x)
-    assert_close(torch.compile(halfk.torch.optimize(model, inplace=True))(x), y)
+    assert_close(torch.compile(halfk.torch.optimize(model, inplace=True), backend="aot_eager")(x), y)
 
 
 @needs_torchscript

@@ -11,7 +11,7 @@ from torch import nn
 
 X = torch.randn(2, 16, 6, 6, generator=torch.Generator().manual_seed(0))
 SCALE = 1
-OPTIONS = {"scale": 1}
+OPTIONS = {"scales": [1]}
 LOG = []
 
 
@@ -144,6 +144,14 @@ def draws_in_python(self, x):
     return self.conv(x) * random.random()
 
 
+def draws_from_its_own_generator(self, x):
+    return self.conv(x) * self.generator.random()
+
+
+def takes_from_an_iterator(self, x):
+    return self.conv(x) * next(self.numbers)
+
+
 def draws_in_pytorch(self, x):
     return F.dropout(self.conv(x)) + torch.randn(6)
 
@@ -154,10 +162,10 @@ def updates_statistics(self, x):
 
 @pytest.mark.parametrize(
     "forward",
-    [counts_in_an_attribute, counts_in_a_buffer, counts_in_a_list, draws_in_python, draws_in_pytorch, updates_statistics],
+    [counts_in_an_attribute, counts_in_a_buffer, counts_in_a_list, draws_in_python, draws_in_pytorch, updates_statistics, draws_from_its_own_generator, takes_from_an_iterator],
 )
 def test_effects_happen_once_in_each_call(forward):
-    model = block(forward, calls=0, history=[1])
+    model = block(forward, calls=0, history=[1], generator=random.Random(0), numbers=iter(range(9)))
     results = []
     for module in halfk.torch.optimize(model), model:
         random.seed(0), torch.manual_seed(0)
@@ -222,15 +230,30 @@ def test_a_later_change_is_seen(change):
     assert not torch.equal(optimized(X), before)
 
 
-def uses_a_global_dict(self, x):
-    return self.conv(x) * OPTIONS["scale"]
+def uses_other_objects(self, x):
+    return self.norm(self.conv(x)) * OPTIONS["scales"][0] * self.config.inner.scale * self.class_scale
 
 
-def test_a_change_inside_another_object_is_seen():
-    model = block(uses_a_global_dict)
+class Config:
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda _: OPTIONS["scales"].insert(0, random.random()),
+        lambda m: setattr(m.config.inner, "scale", 3),
+        lambda m: setattr(type(m), "class_scale", 3),
+    ],
+)
+def test_a_change_inside_another_object_is_seen(change):
+    model = block(uses_other_objects, config=Config(inner=Config(scale=2)))
+    type(model).class_scale = 1
     optimized = halfk.torch.optimize(model)
     optimized(X)
-    OPTIONS["scale"] += 1
+    assert optimized.forward.planner.by_signature and not optimized.forward.planner.is_impure
+    change(model), change(optimized)
     assert_close(optimized(X), model(X))
 
 

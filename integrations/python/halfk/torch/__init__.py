@@ -69,14 +69,14 @@ def _replace_parameters(modules: list[nn.Module], may_free: bool) -> None:
             parameter.requires_grad, parameter.grad = False, None
             if type(parameter) is not nn.Parameter or not is_worth_packing(parameter):
                 continue
-            if isinstance(module, nn.RNNBase):
+            if isinstance(module, nn.RNNBase | nn.EmbeddingBag):
                 continue
             if id(parameter) not in replacements:
                 values = parameter.clone() if parameter.is_inference() else parameter.data
                 replacements[id(parameter)] = parameter, Weight(values, may_free=may_free)
                 vars(replacements[id(parameter)][1]).update(vars(parameter))
             module._parameters[name] = weight = replacements[id(parameter)][1]
-            if isinstance(module, nn.Embedding | nn.EmbeddingBag):
+            if isinstance(module, nn.Embedding):
                 weight.store.keep()
 
 
@@ -92,10 +92,10 @@ def _pack_known_weights(module: nn.Module) -> None:
 
 
 def _may_gain_from_a_plan(module: nn.Module) -> bool:
-    """One of PyTorch's own layers is a single call, with nothing to fuse."""
+    """One of PyTorch's own layers is a single call. An embedding's is slow to reach a Weight without a plan."""
     forward = type(module).forward
     is_layer = forward.__module__.startswith("torch.nn.") and not module._modules
-    return not is_layer and forward is not nn.Module.forward
+    return isinstance(module, nn.Embedding) or not (is_layer or forward is nn.Module.forward)
 
 
 def _refuse_if_rounded(module: nn.Module, *_: Any) -> None:

@@ -7,10 +7,11 @@ other operator falls through it at no cost, where a TorchFunctionMode would slow
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from . import kernels
-from .weight import FASTER_TYPES
+from .kernels import FASTER_TYPES
 
 KEY_NAME = "TESTING_ONLY_GenericMode"  # the one key for a mode that PyTorch itself leaves unused
 KEY = torch._C._dispatch_key_parse(KEY_NAME)
@@ -18,7 +19,7 @@ KEY = torch._C._dispatch_key_parse(KEY_NAME)
 LEAST_BF16_QUERIES = 32  # with fewer, converting the keys and values takes longer than PyTorch does
 LEAST_BMM_SIZE = 32  # a shorter sum is often of coordinates or angles, which need every digit
 
-aten = torch.ops.aten
+_KEYS = torch._C.DispatchKeySet(KEY)
 
 
 def _are_ordinary(*tensors: Tensor | None) -> bool:
@@ -29,7 +30,7 @@ def _are_ordinary(*tensors: Tensor | None) -> bool:
 
 
 def _in_pytorch(operator: Any, *args: Any, **kwargs: Any) -> Tensor:
-    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(KEY)):
+    with torch._C._ExcludeDispatchKeyGuard(_KEYS), torch._C.DisableTorchFunction():
         return operator(*args, **kwargs)
 
 
@@ -52,17 +53,17 @@ def attend(
         except kernels.DECLINED:
             pass
     args = query, key, value, attn_mask, dropout_p, is_causal
-    return _in_pytorch(aten.scaled_dot_product_attention.default, *args, scale=scale, enable_gqa=enable_gqa)
+    return _in_pytorch(F.scaled_dot_product_attention, *args, scale=scale, enable_gqa=enable_gqa)
 
 
 def _bmm(a: Tensor, b: Tensor) -> Tensor:
     """Attention that is written out has its two products here."""
-    if a.dtype in FASTER_TYPES and _are_ordinary(a, b) and not a.is_nested and a.shape[-1] >= LEAST_BMM_SIZE:
+    if not a.is_nested and a.shape[-1] >= LEAST_BMM_SIZE and a.dtype in FASTER_TYPES and _are_ordinary(a, b):
         try:
             return kernels.bmm(a, b)
         except kernels.DECLINED:
             pass
-    return _in_pytorch(aten.bmm.default, a, b)
+    return _in_pytorch(torch.bmm, a, b)
 
 
 _libraries = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")

@@ -28,6 +28,9 @@ class Forward:
         if torch.compiler.is_dynamo_compiling():
             with contextlib.nullcontext() if torch._C._len_torch_function_stack() else compiled.CustomOperators():
                 return type(self.module).forward(self.module, *args, **kwargs)
+        is_outermost = not _dispatch_tls_is_dispatch_key_included(KEY)
+        if self.planner.is_impure and not is_outermost:
+            return self.unplanned(*args, **kwargs)
         if thread.is_recording or not kernels.may_bypass_pytorch():
             if self.is_inplace and (torch.compiler.is_exporting() or torch._C._is_tracing()):
                 raise RuntimeError(NO_CHECKPOINT)
@@ -36,7 +39,6 @@ class Forward:
             isinstance(arg, Tensor) and arg.requires_grad for arg in (*args, *kwargs.values())
         ):
             raise RuntimeError(NO_GRADIENTS)
-        is_outermost = not _dispatch_tls_is_dispatch_key_included(KEY)
         try:
             if is_outermost:
                 _dispatch_tls_set_dispatch_key_included(KEY, True)

@@ -1,6 +1,8 @@
 """The extension's functions, on tensors."""
 
 import ctypes
+import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,12 +28,16 @@ def share_threads() -> None:
         _halfk.share_openmp(*(ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions))
 
 
-def faster_types() -> frozenset[torch.dtype]:
-    """The types for which halfk beats PyTorch on this CPU. AMX multiplies bf16 itself."""
-    isa = _halfk.isa()
-    if isa == "scalar":
+def _faster_types() -> frozenset[torch.dtype]:
+    if _halfk.isa() == "scalar":
         return frozenset()
-    return frozenset({torch.float32, torch.float16} | (set() if isa == "amx" else {torch.bfloat16}))
+    if sys.platform == "darwin":
+        return FLOATS - {torch.float32}  # Apple's BLAS has a matrix unit
+    return FLOATS - {torch.bfloat16} if _halfk.isa() == "amx" else FLOATS  # AMX multiplies bf16 itself
+
+
+FLOATS = frozenset({torch.float32, torch.float16, torch.bfloat16})
+FASTER_TYPES = _faster_types()  # those for which halfk beats PyTorch on this CPU
 
 
 def may_bypass_pytorch() -> bool:
@@ -62,15 +68,17 @@ def linear(
     activation: Activation | None = None,
     gate: Tensor | None = None,
 ) -> Tensor:
-    operands = _lend(x), _lend(bias), _lend(residual), activation, _lend(gate)
-    return _from_dlpack(_halfk.linear(packed, *operands, get_num_threads()))
+    return _from_dlpack(
+        _halfk.linear(packed, _lend(x), _lend(bias), _lend(residual), activation, _lend(gate), get_num_threads())
+    )
 
 
 def bmm(a: Tensor, b: Tensor) -> Tensor:
     return _from_dlpack(_halfk.bmm(_lend(a), _lend(b), get_num_threads()))
 
 
-def window(
+@functools.lru_cache(maxsize=1024)
+def _window(
     axes: int,
     size: int | Sequence[int],
     stride: int | Sequence[int],
@@ -95,6 +103,11 @@ def window(
     else:
         pads = height_and_width(0 if isinstance(padding, str) else padding, 0) * 2
     return (*sizes, *strides, *dilations, *pads, ceil_mode)
+
+
+def window(*args: Any) -> Window:
+    """As _window(), which is too slow to run at each call, and cannot remember a list."""
+    return _window(*[tuple(arg) if type(arg) is list else arg for arg in args])
 
 
 def pack_conv(weight: Tensor, bias: Tensor | None, window: Window, groups: int) -> Packed:
@@ -129,6 +142,6 @@ def elementwise(operation: int, a: Tensor, b: Tensor | None, activation: Activat
 
 def contiguous(x: Tensor) -> Tensor:
     """As x.contiguous(), but quicker to transpose."""
-    if x.is_contiguous() or x.dtype not in (torch.float32, torch.float16, torch.bfloat16):
+    if x.is_contiguous() or x.dtype not in FLOATS:
         return x.contiguous()
     return _from_dlpack(_halfk.contiguous(_lend(x), get_num_threads()))

@@ -16,10 +16,11 @@ from torch import Tensor
 from .. import _halfk
 from . import kernels
 from .attention import attend
-from .graph import Graph, Node, map_leaves
+from .graph import Graph, Node, map_leaves, nodes_in
+from .kernels import FASTER_TYPES
 from .patterns import recognise
 from .store import Store
-from .weight import FASTER_TYPES, Weight, is_worth_packing
+from .weight import Weight, is_worth_packing
 
 
 def _clip(low: Any, high: Any) -> kernels.Activation | None:
@@ -57,7 +58,7 @@ def _batch_norm_as_affine(
     eps: float = 1e-5,
     **_: Any,
 ) -> tuple[Tensor, Tensor] | None:
-    if any(isinstance(operand, Node) for operand in (running_mean, running_var, weight, bias)):
+    if running_mean is None or nodes_in((running_mean, running_var, weight, bias)):
         return None
     scale = (running_var.double() + eps).rsqrt() * (1 if weight is None else weight)
     return scale, (0 if bias is None else bias) - running_mean * scale

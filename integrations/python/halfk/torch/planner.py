@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from . import kernels
 from .guard import Guard
 from .lower import lower
-from .purity import globals_if_pure
+from .purity import State, state_if_pure
 from .record import CannotRecord, record
 
 MOST_SHAPES = 4  # for code that reads them; after that, only the parts that do not are planned
@@ -37,7 +37,7 @@ class Plans:
 class Planner:
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self.is_impure = False
+        self.has_read_code = self.is_impure = False
         self.may_read_shapes = True
         self.recordings_left = MOST_RECORDINGS_IN_A_ROW
         self.by_signature: dict[Hashable, Plans] = {}
@@ -56,6 +56,8 @@ class Planner:
             elif type(arg) in SIMPLE_TYPES:
                 signature.append((type(arg), arg))
             else:
+                if not self.has_read_code:
+                    self._read_code(list(self.module.modules()))
                 return NO_PLAN
         plans = self.by_signature.get(key := tuple(signature))
         if plans is None:
@@ -77,6 +79,11 @@ class Planner:
         except (*kernels.DECLINED, IndexError):  # it has changed nothing, so the module can start afresh
             return NO_PLAN
 
+    def _read_code(self, modules: list[nn.Module]) -> State | None:
+        state = state_if_pure(modules)
+        self.has_read_code, self.is_impure = True, state is None
+        return state
+
     def _make(
         self, plans: Plans, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]
     ) -> Plan | None:
@@ -89,9 +96,8 @@ class Planner:
             return None
         if not all(map(_runs_only_its_own_code, modules[1:])):
             return None
-        variables = globals_if_pure(modules)
-        if variables is None:
-            self.is_impure = True
+        state = self._read_code(modules)
+        if state is None:
             return None
 
         def forward(*copies: Tensor) -> Any:
@@ -101,7 +107,7 @@ class Planner:
             return type(self.module).forward(self.module, *given[: len(args)], **keywords)
 
         self.recordings_left -= 1
-        guard = Guard(modules, variables)
+        guard = Guard(modules, state)
         try:
             graph, used = record(modules, forward, tensors, self.may_read_shapes)
         except CannotRecord:

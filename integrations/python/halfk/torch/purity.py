@@ -9,7 +9,8 @@ import dis
 import enum
 import functools
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -18,14 +19,16 @@ from torch import nn
 TRUSTED_PACKAGES = {"torch", "math", "operator", "_operator", "functools", "itertools", "typing", "collections"}
 TRUSTED_PACKAGES |= {"types", "warnings"}
 PURE_BUILTINS = {abs, all, any, callable, divmod, hasattr, isinstance, iter, len, max, min, next, round, sorted, sum}
-CONSTANT_TYPES = (type(None), bool, int, float, str, slice, enum.Enum, torch.dtype, torch.device)
+CONSTANT_TYPES = (type(None), bool, int, float, str, slice, enum.Enum, torch.dtype, torch.device, torch.Tensor)
 
 WRITES = {"STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME"}
 NAMES_WITH_EFFECTS = {"__dict__", "__setattr__", "register_buffer", "train", "eval", "manual_seed", "save"}
-LIST_WRITES = {"append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse"}
-LIST_WRITES |= {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+CONTAINER_WRITES = {"append", "extend", "insert", "pop", "popitem", "remove", "clear", "sort", "reverse", "update"}
+CONTAINER_WRITES |= {"setdefault", "STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+NOT_CALLED_BY_USE = {"__new__", "__init__", "__post_init__", "__setattr__", "__repr__", "__replace__", "__eq__"}
+MODULE_INTERNALS = vars(nn.Module()).keys()
 
-Global = tuple[dict[str, Any], str]
+Variable = tuple[Mapping[str, Any], str]
 
 
 class Code(NamedTuple):
@@ -54,48 +57,62 @@ def _is_trusted(thing: Any) -> bool:
     return isinstance(name, str) and name.partition(".")[0] in TRUSTED_PACKAGES
 
 
+@dataclass
+class State:
+    """What some code reads, besides its modules' own attributes."""
+
+    variables: dict[tuple[int, str], Variable] = field(default_factory=dict)  # of a Python module or a class
+    containers: dict[int, list[Any] | dict[Any, Any]] = field(default_factory=dict)  # with objects' attributes
+
+
 class Reader:
+    """It does not know what object a name is looked up on, so it tries each name on every object."""
+
     def __init__(self, modules: list[nn.Module]) -> None:
-        self.modules = modules
+        self.state = State()
+        self.objects: dict[int, Any] = {id(module): module for module in modules}
         self.names = {"forward", "__getattr__", "__iter__", "__getitem__"}
         self.operations: set[str] = set()
-        self.globals: dict[tuple[int, str], Global] = {}
         self.functions: set[types.FunctionType] = set()
-        self.reads_a_list = self.reads_any_attribute = False
+        self.reads_a_container = self.reads_any_attribute = False
 
     def is_pure(self) -> bool:
-        classes = {cls for module in self.modules for cls in type(module).__mro__[:-1] if not _is_trusted(cls)}
+        if not all(self.is_plain(type(child).__call__) for child in list(self.objects.values())[1:]):
+            return False
         known = None
-        while known != (known := (len(self.names), self.reads_any_attribute)):
-            if not all(map(self.is_plain, self._attributes(classes))):
+        while known != (known := (len(self.names), len(self.objects), self.reads_any_attribute)):
+            if not all(map(self.is_plain, self._attributes())):
                 return False
-        may_write_a_list = self.reads_a_list and LIST_WRITES & (self.names | self.operations)
-        return not (may_write_a_list or WRITES & self.operations or NAMES_WITH_EFFECTS & self.names)
+        may_write_a_container = self.reads_a_container and CONTAINER_WRITES & (self.names | self.operations)
+        return not (may_write_a_container or WRITES & self.operations or NAMES_WITH_EFFECTS & self.names)
 
-    def _attributes(self, classes: set[type]) -> Iterator[Any]:
-        for cls in {type(module) for module in self.modules[1:]}:
-            yield cls.__call__
-        for cls in classes:
-            yield from [vars(cls)[name] for name in self.names & vars(cls).keys()]
-        for module in self.modules:
-            reads_any = self.reads_any_attribute or _is_trusted(type(module))
-            for name, value in vars(module).items():
-                if name != "forward" and (name in self.names or (reads_any and callable(value))):
+    def _variable(self, scope: Mapping[str, Any], owner: object, name: str) -> Any:
+        self.state.variables[id(owner), name] = scope, name
+        return scope[name]
+
+    def _attributes(self) -> Iterator[Any]:
+        objects = list(self.objects.values())
+        for cls in {cls for thing in objects for cls in type(thing).__mro__[:-1] if not _is_trusted(cls)}:
+            yield from [self._variable(vars(cls), cls, name) for name in self.names & vars(cls).keys()]
+        for thing in objects:
+            has_unread_code = _is_trusted(type(thing).forward) if isinstance(thing, nn.Module) else False
+            for name, value in vars(thing).items():
+                is_read = name in self.names or (self.reads_any_attribute and name not in MODULE_INTERNALS)
+                if name not in ("forward", "_modules", "_parameters", "_buffers") and (
+                    is_read or (has_unread_code and (callable(value) or type(value) is list))
+                ):
                     yield value
 
     def is_plain(self, value: Any) -> bool:
-        """Whether using it has no effect, and gives the same each time."""
+        """Whether using it has no effect, and gives the same while the state stays."""
         if isinstance(value, CONSTANT_TYPES):
-            return True
-        if isinstance(value, tuple | list):
-            self.reads_a_list |= isinstance(value, list)
+            return True  # recording checks that a tensor is a module's
+        if isinstance(value, tuple):
             return all(map(self.is_plain, value))
-        if isinstance(value, torch.Tensor):
-            return True  # recording checks that it is a module's
-        if isinstance(value, nn.Module):
-            return any(value is module for module in self.modules)
+        if type(value) in (list, dict):
+            return self._is_plain_container(value)
         if isinstance(value, type):
-            return issubclass(value, nn.Module) or value.__module__ == "builtins" or _is_trusted(value)
+            return issubclass(value, nn.Module | enum.Enum) or value.__module__ == "builtins" or _is_trusted(value)
         if isinstance(value, types.FunctionType):
             return self._is_pure_function(value)
         if isinstance(value, types.BuiltinFunctionType | types.ModuleType):
@@ -107,27 +124,51 @@ class Reader:
             return self.is_plain((value.__self__, value.__func__))
         if isinstance(value, staticmethod | classmethod):
             return self.is_plain(value.__func__)
-        return isinstance(value, property) and self.is_plain(value.fget)
+        if isinstance(value, property):
+            return self.is_plain(value.fget)
+        return id(value) in self.objects or self._is_plain_object(value)
+
+    def _is_plain_container(self, container: list[Any] | dict[Any, Any]) -> bool:
+        self.reads_a_container = True
+        if id(container) in self.state.containers:
+            return True
+        self.state.containers[id(container)] = container
+        items = tuple(container.values() if isinstance(container, dict) else container)
+        self.names |= {item for item in items if type(item) is str}  # it may map names to names
+        return self.is_plain(items)
+
+    def _is_plain_object(self, thing: Any) -> bool:
+        """Such as a configuration. Its attributes are looked at later, with the modules'."""
+        classes = type(thing).__mro__[:-1]
+        is_opaque = any(_is_trusted(cls) or cls.__module__ == "builtins" for cls in classes)
+        if is_opaque or isinstance(thing, nn.Module) or not hasattr(thing, "__dict__"):
+            return False
+        self.objects[id(thing)] = thing
+        self.state.containers[id(vars(thing))] = vars(thing)
+        special = [(name, x) for cls in classes for name, x in vars(cls).items() if name.endswith("__")]
+        return all(self.is_plain(x) for name, x in special if callable(x) and name not in NOT_CALLED_BY_USE)
 
     def _is_pure_function(self, function: types.FunctionType) -> bool:
         if function in self.functions:
             return True
         self.functions.add(function)
-        if function.__globals__.get("__name__", "").partition(".")[0] in TRUSTED_PACKAGES:
+        scope = function.__globals__
+        if scope.get("__name__", "").partition(".")[0] in TRUSTED_PACKAGES:
             return self.is_plain(getattr(function, "__wrapped__", None))
         code = _read(function.__code__)
         self.names |= code.attributes
         self.operations |= code.operations
         values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        for name in code.globals:
-            if name in function.__globals__:
-                self.globals[id(function.__globals__), name] = function.__globals__, name
-            values.append(function.__globals__.get(name, getattr(builtins, name, None)))
+        values += [self._variable(scope, scope, name) for name in code.globals & scope.keys()]
+        values += [getattr(builtins, name, None) for name in code.globals - scope.keys()]
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
         return all(map(callable, captured)) and self.is_plain((*values, *captured))
 
 
-def globals_if_pure(modules: list[nn.Module]) -> list[Global] | None:
-    """The global variables that the code of these modules reads, or None if it may not be pure."""
+def state_if_pure(modules: list[nn.Module]) -> State | None:
+    """What the code of a module and its descendants reads, or None if it may not be pure."""
     reader = Reader(modules)
-    return list(reader.globals.values()) if reader.is_pure() else None
+    try:
+        return reader.state if reader.is_pure() else None
+    except ValueError:  # a closure's variable has no value
+        return None

@@ -31,10 +31,10 @@ REPLAYABLE = _names("""
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d interpolate pixel_shuffle pixel_unshuffle
     max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d
     adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d batch_norm instance_norm group_norm layer_norm
-    rms_norm weight_norm dropout dropout1d dropout2d dropout3d view view_as reshape flatten unflatten squeeze
+    rms_norm weight_norm dropout dropout1d dropout2d dropout3d view view_as reshape reshape_as flatten unflatten squeeze
     unsqueeze permute transpose t T mT movedim expand expand_as repeat tile roll flip narrow getitem gather
     index_select cat concat stack split chunk unbind pad contiguous clone to type type_as float half bfloat16 long
-    tensor zeros ones full arange linspace zeros_like ones_like new_zeros new_ones tril triu
+    tensor zeros ones full arange linspace zeros_like ones_like new_zeros new_ones tril triu topk sort unfold swapaxes log_sigmoid softsign
 """)
 # Plans are told apart by their arguments' ranks and types, which fix these too.
 FIXED_FACTS = _names("dim ndim dtype device is_cuda is_cpu is_nested is_floating_point requires_grad")
@@ -67,13 +67,22 @@ def _name_of(func: Any) -> tuple[str, bool]:
     return name.strip("_"), name.endswith("_") and not name.endswith("__")
 
 
+def _has_an_effect(
+    name: str, input: Tensor, running_mean: Any = None, *_: Any, training: bool = False, **options: Any
+) -> bool:
+    """Of a dropout, a norm with statistics, or an embedding, as torch.nn.functional passes it on."""
+    if name in DROPOUTS:
+        return training
+    if name == "embedding":
+        return options["max_norm"] is not None
+    return running_mean is not None and (training or options.get("use_input_stats", False))
+
+
 def _is_replayable(name: str, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     if name not in REPLAYABLE or "out" in kwargs:
         return False
     if name in DROPOUTS or name in ("batch_norm", "instance_norm", "embedding"):
-        changes_state = kwargs.get("training") or kwargs.get("max_norm") is not None
-        changes_state = changes_state or (name == "instance_norm" and kwargs.get("running_mean") is not None)
-        return func is getattr(F, name) and not changes_state
+        return func is getattr(F, name) and not _has_an_effect(name, *args, **kwargs)
     if name == "scaled_dot_product_attention":
         return not (args[4] if len(args) > 4 else kwargs.get("dropout_p"))
     if name == "getitem":

@@ -14,10 +14,10 @@ from torch._C import DisableTorchFunctionSubclass
 from torch.utils._pytree import tree_map_only
 
 from . import kernels
+from .kernels import FASTER_TYPES
 from .store import Store
 
 LEAST_WORTH_PACKING = 1024  # elements
-FASTER_TYPES = kernels.faster_types()
 
 NO_GRADIENTS = (
     "halfk.torch.optimize made this model for inference, and it computes no gradients. Call it under "
@@ -107,7 +107,7 @@ def _keep_weights_in(items: Any) -> None:
     for item in items:
         if type(item) is Weight:
             item.store.keep()
-        elif isinstance(item, list | tuple):
+        elif type(item) in (list, tuple):
             _keep_weights_in(item)
 
 
