@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-OTHER_PROJECTS = "integrations/"  # .ci/onnxruntime checks these
+OTHER_PROJECTS = "integrations/"  # .ci/onnxruntime and .ci/python check these
 SYSTEM_MACROS = {"aarch64": "__aarch64__", "mingw32": "_WIN32", "apple": "__APPLE__"}
 NEAR_COPIES = {"avx_vnni": "avx512_vnni"}  # the first differs only as avx2 does from avx512
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]  # for each function

@@ -67,8 +67,8 @@ def matmul(
 ) -> Any:
     """numpy.matmul for float16 and float32, with its shapes, broadcasting and result type.
 
-    By default a float16 result is "accurate", and a float32 one is "normwise". Only "normwise" keeps float32's
-    range: the other precisions round the operands to float16 first. `threads` is OMP_NUM_THREADS by default,
+    By default a float16 result is "accurate", and a float32 one is "normwise". Only "normwise" keeps
+    float32's range: the others round the operands to float16 first. `threads` is OMP_NUM_THREADS by default,
     or else the number of CPUs.
     """
     if threads is None:

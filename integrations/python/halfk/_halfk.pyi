@@ -1,4 +1,4 @@
-"""The C extension. Its functions release the GIL, and raise a ValueError for operands that they cannot take."""
+"""The C extension. Its functions release the GIL, and raise a ValueError for what they cannot take."""
 
 from typing import Any, TypeAlias
 

@@ -13,7 +13,8 @@ bool have_same_shape(const struct array *a, const struct array *b) {
 }
 
 void insert_axis(struct array *a, size_t axis) {
-    for (size_t i = a->rank++; i > axis; i--) a->shape[i] = a->shape[i - 1], a->strides[i] = a->strides[i - 1];
+    for (size_t i = a->rank++; i > axis; i--)
+        a->shape[i] = a->shape[i - 1], a->strides[i] = a->strides[i - 1];
     a->shape[axis] = 1;
     a->strides[axis] = 0;
 }
@@ -56,7 +57,8 @@ void lay_out_like(struct array *a, const struct array *like) {
         has_order &= order[i] > 0 || a->shape[i] == 1;
         a->strides[i] = 1;
         for (size_t j = 0; j < a->rank; j++)
-            if (order[j] < order[i] || (order[j] == order[i] && j > i)) a->strides[i] *= (ptrdiff_t)a->shape[j];
+            if (order[j] < order[i] || (order[j] == order[i] && j > i))
+                a->strides[i] *= (ptrdiff_t)a->shape[j];
     }
     if (!has_order) lay_out(a);
 }

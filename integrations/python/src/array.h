@@ -12,7 +12,9 @@ struct array {
     ptrdiff_t strides[HALFK_MAX_RANK]; /* in elements */
 };
 
-static inline size_t element_size(halfk_type type) { return type == HALFK_F32 ? 4 : type == HALFK_BOOL ? 1 : 2; }
+static inline size_t element_size(halfk_type type) {
+    return type == HALFK_F32 ? 4 : type == HALFK_BOOL ? 1 : 2;
+}
 
 static inline halfk_view view_of(const struct array *a) { return (halfk_view){a->data, a->type, a->strides}; }
 

@@ -7,8 +7,10 @@
 
 enum { BATCH, HEAD, ROW, ELEMENT };
 
-static bool fit_each_other(const struct array *q, const struct array *k, const struct array *v, bool grouped) {
-    if (q->rank != 4 || k->rank != 4 || v->rank != 4 || k->type != q->type || v->type != q->type) return false;
+static bool fit_each_other(const struct array *q, const struct array *k, const struct array *v,
+                           bool grouped) {
+    if (q->rank != 4 || k->rank != 4 || v->rank != 4 || k->type != q->type || v->type != q->type)
+        return false;
     return k->shape[BATCH] == q->shape[BATCH] && k->shape[ELEMENT] == q->shape[ELEMENT] &&
            memcmp(k->shape, v->shape, ELEMENT * sizeof *k->shape) == 0 &&
            (grouped || k->shape[HEAD] == q->shape[HEAD]);
@@ -54,7 +56,8 @@ PyObject *py_attention(PyObject *module, PyObject *arguments) {
         return NULL;
     float scale = given_scale == Py_None ? 0 : (float)PyFloat_AsDouble(given_scale);
     if (PyErr_Occurred()) return NULL;
-    if (!fit_each_other(&q, &k, &v, grouped)) return refuse("the queries, keys and values do not fit each other");
+    if (!fit_each_other(&q, &k, &v, grouped))
+        return refuse("the queries, keys and values do not fit each other");
     const size_t queries = q.shape[ROW], keys = k.shape[ROW];
     const struct array scores = {.rank = 4, .shape = {q.shape[BATCH], q.shape[HEAD], queries, keys}};
     bool mask_has_its_type = mask.type == q.type || mask.type == HALFK_BOOL || mask.type == HALFK_F32;
@@ -65,7 +68,8 @@ PyObject *py_attention(PyObject *module, PyObject *arguments) {
     /* Models call view() on the result, so it is laid out as PyTorch's would be. */
     struct array y = q;
     y.shape[ELEMENT] = v.shape[ELEMENT];
-    if (have_same_shape(&y, &q) && q.strides[ELEMENT] == 1 && k.strides[ELEMENT] == 1 && v.strides[ELEMENT] == 1)
+    if (have_same_shape(&y, &q) && q.strides[ELEMENT] == 1 && k.strides[ELEMENT] == 1 &&
+        v.strides[ELEMENT] == 1)
         lay_out_like(&y, &q);
     else
         lay_out(&y);
@@ -80,7 +84,8 @@ PyObject *py_attention(PyObject *module, PyObject *arguments) {
                                  .heads = q.shape[HEAD],
                                  .kv_heads = k.shape[HEAD],
                                  .queries = queries,
-                                 .keys = causal ? queries : keys, /* PyTorch's first query sees only one key */
+                                 .keys =
+                                     causal ? queries : keys, /* PyTorch's first query sees only one key */
                                  .head_size = q.shape[ELEMENT],
                                  .value_size = v.shape[ELEMENT],
                                  .q = view_of(&q),

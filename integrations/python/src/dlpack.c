@@ -25,7 +25,10 @@ static int read_array(PyObject *capsule, struct array *a, bool may_be_bool) {
     if (t->device_type != DEVICE_CPU || t->rank > HALFK_MAX_RANK ||
         !(is_float || t->type_code == CODE_BFLOAT || (may_be_bool && t->type_code == CODE_BOOL)))
         return refuse("halfk takes CPU tensors of fp32, fp16 or bf16, with at most 8 dimensions"), false;
-    a->type = t->type_bits == 32 ? HALFK_F32 : t->type_bits == 8 ? HALFK_BOOL : is_float ? HALFK_F16 : HALFK_BF16;
+    a->type = t->type_bits == 32  ? HALFK_F32
+              : t->type_bits == 8 ? HALFK_BOOL
+              : is_float          ? HALFK_F16
+                                  : HALFK_BF16;
     a->rank = (size_t)t->rank;
     for (size_t i = 0; i < a->rank; i++) a->shape[i] = (size_t)t->shape[i];
     if (!t->strides) lay_out(a);
@@ -55,8 +58,9 @@ struct result {
 
 void make_result(struct call *call, struct array *a) {
     size_t count = count_of(a, a->rank);
-    struct result *result =
-        count <= PTRDIFF_MAX / sizeof(float) ? take_memory(sizeof *result + count * element_size(a->type)) : NULL;
+    struct result *result = count <= PTRDIFF_MAX / sizeof(float)
+                                ? take_memory(sizeof *result + count * element_size(a->type))
+                                : NULL;
     a->data = result ? result->values : NULL;
     STEP(call, result ? HALFK_OK : HALFK_OUT_OF_MEMORY);
 }
@@ -79,7 +83,8 @@ PyObject *export_result(struct call *call, const struct array *a) {
                                              .shape = result->shape,
                                              .strides = result->strides,
                                              .deleter = delete_result};
-    for (size_t i = 0; i < a->rank; i++) result->shape[i] = (int64_t)a->shape[i], result->strides[i] = a->strides[i];
+    for (size_t i = 0; i < a->rank; i++)
+        result->shape[i] = (int64_t)a->shape[i], result->strides[i] = a->strides[i];
     PyObject *capsule = PyCapsule_New(result, UNCONSUMED, delete_if_unconsumed);
     if (!capsule) return_memory(result);
     return capsule;

@@ -16,12 +16,13 @@ struct packed_conv {
 static int read_window(PyObject *tuple, void *window) {
     Py_ssize_t n[10];
     int ceil_mode;
-    if (!PyArg_ParseTuple(tuple, "nnnnnnnnnnp", n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, n + 8, n + 9,
-                          &ceil_mode))
+    if (!PyArg_ParseTuple(tuple, "nnnnnnnnnnp", n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, n + 8,
+                          n + 9, &ceil_mode))
         return false;
     for (size_t i = 0; i < 10; i++)
         if (n[i] < (i < 6)) return refuse("a window's size, stride, dilation or padding is too small"), false;
-    *(halfk_window *)window = (halfk_window){n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], ceil_mode};
+    *(halfk_window *)window =
+        (halfk_window){n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], ceil_mode};
     return true;
 }
 
@@ -40,10 +41,12 @@ static halfk_shape shape_of(const struct array *pixels) {
     return (halfk_shape){pixels->shape[0], pixels->shape[1], pixels->shape[2], pixels->shape[3]};
 }
 
-static bool shape_output(struct array *y, const struct array *x, const halfk_window *window, size_t channels) {
+static bool shape_output(struct array *y, const struct array *x, const halfk_window *window,
+                         size_t channels) {
     halfk_shape shape;
     if (halfk_output_shape(shape_of(x), window, &shape) != HALFK_OK) return refuse(halfk_last_error()), false;
-    *y = (struct array){.type = x->type, .rank = 4, .shape = {shape.batch, shape.height, shape.width, channels}};
+    *y = (struct array){
+        .type = x->type, .rank = 4, .shape = {shape.batch, shape.height, shape.width, channels}};
     lay_out(y);
     return true;
 }
@@ -60,13 +63,13 @@ PyObject *py_pack_conv(PyObject *module, PyObject *arguments) {
     struct array filter, bias;
     halfk_window window;
     Py_ssize_t groups;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&n", read_floats, &filter, read_optional_floats, &bias, read_window,
-                          &window, &groups))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&n", read_floats, &filter, read_optional_floats, &bias,
+                          read_window, &window, &groups))
         return NULL;
     size_t rank = filter.rank;
     if (rank == 3) insert_axis(&filter, 2);
-    if (filter.rank != 4 || filter.shape[2] != window.height || filter.shape[3] != window.width || groups < 1 ||
-        (bias.data && (bias.rank != 1 || bias.shape[0] != filter.shape[0])))
+    if (filter.rank != 4 || filter.shape[2] != window.height || filter.shape[3] != window.width ||
+        groups < 1 || (bias.data && (bias.rank != 1 || bias.shape[0] != filter.shape[0])))
         return refuse("the filter, its bias and its window do not fit each other");
     struct packed_conv *packed = malloc(sizeof *packed);
     if (!packed) return PyErr_NoMemory();

@@ -24,13 +24,16 @@ PyObject *py_linear(PyObject *module, PyObject *arguments) {
                           &gate, &threads))
         return NULL;
     const struct packed_matrix *weight = packed_matrix_in(capsule);
-    if (!weight || x.rank == 0 || x.shape[x.rank - 1] != weight->k) return refuse("x does not fit the weight");
-    if (bias.data && (bias.rank != 1 || bias.shape[0] != weight->n || !is_contiguous(&bias) || bias.type != x.type))
+    if (!weight || x.rank == 0 || x.shape[x.rank - 1] != weight->k)
+        return refuse("x does not fit the weight");
+    if (bias.data &&
+        (bias.rank != 1 || bias.shape[0] != weight->n || !is_contiguous(&bias) || bias.type != x.type))
         return refuse("the bias does not fit the weight");
     struct array y = x;
     y.shape[y.rank - 1] = weight->n;
     lay_out(&y);
-    if (!fits_result(&residual, &y) || !fits_result(&gate, &y)) return refuse("an operand does not fit the result");
+    if (!fits_result(&residual, &y) || !fits_result(&gate, &y))
+        return refuse("an operand does not fit the result");
 
     struct call call = begin_call(host_pool((size_t)threads));
     size_t lda = as_rows(&call, &x), ldr = as_rows(&call, &residual), ldg = as_rows(&call, &gate);
@@ -64,7 +67,8 @@ PyObject *py_bmm(PyObject *module, PyObject *arguments) {
     Py_ssize_t threads;
     if (!PyArg_ParseTuple(arguments, "O&O&n", read_floats, &a, read_floats, &b, &threads)) return NULL;
     struct array y = {.type = a.type};
-    if (a.rank != 3 || b.rank != 3 || a.shape[0] != b.shape[0] || a.type != b.type || !shape_product(&y, &a, &b))
+    if (a.rank != 3 || b.rank != 3 || a.shape[0] != b.shape[0] || a.type != b.type ||
+        !shape_product(&y, &a, &b))
         return refuse("the operands do not fit each other");
 
     struct call call = begin_call(host_pool((size_t)threads));

@@ -51,8 +51,8 @@ static halfk_precision chosen_precision(long asked, halfk_type type) {
     return type == HALFK_F32 ? HALFK_NORMWISE : HALFK_ACCURATE;
 }
 
-static PyObject *product_of(struct array *a, struct array *b, const struct packed_matrix *packed, long precision,
-                            size_t threads) {
+static PyObject *product_of(struct array *a, struct array *b, const struct packed_matrix *packed,
+                            long precision, size_t threads) {
     bool a_is_vector = a->rank == 1, b_is_vector = b->rank == 1;
     if (a_is_vector) insert_axis(a, 0);
     if (b_is_vector) insert_axis(b, 1);
@@ -88,9 +88,10 @@ PyObject *py_matmul(PyObject *module, PyObject *const *arguments, Py_ssize_t cou
     Py_buffer buffers[2] = {0};
     const struct packed_matrix *packed = packed_matrix_in(arguments[1]);
     if (packed) b = (struct array){.type = packed->type, .rank = 2, .shape = {packed->k, packed->n}};
-    bool are_read =
-        read_ndarray(&a, &buffers[0], arguments[0]) && (packed || read_ndarray(&b, &buffers[1], arguments[1]));
-    PyObject *result = are_read ? product_of(&a, &b, packed, precision, threads) : Py_NewRef(Py_NotImplemented);
+    bool are_read = read_ndarray(&a, &buffers[0], arguments[0]) &&
+                    (packed || read_ndarray(&b, &buffers[1], arguments[1]));
+    PyObject *result =
+        are_read ? product_of(&a, &b, packed, precision, threads) : Py_NewRef(Py_NotImplemented);
     PyBuffer_Release(&buffers[0]);
     PyBuffer_Release(&buffers[1]);
     return result;

@@ -1,5 +1,5 @@
-/* malloc gives large blocks back to the system, and faulting them in again can take longer than the layer that
- * fills them. So the last few that were returned are kept. */
+/* malloc gives large blocks back to the system, and faulting them in again can take longer than the layer
+ * that fills them. So the last few that were returned are kept. */
 #include "memory.h"
 
 #include <stdatomic.h>

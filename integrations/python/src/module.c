@@ -26,22 +26,14 @@ static PyObject *py_share_openmp(PyObject *module, PyObject *arguments) {
 #define FUNCTION(name, flags) {#name, (PyCFunction)(void (*)(void))py_##name, flags, NULL}
 
 static PyMethodDef functions[] = {
-    FUNCTION(isa, METH_NOARGS),
-    FUNCTION(forget_threads, METH_NOARGS),
-    FUNCTION(share_openmp, METH_VARARGS),
-    FUNCTION(matmul, METH_FASTCALL),
-    FUNCTION(pack, METH_VARARGS),
-    FUNCTION(pack_linear, METH_VARARGS),
-    FUNCTION(linear, METH_VARARGS),
-    FUNCTION(bmm, METH_VARARGS),
-    FUNCTION(pack_conv, METH_VARARGS),
-    FUNCTION(convolve, METH_VARARGS),
-    FUNCTION(pool, METH_VARARGS),
-    FUNCTION(attention, METH_VARARGS),
-    FUNCTION(norm, METH_VARARGS),
-    FUNCTION(elementwise, METH_VARARGS),
-    FUNCTION(contiguous, METH_VARARGS),
-    {0},
+    FUNCTION(isa, METH_NOARGS),           FUNCTION(forget_threads, METH_NOARGS),
+    FUNCTION(share_openmp, METH_VARARGS), FUNCTION(matmul, METH_FASTCALL),
+    FUNCTION(pack, METH_VARARGS),         FUNCTION(pack_linear, METH_VARARGS),
+    FUNCTION(linear, METH_VARARGS),       FUNCTION(bmm, METH_VARARGS),
+    FUNCTION(pack_conv, METH_VARARGS),    FUNCTION(convolve, METH_VARARGS),
+    FUNCTION(pool, METH_VARARGS),         FUNCTION(attention, METH_VARARGS),
+    FUNCTION(norm, METH_VARARGS),         FUNCTION(elementwise, METH_VARARGS),
+    FUNCTION(contiguous, METH_VARARGS),   {0},
 };
 
 #define CONSTANT(name) {#name, HALFK_##name}
@@ -51,10 +43,11 @@ static int add_constants(PyObject *module) {
         const char *name;
         long value;
     } constants[] = {
-        CONSTANT(ACCURATE), CONSTANT(STRICT),     CONSTANT(FAST),    CONSTANT(NORMWISE),     CONSTANT(RELU),
-        CONSTANT(LEAKY_RELU), CONSTANT(TANH),     CONSTANT(SIGMOID), CONSTANT(CLIP),         CONSTANT(HARD_SIGMOID),
-        CONSTANT(HARD_SWISH), CONSTANT(GELU),     CONSTANT(SILU),    CONSTANT(GELU_TANH),    CONSTANT(COPY),
-        CONSTANT(ADD),      CONSTANT(MULTIPLY),
+        CONSTANT(ACCURATE), CONSTANT(STRICT),       CONSTANT(FAST),       CONSTANT(NORMWISE),
+        CONSTANT(RELU),     CONSTANT(LEAKY_RELU),   CONSTANT(TANH),       CONSTANT(SIGMOID),
+        CONSTANT(CLIP),     CONSTANT(HARD_SIGMOID), CONSTANT(HARD_SWISH), CONSTANT(GELU),
+        CONSTANT(SILU),     CONSTANT(GELU_TANH),    CONSTANT(COPY),       CONSTANT(ADD),
+        CONSTANT(MULTIPLY),
     };
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0) return -1;

@@ -27,7 +27,8 @@ static void start_loop(struct loop *loop, size_t count, void (*task)(void *, siz
     for (size_t i = 0; i < count; i++) atomic_init(&loop->is_taken[i], false);
 }
 
-/* A thread's own task has its data in that thread's cache. Then it takes those of any threads that are late. */
+/* A thread's own task has its data in that thread's cache. Then it takes those of any threads that are late.
+ */
 static void take_tasks(struct loop *loop, size_t thread) {
     for (size_t step = 0; step < loop->count; step++) {
         size_t i = (thread + step) % loop->count;

@@ -27,7 +27,9 @@ static halfk_matrix matrix_of(struct call *call, struct array *a) {
     return (halfk_matrix){.data = a->data, .type = a->type};
 }
 
-static void free_packed_matrix(PyObject *capsule) { free_memory(PyCapsule_GetPointer(capsule, PACKED_MATRIX)); }
+static void free_packed_matrix(PyObject *capsule) {
+    free_memory(PyCapsule_GetPointer(capsule, PACKED_MATRIX));
+}
 
 PyObject *pack_matrix(struct call *call, struct array b, halfk_precision precision) {
     size_t k = b.shape[0], n = b.shape[1], bytes = halfk_packed_b_size_for(precision, n, k);

@@ -18,7 +18,8 @@ PyObject *pack_matrix(struct call *call, struct array b, halfk_precision precisi
 /* NULL, with no exception, if the object is no such capsule. */
 const struct packed_matrix *packed_matrix_in(PyObject *object);
 
-/* Sets the rank, shape and strides of a * b, or returns false if they do not fit. Both have at least two axes. */
+/* Sets the rank, shape and strides of a * b, or returns false if they do not fit. Both have at least two
+ * axes. */
 bool shape_product(struct array *c, const struct array *a, const struct array *b);
 
 /* c = a * b, with the leading axes broadcast. With `packed`, b gives only its shape. */

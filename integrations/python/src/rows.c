@@ -50,7 +50,8 @@ PyObject *py_elementwise(PyObject *module, PyObject *arguments) {
                           read_activation, &activation, &threads))
         return NULL;
     const struct array larger = b.data && count_of(&b, b.rank) > count_of(&a, a.rank) ? b : a;
-    if (!fits_result(&a, &larger) || !fits_result(&b, &larger)) return refuse("the operands do not fit each other");
+    if (!fits_result(&a, &larger) || !fits_result(&b, &larger))
+        return refuse("the operands do not fit each other");
     struct array y = larger;
     lay_out_like(&y, &larger);
 

@@ -11,7 +11,17 @@ from halfk import _halfk
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
-KERNELS = "linear convolve attention bmm pool norm elementwise pack_linear pack_conv".split()
+KERNELS = [
+    "linear",
+    "convolve",
+    "attention",
+    "bmm",
+    "pool",
+    "norm",
+    "elementwise",
+    "pack_linear",
+    "pack_conv",
+]
 
 
 @contextlib.contextmanager
@@ -38,7 +48,7 @@ def assert_close(result, expected, tolerance=2e-3):
 
 
 def check(model, *args, tolerance=2e-3, **kwargs):
-    """Compares an optimized copy with the model. Gives the calls of its second run, which must repeat its first."""
+    """Compares an optimized copy with the model, and with itself. Gives the calls of its second run."""
     optimized = halfk.torch.optimize(model.eval())
     first = optimized(*args, **kwargs)
     with counted_calls() as calls:
@@ -69,5 +79,10 @@ def mlp():
 
 
 def cnn():
-    layers = [nn.Conv2d(8, 64, 3), nn.BatchNorm2d(64), nn.ReLU(inplace=True), nn.Conv2d(64, 64, 3, bias=False)]
+    layers = [
+        nn.Conv2d(8, 64, 3),
+        nn.BatchNorm2d(64),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(64, 64, 3, bias=False),
+    ]
     return with_statistics(nn.Sequential(*layers, nn.BatchNorm2d(64)))

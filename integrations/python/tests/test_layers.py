@@ -7,8 +7,9 @@ import halfk.torch
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_close, check, cnn, counted_calls, mlp, module_of, with_statistics
 from torch import nn
+
+from support import assert_close, check, cnn, counted_calls, mlp, module_of, with_statistics
 
 
 def unplanned(model):
@@ -144,14 +145,21 @@ def test_a_gated_layer_and_an_rms_norm():
         x = self.gain * (x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6))
         return F.silu(self.gate(x)) * self.up(x)
 
-    model = module_of(forward, gain=nn.Parameter(torch.randn(40)), gate=nn.Linear(40, 50), up=nn.Linear(40, 50))
+    model = module_of(
+        forward, gain=nn.Parameter(torch.randn(40)), gate=nn.Linear(40, 50), up=nn.Linear(40, 50)
+    )
     assert check(model, torch.randn(3, 40)) == {"norm": 1, "linear": 2}
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_attention(seed):
     draw = random.Random(seed)
-    batch, kv_heads, group, size = draw.randint(1, 3), draw.randint(1, 3), draw.choice([1, 1, 3]), draw.choice([8, 64])
+    batch, kv_heads, group, size = (
+        draw.randint(1, 3),
+        draw.randint(1, 3),
+        draw.choice([1, 1, 3]),
+        draw.choice([8, 64]),
+    )
     queries, keys = sorted(draw.choice([1, 5, 70, 130]) for _ in range(2))
     q = torch.randn(batch, queries, kv_heads * group, size).transpose(1, 2)
     q = q.contiguous() if draw.random() < 0.5 else q
@@ -185,7 +193,11 @@ def test_attention_that_is_written_out():
 
 @pytest.mark.parametrize("wrap", [lambda model: model, unplanned])
 def test_multihead_attention(wrap):
-    attention, x, memory = nn.MultiheadAttention(64, 4, batch_first=True), torch.randn(2, 9, 64), torch.randn(2, 5, 64)
+    attention, x, memory = (
+        nn.MultiheadAttention(64, 4, batch_first=True),
+        torch.randn(2, 9, 64),
+        torch.randn(2, 5, 64),
+    )
     assert check(wrap(attention), x, x, x, need_weights=False) == {"linear": 2, "attention": 1}
     assert check(wrap(attention), x, memory, memory)["linear"] == 3
 
@@ -197,7 +209,9 @@ def test_a_transformer_with_the_encoders_fast_path(padding):
     model.encoder.norm.bias.normal_()
     source, target = torch.randn(2, 5, 64), torch.randn(2, 7, 64)
     mask = torch.tensor([padding, [0] * 5]).bool() if padding else None
-    calls = check(model, source, target, tgt_mask=model.generate_square_subsequent_mask(7), src_key_padding_mask=mask)
+    calls = check(
+        model, source, target, tgt_mask=model.generate_square_subsequent_mask(7), src_key_padding_mask=mask
+    )
     assert (calls["linear"], calls["attention"]) == (22, 6)
     check(model.encoder, source, src_key_padding_mask=mask)
 
@@ -205,7 +219,11 @@ def test_a_transformer_with_the_encoders_fast_path(padding):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 2e-3), (torch.bfloat16, 1e-2)])
 @pytest.mark.parametrize(
     ("make", "shape"),
-    [(mlp, (5, 48)), (cnn, (1, 8, 9, 9)), (lambda: nn.TransformerEncoderLayer(64, 2, 96).eval(), (40, 2, 64))],
+    [
+        (mlp, (5, 48)),
+        (cnn, (1, 8, 9, 9)),
+        (lambda: nn.TransformerEncoderLayer(64, 2, 96).eval(), (40, 2, 64)),
+    ],
 )
 def test_16_bit_models(make, shape, dtype, tolerance):
     model, x = make().to(dtype), torch.randn(shape).to(dtype)

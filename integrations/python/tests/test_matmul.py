@@ -99,7 +99,13 @@ def test_a_packed_matrix_is_a_copy_with_one_precision():
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def unaligned(x):
@@ -112,14 +118,18 @@ def in_records(x):
     return records["x"]
 
 
-@pytest.mark.parametrize("disguise", [memoryview, OnlyDLPack, unaligned, in_records, lambda x: x.astype(">f4"), list])
+@pytest.mark.parametrize(
+    "disguise", [memoryview, OnlyDLPack, unaligned, in_records, lambda x: x.astype(">f4"), list]
+)
 def test_other_holders_of_floats(disguise):
     a, b = normal(9, 20), normal(20, 11)
     assert_is_product(halfk.matmul(disguise(a), disguise(b)), a, b)
     assert_is_product(halfk.matmul(a, halfk.pack(disguise(b))), a, b)
 
 
-@pytest.mark.parametrize("shapes", [((2, 3), (4, 5)), ((3,), (4,)), ((), (3,)), ((3, 3), ()), ((2, 3, 4), (3, 4, 5))])
+@pytest.mark.parametrize(
+    "shapes", [((2, 3), (4, 5)), ((3,), (4,)), ((), (3,)), ((3, 3), ()), ((2, 3, 4), (3, 4, 5))]
+)
 def test_wrong_shapes_raise_numpys_errors(shapes):
     a, b = (np.ones(shape, np.float32) for shape in shapes)
     with pytest.raises(ValueError) as numpys:
@@ -132,7 +142,11 @@ def test_wrong_shapes_raise_numpys_errors(shapes):
 @pytest.mark.parametrize("dtype", [np.float64, np.int32, np.complex64, np.bool_, object, "U1", "M8[s]"])
 def test_other_types_are_refused(dtype):
     wrong, right = np.zeros((2, 2), dtype), normal(2, 2)
-    for call in lambda: halfk.matmul(wrong, right), lambda: halfk.matmul(right, wrong), lambda: halfk.pack(wrong):
+    for call in (
+        lambda: halfk.matmul(wrong, right),
+        lambda: halfk.matmul(right, wrong),
+        lambda: halfk.pack(wrong),
+    ):
         with pytest.raises(TypeError, match=re.escape(str(wrong.dtype))):
             call()
 

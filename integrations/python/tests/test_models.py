@@ -5,10 +5,17 @@ import pytest
 import torch
 import torchvision
 import transformers
+
 from support import assert_close, check, counted_calls, with_statistics
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SMALL = {"vocab_size": 200, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": None, "initializer_range": 0.2}
+SMALL = {
+    "vocab_size": 200,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": None,
+    "initializer_range": 0.2,
+}
 
 
 def llama():
@@ -31,7 +38,12 @@ def t5():
 def test_generate_with_padding_and_a_cache(make, inplace):
     model, tokens = make().eval(), torch.randint(2, 200, (2, 9))
     tokens[0, :3] = 0
-    options = {"attention_mask": tokens != 0, "max_new_tokens": 6, "output_logits": True, "return_dict_in_generate": True}
+    options = {
+        "attention_mask": tokens != 0,
+        "max_new_tokens": 6,
+        "output_logits": True,
+        "return_dict_in_generate": True,
+    }
     expected = model.generate(tokens, **options)
     optimized = halfk.torch.optimize(model, inplace=inplace)
     with counted_calls() as calls:
@@ -50,13 +62,18 @@ def test_save_pretrained(tmp_path):
 
 
 def test_a_trained_encoder_in_a_pipeline():
-    model, tokenizer = transformers.AutoModel.from_pretrained(MINILM), transformers.AutoTokenizer.from_pretrained(MINILM)
+    model, tokenizer = (
+        transformers.AutoModel.from_pretrained(MINILM),
+        transformers.AutoTokenizer.from_pretrained(MINILM),
+    )
     texts = ["A short one.", "And a sentence that is long enough for the other to be padded."]
     calls = check(model, **tokenizer(texts, padding=True, return_tensors="pt"), output_hidden_states=True)
     assert (calls["linear"], calls["attention"]) == (37, 6)
 
     def features(model):
-        return torch.tensor(transformers.pipeline("feature-extraction", model=model, tokenizer=tokenizer)(texts[1]))
+        return torch.tensor(
+            transformers.pipeline("feature-extraction", model=model, tokenizer=tokenizer)(texts[1])
+        )
 
     assert_close(features(halfk.torch.optimize(model)), features(model))
 
@@ -68,4 +85,6 @@ def test_every_convolution_of_a_cnn_is_fused(name):
     (optimized := halfk.torch.optimize(model))(x)
     with torch.profiler.profile() as profile:
         optimized(x)
-    assert not {"aten::batch_norm", "aten::relu", "aten::hardswish"} & {event.name for event in profile.events()}
+    assert not {"aten::batch_norm", "aten::relu", "aten::hardswish"} & {
+        event.name for event in profile.events()
+    }

@@ -12,11 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 import halfk.torch
 import pytest
 import torch
-from support import assert_close, check, cnn, counted_calls, mlp, module_of
 from torch import nn
 
+from support import assert_close, check, cnn, counted_calls, mlp, module_of
+
 both_ways = pytest.mark.parametrize("inplace", [False, True])
-needs_torchscript = pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript"
+)
 
 
 @pytest.fixture(params=["mlp", "cnn", "attention"])
@@ -43,13 +46,16 @@ def test_the_original_is_untouched_and_apart(case):
 
 
 def test_a_checkpoint_is_whole(case):
-    model, x, y = case
+    model, x, _y = case
     optimized = halfk.torch.optimize(model)
     optimized(x)
     assert_close(optimized.state_dict(), model.state_dict(), 0)
     file = io.BytesIO()
     torch.save(optimized, file)
-    for twin in torch.load(io.BytesIO(file.getvalue()), weights_only=False), pickle.loads(pickle.dumps(optimized)):
+    for twin in (
+        torch.load(io.BytesIO(file.getvalue()), weights_only=False),
+        pickle.loads(pickle.dumps(optimized)),
+    ):
         with counted_calls() as calls:
             assert torch.equal(twin(x), optimized(x))
         assert calls
@@ -58,7 +64,9 @@ def test_a_checkpoint_is_whole(case):
 def test_in_place_frees_the_weights_and_refuses_a_checkpoint(case):
     model, x, y = case
     state = copy.deepcopy(model.state_dict())
-    largest = weakref.ref(max((m.weight for m in model.modules() if hasattr(m, "weight")), key=torch.numel).untyped_storage())
+    largest = weakref.ref(
+        max((m.weight for m in model.modules() if hasattr(m, "weight")), key=torch.numel).untyped_storage()
+    )
     assert halfk.torch.optimize(model, inplace=True) is model
     assert_close(model.to("cpu").float()(x), y)
     gc.collect()
@@ -155,7 +163,9 @@ def test_an_export_holds_pytorchs_operators(case, export):
 def test_compile(case, inplace):
     model, x, y = case
     torch.compiler.reset()
-    compiled = torch.compile(halfk.torch.optimize(model, inplace=inplace), backend="aot_eager", fullgraph=True)
+    compiled = torch.compile(
+        halfk.torch.optimize(model, inplace=inplace), backend="aot_eager", fullgraph=True
+    )
     with counted_calls() as calls:
         assert_close(compiled(x), y)
     assert calls["linear"] + calls["convolve"] >= 2
@@ -183,6 +193,14 @@ def test_other_modules_stay_with_pytorch():
     assert not check(mlp().double(), torch.randn(5, 48).double(), tolerance=0)
     with pytest.raises(TypeError, match="function"):
         halfk.torch.optimize(mlp)
+
+
+def test_a_graph_module():
+    model, x = torch.fx.symbolic_trace(cnn()), torch.randn(1, 8, 9, 9)
+    assert check(model, x) == {"convolve": 2}
+    optimized = halfk.torch.optimize(model)
+    for twin in copy.deepcopy(optimized), pickle.loads(pickle.dumps(optimized)):
+        assert_close(twin(x), model(x))
 
 
 class Tagged(torch.Tensor):

@@ -6,8 +6,9 @@ import halfk.torch
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_close, check, cnn, counted_calls, module_of
 from torch import nn
+
+from support import assert_close, check, cnn, counted_calls, module_of
 
 X = torch.randn(2, 16, 6, 6, generator=torch.Generator().manual_seed(0))
 SCALE = 1
@@ -101,6 +102,12 @@ def catches_errors(self, x):
         return x
 
 
+def casts_for_a_while(self, x):
+    with torch.autocast("cpu"):
+        y = F.linear(x, x[0, 0]) * 0
+    return y, self.conv(x)
+
+
 def squeezes(self, x):
     y = self.conv(x).squeeze()
     return y * y.dim()
@@ -109,16 +116,47 @@ def squeezes(self, x):
 @pytest.mark.parametrize(
     "forward",
     [
-        *(reads_the_sum_before_its_norm, changes_the_convolutions_input, changes_its_argument, changes_a_view),
-        *(changes_a_base, ignores_what_relu_returns, accumulates_in_zeros, branches_on_a_value, branches_on_a_shape),
-        *(selects_by_value, views_the_result, adds_a_broadcast, scales_by_columns, shares_a_filter, catches_errors),
+        *(
+            reads_the_sum_before_its_norm,
+            changes_the_convolutions_input,
+            changes_its_argument,
+            changes_a_view,
+        ),
+        *(
+            changes_a_base,
+            ignores_what_relu_returns,
+            accumulates_in_zeros,
+            branches_on_a_value,
+            branches_on_a_shape,
+        ),
+        *(
+            selects_by_value,
+            views_the_result,
+            adds_a_broadcast,
+            scales_by_columns,
+            shares_a_filter,
+            catches_errors,
+        ),
         squeezes,
+        casts_for_a_while,
     ],
 )
 def test_tricky_code_on_changing_inputs(forward):
     model = block(forward)
     optimized = halfk.torch.optimize(model)
-    for batch, size in [(1, 1), (1, 6), (2, 6), (2, 6), (2, 5), (3, 1), (1, 16), (2, 7), (2, 8), (2, 6), (2, 6)]:
+    for batch, size in [
+        (1, 1),
+        (1, 6),
+        (2, 6),
+        (2, 6),
+        (2, 5),
+        (3, 1),
+        (1, 16),
+        (2, 7),
+        (2, 8),
+        (2, 6),
+        (2, 6),
+    ]:
         x = torch.randn(batch, 16, size, size)
         twin = x.clone()
         assert_close(optimized(x), model(twin))
@@ -157,12 +195,23 @@ def draws_in_pytorch(self, x):
 
 
 def updates_statistics(self, x):
-    return F.batch_norm(self.conv(x), self.norm.running_mean, self.norm.running_var, training=True) + self.norm(x)
+    return F.batch_norm(
+        self.conv(x), self.norm.running_mean, self.norm.running_var, training=True
+    ) + self.norm(x)
 
 
 @pytest.mark.parametrize(
     "forward",
-    [counts_in_an_attribute, counts_in_a_buffer, counts_in_a_list, draws_in_python, draws_in_pytorch, updates_statistics, draws_from_its_own_generator, takes_from_an_iterator],
+    [
+        counts_in_an_attribute,
+        counts_in_a_buffer,
+        counts_in_a_list,
+        draws_in_python,
+        draws_in_pytorch,
+        updates_statistics,
+        draws_from_its_own_generator,
+        takes_from_an_iterator,
+    ],
 )
 def test_effects_happen_once_in_each_call(forward):
     model = block(forward, calls=0, history=[1], generator=random.Random(0), numbers=iter(range(9)))
@@ -264,7 +313,13 @@ def takes_options(self, x, other=None, *, scale=1):
 def test_each_kind_of_call_has_its_own_plan():
     model = block(takes_options)
     optimized = halfk.torch.optimize(model)
-    for args, kwargs in [((X,), {}), ((X, X), {}), ((X,), {"scale": 2}), ((), {"other": -X, "x": X}), ((X, 2), {})] * 2:
+    for args, kwargs in [
+        ((X,), {}),
+        ((X, X), {}),
+        ((X,), {"scale": 2}),
+        ((), {"other": -X, "x": X}),
+        ((X, 2), {}),
+    ] * 2:
         assert_close(optimized(*args, **kwargs), model(*args, **kwargs))
 
 
@@ -277,6 +332,11 @@ def test_an_argument_may_be_passed_twice():
     optimized = halfk.torch.optimize(model)
     for args in [(X, X), (X, X + 1)] * 2:
         assert_close(optimized(*args), model(*args))
+
+
+def test_a_result_is_contiguous_though_the_first_needed_no_copy():
+    optimized = halfk.torch.optimize(module_of(lambda self, x: (x + 1).t().contiguous()))
+    assert all(optimized(torch.ones(rows, 3)).is_contiguous() for rows in (1, 2))
 
 
 def test_one_plan_serves_every_size():

@@ -87,7 +87,10 @@ MODELS: dict[str, Callable[[], Case]] = {
     "SmolLM2": lambda: (Main(language_model(SMOLLM2), "input_ids"), (tokens(),)),
     "GPT-2 decode": lambda: (Decode(language_model(GPT2)), (tokens(),)),
     "SmolLM2 decode": lambda: (Decode(language_model(SMOLLM2)), (tokens(),)),
-    "MiniLM": lambda: (Main(pretrained("sentence-transformers/all-MiniLM-L6-v2"), "input_ids"), (tokens(32),)),
+    "MiniLM": lambda: (
+        Main(pretrained("sentence-transformers/all-MiniLM-L6-v2"), "input_ids"),
+        (tokens(32),),
+    ),
     "T5-small": lambda: (
         Main(pretrained("google/flan-t5-small"), "input_ids", "decoder_input_ids"),
         (tokens(), tokens(32)),

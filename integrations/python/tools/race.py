@@ -11,10 +11,11 @@ from typing import Any
 
 import halfk.torch
 import torch
-from models import MODELS
-from rivals import rivals_in
-from timing import median_seconds
 from torch import Tensor
+
+from models import MODELS
+from rivals import Run, rivals_in
+from turns import median_seconds
 
 TYPES = {"fp32": torch.float32} | ({"bf16": torch.bfloat16} if torch.cpu._is_avx512_bf16_supported() else {})
 
@@ -31,7 +32,7 @@ def race(name: str, thread_counts: list[int], rounds: int) -> list[dict[str, Any
     rows = []
     for threads in thread_counts:
         torch.set_num_threads(threads)  # before the rivals are made, since oneDNN packs for one count
-        runs = {"halfk": lambda: optimized(*args)}
+        runs: dict[str, Run] = {"halfk": lambda: optimized(*args)}
         for label, dtype in TYPES.items():
             runs |= {f"{label} {way}": run for way, run in rivals_in(dtype, model, args).items()}
         errors = {who: error_of(run(), exact) for who, run in runs.items()}
@@ -45,7 +46,9 @@ def race(name: str, thread_counts: list[int], rounds: int) -> list[dict[str, Any
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="NAME", help="of %(choices)s")
+    parser.add_argument(
+        "--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="NAME", help="of %(choices)s"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--json", type=Path, help="where to write every time, for draw_chart.py")
@@ -63,7 +66,8 @@ def main() -> None:
             print(
                 f"{name:16} {row['threads']:7} {1e3 * seconds['halfk']:10.2f}"
                 f" {seconds['fp32 eager'] / seconds['halfk']:11.2f} {row['fp32']:10.2f}"
-                f" {row.get('bf16', torch.nan):10.2f} {errors['halfk']:8.1e} {errors.get('bf16 eager', torch.nan):13.1e}",
+                f" {row.get('bf16', torch.nan):10.2f} {errors['halfk']:8.1e}"
+                f" {errors.get('bf16 eager', torch.nan):13.1e}",
                 flush=True,
             )
         if args.json:

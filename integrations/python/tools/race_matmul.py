@@ -9,9 +9,12 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # else its idle threads 
 
 import halfk
 import numpy as np
-from timing import median_seconds
 
-SHAPES = "2x2x2 64x64x64 100x100x100 128x128x128 256x256x256 1024x1024x1024 2048x2048x2048 4096x64x64 64x4096x64"
+from turns import median_seconds
+
+SHAPES = (
+    "2x2x2 64x64x64 100x100x100 128x128x128 256x256x256 1024x1024x1024 2048x2048x2048 4096x64x64 64x4096x64"
+)
 SHAPES += " 64x64x4096 1x64x64 64x1x64 1x1024x1024 1024x1x1024 1x4096x4096 4096x1x4096 1x1x1000 1x1x1000000"
 
 
@@ -35,7 +38,9 @@ def main() -> None:
             "packed": partial(halfk.matmul, a, halfk.pack(b)),
         }
         numpy, *others = median_seconds(runs, args.rounds, turn=0.004, pause=0.001).values()
-        print(f"{shape:16} {1e6 * numpy:10.1f}", *(f"{numpy / seconds:8.2f}" for seconds in others), flush=True)
+        print(
+            f"{shape:16} {1e6 * numpy:10.1f}", *(f"{numpy / seconds:8.2f}" for seconds in others), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -49,7 +49,9 @@ def norms_after_convs(model: nn.Module, args: list[Tensor]) -> dict[nn.Module, n
         elif inputs[0] in outputs:
             norms[outputs[inputs[0]]] = module
 
-    hooks = [m.register_forward_hook(note) for m in model.modules() if isinstance(m, nn.Conv2d | nn.BatchNorm2d)]
+    hooks = [
+        m.register_forward_hook(note) for m in model.modules() if isinstance(m, nn.Conv2d | nn.BatchNorm2d)
+    ]
     model(*args)
     for hook in hooks:
         hook.remove()
@@ -77,7 +79,9 @@ def prepacked(model: nn.Module, args: list[Tensor]) -> nn.Module:
     return model
 
 
-def converted(model: nn.Module, args: tuple[Tensor, ...], dtype: torch.dtype) -> tuple[nn.Module, list[Tensor]]:
+def converted(
+    model: nn.Module, args: tuple[Tensor, ...], dtype: torch.dtype
+) -> tuple[nn.Module, list[Tensor]]:
     """A copy, with its channels last, which oneDNN prefers."""
 
     def convert(x: Tensor) -> Tensor:

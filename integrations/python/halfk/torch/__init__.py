@@ -74,7 +74,7 @@ def _replace_parameters(modules: list[nn.Module], may_free: bool) -> None:
             if id(parameter) not in replacements:
                 values = parameter.clone() if parameter.is_inference() else parameter.data
                 replacements[id(parameter)] = parameter, Weight(values, may_free=may_free)
-                vars(replacements[id(parameter)][1]).update(vars(parameter))
+                replacements[id(parameter)][1].__dict__.update(vars(parameter))
             module._parameters[name] = weight = replacements[id(parameter)][1]
             if isinstance(module, nn.Embedding):
                 weight.store.keep()
@@ -92,7 +92,7 @@ def _pack_known_weights(module: nn.Module) -> None:
 
 
 def _may_gain_from_a_plan(module: nn.Module) -> bool:
-    """One of PyTorch's own layers is a single call. An embedding's is slow to reach a Weight without a plan."""
+    """One of PyTorch's own layers is a single call. Only an embedding's is slow to reach a Weight."""
     forward = type(module).forward
     is_layer = forward.__module__.startswith("torch.nn.") and not module._modules
     return isinstance(module, nn.Embedding) or not (is_layer or forward is nn.Module.forward)

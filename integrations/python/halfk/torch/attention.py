@@ -1,7 +1,7 @@
 """Takes attention while an optimized module runs. No weight is among its operands to announce it.
 
-As autocast does, this registers kernels under a dispatch key, and a module turns the key on for its thread. Every
-other operator falls through it at no cost, where a TorchFunctionMode would slow each one.
+As autocast does, this registers kernels under a dispatch key, and a module turns the key on for its thread.
+Every other operator falls through it at no cost, where a TorchFunctionMode would slow each one.
 """
 
 from typing import Any

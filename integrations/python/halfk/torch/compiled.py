@@ -1,4 +1,4 @@
-"""Custom operators, which torch.compile puts in its graphs where it traces a weight's product or attention."""
+"""Custom operators, which torch.compile puts in its graphs for a weight's products and for attention."""
 
 from typing import Any
 
@@ -54,24 +54,30 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: 
     return y if y.stride() == promised.stride() else promised.copy_(y)
 
 
-_define("product(Tensor x, Tensor weight, Tensor? bias, bool transposed) -> Tensor", _product, _product_on_meta)
 _define(
-    "conv2d(Tensor x, Tensor weight, Tensor? bias, int[2] stride, int[2] padding, int[2] dilation, int groups) -> Tensor",
+    "product(Tensor x, Tensor weight, Tensor? bias, bool transposed) -> Tensor", _product, _product_on_meta
+)
+_define(
+    "conv2d(Tensor x, Tensor weight, Tensor? bias, int[2] stride, int[2] padding, int[2] dilation,"
+    " int groups) -> Tensor",
     _conv,
     _conv_on_meta,
 )
 _define(
-    "attention(Tensor q, Tensor k, Tensor v, Tensor? mask, bool causal, float? scale, bool grouped) -> Tensor",
+    "attention(Tensor q, Tensor k, Tensor v, Tensor? mask, bool causal, float? scale,"
+    " bool grouped) -> Tensor",
     _attention,
     lambda q, *_: torch.empty_like(q),
 )
 
 
-# ---- Tracing: each of these has the signature of PyTorch's function, and gives None to leave a call to it ----
+# ---- Tracing: each has the signature of PyTorch's function, and gives None to leave a call to it ----
 
 
 def _may_take(x: Tensor, weight: Tensor | None = None) -> bool:
-    is_ordinary = type(x) is Tensor and x.is_cpu and not x.requires_grad and not torch.is_autocast_enabled("cpu")
+    is_ordinary = (
+        type(x) is Tensor and x.is_cpu and not x.requires_grad and not torch.is_autocast_enabled("cpu")
+    )
     return is_ordinary and (weight is None or isinstance(weight, Weight))
 
 

@@ -17,16 +17,17 @@ from .weight import NO_CHECKPOINT, NO_GRADIENTS
 
 
 class Forward:
-    """It runs the module's plan if it can have one, and else its own code. Attention goes to halfk in both."""
+    """It runs the module's plan if it can, and else its own code. Attention goes to halfk in both."""
 
     def __init__(self, module: nn.Module, is_inplace: bool) -> None:
         self.module = module
         self.is_inplace = is_inplace
-        self.planner = Planner(module)
+        self.planner = Planner(module, self.unplanned)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
-            with contextlib.nullcontext() if torch._C._len_torch_function_stack() else compiled.CustomOperators():
+            has_mode = torch._C._len_torch_function_stack() > 0
+            with contextlib.nullcontext() if has_mode else compiled.CustomOperators():
                 return type(self.module).forward(self.module, *args, **kwargs)
         is_outermost = not _dispatch_tls_is_dispatch_key_included(KEY)
         if self.planner.is_impure and not is_outermost:
@@ -34,7 +35,7 @@ class Forward:
         if thread.is_recording or not kernels.may_bypass_pytorch():
             if self.is_inplace and (torch.compiler.is_exporting() or torch._C._is_tracing()):
                 raise RuntimeError(NO_CHECKPOINT)
-            return type(self.module).forward(self.module, *args, **kwargs)
+            return (self.unplanned if thread.is_recording else self.__wrapped__)(*args, **kwargs)
         if torch.is_grad_enabled() and any(
             isinstance(arg, Tensor) and arg.requires_grad for arg in (*args, *kwargs.values())
         ):
@@ -65,13 +66,17 @@ class Forward:
         return getattr(self.__wrapped__, name)
 
     def __reduce__(self) -> Any:
+        if isinstance(
+            self.module, torch.fx.GraphModule
+        ):  # it is made from its attributes, and drops this one
+            return type(None), ()
         return type(self), (self.module, self.is_inplace)
 
 
 class EncoderForward(Forward):
     """nn.TransformerEncoder's fast path, which halfk's weights turn off, leaves zeros in the padding."""
 
-    def unplanned(  # type: ignore[override]
+    def unplanned(
         self, src: Tensor, mask: Any = None, src_key_padding_mask: Any = None, is_causal: bool | None = None
     ) -> Tensor:
         encoder, output = self.module, super().unplanned(src, mask, src_key_padding_mask, is_causal)
@@ -83,4 +88,6 @@ class EncoderForward(Forward):
         if has_gaps or not is_fast or encoder.layers[0].training or torch.is_grad_enabled():
             return output
         zeros = output.new_zeros(1, 1, output.shape[-1])
-        return torch.where(is_padding[..., None], zeros if encoder.norm is None else encoder.norm(zeros), output)
+        return torch.where(
+            is_padding[..., None], zeros if encoder.norm is None else encoder.norm(zeros), output
+        )

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+CONVOLUTIONS = ("conv1d", "conv2d")
+
 
 @dataclass(eq=False)
 class Node:
@@ -52,6 +54,15 @@ class Graph:
     inputs: list[Node]
     nodes: list[Node]  # in order; the last gives the result
     has_fixed_shapes: bool  # or it holds for inputs of any shapes
+
+    def bypass(self, name: str) -> None:
+        """Gives each reader of such a node its first operand instead."""
+
+        def source_of(x: Any) -> Any:
+            return x.args[0] if isinstance(x, Node) and x.name == name else x
+
+        for node in self.nodes:
+            node.args, node.kwargs = map_leaves(source_of, (node.args, node.kwargs))
 
     def prune(self) -> None:
         """Drops the nodes that the result does not need, and finds the readers of the rest."""

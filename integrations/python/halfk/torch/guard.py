@@ -14,7 +14,7 @@ _version, _requires_grad = attrgetter("_version"), attrgetter("requires_grad")
 
 
 def _is_small(tensor: Tensor) -> bool:
-    return tensor.nbytes <= MOST_BYTES_TO_COMPARE and tensor.is_contiguous()
+    return bool(tensor.nbytes <= MOST_BYTES_TO_COMPARE and tensor.is_contiguous())
 
 
 class Guard:
@@ -29,7 +29,7 @@ class Guard:
         self.watch([])
 
     def watch(self, tensors: list[Tensor]) -> None:
-        """A write through `data` leaves no mark on an ordinary tensor, so the small ones are compared whole."""
+        """A write through `data` leaves no mark on an ordinary tensor, so small ones are compared whole."""
         self.ordinary = [t for t in tensors if type(t) is not Weight]
         small = filter(_is_small, self.ordinary)
         self.memories = [memoryview(t.detach().view(-1).view(torch.uint8).numpy()) for t in small]

@@ -69,7 +69,9 @@ def linear(
     gate: Tensor | None = None,
 ) -> Tensor:
     return _from_dlpack(
-        _halfk.linear(packed, _lend(x), _lend(bias), _lend(residual), activation, _lend(gate), get_num_threads())
+        _halfk.linear(
+            packed, _lend(x), _lend(bias), _lend(residual), activation, _lend(gate), get_num_threads()
+        )
     )
 
 

@@ -1,7 +1,7 @@
 """Gives a graph's nodes to halfk, each product with what follows it.
 
-A rule has the signature of PyTorch's function, after the node. It returns, or raises one of kernels.DECLINED, without
-a change if it does not apply.
+A rule has the signature of PyTorch's function, after the node. One that does not apply changes nothing, and
+returns or raises one of kernels.DECLINED.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from torch import Tensor
 from .. import _halfk
 from . import kernels
 from .attention import attend
-from .graph import Graph, Node, map_leaves, nodes_in
+from .graph import CONVOLUTIONS, Graph, Node, map_leaves, nodes_in
 from .kernels import FASTER_TYPES
 from .patterns import recognise
 from .store import Store
@@ -65,7 +65,7 @@ def _batch_norm_as_affine(
 
 
 class Chain:
-    """A node, and those after it that one call can compute too. Each of them is the only reader of the last."""
+    """A node, and those after it that one call can compute too. Each is the only reader of the last."""
 
     def __init__(self, node: Node) -> None:
         self.nodes = [node]
@@ -94,11 +94,13 @@ class Chain:
         return value.double().reshape(-1).expand(shape[1]) if value.numel() == value.shape[1] else None
 
     def take_affine(self, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Takes batch norms, and arithmetic with one constant for each channel. Gives the scale and the bias."""
+        """Takes batch norms, and arithmetic with a constant for each channel. Gives the scale and bias."""
         scale = torch.ones(self.nodes[0].shape[1], dtype=torch.float64)
         bias = 0 * scale if bias is None else bias.double()
         while reader := self._next():
-            if reader.name == "batch_norm" and (affine := _batch_norm_as_affine(*reader.args, **reader.kwargs)):
+            if reader.name == "batch_norm" and (
+                affine := _batch_norm_as_affine(*reader.args, **reader.kwargs)
+            ):
                 scale, bias = scale * affine[0], bias * affine[0] + affine[1]
             elif (factor := self._for_each_channel(self._other_operand("mul"))) is not None:
                 scale, bias = scale * factor, bias * factor
@@ -244,7 +246,9 @@ RULES: dict[str, Callable[..., None]] = {
     "layer_norm": partial(_named_norm, False),
     "rms_norm": partial(_named_norm, True),
     "rms": lambda node, x, gain, epsilon: _norm(True, node, x, gain, None, epsilon),
-    "scaled_dot_product_attention": lambda node, *args, **kwargs: node.become("attend", attend, *args, **kwargs),
+    "scaled_dot_product_attention": lambda node, *args, **kwargs: node.become(
+        "attend", attend, *args, **kwargs
+    ),
 }
 
 # These pay only between convolutions, where the channels are innermost already.
@@ -268,7 +272,11 @@ def _apply(rules: dict[str, Callable[..., None]], graph: Graph) -> None:
 
 
 def lower(graph: Graph) -> None:
-    has_images = any(node.name in ("conv1d", "conv2d") for node in graph.nodes)
+    """With convolutions, layouts are halfk's own until the end, so view() must become reshape()."""
+    has_images = any(node.name in CONVOLUTIONS for node in graph.nodes)
+    if has_images:
+        graph.bypass("contiguous")
+    graph.prune()
     recognise(graph)
     _apply(RULES, graph)
     if has_images:

@@ -29,7 +29,9 @@ def match(pattern: Any, value: Any, found: dict[str, Any]) -> dict[str, Any] | N
     if isinstance(pattern, str):
         return found | {pattern: value} if found.get(pattern, value) is value else None
     if not isinstance(pattern, tuple):
-        return found if isinstance(value, int | float) and math.isclose(value, pattern, rel_tol=1e-7) else None
+        return (
+            found if isinstance(value, int | float) and math.isclose(value, pattern, rel_tol=1e-7) else None
+        )
     name, *parts = pattern
     if not isinstance(value, Node) or value.name != name or len(value.operands) != len(parts):
         return None
@@ -47,12 +49,17 @@ def rms_norm(x: torch.Tensor, gain: torch.Tensor | None, epsilon: float) -> torc
 
 
 def _flattened_product(node: Node) -> None:
-    """GPT-2's Conv1D multiplies a view of its input's rows, which would hide the product from what follows."""
+    """GPT-2's Conv1D multiplies a view of its input's rows, which would hide the product from its reader."""
     product = node.args[0]
     if product.name != "addmm" or len(product.args) != 3 or product.kwargs:
         return
     bias, rows, weight = product.args
-    if not isinstance(rows, Node) or rows.name != "view" or not isinstance(bias, torch.Tensor) or bias.dim() != 1:
+    if (
+        not isinstance(rows, Node)
+        or rows.name != "view"
+        or not isinstance(bias, torch.Tensor)
+        or bias.dim() != 1
+    ):
         return
     x = rows.args[0]
     if x.shape[-1:] == rows.shape[-1:] and node.shape == (*x.shape[:-1], product.shape[-1]):

@@ -13,6 +13,7 @@ from .lower import lower
 from .purity import State, state_if_pure
 from .record import CannotRecord, record
 
+MOST_SIGNATURES = 8
 MOST_SHAPES = 4  # for code that reads them; after that, only the parts that do not are planned
 MOST_RECORDINGS_IN_A_ROW = 8  # with no plan used again in between
 SIMPLE_TYPES = (type(None), bool, int, float, str)
@@ -24,6 +25,9 @@ NO_PLAN = object()
 class Plan:
     function: Callable[..., Any]
     guard: Guard
+    credit: int = (
+        3  # it rises with each call that the plan completes, and falls with each that halfk declines
+    )
 
 
 @dataclass
@@ -35,8 +39,9 @@ class Plans:
 
 
 class Planner:
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, unplanned: Callable[..., Any]) -> None:
         self.module = module
+        self.unplanned = unplanned
         self.has_read_code = self.is_impure = False
         self.may_read_shapes = True
         self.recordings_left = MOST_RECORDINGS_IN_A_ROW
@@ -61,7 +66,7 @@ class Planner:
                 return NO_PLAN
         plans = self.by_signature.get(key := tuple(signature))
         if plans is None:
-            if len(self.by_signature) >= MOST_RECORDINGS_IN_A_ROW:
+            if len(self.by_signature) >= MOST_SIGNATURES:
                 return NO_PLAN
             plans = self.by_signature[key] = Plans()
         if plans.is_hopeless:
@@ -74,10 +79,16 @@ class Planner:
             if plan:
                 plans.by_shapes.clear()
             plan = self._make(plans, args, kwargs, tensors)
+            if not plan:
+                return NO_PLAN
         try:
-            return plan.function(*tensors) if plan else NO_PLAN
+            result = plan.function(*tensors)
         except (*kernels.DECLINED, IndexError):  # it has changed nothing, so the module can start afresh
+            plan.credit -= all(x.numel() for x in tensors)
+            plans.is_hopeless = plan.credit < 0
             return NO_PLAN
+        plan.credit += 1
+        return result
 
     def _read_code(self, modules: list[nn.Module]) -> State | None:
         state = state_if_pure(modules)
@@ -104,21 +115,22 @@ class Planner:
             copy_of = dict(zip(map(id, tensors), copies, strict=True))
             given = [copy_of.get(id(arg), arg) for arg in (*args, *kwargs.values())]
             keywords = dict(zip(kwargs, given[len(args) :], strict=True))
-            return type(self.module).forward(self.module, *given[: len(args)], **keywords)
+            return self.unplanned(*given[: len(args)], **keywords)
 
         self.recordings_left -= 1
         guard = Guard(modules, state)
         try:
             graph, used = record(modules, forward, tensors, self.may_read_shapes)
+            with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
+                lower(graph)
+            guard.watch(used)
         except CannotRecord:
             plans.is_hopeless = True
             return None
-        except Exception:  # the module will raise it again
+        except Exception:  # if the fault is in the arguments, the module will raise it again
             return None
-        with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
-            lower(graph)
-        guard.watch(used)
-        if not guard.holds():
+        if not guard.holds():  # it has changed something after all
+            plans.is_hopeless = True
             return None
         plan = Plan(graph.as_function(), guard)
         plans.by_shapes[tuple(x.shape for x in tensors) if graph.has_fixed_shapes else None] = plan

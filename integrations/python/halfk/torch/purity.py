@@ -16,16 +16,71 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-TRUSTED_PACKAGES = {"torch", "math", "operator", "_operator", "functools", "itertools", "typing", "collections"}
+TRUSTED_PACKAGES = {
+    "torch",
+    "math",
+    "operator",
+    "_operator",
+    "functools",
+    "itertools",
+    "typing",
+    "collections",
+}
 TRUSTED_PACKAGES |= {"types", "warnings"}
-PURE_BUILTINS = {abs, all, any, callable, divmod, hasattr, isinstance, iter, len, max, min, next, round, sorted, sum}
-CONSTANT_TYPES = (type(None), bool, int, float, str, slice, enum.Enum, torch.dtype, torch.device, torch.Tensor)
+PURE_BUILTINS = {
+    abs,
+    all,
+    any,
+    callable,
+    divmod,
+    hasattr,
+    isinstance,
+    iter,
+    len,
+    max,
+    min,
+    next,
+    round,
+    sorted,
+    sum,
+}
+CONSTANT_TYPES = (
+    type(None),
+    bool,
+    int,
+    float,
+    str,
+    slice,
+    enum.Enum,
+    torch.dtype,
+    torch.device,
+    torch.Tensor,
+)
 
 WRITES = {"STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME"}
 NAMES_WITH_EFFECTS = {"__dict__", "__setattr__", "register_buffer", "train", "eval", "manual_seed", "save"}
-CONTAINER_WRITES = {"append", "extend", "insert", "pop", "popitem", "remove", "clear", "sort", "reverse", "update"}
+CONTAINER_WRITES = {
+    "append",
+    "extend",
+    "insert",
+    "pop",
+    "popitem",
+    "remove",
+    "clear",
+    "sort",
+    "reverse",
+    "update",
+}
 CONTAINER_WRITES |= {"setdefault", "STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
-NOT_CALLED_BY_USE = {"__new__", "__init__", "__post_init__", "__setattr__", "__repr__", "__replace__", "__eq__"}
+NOT_CALLED_BY_USE = {
+    "__new__",
+    "__init__",
+    "__post_init__",
+    "__setattr__",
+    "__repr__",
+    "__replace__",
+    "__eq__",
+}
 MODULE_INTERNALS = vars(nn.Module()).keys()
 
 Variable = tuple[Mapping[str, Any], str]
@@ -62,7 +117,9 @@ class State:
     """What some code reads, besides its modules' own attributes."""
 
     variables: dict[tuple[int, str], Variable] = field(default_factory=dict)  # of a Python module or a class
-    containers: dict[int, list[Any] | dict[Any, Any]] = field(default_factory=dict)  # with objects' attributes
+    containers: dict[int, list[Any] | dict[Any, Any]] = field(
+        default_factory=dict
+    )  # with objects' attributes
 
 
 class Reader:
@@ -112,7 +169,11 @@ class Reader:
         if type(value) in (list, dict):
             return self._is_plain_container(value)
         if isinstance(value, type):
-            return issubclass(value, nn.Module | enum.Enum) or value.__module__ == "builtins" or _is_trusted(value)
+            return (
+                issubclass(value, nn.Module | enum.Enum)
+                or value.__module__ == "builtins"
+                or _is_trusted(value)
+            )
         if isinstance(value, types.FunctionType):
             return self._is_pure_function(value)
         if isinstance(value, types.BuiltinFunctionType | types.ModuleType):
@@ -161,7 +222,8 @@ class Reader:
         values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         values += [self._variable(scope, scope, name) for name in code.globals & scope.keys()]
         values += [getattr(builtins, name, None) for name in code.globals - scope.keys()]
-        captured = [cell.cell_contents for cell in function.__closure__ or ()]
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        captured = [cell.cell_contents for name, cell in cells if name != "__class__"]  # which super() reads
         return all(map(callable, captured)) and self.is_plain((*values, *captured))
 
 

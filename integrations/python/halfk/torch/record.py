@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from . import kernels
-from .graph import Graph, Node, leaves, map_leaves
+from .graph import CONVOLUTIONS, Graph, Node, leaves, map_leaves
 from .weight import Weight, multi_head_attention
 
 
@@ -23,25 +23,26 @@ def _names(text: str) -> frozenset[str]:
 
 # These draw no random numbers, and the shapes of their results do not depend on their operands' values.
 REPLAYABLE = _names("""
-    add sub rsub mul div truediv rdiv rtruediv floordiv neg abs pow square sqrt rsqrt reciprocal exp log log1p erf
-    sin cos clamp clip clamp_min clamp_max minimum maximum where masked_fill eq ne lt le gt ge invert logical_not
-    relu relu6 leaky_relu prelu elu selu celu gelu glu silu mish softplus sigmoid tanh hardtanh hardsigmoid
-    hardswish softmax log_softmax sum mean var std amax amin max min argmax norm normalize cumsum
-    linear addmm matmul mm bmm baddbmm einsum scaled_dot_product_attention embedding
-    conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d interpolate pixel_shuffle pixel_unshuffle
-    max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d
-    adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d batch_norm instance_norm group_norm layer_norm
-    rms_norm weight_norm dropout dropout1d dropout2d dropout3d view view_as reshape reshape_as flatten unflatten squeeze
-    unsqueeze permute transpose t T mT movedim expand expand_as repeat tile roll flip narrow getitem gather
-    index_select cat concat stack split chunk unbind pad contiguous clone to type type_as float half bfloat16 long
-    tensor zeros ones full arange linspace zeros_like ones_like new_zeros new_ones tril triu topk sort unfold swapaxes log_sigmoid softsign
+    add sub rsub mul div truediv rdiv rtruediv floordiv neg abs pow square sqrt rsqrt reciprocal exp log
+    log1p erf sin cos clamp clip clamp_min clamp_max minimum maximum where masked_fill eq ne lt le gt ge
+    invert logical_not relu relu6 leaky_relu prelu elu selu celu gelu glu silu mish softplus sigmoid tanh
+    hardtanh hardsigmoid hardswish softmax log_softmax sum mean var std amax amin max min argmax norm
+    normalize cumsum linear addmm matmul mm bmm baddbmm einsum scaled_dot_product_attention embedding conv1d
+    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d interpolate pixel_shuffle
+    pixel_unshuffle max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d
+    adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d batch_norm instance_norm
+    group_norm layer_norm rms_norm weight_norm dropout dropout1d dropout2d dropout3d view view_as reshape
+    reshape_as flatten unflatten squeeze unsqueeze permute transpose t T mT movedim expand expand_as repeat
+    tile roll flip narrow getitem gather index_select cat concat stack split chunk unbind pad contiguous
+    clone to type type_as float half bfloat16 long tensor zeros ones full arange linspace zeros_like
+    ones_like new_zeros new_ones tril triu topk sort unfold swapaxes log_sigmoid softsign
 """)
 # Plans are told apart by their arguments' ranks and types, which fix these too.
 FIXED_FACTS = _names("dim ndim dtype device is_cuda is_cpu is_nested is_floating_point requires_grad")
 SHAPE_FACTS = _names("shape size numel len")
 VALUE_FACTS = _names("item bool tolist assert")
 DROPOUTS = _names("dropout dropout1d dropout2d dropout3d")
-NO_OPS_IF_SAME = _names("contiguous to type type_as float half bfloat16")
+NO_OPS_IF_SAME = _names("to type type_as float half bfloat16")
 
 
 class CannotRecord(BaseException):
@@ -93,8 +94,8 @@ def _is_replayable(name: str, func: Any, args: tuple[Any, ...], kwargs: dict[str
 class Recorder(TorchFunctionMode):  # type: ignore[misc]
     """What depends on no input is computed now, and becomes a constant.
 
-    A call in place is noted as a new value of its target. That is sound unless another view of the target is read
-    afterwards, which its version counter shows.
+    A call in place is noted as a new value of its target. That is sound unless another view of the target is
+    read afterwards, which its version counter shows.
     """
 
     def __init__(self, modules: list[nn.Module], may_read_shapes: bool) -> None:
@@ -138,7 +139,11 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             if value._version != version:
                 raise CannotRecord("a view has changed in place")
             return node
-        if id(value) not in self.owned or type(value) not in (Tensor, nn.Parameter, Weight) or not value.is_cpu:
+        if (
+            id(value) not in self.owned
+            or type(value) not in (Tensor, nn.Parameter, Weight)
+            or not value.is_cpu
+        ):
             raise CannotRecord("a tensor is neither an argument nor one of the module's")
         self.used[id(value)] = value
         return value
@@ -154,7 +159,9 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         if name in FIXED_FACTS or name in SHAPE_FACTS or (name in VALUE_FACTS and is_constant):
             self.depend_on_shapes(name in SHAPE_FACTS and not is_constant)
             return func(*args, **kwargs)
-        if not _is_replayable(name, func, args, kwargs):
+        if name == "set_grad_enabled" and not any(args):
+            return None
+        if not _is_replayable(name, func, args, kwargs) or torch.is_autocast_enabled("cpu"):
             raise CannotRecord(name)
         if name in DROPOUTS:
             return args[0]
@@ -163,7 +170,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             function = getattr(Tensor, name, None) or getattr(F, name)
         if (in_place := keywords.pop("inplace", False) or in_place) and not isinstance(symbols[0], Node):
             raise CannotRecord("a constant changes in place")
-        if name in ("conv1d", "conv2d"):  # its packed form will depend on what follows it
+        if name in CONVOLUTIONS:  # its packed form will depend on what follows it
             args = [arg.store.borrow() if type(arg) is Weight else arg for arg in args]
 
         dtype = torch.result_type(*args[:2]) if in_place and name in ("add", "sub", "mul", "div") else None
@@ -187,7 +194,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def finish(self, result: Any) -> None:
         """The last node gives the result, with each tensor laid out as PyTorch's was."""
-        has_images = any(node.name in ("conv1d", "conv2d") for node in self.nodes)
+        has_images = any(node.name in CONVOLUTIONS for node in self.nodes)
 
         def laid_out(value: Any) -> Any:
             node = self.symbol_of(value)
@@ -209,7 +216,9 @@ def _with_axes_in_order(x: Tensor, order: list[int]) -> Tensor:
     return kernels.contiguous(x.permute(order)).movedim(tuple(range(len(order))), tuple(order))
 
 
-def record(modules: list[nn.Module], forward: Callable[..., Any], tensors: list[Tensor], may_read_shapes: bool) -> tuple[Graph, list[Tensor]]:
+def record(
+    modules: list[nn.Module], forward: Callable[..., Any], tensors: list[Tensor], may_read_shapes: bool
+) -> tuple[Graph, list[Tensor]]:
     """Calls `forward` with copies of `tensors`, and gives its graph and the modules' tensors that it used.
 
     Nothing else changes, even if it raises CannotRecord.

@@ -24,8 +24,8 @@ NO_GRADIENTS = (
     "torch.no_grad(), or use the original model."
 )
 NO_CHECKPOINT = (
-    "halfk.torch.optimize(inplace=True) freed this model's weights, so a checkpoint would not be whole. Save the "
-    "model before optimizing it, or leave out inplace=True."
+    "halfk.torch.optimize(inplace=True) freed this model's weights, so a checkpoint would not be whole. "
+    "Save the model before optimizing it, or leave out inplace=True."
 )
 
 
@@ -39,7 +39,7 @@ def is_worth_packing(tensor: Tensor) -> bool:
     )
 
 
-class Weight(nn.Parameter):
+class Weight(nn.Parameter):  # type: ignore[misc]
     """To any other function it is an ordinary parameter, which does not require gradients."""
 
     store: Store
@@ -220,7 +220,8 @@ def _set_data(func: Any, weight: Any, values: Tensor) -> None:
     if values is weight:
         return
     if type(weight) is not Weight:
-        return _natively(func, weight, values)
+        _natively(func, weight, values)
+        return
     _keep_weights_in([values])
     old = weight.store
     with DisableTorchFunctionSubclass(), torch.inference_mode(False):
@@ -262,9 +263,10 @@ HANDLERS: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys([Tensor.to, Tensor.cpu, Tensor.float, Tensor.half, Tensor.bfloat16], _convert),
 }
 
-_PROPERTIES = "shape dtype device ndim layout requires_grad grad grad_fn is_leaf is_cpu is_cuda is_meta is_nested"
-_PROPERTIES += " is_sparse is_quantized is_mkldnn itemsize nbytes _version _base"
-_METHODS = "size dim numel element_size is_floating_point is_complex is_inference get_device __len__ __hash__"
+_PROPERTIES = """shape dtype device ndim layout requires_grad grad grad_fn is_leaf is_cpu is_cuda is_meta
+    is_nested is_sparse is_quantized is_mkldnn itemsize nbytes _version _base"""
+_METHODS = """size dim numel nelement element_size is_floating_point is_complex is_inference get_device
+    __len__ __hash__"""
 METADATA = {
     *(getattr(Tensor, name).__get__ for name in _PROPERTIES.split()),
     *(getattr(Tensor, name) for name in _METHODS.split()),

@@ -8,7 +8,7 @@ from time import perf_counter, sleep
 def median_seconds(
     runs: Mapping[str, Callable[[], object]], rounds: int, turn: float = 0.02, pause: float = 0
 ) -> dict[str, float]:
-    """A turn repeats a short run, which warms the caches. A pause before it lets other threads stop spinning."""
+    """A turn repeats a short run, which warms the caches. A pause lets other threads stop spinning."""
     times: dict[str, list[float]] = {who: [] for who in runs}
     for _ in range(rounds):
         for who, run in runs.items():
