@@ -11,7 +11,7 @@
 #include <sched.h>
 #endif
 
-enum { MOST_THREADS = 512, YIELDS_BEFORE_SLEEP = 1000 };
+enum { MOST_THREADS = 512, YIELDS_BEFORE_SLEEP = 5000 };
 
 struct loop {
     void (*task)(void *argument, size_t i);

@@ -115,5 +115,12 @@ void multiply(struct call *call, const struct array *c, struct array *a, struct 
         args.m = count_of(a, a->rank - 1); /* all of a's matrices are one tall one */
         args.a = (halfk_matrix){.data = a->data, .ld = stride, .type = a->type};
     }
+    if (args.n == 1 && args.a.layout == HALFK_TRANSPOSED && !packed && is_contiguous(b)) {
+        /* As a row times a matrix, which halfk streams faster. */
+        halfk_matrix row = {.data = b->data, .type = b->type};
+        args.b = (halfk_matrix){.data = a->data, .ld = args.a.ld, .type = a->type};
+        args.a = row;
+        args.n = args.m, args.m = 1;
+    }
     STEP(call, halfk_gemm(&args, &call->pool));
 }

@@ -37,7 +37,7 @@ def main() -> None:
             "float16": partial(halfk.matmul, a.astype(np.float16), b.astype(np.float16)),
             "packed": partial(halfk.matmul, a, halfk.pack(b)),
         }
-        numpy, *others = median_seconds(runs, args.rounds, turn=0.004, pause=0.001).values()
+        numpy, *others = median_seconds(runs, args.rounds, turn=0.015, pause=0.004).values()
         print(
             f"{shape:16} {1e6 * numpy:10.1f}", *(f"{numpy / seconds:8.2f}" for seconds in others), flush=True
         )
