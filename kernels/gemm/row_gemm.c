@@ -101,10 +101,10 @@ static void multiply(const struct gemm_block *block) {
                                          smaller(strip, block->tile.columns - column)});
 }
 
-/* Few columns would leave each sum waiting for itself. */
+/* Few columns leave each sum waiting for itself, which for one row is still quicker than packing B. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
     (void)tuning;
-    return shape->m <= MOST_A_ROWS && shape->n >= 4 * PANEL;
+    return shape->m <= MOST_A_ROWS && shape->n >= (shape->m == 1 ? PANEL / 2 : 4 * PANEL);
 }
 
 const struct gemm_method KERNEL(row_gemm) = {
