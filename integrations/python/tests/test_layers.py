@@ -93,6 +93,11 @@ def test_random_convolutions_keep_their_layout(seed):
         assert halfk.torch.optimize(model)(x).stride() == model(x).stride()
 
 
+def test_a_bias_that_is_computed_stays_with_pytorch():
+    model = calling(lambda x, w: F.conv1d(x, w, x[0, :, 0]), w=torch.randn(32, 32, 3))
+    assert not check(model, torch.randn(1, 32, 9), tolerance=0)
+
+
 def test_an_image_without_a_batch():
     check(nn.Sequential(nn.Conv2d(8, 32, 3), nn.ReLU(), nn.MaxPool2d(2)), torch.randn(8, 9, 9))
 

@@ -108,6 +108,11 @@ def casts_for_a_while(self, x):
     return y, self.conv(x)
 
 
+def names_every_argument(self, x):
+    y = F.conv2d(input=x, weight=self.conv.weight, padding=1)
+    return F.gelu(input=y), torch.add(input=self.conv(x), other=x).view(-1), torch.mul(x, other=y)
+
+
 def squeezes(self, x):
     y = self.conv(x).squeeze()
     return y * y.dim()
@@ -138,6 +143,7 @@ def squeezes(self, x):
             catches_errors,
         ),
         squeezes,
+        names_every_argument,
         casts_for_a_while,
     ],
 )

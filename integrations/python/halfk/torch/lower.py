@@ -220,7 +220,8 @@ def _arithmetic(operation: int, node: Node, a: Any, b: Any, /) -> None:
 
 
 def _activation(node: Node, input: Node, **_: Any) -> None:
-    node.become("activation", kernels.elementwise, _halfk.COPY, input, None, _activation_of(node))
+    if activation := _activation_of(node):
+        node.become("activation", kernels.elementwise, _halfk.COPY, input, None, activation)
 
 
 def _norm(is_rms: bool, node: Node, x: Any, gain: Any, bias: Any, epsilon: float | None) -> None:

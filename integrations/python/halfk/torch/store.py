@@ -11,6 +11,7 @@ from torch import Tensor
 from . import kernels
 
 LEAST_FILTER_TO_HALVE = 1 << 15  # elements; smaller filters take little room, and are often sensitive
+MOST_FORMS_OF_A_FILTER = 8  # each change to its bias or its batch norm makes another
 
 _packing = threading.Lock()  # one thread must not free what another is packing
 
@@ -80,6 +81,8 @@ class Store:
         key = window, groups, _bytes_of(scale), _bytes_of(bias)
         packed = self.made(key)
         if packed is None:
+            if len(self._made) >= MOST_FORMS_OF_A_FILTER:
+                self._made = {}
             values = self.borrow()
             if scale is not None:
                 values = values * scale.float().reshape(-1, *[1] * (values.dim() - 1))

@@ -151,8 +151,8 @@ def _conv(
     groups: int = 1,
 ) -> Tensor:
     store = _store_for(input, weight, bias, axes + 2)
-    if bias is not None and bias.dtype != input.dtype:
-        raise ValueError
+    if bias is not None and (type(bias) is not nn.Parameter or bias.dtype != input.dtype):
+        raise ValueError  # the bias is packed too, so it must be one that stays
     window = kernels.window(axes, store.values.shape[2:], stride, padding, dilation)
     y = kernels.convolve(store.conv(window, groups, None, bias), input)
     return y if _is_channels_last(input) or _is_channels_last(store.values) else kernels.contiguous(y)
