@@ -22,11 +22,19 @@ enum {
     FEATURE_SME = 1 << 12
 };
 
+/* What GEMM's methods spend beside their products, as the vector FMAs that would take as long. */
+struct gemm_costs {
+    float adding_lanes; /* of one vector, to end a dot product */
+    float transposing;  /* as many of B's values as an FMA has lanes */
+    float scaling;      /* as many, to int16 */
+};
+
 /* The choices that differ between CPUs with the same features. src/platform/tuning.c has the table. */
 struct tuning {
-    size_t l2_bytes;         /* one thread's share */
-    size_t gemm_depth;       /* the longest range of k for the FMA kernels */
-    float shuffle_cycles;    /* that a shuffle or a conversion adds to a loop, where an FMA takes 0.5 */
+    size_t l2_bytes;      /* one thread's share */
+    size_t gemm_depth;    /* the longest range of k for the FMA kernels */
+    float shuffle_cycles; /* that a shuffle or a conversion adds to a loop, where an FMA takes 0.5 */
+    struct gemm_costs gemm_costs;
     bool int16_beats_fma;    /* with vpmaddwd alone; VNNI always does */
     bool spare_adders;       /* vector additions have pipes that int16 products do not use */
     bool free_conversions;   /* and so do conversions from fp16, beside FMAs */

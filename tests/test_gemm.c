@@ -202,6 +202,16 @@ TEST(narrow_and_tiny_products) {
                 if (one_in(&random, 3)) check_shape(&random, lengths[m], n, lengths[k], 10);
 }
 
+/* Up to three panels may be dot products, either way round, or pass through L1 a few rows at a time. */
+TEST(products_of_a_few_panels) {
+    static const size_t lengths[] = {2, 3, 7, 9, 25, 49, 200}, depths[] = {5, 48, 64, 85, 128, 256, 530};
+    struct source random = seeded(15);
+    for (size_t n = 15; n <= 66; n += 3)
+        for (size_t m = 0; m < COUNT_OF(lengths); m++)
+            for (size_t k = 0; k < COUNT_OF(depths); k++)
+                if (one_in(&random, 4)) check_shape(&random, lengths[m], n, depths[k], 10);
+}
+
 /* Entries that differ only in their addresses share one check and one plan. */
 TEST(a_batch_of_like_entries_may_have_an_odd_one_among_them) {
     struct source random = seeded(14);

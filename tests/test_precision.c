@@ -107,9 +107,11 @@ TEST(rows_with_infinity_do_not_make_results_depend_on_the_pool) {
 
 TEST(a_strict_row_has_the_same_bits_alone_as_among_others_if_b_is_packed) {
     enum { M = 64, MOST_N = 70, MOST_K = 1100 };
-    static const size_t shapes[][2] = {{MOST_N, 37}, {35, MOST_K}, {3, 3}, {1, 300}, {5, MOST_K}, {12, 8}};
+    static const size_t shapes[][2] = {{MOST_N, 37}, {35, MOST_K}, {3, 3},    {1, 300},
+                                       {5, MOST_K},  {12, 8},      {18, 100}, {33, 110},
+                                       {16, 300},    {48, 600},    {24, 60},  {2, 12}};
     static halfk_f16 values[MOST_N * MOST_K];
-    static float together[M * MOST_N], alone[MOST_N];
+    static float together[M * MOST_N], alone[M * MOST_N];
     struct tensor all = vector_of("values", HALFK_F16, COUNT_OF(values));
     struct source random = seeded(1);
     all.data = values;
@@ -127,11 +129,11 @@ TEST(a_strict_row_has_the_same_bits_alone_as_among_others_if_b_is_packed) {
                                 .c_type = HALFK_F32,
                                 .precision = HALFK_STRICT};
         expect_ok(halfk_gemm(&args, NULL));
-        for (size_t row = 0; row < M; row += 9) {
-            args.m = 1, args.a.data = values + row * k, args.c = alone;
+        for (size_t row = 0; row < M / 2; row += 3) {
+            args.m = row + 1, args.a.data = values + row * k, args.c = alone;
             expect_ok(halfk_gemm(&args, NULL));
-            expect(memcmp((char *)alone, (char *)&together[row * n], n * sizeof(float)) == 0,
-                   "row %zu differs, with n %zu and k %zu", row, n, k);
+            expect(memcmp((char *)alone, (char *)&together[row * n], args.m * n * sizeof(float)) == 0,
+                   "%zu rows differ, with n %zu and k %zu", args.m, n, k);
         }
         free(packed);
     }

@@ -13,6 +13,7 @@ if(TARGET halfk_i8mm)
 endif()
 add_kernels(SETS sme SOURCES sme_gemm.c sme_products.c)
 
-# With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code.
+# With one region for a whole function, GCC spills the pointers of a tile's inner loop. PRE only adds code, and
+# a vector load of fields that were just stored one by one stalls.
 set_source_files_properties(dot_gemm.c fma.c float_fma.c int16.c crossed_int16.c DIRECTORY ..
-    PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre>")
+    PROPERTIES COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fira-region=mixed;-fno-tree-pre;-fno-tree-slp-vectorize>")

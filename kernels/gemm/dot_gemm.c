@@ -147,10 +147,17 @@ static void multiply(const struct gemm_block *block) {
     }
 }
 
-/* Each output ends with a sum across a vector, which a long k must pay for. */
+/* It spares each column a transposition. But each output ends with a sum across a vector, and its loop is a
+ * twelfth slower than the FMA method's. A narrow product has the same bits either way round only if both are
+ * dots. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
-    (void)tuning;
-    return is_narrow(shape->m, shape->k) || (shape->m <= 24 && shape->k > 16 * shape->m);
+    if (shape->precision == HALFK_STRICT &&
+        (is_narrow(shape->m, shape->k) || (shape->m <= shape->n && is_narrow(shape->n, shape->k))))
+        return true;
+    const struct gemm_costs costs = tuning->gemm_costs;
+    const float vectors = (float)shape->k / LANES;
+    return (shape->m <= 4 && shape->k > 8) ||
+           (float)shape->m * (costs.adding_lanes + vectors / 12) < costs.transposing * vectors;
 }
 
 const struct gemm_method KERNEL(dot_gemm) = {

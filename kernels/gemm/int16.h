@@ -136,15 +136,20 @@ static bool pack_b(struct b_block b, halfk_type type, size_t depth, size_t panel
 /* Scaling an operand must be paid for by the products that each of its values is in. */
 static bool pays(const struct gemm_shape *shape, const struct tuning *tuning) {
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-    const size_t least_depth = LEAST_INTEGER_DEPTH, least_extent = 24;
+    const size_t least_depth = LEAST_INTEGER_DEPTH, least_columns = PANEL;
+    const float saving = CROSSES ? 0.62f : 0.5f; /* of an FMA's time */
     bool is_faster = !CROSSES || tuning->spare_adders;
 #else
-    const size_t least_depth = 48, least_extent = 48;
+    const size_t least_depth = 48, least_columns = 2 * PANEL;
+    const float saving = 0.3f;
     bool is_faster = !IS_PORTABLE && tuning->int16_beats_fma;
 #endif
     if (shape->b_form == B_INT16) return is_faster;
-    return is_faster && shape->k >= least_depth && shape->n >= least_extent * 2 / 3 &&
-           (shape->b_form == B_PRIVATE || shape->m >= least_extent);
+    if (!is_faster || shape->k < least_depth || shape->n < least_columns) return false;
+    const float start_of_run = 35, k = (float)shape->k; /* as values of k */
+    const float rivals_cost = shape->b_form == B_COLUMNS ? tuning->gemm_costs.transposing : 0;
+    return shape->b_form == B_PRIVATE ||
+           ((float)shape->m * saving + rivals_cost) * k >= tuning->gemm_costs.scaling * (k + start_of_run);
 }
 
 const struct gemm_method KERNEL(METHOD) = {

@@ -1,13 +1,11 @@
 /* Scales A into the layout of int16_layout.h, LANES rows at a time, so that their reductions, roots and
- * divisions share vectors. One pass measures the rows and leaves them in L1 as floats, and a second rounds
- * those. */
+ * divisions share vectors. */
 #include "cursor.h"
 #include "int16_scaling.h"
 
 enum {
     CHUNK_DEPTH = 2 * LANES, /* the values that make a vector of words */
-    LARGE_STEPS = 80,        /* a value of fewer steps has lost too many digits to be relied on by itself */
-    ABREAST = IS_PORTABLE ? 1 : 4 /* rows that share a loop, which a short run would otherwise mostly be */
+    LARGE_STEPS = 80         /* a value of fewer steps has lost too many digits to be relied on by itself */
 };
 
 /* No method crosses on vectors of four lanes. */
@@ -22,163 +20,163 @@ INLINE uint32_t count_large_halves(vpairs x, int16_t least) {
 #endif
 }
 
-/* One run of each row, and what is learnt of it. The lanes of a vector are still to be reduced. */
-struct runs {
-    vfloat values[LANES][INT16_RUN / LANES]; /* lifted, and padded with zeros to whole chunks */
-    vfloat largest[LANES];
-    union {
-        vfloat squares[LANES];
-        vfloat corrections[LANES]; /* twice the run's, negated. That is at most ‖q‖², so it fits. */
-    };
-    float scales[LANES];
-    uint32_t large[LANES]; /* how many of its values are, times HALF_BITS */
-};
-
-/* The rows that go abreast, while they are measured. */
-struct measuring {
-    const void *rows[ABREAST];
-    vfloat squares[ABREAST], largest[ABREAST];
-};
-
-INLINE void measure_vector(const size_t rows, const struct a_rows *a, size_t k, size_t count,
-                           struct measuring *m, vfloat (*values)[INT16_RUN / LANES]) {
-    vfloat x[ABREAST];
-    if (a->type == HALFK_F16)
-        UNROLLED (r, rows) x[r] = load_as(HALFK_F16, m->rows[r], k, count);
-    else
-        UNROLLED (r, rows) x[r] = load_as(HALFK_F32, m->rows[r], k, count);
-    if (a->lifts) {
-        const vfloat lifts = load_as(HALFK_F32, a->lifts, k, count);
-        UNROLLED (r, rows) x[r] *= lifts;
-    }
-    UNROLLED (r, rows) {
-        store_f32((float *)values[r] + k, x[r]);
-        m->squares[r] = accumulate(m->squares[r], x[r], x[r]);
-        m->largest[r] = larger_magnitude(m->largest[r], x[r]);
+/* Zeros follow the `count` values. With masks this takes no branch, and a row's last chunk is like the
+ * others'. */
+INLINE void load_chunk(const halfk_type type, const void *values, size_t k, size_t count, vfloat *x) {
+    const size_t lanes[] = {smaller(count, LANES), count - smaller(count, LANES)};
+    UNROLLED (i, 2) {
+        const void *start = element_at(values, type, k + i * lanes[0]);
+        if (HAS_MASKS && !(__builtin_constant_p(count) && count == CHUNK_DEPTH))
+            x[i] = type == HALFK_F16 ? load_f16_part(start, lanes[i]) : load_f32_part(start, lanes[i]);
+        else
+            x[i] = lanes[i] > 0 ? load_as(type, start, 0, lanes[i]) : splat(0);
     }
 }
 
-INLINE void measure_rows(const size_t rows, const struct a_rows *a, size_t first, struct runs *runs) {
-    struct measuring m;
-    UNROLLED (r, rows) {
-        m.rows[r] = element_at(a->data, a->type, (first + r) * a->ld);
-        m.squares[r] = splat(LEAST_SQUARES);
-        m.largest[r] = splat(0);
-    }
-    const size_t vectors = (a->depth + LANES - 1) / LANES;
-    size_t k = 0;
-    ROLLED for (; k + LANES <= a->depth; k += LANES)
-        measure_vector(rows, a, k, LANES, &m, runs->values + first);
-    if (k < a->depth) measure_vector(rows, a, k, a->depth % LANES, &m, runs->values + first);
-    UNROLLED (r, rows) {
-        if (vectors % 2) runs->values[first + r][vectors] = splat(0);
-        runs->squares[first + r] = m.squares[r];
-        runs->largest[first + r] = m.largest[r];
-    }
+INLINE void load_lifted(const halfk_type type, const void *values, const void *lifts, size_t k, size_t count,
+                        vfloat *x) {
+    vfloat factors[2];
+    load_chunk(type, values, k, count, x);
+    if (!lifts) return;
+    load_chunk(HALFK_F32, lifts, k, count, factors);
+    UNROLLED (i, 2) x[i] *= factors[i];
 }
 
-NOINLINE float prescaled_squares(const vfloat *values, size_t depth, float prescale) {
-    vfloat sum = splat(LEAST_SQUARES);
-    ROLLED for (size_t v = 0; v * LANES < depth; v++) sum =
-        multiply_add(values[v] * prescale, values[v] * prescale, sum);
+/* Runs the statement for each chunk `x` of a row's `values`, from k. */
+#define FOR_CHUNKS(type, a, row, statement)                                                                  \
+    do {                                                                                                     \
+        const void *values = element_at((a)->data, type, (row) * (a)->ld);                                   \
+        const size_t rest = (a)->depth % CHUNK_DEPTH, whole = (a)->depth - rest;                             \
+        vfloat x[2];                                                                                         \
+        ROLLED for (size_t k = 0; k < whole; k += CHUNK_DEPTH) {                                             \
+            load_lifted(type, values, (a)->lifts, k, CHUNK_DEPTH, x);                                        \
+            statement;                                                                                       \
+        }                                                                                                    \
+        if (rest > 0) {                                                                                      \
+            const size_t k = whole;                                                                          \
+            load_lifted(type, values, (a)->lifts, k, rest, x);                                               \
+            statement;                                                                                       \
+        }                                                                                                    \
+    } while (0)
+
+/* What is learnt of each row. The lanes of a vector are still to be reduced. */
+struct row_findings {
+    vfloat squares[LANES], largest[LANES];
+    vfloat corrections[LANES]; /* twice the run's, negated. That is at most ‖q‖², so it fits. */
+    size_t large[LANES];       /* how many of its values are */
+};
+
+INLINE void measure_row(const halfk_type type, const struct a_rows *a, size_t row,
+                        struct row_findings *found) {
+    vfloat squares[2] = {splat(LEAST_SQUARES), splat(LEAST_SQUARES)}, largest = splat(0);
+    FOR_CHUNKS(type, a, row, {
+        UNROLLED (i, 2) squares[i] = multiply_add(x[i], x[i], squares[i]);
+        UNROLLED (i, 2) largest = larger_magnitude(largest, x[i]);
+    });
+    found->squares[row] = squares[0] + squares[1];
+    found->largest[row] = largest;
+}
+
+/* The rare passes share one copy of the loads. */
+NOINLINE void load_any_chunk(const struct a_rows *a, size_t row, size_t k, vfloat *x) {
+    load_lifted(a->type, element_at(a->data, a->type, row * a->ld), a->lifts, k,
+                smaller(CHUNK_DEPTH, a->depth - k), x);
+}
+
+NOINLINE float prescaled_squares(struct a_rows a, size_t row, float prescale) {
+    vfloat sum = splat(LEAST_SQUARES), x[2];
+    ROLLED for (size_t k = 0; k < a.depth; k += CHUNK_DEPTH) {
+        load_any_chunk(&a, row, k, x);
+        UNROLLED (i, 2) sum = multiply_add(x[i] * prescale, x[i] * prescale, sum);
+    }
     return sum_lanes(sum);
 }
 
-/* Returns the inverse scales. */
-INLINE vfloat choose_scales(const struct limits limits, const struct a_rows *a, struct runs *runs) {
-    struct measures measures = {fold_each(ADD_FLOATS, runs->squares), fold_each(LARGEST_FLOAT, runs->largest),
-                                splat(1)};
-    const vfloat prescale = prescale_for(measures.largest);
-    if (__builtin_expect(!are_all_one(prescale), false)) {
-        float squares[LANES];
-        store_f32(squares, measures.squares);
-        store_f32(runs->scales, prescale);
-        ROLLED for (size_t r = 0; r < a->rows; r++) if (runs->scales[r] != 1) squares[r] =
-            prescaled_squares(runs->values[r], a->depth, runs->scales[r]);
-        measures.squares = load_f32(squares);
-        measures.prescale = prescale;
-    }
-    const struct scales scales = scales_for(limits, measures);
-    store_f32(runs->scales, scales.forward);
-    return scales.inverse;
-}
-
-/* This reads only L1, so the next rows are fetched meanwhile. */
-INLINE void write_words(const size_t rows, const struct a_rows *a, size_t first, const struct packed_rows *to,
-                        struct runs *runs) {
+/* This has the most arithmetic, so the next rows are fetched meanwhile. */
+INLINE void write_words(const halfk_type type, const struct a_rows *a, size_t row, vfloat scale,
+                        const struct packed_rows *to, struct row_findings *found) {
     const int16_t large_steps = to->is_wary ? 3 * LARGE_STEPS : LARGE_STEPS;
-    const size_t size = size_of(a->type), line = a->ld * size;
-    const vfloat *x = runs->values[first], *end = x + (a->depth + LANES - 1) / LANES;
-    char *words = to->data + first * to->stride;
-    size_t ahead = (first + LANES) * line;
-    vpairs products[ABREAST] = {0};
-    uint32_t large[ABREAST] = {0};
-    ROLLED for (; x < end; x += 2, words += sizeof(vpairs), ahead += CHUNK_DEPTH * size) {
-        UNROLLED (r, rows) {
-            const vfloat scale = splat(runs->scales[first + r]), *chunk = x + r * COUNT_OF(runs->values[0]);
-            const vpairs q = low_halves(quantise(chunk[0], scale), quantise(chunk[1], scale));
-            prefetch_to_l1(a->data, ahead + r * line);
-            store_f32(words + r * to->stride, (vfloat)q);
-            if (MAY_CORRECT) products[r] = add_pair_products(products[r], q, swap_neighbours(q));
-            large[r] += count_large_halves(q, large_steps);
-        }
-        if (CHUNK_DEPTH * size > CACHE_LINE)
-            UNROLLED (r, rows) prefetch_to_l1(a->data, ahead + r * line + CACHE_LINE);
-        OPAQUE(words);
-        OPAQUE(ahead);
-    }
-    UNROLLED (r, rows) {
-        runs->corrections[first + r] = (vfloat)products[r];
-        runs->large[first + r] = large[r];
-    }
+    char *words = to->data + row * to->stride;
+    vpairs products = {0};
+    size_t large = 0;
+    FOR_CHUNKS(type, a, row, {
+        UNROLLED_BY (line, CHUNK_DEPTH * size_of(type), CACHE_LINE)
+            prefetch_to_l1(values, (LANES * a->ld + k) * size_of(type) + line);
+        vpairs q = low_halves(quantise(x[0], scale), quantise(x[1], scale));
+        store_f32(words + k * sizeof(int16_t), (vfloat)q);
+        if (MAY_CORRECT) products = add_pair_products(products, q, swap_neighbours(q));
+        large += count_large_halves(q, large_steps);
+    });
+    found->corrections[row] = (vfloat)products;
+    found->large[row] = large / HALF_BITS;
 }
 
 /* Whether so few large values could have set the scale for the small ones. Gaussian values that just pass
  * have a relative RMS error of 0.4%. */
-INLINE bool are_few(size_t large, size_t all) { return 4 * large < all + 12; }
+INLINE bool are_few(size_t large, size_t small) { return 3 * large < small + 12; }
 
 /* The values that are not large may be zeros, which lose nothing. */
-NOINLINE bool are_few_of_the_nonzero(const vfloat *x, size_t depth, size_t large) {
+NOINLINE bool are_few_of_the_nonzero(struct a_rows a, size_t row, size_t large) {
     size_t nonzero = 0;
-    ROLLED for (size_t v = 0; v * LANES < depth; v += 2) {
-        vpairs flags = ((vpairs)(x[v] != 0.0f) & 1) | ((vpairs)(x[v + 1] != 0.0f) & 1 << 16);
+    vfloat x[2];
+    ROLLED for (size_t k = 0; k < a.depth; k += CHUNK_DEPTH) {
+        load_any_chunk(&a, row, k, x);
+        vpairs flags = ((vpairs)(x[0] != 0.0f) & 1) | ((vpairs)(x[1] != 0.0f) & 1 << 16);
         nonzero += count_large_halves(flags, 1);
     }
     nonzero /= HALF_BITS;
-    return nonzero > large && are_few(large, nonzero);
+    return nonzero > large && are_few(large, nonzero - large);
 }
 
-/* `a` is one run of up to LANES rows, and the other rows' measures are zero. Returns a bit for each that is
- * spiky. */
-NOINLINE unsigned scale_runs(const struct row_format *format, const struct a_rows *given,
-                             const struct packed_rows *place, char *header, struct runs *runs) {
-    const struct a_rows a = *given;
+/* The rows are one run, of up to LANES. Returns a bit for each that is spiky. */
+NOINLINE unsigned scale_runs(const struct row_format *shared_format, const struct a_rows *rows,
+                             const struct packed_rows *place, char *headers) {
+    const struct row_format format = *shared_format; /* copies, which the stores cannot alias */
+    const struct a_rows a = *rows;
     const struct packed_rows to = *place;
-    const size_t abreast = a.rows - a.rows % ABREAST;
-    ROLLED for (size_t r = 0; r < abreast; r += ABREAST) measure_rows(ABREAST, &a, r, runs);
-    ROLLED for (size_t r = abreast; r < a.rows; r++) measure_rows(1, &a, r, runs);
-    const vfloat inverse_scales = choose_scales(format->limits, &a, runs);
-    __asm__("" : "+m"(runs->scales)); /* or GCC divides for each row by itself */
-    ROLLED for (size_t r = 0; r < abreast; r += ABREAST) write_words(ABREAST, &a, r, &to, runs);
-    ROLLED for (size_t r = abreast; r < a.rows; r++) write_words(1, &a, r, &to, runs);
+    struct row_findings found;
+    if (a.type == HALFK_F16)
+        ROLLED for (size_t r = 0; r < a.rows; r++) measure_row(HALFK_F16, &a, r, &found);
+    else
+        ROLLED for (size_t r = 0; r < a.rows; r++) measure_row(HALFK_F32, &a, r, &found);
+    UNROLLED_FROM (r, 1, LANES)
+        if (a.rows < LANES && r >= a.rows)
+            found.squares[r] = found.largest[r] = found.corrections[r] = splat(0);
+
+    struct measures runs = {fold_each(ADD_FLOATS, found.squares), fold_each(LARGEST_FLOAT, found.largest),
+                            splat(1)};
+    if (a.type == HALFK_F32 || a.lifts) runs.prescale = prescale_for(runs.largest);
+    if (__builtin_expect(!are_all_one(runs.prescale), false)) {
+        float squares[LANES], prescale[LANES];
+        store_f32(squares, runs.squares);
+        store_f32(prescale, runs.prescale);
+        ROLLED for (size_t r = 0; r < a.rows; r++) if (prescale[r] != 1) squares[r] =
+            prescaled_squares(a, r, prescale[r]);
+        runs.squares = load_f32(squares);
+    }
+    const struct scales scales = scales_for(format.limits, runs);
+    float forward[LANES];
+    store_f32(forward, scales.forward);
+    __asm__("" : "+m"(forward)); /* or GCC divides for each row by itself */
+    if (a.type == HALFK_F16)
+        ROLLED for (size_t r = 0; r < a.rows; r++)
+            write_words(HALFK_F16, &a, r, splat(forward[r]), &to, &found);
+    else
+        ROLLED for (size_t r = 0; r < a.rows; r++)
+            write_words(HALFK_F32, &a, r, splat(forward[r]), &to, &found);
 
     const vpairs corrections =
-        format->corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, runs->corrections) >> 1) : (vpairs){0};
+        format.corrects ? -(vpairs)((vint)fold_each(ADD_WORDS, found.corrections) >> 1) : (vpairs){0};
     unsigned spiky = 0;
-    ROLLED for (size_t r = 0; r < a.rows; r++, header += to.stride) {
-        const size_t large = runs->large[r] / HALF_BITS;
-        memcpy(header, &(float){inverse_scales[r]}, sizeof(float));
+    ROLLED for (size_t r = 0; r < a.rows; r++) {
+        char *header = headers + r * to.stride;
+        memcpy(header, &(float){scales.inverse[r]}, sizeof(float));
         memcpy(header + offsetof(struct run_header, correction), &(uint32_t){corrections[r]},
                sizeof(uint32_t));
-        if (__builtin_expect(are_few(large, a.depth), false) && to.spill)
-            spiky |= (unsigned)are_few_of_the_nonzero(runs->values[r], a.depth, large) << r;
+        if (__builtin_expect(are_few(found.large[r], a.depth - found.large[r]), false) && to.spill)
+            spiky |= (unsigned)are_few_of_the_nonzero(a, r, found.large[r]) << r;
     }
     return spiky;
-}
-
-INLINE void clear_measures_from(size_t row, struct runs *runs) {
-    UNROLLED_FROM (r, 1, LANES)
-        if (row < LANES && r >= row) runs->squares[r] = runs->largest[r] = splat(0);
 }
 
 /* ---- Spiky runs ---- */
@@ -202,20 +200,22 @@ static uint64_t peel_quads(vfloat *x, size_t depth) {
 }
 
 /* Peels the run if that leaves it even, which takes a third of the time of keeping it all as floats. `to` is
- * its row. It overwrites the first row of `runs`. */
-NOINLINE void keep_spikes(const struct row_format *format, size_t depth, size_t row,
-                          const struct packed_rows *to, char *header, struct runs *runs) {
+ * its row. */
+NOINLINE void keep_spikes(const struct row_format *format, const struct a_rows *a, size_t row,
+                          const struct packed_rows *to, char *header) {
     enum { MOST_ROUNDS = 3, VALUES_FOR_A_QUAD = 12 };
     vfloat whole[INT16_RUN / LANES], rest[INT16_RUN / LANES];
-    ROLLED for (size_t v = 0; v * LANES < round_up_to_power(depth, CHUNK_DEPTH); v++) rest[v] =
-        -(whole[v] = runs->values[row][v]);
+    const size_t depth = a->depth;
+    ROLLED for (size_t v = 0; v * LANES < depth; v += 2) {
+        load_any_chunk(a, row, v * LANES, whole + v);
+        UNROLLED (i, 2) rest[v + i] = -whole[v + i];
+    }
     const struct a_rows others = {.data = rest, .type = HALFK_F32, .rows = 1, .depth = depth};
     uint64_t peeled = 0;
     ROLLED for (size_t round = 0; round < MOST_ROUNDS; round++) {
         peeled |= peel_quads(rest, depth);
         if ((size_t)__builtin_popcountll(peeled) * VALUES_FOR_A_QUAD > depth) break;
-        clear_measures_from(1, runs);
-        if (scale_runs(format, &others, to, header, runs)) continue;
+        if (scale_runs(format, &others, to, header)) continue;
         memcpy(header, &(uint32_t){scale_bits(header) | 1u << 31}, sizeof(uint32_t));
         memcpy(header + to->spill, &peeled, sizeof peeled);
         for (char *quad = to->data + to->spill; peeled; peeled &= peeled - 1, quad += QUAD * sizeof(float))
@@ -230,24 +230,21 @@ NOINLINE void keep_spikes(const struct row_format *format, size_t depth, size_t 
 
 void KERNEL(scale_a)(const struct row_format *format, const struct a_rows *a, size_t first,
                      struct packed_rows *packed) {
-    struct runs runs;
-    const size_t rows = smaller(LANES, a->rows - first);
-    clear_measures_from(rows, &runs);
     char *row = packed->data + first * packed->stride, *headers = row + format->word_bytes;
     for (size_t k = 0; k < a->depth; k += INT16_RUN, headers += sizeof(struct run_header)) {
         const struct a_rows run = {.data = element_at(a->data, a->type, first * a->ld + k),
                                    .type = a->type,
                                    .ld = a->ld,
-                                   .rows = rows,
+                                   .rows = smaller(LANES, a->rows - first),
                                    .depth = smaller(INT16_RUN, a->depth - k),
                                    .lifts = a->lifts ? element_at(a->lifts, HALFK_F32, k) : NULL};
         const struct packed_rows to = {row + k * sizeof(int16_t), packed->stride, packed->spill,
                                        packed->is_wary, false};
-        for (unsigned spiky = scale_runs(format, &run, &to, headers, &runs); spiky; spiky &= spiky - 1) {
+        for (unsigned spiky = scale_runs(format, &run, &to, headers); spiky; spiky &= spiky - 1) {
             const size_t r = (size_t)__builtin_ctz(spiky);
             struct packed_rows own = to;
             own.data += r * to.stride;
-            keep_spikes(format, run.depth, r, &own, headers + r * to.stride, &runs);
+            keep_spikes(format, &run, r, &own, headers + r * to.stride);
             packed->has_spikes = true;
         }
     }

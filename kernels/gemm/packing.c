@@ -32,11 +32,12 @@ static void to_panels(const char *source, size_t source_stride, size_t depth, si
     }
 }
 
-/* Three perfect shuffles transpose each 8 x 8 square. */
-INLINE void transpose_squares(const char *source, size_t source_stride, char *destination,
+/* Three perfect shuffles transpose each 8 x 8 square. A vector's second square starts `lower` rows further
+ * down. */
+INLINE void transpose_squares(const char *source, size_t source_stride, size_t lower, char *destination,
                               size_t destination_stride) {
     vrows rows[SET], zipped[SET];
-    UNROLLED (i, SET) rows[i] = load_rows(source + i * source_stride, SET * source_stride);
+    UNROLLED (i, SET) rows[i] = load_rows(source + i * source_stride, lower * source_stride);
     UNROLLED (round, 3) {
         UNROLLED (i, SET / 2) {
             zipped[2 * i] = zip_lower(rows[i], rows[i + SET / 2]);
@@ -44,12 +45,17 @@ INLINE void transpose_squares(const char *source, size_t source_stride, char *de
         }
         UNROLLED (i, SET) rows[i] = zipped[i];
     }
-    UNROLLED (i, SET) memcpy(destination + i * destination_stride, &rows[i], sizeof(vrows));
+    UNROLLED (i, SET) {
+        char *row = destination + i * destination_stride;
+        memcpy(row, &rows[i], lower == SET ? sizeof(vrows) : SET * HALF);
+        if (lower < SET)
+            memcpy(row + lower * HALF, (const char *)&rows[i] + sizeof(vrows) - SET * HALF, SET * HALF);
+    }
 }
 
 static void transpose(const char *source, size_t source_stride, size_t rows, size_t columns,
                       char *destination, size_t destination_stride) {
-    if (rows < ROWS_AT_ONCE || columns < SET) {
+    if (rows < SET || columns < SET) {
         for (size_t r = 0; r < rows; r++)
             for (size_t c = 0; c < columns; c++)
                 memcpy(destination + c * destination_stride + r * HALF, source + r * source_stride + c * HALF,
@@ -57,12 +63,17 @@ static void transpose(const char *source, size_t source_stride, size_t rows, siz
         return;
     }
     /* The last squares overlap the ones before. */
-    for (size_t next_row = 0; next_row < rows; next_row += ROWS_AT_ONCE) {
-        size_t r = smaller(next_row, rows - ROWS_AT_ONCE);
+    const size_t height = smaller(rows, ROWS_AT_ONCE);
+    for (size_t next_row = 0; next_row < rows; next_row += height) {
+        size_t r = smaller(next_row, rows - height);
         for (size_t next_column = 0; next_column < columns; next_column += SET) {
             size_t c = smaller(next_column, columns - SET);
-            transpose_squares(source + r * source_stride + c * HALF, source_stride,
-                              destination + c * destination_stride + r * HALF, destination_stride);
+            const char *from = source + r * source_stride + c * HALF;
+            char *to = destination + c * destination_stride + r * HALF;
+            if (ROWS_AT_ONCE == SET + 0 || height == ROWS_AT_ONCE)
+                transpose_squares(from, source_stride, SET, to, destination_stride);
+            else
+                transpose_squares(from, source_stride, height % SET, to, destination_stride);
         }
     }
 }

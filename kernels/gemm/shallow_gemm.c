@@ -1,23 +1,23 @@
 /* GEMM over so short a k that a register tile's set-up would take longer than its products. A few rows of A
  * and a strip of B are converted into L1, and a bare loop goes down them. */
 #include "quick_epilogue.h"
+#include "simd/effort.h"
 
 enum {
     WIDE = REGISTERS / 8,
-    TALL = IS_PORTABLE ? 2 : 8, /* rows of a tile that is one vector wide */
-    USUAL = IS_PORTABLE                      ? 2
-            : REGISTERS == 16 || LANES == 16 ? 6
-                                             : 4,
+    TALL = 8, /* rows of a tile that is one vector wide */
+    USUAL = GEMM_LANES == 1 ? 6 : 4,
     SHORT = 2,
     WHOLE_TILES = 48, /* rows, for tiles of any height */
     MOST_WEIGHTS = 4096,
     ROOM = 6656 /* floats, for B's strip, A's rows and their sums */
 };
 
-/* Operands as floats, and the part of C that they make. */
+/* Operands that need no more conversion, and the part of C that they make. */
 struct piece {
     const char *a;
-    const float *b; /* [k][vectors] */
+    struct b_block b; /* [k][vectors] floats; but short tiles alone take halves too, and any strides */
+    halfk_type b_type;
     size_t a_stride, k;
     halfk_tile tile;
     const struct epilogue *epilogue;
@@ -47,16 +47,19 @@ INLINE void convert_a(const struct shallow_product *p, struct piece *piece, floa
             convert_row(HALFK_F32, true, element_at(a, HALFK_F32, r * lda), count, room + r * count);
 }
 
-INLINE void convert_halves(const struct swath swath, const struct shallow_product *p, size_t column,
-                           float *to) {
-    const size_t k_stride = p->b.k_stride, panel_stride = p->b.panel_stride;
-    const char *b = p->b.data + column / PANEL * panel_stride + column % PANEL * sizeof(halfk_f16);
-    ROLLED for (size_t k = p->k; k > 0; k--, b += k_stride, to += swath.vectors * LANES) {
-        UNROLLED (v, swath.vectors) {
-            const char *vector = b + v * LANES / PANEL * panel_stride + v * LANES % PANEL * sizeof(halfk_f16);
-            store_f32(to + v * LANES,
-                      load_of_swath(HALFK_F16, vector, (struct swath){1, lanes_of(swath, v)}, 0));
-        }
+INLINE void load_b(const halfk_type type, const struct swath swath, const char *row, size_t panel_stride,
+                   vfloat *x) {
+    UNROLLED (v, swath.vectors)
+        x[v] =
+            load_of_swath(type, element_at(row + v * LANES / PANEL * panel_stride, type, v * LANES % PANEL),
+                          (struct swath){1, lanes_of(swath, v)}, 0);
+}
+
+INLINE void convert_halves(const struct swath swath, struct b_block b, size_t depth, float *to) {
+    ROLLED for (; depth > 0; depth--, b.data += b.k_stride, to += swath.vectors * LANES) {
+        vfloat x[WIDE];
+        load_b(HALFK_F16, swath, b.data, b.panel_stride, x);
+        UNROLLED (v, swath.vectors) store_f32(to + v * LANES, x[v]);
     }
 }
 
@@ -77,25 +80,33 @@ NOINLINE void convert_any_b(const struct shallow_product *shared, size_t first, 
 
 /* Rows past the `height` repeat the last. A tile of over TALL rows is whole, and its halves share pointers.
  */
-INLINE void sum_tile(const size_t rows, const size_t vectors, const struct piece *piece, const char *a,
+INLINE void sum_tile(const size_t rows, const struct swath swath, const struct piece *piece, const char *a,
                      size_t height, vfloat *sums) {
+    const size_t vectors = swath.vectors;
     const char *starts[TALL];
     if (__builtin_expect(height == rows, true))
         UNROLLED (r, smaller(rows, TALL)) starts[r] = a + r * piece->a_stride;
     else
         UNROLLED (r, smaller(rows, TALL)) starts[r] = a + smaller(r, height - 1) * piece->a_stride;
     UNROLLED (i, rows * vectors) sums[i] = splat(0);
-    const float *b = piece->b;
+    const char *b = piece->b.data;
     size_t at = 0, lower_at = TALL * piece->a_stride;
     ROLLED do {
+        vfloat columns[WIDE];
+        if (rows > SHORT)
+            UNROLLED (v, vectors) columns[v] = load_once((const vfloat *)b + v);
+        else if (piece->b_type == HALFK_F16)
+            load_b(HALFK_F16, swath, b, piece->b.panel_stride, columns);
+        else
+            load_b(HALFK_F32, swath, b, piece->b.panel_stride, columns);
         UNROLLED (i, rows * vectors) {
             const char *factor = starts[i / vectors % TALL] + (i / vectors < TALL ? at : lower_at);
-            const vfloat column = load_f32(b + i % vectors * LANES);
+            const vfloat column = columns[i % vectors];
             /* A factor that is used once is broadcast by the FMA itself. */
             sums[i] = vectors == 1 ? multiply_add(splat(*(const float *)factor), column, sums[i])
                                    : accumulate(sums[i], (vfloat)broadcast_word(factor), column);
         }
-        b += vectors * LANES;
+        b += rows > SHORT ? vectors * sizeof(vfloat) : piece->b.k_stride;
         at += sizeof(float);
         lower_at += sizeof(float);
         OPAQUE(at);
@@ -111,11 +122,11 @@ INLINE size_t run_tiles(const size_t rows, const struct swath swath, const struc
         vfloat sums[REGISTERS];
         OPAQUE(piece); /* or what is hoisted out of this loop crowds the one inside */
         const size_t height = least == rows ? rows : smaller(rows, piece->tile.rows - first);
-        sum_tile(rows, swath.vectors, piece, piece->a + first * piece->a_stride, height, sums);
+        sum_tile(rows, swath, piece, piece->a + first * piece->a_stride, height, sums);
         if (IS_PORTABLE || piece->sums) {
             float *saved = piece->sums + first * swath.vectors * LANES;
             UNROLLED (i, rows * swath.vectors)
-                if (LANES == 16 || i / swath.vectors < height) store_f32(saved + i * LANES, sums[i]);
+                if (i / swath.vectors < height) store_f32(saved + i * LANES, sums[i]);
             continue;
         }
         const struct swath whole = {swath.vectors, HAS_MASKS ? swath.last_lanes : LANES};
@@ -126,19 +137,28 @@ INLINE size_t run_tiles(const size_t rows, const struct swath swath, const struc
     return first;
 }
 
-INLINE void run_strip(const size_t vectors, const struct shallow_product *p, const struct piece *piece,
-                      float *b) {
+/* A few rows read B where it is, if they can. `converted` holds it already if it `is_kept`. */
+INLINE void run_strip(const size_t vectors, const struct shallow_product *p, struct piece *piece,
+                      float *converted, bool is_kept) {
     const struct swath swath = {vectors, piece->tile.columns - (vectors - 1) * LANES};
-    if (b && p->b_type == HALFK_F16 && !p->scales)
-        convert_halves(swath, p, piece->tile.column, b);
-    else if (b)
-        convert_any_b(p, piece->tile.column, piece->tile.columns, b);
-    if (vectors == 1)
-        run_tiles(TALL, swath, piece, HAS_MASKS ? run_tiles(2 * TALL, swath, piece, 0, 2 * TALL) : 0, 1);
-    else if (vectors == 2)
-        run_tiles(USUAL, swath, piece, 0, 1);
-    else
-        run_tiles(SHORT, swath, piece, run_tiles(USUAL, swath, piece, 0, USUAL - 1), 1);
+    const size_t column = piece->tile.column, most_short_rows = vectors > 2 ? 2 * SHORT : SHORT;
+    const bool is_plain = !p->scales && (p->b_type == HALFK_F16 || (p->b_type == HALFK_F32 && !p->rounds));
+    piece->b = p->b;
+    piece->b.data = element_at(p->b.data + column / PANEL * p->b.panel_stride, p->b_type, column % PANEL);
+    piece->b_type = p->b_type;
+    size_t done = 0;
+    if (!is_plain || piece->tile.rows > (vectors == 4 && HAS_MASKS ? TALL : most_short_rows)) {
+        if (!is_kept && is_plain && p->b_type == HALFK_F16)
+            convert_halves(swath, piece->b, p->k, converted);
+        else if (!is_kept)
+            convert_any_b(p, column, piece->tile.columns, converted);
+        piece->b = (struct b_block){(const char *)converted, vectors * sizeof(vfloat), PANEL * sizeof(float)};
+        piece->b_type = HALFK_F32;
+        if (vectors == 1 && HAS_MASKS) done = run_tiles(2 * TALL, swath, piece, done, 2 * TALL);
+        if (!IS_PORTABLE)
+            done = run_tiles(vectors == 1 ? TALL : USUAL, swath, piece, done, most_short_rows + 1);
+    }
+    run_tiles(SHORT, swath, piece, done, 1);
     if (piece->sums) KERNEL(finish_at)(piece->epilogue, piece->sums, vectors * LANES, &piece->tile);
 }
 
@@ -147,8 +167,9 @@ static size_t rows_at_once(const struct shallow_product *p, size_t width, bool k
     const size_t room = ROOM - LANES - p->k * width, each = p->k + (keeps_sums ? width : 0);
     size_t rows = p->tile->columns > width ? WHOLE_TILES : 4 * WHOLE_TILES;
     while (rows > WHOLE_TILES && rows * each > room) rows /= 2;
+    if (rows * each <= room) return rows;
     const size_t step = width == LANES ? TALL : USUAL;
-    return rows * each <= room ? rows : room / each / step * step;
+    return WHOLE_TILES / 2 * each <= room ? WHOLE_TILES / 2 : room / each / step * step;
 }
 
 static void multiply(const struct shallow_product *p) {
@@ -159,7 +180,6 @@ static void multiply(const struct shallow_product *p) {
     const size_t most_rows = rows_at_once(p, width, keeps_sums);
     float *sums = b + p->k * width, *a = sums + (keeps_sums ? most_rows * width : 0);
     struct piece piece;
-    piece.b = b;
     piece.k = p->k;
     piece.epilogue = p->epilogue;
     for (size_t row = 0; row < p->tile->rows; row += most_rows) {
@@ -173,18 +193,19 @@ static void multiply(const struct shallow_product *p) {
             piece.tile.column = p->tile->column + done;
             piece.tile.columns = smaller(left, vectors * LANES);
             piece.sums = fits && (HAS_MASKS || left >= vectors * LANES) ? NULL : sums;
-            float *to_convert = row > 0 && piece.tile.columns == p->tile->columns ? NULL : b;
+            const bool is_kept = row > 0 && piece.tile.columns == p->tile->columns;
             UNROLLED_FROM (v, 1, WIDE + 1)
-                if (vectors == v) run_strip(v, p, &piece, to_convert);
+                if (vectors == v) run_strip(v, p, &piece, b, is_kept);
         }
     }
 }
 
-/* Every strip of B passes through L1, which a few rows do not pay for. Where an FMA can take its factor from
- * a lane, the method's tiles load far less. */
+/* Every strip of B passes through L1 unless the rows are very few, and a few more do not pay for that. Where
+ * an FMA can take its factor from a lane, the method's tiles load far less. */
 static bool beats_fma(size_t m, size_t n, size_t k) {
     const size_t most_depth = n > 4 * PANEL ? 48 : MOST_WEIGHTS / round_up_to_power(n, PANEL);
-    return GEMM_LANES == 1 && !IS_PORTABLE && k <= most_depth && k <= 4 * m + 4;
+    return GEMM_LANES == 1 && !IS_PORTABLE && k <= most_depth &&
+           (k <= 4 * m + 4 || (m <= 2 * SHORT && (n <= 4 * PANEL || k <= 32)));
 }
 
 const struct shallow_gemm_kernel KERNEL(shallow_gemm) = {beats_fma, multiply};

@@ -5,7 +5,7 @@
 
 #include "quick_epilogue.h"
 
-enum { VECTOR_COLUMNS = LANES * TERM_PARTS, MOST_WAITING_ROWS = 4 * TILE_ROWS };
+enum { VECTOR_COLUMNS = LANES * TERM_PARTS, MOST_WAITING_ROWS = 4 / TERM_PARTS * TILE_ROWS };
 
 /* The tiles of a strip share the fetching of a later one into L2. At each step a tile asks for a cache line
  * in each of as many streams as it has panels, and moves on. A short tile may be alone, and asks for two. */

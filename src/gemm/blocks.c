@@ -6,7 +6,7 @@ struct product {
     const struct gemm_plan *plan;
     const struct gemm_method *method;
     const struct gemm_problem *problem;
-    struct gemm_data data;
+    const struct gemm_data *data;
     char *scratch;
 };
 
@@ -23,9 +23,10 @@ INLINE void pack_a(const struct product *p, const struct gemm_method *method, ha
                           .rows = part.rows,
                           .depth = part.columns,
                           .rounds = p->problem->rounds,
-                          .lifts = p->data.lifts ? element_at(p->data.lifts, HALFK_F32, part.column) : NULL};
+                          .lifts =
+                              p->data->lifts ? element_at(p->data->lifts, HALFK_F32, part.column) : NULL};
     if (is_ready_to_pack(a)) {
-        rows.data = element_at(p->data.a, a.type, part.row * a.ld + part.column);
+        rows.data = element_at(p->data->a, a.type, part.row * a.ld + part.column);
         method->pack_a(&rows, packed);
         return;
     }
@@ -34,7 +35,7 @@ INLINE void pack_a(const struct product *p, const struct gemm_method *method, ha
     rows.ld = part.columns;
     for (size_t r = 0; r < part.rows; r += rows.rows, packed->data += rows.rows * packed->stride) {
         rows.rows = smaller(STAGED_ROWS, part.rows - r);
-        halfk_copy_as_rows(*p->plan->target, matrix_at(p->data.a, &a),
+        halfk_copy_as_rows(*p->plan->target, matrix_at(p->data->a, &a),
                            (halfk_tile){part.row + r, part.column, rows.rows, part.columns}, rows.type,
                            staged, rows.ld);
         method->pack_a(&rows, packed);
@@ -45,7 +46,7 @@ INLINE void pack_a(const struct product *p, const struct gemm_method *method, ha
 INLINE struct b_block b_at(const struct product *p, size_t k, size_t column) {
     const struct gemm_problem *problem = p->problem;
     const size_t size = size_of(problem->b.type), line = problem->b.ld * size;
-    const char *data = p->data.b;
+    const char *data = p->data->b;
     if (problem->form) {
         size_t panel_bytes = problem->form->line_bytes(problem->k);
         return (struct b_block){data + column / PANEL * panel_bytes + (k ? problem->form->line_bytes(k) : 0),
@@ -74,8 +75,8 @@ static bool stage_b(const struct product *p, const struct gemm_method *method, h
     const size_t count = divide_up(part.columns, PANEL), stride = gemm_panel_bytes(method, part.rows);
     if (!problem->form)
         return halfk_pack_b_part(target, method,
-                                 (struct b_source){.matrix = matrix_at(p->data.b, &problem->b)}, part, panels,
-                                 stride);
+                                 (struct b_source){.matrix = matrix_at(p->data->b, &problem->b)}, part,
+                                 panels, stride);
     const struct b_block b = b_at(p, part.row, part.column);
     if (holds_integers(problem->form->b_form))
         return method->recode_b(b, part.rows, count, panels, stride), true;
@@ -118,6 +119,20 @@ NOINLINE void fall_back(const struct product *p, struct gemm_block block, size_t
     }
 }
 
+/* Stages one step of columns, and returns whether they suit integers. A row may be small in the few columns
+ * of a last panel by chance, so those may borrow the columns before them. */
+static bool stage_and_judge(const struct product *p, halfk_tile part, char *panels) {
+    if (stage_b(p, p->method, part, panels)) return true;
+    const size_t ragged = part.columns % PANEL, end = part.column + part.columns;
+    if (ragged == 0 || end < PANEL || p->problem->form) return false;
+    halfk_tile whole = part, last = {part.row, end - PANEL, part.rows, PANEL};
+    whole.columns -= ragged;
+    if (!stage_b(p, p->method, last, panels) || (whole.columns > 0 && !stage_b(p, p->method, whole, panels)))
+        return false;
+    stage_b(p, p->method, part, panels);
+    return true;
+}
+
 /* Each step of columns is judged by itself, so that how C was cut does not decide its method. */
 static void multiply_guarded(const struct product *p, const struct gemm_block *strip, size_t k,
                              char *panels) {
@@ -125,7 +140,7 @@ static void multiply_guarded(const struct product *p, const struct gemm_block *s
     uint32_t suits = 0; /* a bit for each panel that starts a step */
     for (size_t c = 0; c < columns && strip->depth >= LEAST_INTEGER_DEPTH; c += step) {
         halfk_tile part = {k, strip->tile.column + c, strip->depth, smaller(step, columns - c)};
-        suits |= (uint32_t)stage_b(p, p->method, part, panels + c / PANEL * stride) << c / PANEL;
+        suits |= (uint32_t)stage_and_judge(p, part, panels + c / PANEL * stride) << c / PANEL;
     }
     for (size_t first = 0, end = 0; first < columns; first = end) {
         const uint32_t verdict = suits >> first / PANEL & 1;
@@ -158,8 +173,12 @@ static void multiply_staged(const struct product *p, const struct gemm_block *bl
 
 static void multiply(const struct product *p, struct gemm_block *block, size_t k) {
     size_t columns = block->tile.columns, in_place = p->plan->b_place == B_STAGED ? 0 : columns;
-    /* Whole steps, or the last vector's sums would run over those of the staged columns. */
-    if (reads_rows_as_panels(p->plan)) in_place &= -p->method->column_step;
+    if (reads_rows_as_panels(p->plan) && columns & (p->method->column_step - 1)) {
+        /* Whole steps, or the last vector's sums would run over those of the staged columns. A narrow strip
+         * is slow, so many rows pay for staging a wider one. */
+        const size_t strip = block->tile.rows > p->method->row_step ? p->method->strip_columns : 0;
+        in_place = columns <= strip ? 0 : (columns - strip / 2) & -p->method->column_step;
+    }
     if (in_place > 0) {
         size_t next_k = k + block->depth < p->problem->k ? k + block->depth : 0;
         block->tile.columns = in_place;
@@ -177,7 +196,7 @@ static struct packed_rows part_of_packed_a(const struct gemm_plan *plan, struct 
     return whole;
 }
 
-void halfk_pack_part_of_a(const struct gemm_plan *plan, struct gemm_data data, struct range rows,
+void halfk_pack_part_of_a(const struct gemm_plan *plan, const struct gemm_data *data, struct range rows,
                           size_t range, struct packed_rows *whole, char *scratch) {
     const struct product p = {plan, method_of(plan), &plan->problem, data, scratch};
     const size_t k = range * plan->depth;
@@ -187,7 +206,7 @@ void halfk_pack_part_of_a(const struct gemm_plan *plan, struct gemm_data data, s
     whole->has_spikes = part.has_spikes;
 }
 
-void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, const halfk_tile *tile,
+void halfk_multiply_blocks(const struct gemm_plan *plan, const struct gemm_data *data, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch) {
     const struct gemm_problem *problem = &plan->problem;
     const struct product p = {plan, method_of(plan), problem, data, scratch};
@@ -208,9 +227,9 @@ void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, 
         block.depth = smaller(plan->depth, problem->k - k);
         block.resumes = k > 0;
         block.epilogue = problem->k - k <= plan->depth ? epilogue : NULL;
-        if (data.packed_a) packed = part_of_packed_a(plan, *data.packed_a, tile->row, range);
+        if (data->packed_a) packed = part_of_packed_a(plan, *data->packed_a, tile->row, range);
         block.a = packed.data;
-        if (!data.packed_a)
+        if (!data->packed_a)
             pack_a(&p, p.method, (halfk_tile){tile->row, k, tile->rows, block.depth}, &packed);
         block.spill = packed.has_spikes ? packed.spill : 0;
         multiply(&p, &block, k);

@@ -11,12 +11,12 @@ struct gemm_data {
 };
 
 /* Packs some rows over one range of k, into their place in all of packed A. */
-void halfk_pack_part_of_a(const struct gemm_plan *plan, struct gemm_data data, struct range rows,
+void halfk_pack_part_of_a(const struct gemm_plan *plan, const struct gemm_data *data, struct range rows,
                           size_t range, struct packed_rows *whole, char *scratch);
 
 /* With no epilogue, the tile's sums are left at plan->sums in
  * the scratch. */
-void halfk_multiply_blocks(const struct gemm_plan *plan, struct gemm_data data, const halfk_tile *tile,
+void halfk_multiply_blocks(const struct gemm_plan *plan, const struct gemm_data *data, const halfk_tile *tile,
                            const struct epilogue *epilogue, char *scratch);
 
 #endif

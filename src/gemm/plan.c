@@ -24,12 +24,7 @@ static bool needs_no_packing(const struct gemm_problem *p) {
 /* With a single row in each vector, it saves only a start that a few rows do not pay for. */
 static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
     size_t longest = larger(p->n, p->k);
-    return longest <= extent && needs_no_packing(p) && has_plain_b(p) && (2 * longest <= extent || p->m <= 8);
-}
-
-/* One or two rows do better to stream a wide B, in tiles that are wider still. */
-static bool suits_shallow(const struct gemm_problem *p) {
-    return is_shallow(p->n, p->k) && needs_no_packing(p) && (p->m > 2 || p->n <= 4 * PANEL || p->k <= 8);
+    return longest <= extent && needs_no_packing(p) && has_plain_b(p) && (2 * longest <= extent || p->m <= 4);
 }
 
 static bool suits_dots(const struct gemm_problem *p) {
@@ -78,7 +73,7 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
 
     plan->route = BY_SHALLOW;
     plan->choice = choose_kernel(target, halfk_shallow_gemm_choices);
-    if (!method_is_forced && suits_shallow(p)) return;
+    if (!method_is_forced && is_shallow(p->n, p->k) && needs_no_packing(p)) return;
 
     const struct shallow_gemm_kernel *shallow = plan->choice->kernel;
     const struct kernel_choice *method = choose_method(target, p, args->precision);
@@ -165,9 +160,10 @@ static void lay_out_scratch(struct gemm_plan *plan) {
     size_t rows = longest_part(p->m, plan->row_step, plan->row_parts);
     size_t columns = longest_part(p->n, plan->column_step, plan->column_parts);
     size_t staged_rows = is_ready_to_pack(p->a) ? 0 : smaller(p->m, STAGED_ROWS), staged_panels = 0;
-    if (plan->b_place == B_STAGED)
+    const bool is_ragged = reads_rows_as_panels(plan) && p->n & (method->column_step - 1);
+    if (plan->b_place == B_STAGED || (is_ragged && rows > method->row_step))
         staged_panels = divide_up(smaller(columns, method->strip_columns + PANEL), PANEL);
-    else if (reads_rows_as_panels(plan) && p->n & (method->column_step - 1))
+    else if (is_ragged)
         staged_panels = method->column_step / PANEL;
     bool has_workspace = rows > method->row_step || method->traits & MATRIX_UNIT;
 

@@ -20,7 +20,7 @@ static void pack_parts(const void *context, struct claims *claims, void *scratch
     const struct gemm_data data = {.a = a->args->a.data, .lifts = floats_of_b(a->args, p->lifts)};
     struct packed_rows packed = a->packed;
     for (size_t part; claim_tile(claims, &part);)
-        halfk_pack_part_of_a(a->plan, data, even_part(p->m, ROW_STEP, a->row_parts, part % a->row_parts),
+        halfk_pack_part_of_a(a->plan, &data, even_part(p->m, ROW_STEP, a->row_parts, part % a->row_parts),
                              part / a->row_parts, &packed, scratch);
     if (packed.has_spikes) *a->has_spikes = true;
 }

@@ -143,11 +143,11 @@ NOINLINE void by_blocks(const struct gemm_plan *plan, const halfk_gemm_args *arg
         struct epilogue epilogue = epilogue_of(args);
         epilogue.scales = floats_of_b(args, p->scales);
         halfk_multiply_blocks(
-            plan, (struct gemm_data){args->a.data, values_of_b(args), floats_of_b(args, p->lifts), packed_a},
+            plan, &(struct gemm_data){args->a.data, values_of_b(args), floats_of_b(args, p->lifts), packed_a},
             tile, &epilogue, scratch);
         return;
     }
-    halfk_multiply_blocks(plan, (struct gemm_data){values_of_b(args), args->a.data, NULL, NULL}, tile, NULL,
+    halfk_multiply_blocks(plan, &(struct gemm_data){values_of_b(args), args->a.data, NULL, NULL}, tile, NULL,
                           scratch);
     finish_swapped(plan, args, (const float *)(scratch + plan->sums), tile->column, tile->columns);
 }

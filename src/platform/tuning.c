@@ -3,6 +3,8 @@
 /* Where neither the CPU nor its row says. */
 enum { USUAL_L2_BYTES = 512 << 10 };
 
+static const struct gemm_costs usual_gemm_costs = {.adding_lanes = 3, .transposing = 4, .scaling = 14};
+
 /* The rows of Zen 3 to 5 come from timing, as do Intel's: on an Ice Lake, and on an Emerald Rapids. */
 static const struct tuning tunings[CORES] = {
     [CORE_UNKNOWN] = {.gemm_depth = 512, .int16_beats_fma = true},
@@ -15,6 +17,7 @@ static const struct tuning tunings[CORES] = {
                    .free_conversions = true,
                    .narrow_conversions = true},
     [CORE_ZEN5] = {.gemm_depth = 512,
+                   .gemm_costs = {.adding_lanes = 2, .transposing = 5, .scaling = 16.5f},
                    .shuffle_cycles = 0.25f,
                    .int16_beats_fma = true,
                    .spare_adders = true,
@@ -34,5 +37,6 @@ struct tuning halfk_tuning_for(struct cpu cpu) {
     struct tuning tuning = tunings[cpu.core];
     tuning.l2_bytes = or_default(cpu.l2_bytes, or_default(tuning.l2_bytes, USUAL_L2_BYTES));
     if (tuning.shuffle_cycles == 0) tuning.shuffle_cycles = 0.5f;
+    if (tuning.gemm_costs.scaling == 0) tuning.gemm_costs = usual_gemm_costs;
     return tuning;
 }
