@@ -12,7 +12,8 @@ static inline void check_both_forms(struct window_case spec) {
 }
 
 /* Each operation, with every other option drawn. */
-static inline void check_geometry(struct source *random, halfk_shape shape, halfk_window window, size_t thinning) {
+static inline void check_geometry(struct source *random, halfk_shape shape, halfk_window window,
+                                  size_t thinning) {
     for (enum window_operation operation = 0; operation < WINDOW_OPERATIONS; operation++) {
         if (!sweep_takes(random, thinning)) continue;
         struct window_case spec = draw_window_options(random, operation, shape, window);
@@ -23,6 +24,8 @@ static inline void check_geometry(struct source *random, halfk_shape shape, half
 /* As {size, stride}. */
 static const size_t tuned_windows[][2] = {{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {2, 2}};
 
-static inline halfk_window tuned_window(size_t i) { return square_window(tuned_windows[i][0], tuned_windows[i][1]); }
+static inline halfk_window tuned_window(size_t i) {
+    return square_window(tuned_windows[i][0], tuned_windows[i][1]);
+}
 
 #endif

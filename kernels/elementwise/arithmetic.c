@@ -39,6 +39,8 @@ INLINE void operate(int operation, vfloat *x, const vfloat *y, const size_t coun
     case HALFK_DIVIDE:       UNROLLED (i, count) x[i] /= y[i]; break;
     case HALFK_MINIMUM:      UNROLLED (i, count) x[i] = or_nan_of(x[i], at_most(x[i], y[i])); break;
     case HALFK_MAXIMUM:      UNROLLED (i, count) x[i] = or_nan_of(x[i], at_least(x[i], y[i])); break;
+    case HALFK_RECIPROCAL:   UNROLLED (i, count) x[i] = 1.0f / x[i]; break;
+    case HALFK_SQRT:         UNROLLED (i, count) x[i] = square_root(x[i]); break;
     case OPERATION_HALF_EXP: UNROLLED (i, count) x[i] = exponential(at_most(splat(88), x[i])); break;
     case OPERATION_SOFTCAP:  UNROLLED (i, count) x[i] = y[i] * hyperbolic_tangent(x[i] / y[i]); break;
     default: break;

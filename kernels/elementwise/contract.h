@@ -39,7 +39,11 @@ struct formula {
 
 enum { MOST_SPREAD_COLUMNS = 64 };
 
-INLINE bool is_arithmetic(int operation) { return operation <= HALFK_MAXIMUM || operation > LAST_OPERATION; }
+/* A root or a reciprocal waits for the divider, and leaves time to convert halves meanwhile. */
+INLINE bool is_arithmetic(int operation) {
+    return operation <= HALFK_MAXIMUM || operation == HALFK_RECIPROCAL || operation == HALFK_SQRT ||
+           operation > LAST_OPERATION;
+}
 
 /* For those operations, on planes of F16 or F32. */
 struct arithmetic_kernels {

@@ -72,8 +72,6 @@ NOINLINE void map_floats(int operation, const struct streams *streams) {
     case HALFK_FLOOR:         MAP(vfloat, s, whole_below(a)) break;
     case HALFK_CEILING:       MAP(vfloat, s, whole_above(a)) break;
     case HALFK_ROUND:         MAP(vfloat, s, nearest_whole(a)) break;
-    case HALFK_RECIPROCAL:    MAP(vfloat, s, 1.0f / a) break;
-    case HALFK_SQRT:          MAP(vfloat, s, square_root(a)) break;
     case HALFK_EXP:           MAP(vfloat, s, precise_exp(at_most(splat(100), a))) break;
     case HALFK_LOG:           MAP(vfloat, s, precise_log(a)) break;
     case HALFK_SOFTPLUS:      MAP(vfloat, s, softplus(a)) break;

@@ -47,12 +47,14 @@ NOINLINE void copy_rows(const struct move *shared, size_t halves) {
 
 enum { SET = 8, SETS = sizeof(vrows) / (SET * sizeof(halfk_f16)), QUAD = 4 };
 
-/* Three perfect shuffles transpose each 8 x 8 square of halves. */
+/* Three perfect shuffles transpose each 8 x 8 square of halves. The source has `columns` of a square's, and
+ * `rows` are stored. */
 INLINE void transpose_halves(const char *from, ptrdiff_t from_column, char *to, ptrdiff_t to_row,
-                             const size_t squares) {
+                             const size_t squares, size_t rows, size_t columns) {
     vrows lines[SET], zipped[SET];
     UNROLLED (i, SET)
-        lines[i] = load_rows(from + (ptrdiff_t)i * from_column, squares > 1 ? SET * (size_t)from_column : 0);
+        lines[i] = load_rows(from + (ptrdiff_t)smaller(i, columns - 1) * from_column,
+                             squares > 1 ? SET * (size_t)from_column : 0);
     UNROLLED (round, 3) {
         UNROLLED (i, SET / 2) {
             zipped[2 * i] = zip_lower(lines[i], lines[i + SET / 2]);
@@ -60,7 +62,8 @@ INLINE void transpose_halves(const char *from, ptrdiff_t from_column, char *to, 
         }
         UNROLLED (i, SET) lines[i] = zipped[i];
     }
-    UNROLLED (i, SET) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], squares * SET * sizeof(halfk_f16));
+    UNROLLED (i, SET)
+        if (i < rows) memcpy(to + (ptrdiff_t)i * to_row, &lines[i], squares * SET * sizeof(halfk_f16));
 }
 
 /* As load_rows, zip_lower and zip_upper, for sets of four floats. */
@@ -113,7 +116,7 @@ INLINE void transpose_squares(struct move m, const size_t height, const size_t w
                                  width / QUAD);
             else
                 transpose_halves(source_at(&m, r, c), m.from_column, destination_at(&m, r, c), m.to_row,
-                                 width / SET);
+                                 width / SET, SET, SET);
         }
     }
 }
@@ -174,6 +177,15 @@ INLINE void transpose(struct move m, const size_t size) {
             for (; c + PIXELS <= m.columns; c += PIXELS)
                 separate(source_at(&m, 0, c), destination_at(&m, 0, c), m.to_row, ways, size);
     }
+    /* With a few more, a square runs on into the next pixel, which comes later. */
+    if (side == SET && m.columns > MOST_WAYS && m.columns < SET && m.to_row == (ptrdiff_t)(m.columns * size))
+        for (; r + SET < m.rows; r += SET)
+            transpose_halves(source_at(&m, r, 0), m.from_column, destination_at(&m, r, 0), m.to_row, 1, SET,
+                             m.columns);
+    else if (side == SET && m.rows > MOST_WAYS && m.rows < SET && m.from_column == (ptrdiff_t)(m.rows * size))
+        for (; c + SET < m.columns; c += SET)
+            transpose_halves(source_at(&m, 0, c), m.from_column, destination_at(&m, 0, c), m.to_row, 1,
+                             m.rows, SET);
     copy_elements(m, r, c, size);
 }
 

@@ -1,43 +1,76 @@
 /* Layer norm and RMS norm in two stages: a row's moments, and the outputs. Only the second writes, so the
  * outputs may be the inputs. */
 #include "contract.h"
+#include "simd/elementary.h"
 #include "storage.h"
 
 #include <math.h>
 
 /* Rows go through each stage a batch at a time, so that one row's reductions overlap the next one's. */
-enum { BATCH_ROWS = 16, BATCH_BYTES = 8192 };
+enum { BATCH_ROWS = 64, BATCH_BYTES = 8192 };
 
 INLINE size_t rows_in_batch(size_t row_bytes) {
-    return row_bytes > BATCH_BYTES / 2 ? 1 : smaller(BATCH_BYTES / (uint32_t)row_bytes, BATCH_ROWS);
+    const size_t rows =
+        row_bytes > BATCH_BYTES / 2 ? 1 : smaller(BATCH_BYTES / (uint32_t)row_bytes, BATCH_ROWS);
+    return rows < ROWS_ABREAST ? rows : rows / ROWS_ABREAST * ROWS_ABREAST;
 }
 
+/* One row, or a few short ones abreast. There each vector of a span comes from a row of its own, so that the
+ * rows share their loops. */
 struct norm_row {
     struct storage storage;
     const void *input, *residual;
     void *output, *sum;
+    bool is_abreast;                                         /* a constant */
+    size_t input_step, residual_step, output_step, sum_step; /* from each vector of a span to the next */
 };
 
-INLINE struct norm_row row_of(const halfk_norm_args *args, const struct storage storage, size_t row) {
-    return (struct norm_row){
-        storage, element_at(args->input, storage.input, row * args->input_ld),
-        args->residual ? element_at(args->residual, storage.input, row * args->residual_ld) : NULL,
-        output_at(args->output, storage.output, row * args->output_ld),
-        args->sum ? output_at(args->sum, storage.input, row * args->sum_ld) : NULL};
-}
+enum { MOST_NORM_COLUMNS_ABREAST = PLAIN_LOOPS ? 0 : 12 * LANES };
 
-/* The same for a row that has no residual and no sum. */
+/* This one has no residual and no sum. */
 INLINE struct norm_row plain_row_of(const halfk_norm_args *args, const struct storage storage, size_t row) {
     return (struct norm_row){storage, element_at(args->input, storage.input, row * args->input_ld),
-                             .output = output_at(args->output, storage.output, row * args->output_ld)};
+                             NULL,    output_at(args->output, storage.output, row * args->output_ld),
+                             NULL,    false,
+                             LANES,   LANES,
+                             LANES,   LANES};
+}
+
+INLINE struct norm_row row_of(const halfk_norm_args *args, const struct storage storage, size_t row) {
+    struct norm_row found = plain_row_of(args, storage, row);
+    if (args->residual) found.residual = element_at(args->residual, storage.input, row * args->residual_ld);
+    if (args->sum) found.sum = output_at(args->sum, storage.input, row * args->sum_ld);
+    return found;
+}
+
+/* A row that is left over stands for all that are abreast, with a `step` of 0. */
+INLINE struct norm_row rows_abreast(const halfk_norm_args *args, const struct storage storage, size_t row,
+                                    size_t step) {
+    const struct norm_row first = row_of(args, storage, row);
+    return (struct norm_row){storage,
+                             first.input,
+                             first.residual,
+                             first.output,
+                             first.sum,
+                             true,
+                             step * args->input_ld,
+                             step * args->residual_ld,
+                             step * args->output_ld,
+                             step * args->sum_ld};
 }
 
 INLINE void load_values(vfloat *x, const struct norm_row *row, const struct span span) {
-    load_span(x, row->storage.input, row->input, span);
+    load_vectors(x, row->storage.input, row->input, span.first, row->input_step, span.vectors, span.lanes);
     if (!row->residual) return;
-    vfloat residual[SPAN_VECTORS];
-    load_span(residual, row->storage.input, row->residual, span);
+    vfloat residual[ROWS_ABREAST];
+    load_vectors(residual, row->storage.input, row->residual, span.first, row->residual_step, span.vectors,
+                 span.lanes);
     UNROLLED (v, span.vectors) x[v] += residual[v];
+}
+
+/* By the spans before this one, in all the rows. */
+INLINE size_t elements_done(const struct norm_row *row, const struct span span) {
+    return span.first * (row->is_abreast ? ROWS_ABREAST : 1);
 }
 
 /* ---- The moments ---- */
@@ -65,10 +98,10 @@ INLINE bool is_plain(struct frame frame) { return frame.factor == 1 && frame.ori
 /* The widest vectors outrun memory, so there this stage fetches the outputs. */
 INLINE void add_moments(struct moments *chains, const struct norm_row *row, struct frame frame,
                         const bool centres, const struct span span) {
-    vfloat x[SPAN_VECTORS];
+    vfloat x[ROWS_ABREAST];
     if (LANES == 16)
         UNROLLED_BY (element, span.vectors * LANES, elements_per_line(row->storage))
-            prefetch_to_l1(row->output, (span.first + element) * size_of(row->storage.output));
+            prefetch_to_l1(row->output, (elements_done(row, span) + element) * size_of(row->storage.output));
     load_values(x, row, span);
     UNROLLED (v, span.vectors) {
         if (!is_plain(frame))
@@ -152,18 +185,39 @@ INLINE void sum_rows(const halfk_norm_args args, const struct storage storage, s
     }
 }
 
+INLINE void sum_rows_abreast(const halfk_norm_args args, const struct storage storage, struct range batch,
+                             const bool centres, vfloat *sums, vfloat *squares) {
+    for (size_t i = 0, step; i < batch.count; i += step ? ROWS_ABREAST : 1) {
+        step = i + ROWS_ABREAST <= batch.count;
+        const struct norm_row rows = rows_abreast(&args, storage, batch.first + i, step);
+        struct moments each[ROWS_ABREAST] = {0};
+        FOR_VECTORS(span, ROWS_ABREAST, 0, args.columns,
+                    add_moments(each, &rows, plain_frame, centres, span));
+        UNROLLED (v, ROWS_ABREAST) {
+            if (centres) sums[i + v * step] = each[v].sum;
+            squares[i + v * step] = each[v].squares;
+        }
+    }
+}
+
 /* For rows of at most FP32_TERMS. They share the vectors in which their sums become scalings. */
 NOINLINE void measure_together(const struct norm_problem *p, struct range batch, struct scalings *scalings) {
     vfloat sums[BATCH_ROWS], squares[BATCH_ROWS];
     size_t last_four = (batch.count - 1) / 4 * 4;
     UNROLLED (i, 4) sums[last_four + i] = squares[last_four + i] = splat(0);
-    if (p->args.residual || PLAIN_LOOPS)
+    if (p->args.columns <= MOST_NORM_COLUMNS_ABREAST && p->centres)
+        WITH_STORAGE(storage, p->args, true, sum_rows_abreast(p->args, storage, batch, true, sums, squares));
+    else if (p->args.columns <= MOST_NORM_COLUMNS_ABREAST)
+        WITH_STORAGE(storage, p->args, true, sum_rows_abreast(p->args, storage, batch, false, sums, squares));
+    else if (p->args.residual || PLAIN_LOOPS)
         WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, false, true, sums, squares));
     else if (p->centres)
         WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, true, true, sums, squares));
     else
         WITH_STORAGE(storage, p->args, true, sum_rows(p->args, storage, batch, true, false, sums, squares));
-    float means[BATCH_ROWS] = {0}, variances[BATCH_ROWS] = {0}, per_column = 1 / (float)p->args.columns;
+    float means[BATCH_ROWS], variances[BATCH_ROWS], per_column = 1 / (float)p->args.columns;
+    store_f32(means + (batch.count - 1) / LANES * LANES, splat(0));
+    store_f32(variances + (batch.count - 1) / LANES * LANES, splat(0));
     for (size_t i = 0; i < batch.count; i += 4) {
         if (p->centres) store_four_sums(means + i, sums + i);
         store_four_sums(variances + i, squares + i);
@@ -171,12 +225,12 @@ NOINLINE void measure_together(const struct norm_problem *p, struct range batch,
     int32_t doubtful[BATCH_ROWS];
     bool any_doubtful = false;
     for (size_t i = 0; i < batch.count; i += LANES) {
-        vfloat mean = load_f32(means + i) * per_column,
+        vfloat mean = p->centres ? load_f32(means + i) * per_column : splat(0),
                variance = load_f32(variances + i) * per_column - mean * mean;
         vfloat scale = 1.0f / square_root(at_least(splat(0), variance) + p->args.epsilon);
         vint is_sound = (vint)(variance < INFINITY) & (vint)(mean * mean <= CANCELLING_RATIO * variance);
         store_f32(doubtful + i, (vfloat)~is_sound);
-        any_doubtful |= sum_lanes(where(is_sound, splat(0), splat(1))) > 0;
+        any_doubtful |= any_lane(~is_sound);
         store_f32(scalings->shifts + i, splat(0));
         store_f32(scalings->scales + i, scale);
         store_f32(scalings->offsets + i, -mean * scale);
@@ -188,35 +242,56 @@ NOINLINE void measure_together(const struct norm_problem *p, struct range batch,
 /* ---- The outputs ---- */
 
 struct transform {
-    float shift, scale, offset;
+    float shift[ROWS_ABREAST], scale[ROWS_ABREAST], offset[ROWS_ABREAST]; /* of each row */
+    bool shifts;
     const void *gain, *bias;
     halfk_type weight_type;
     size_t bytes_to_next_batch;
 };
 
 INLINE void write_span(const struct norm_row *row, const struct transform *t, const struct span span) {
-    vfloat x[SPAN_VECTORS], gain[SPAN_VECTORS], bias[SPAN_VECTORS];
+    const size_t rows = row->is_abreast ? ROWS_ABREAST : 1;
+    const struct span columns = {span.first, span.vectors / rows, span.lanes};
+    vfloat x[ROWS_ABREAST], gain[ROWS_ABREAST], bias[ROWS_ABREAST];
     UNROLLED_BY (element, span.vectors * LANES, elements_per_line(row->storage)) {
-        size_t ahead = t->bytes_to_next_batch + (span.first + element) * size_of(row->storage.input);
+        size_t ahead =
+            t->bytes_to_next_batch + (elements_done(row, span) + element) * size_of(row->storage.input);
         prefetch_to_l1(row->input, ahead);
         if (row->residual) prefetch_to_l1(row->residual, ahead);
     }
     load_values(x, row, span);
-    if (row->sum) store_span(x, row->storage.input, row->sum, span);
-    if (t->shift != 0)
-        UNROLLED (v, span.vectors) x[v] = padded(x[v] - t->shift, span.lanes, 0);
+    if (row->sum)
+        store_vectors(x, row->storage.input, row->sum, span.first, row->sum_step, span.vectors, span.lanes);
+    if (t->shifts)
+        UNROLLED (v, span.vectors) x[v] = padded(x[v] - t->shift[v % rows], span.lanes, 0);
     UNROLLED (v, span.vectors) {
-        x[v] = multiply_add(x[v], splat(t->scale), splat(t->offset));
+        x[v] = multiply_add(x[v], splat(t->scale[v % rows]), splat(t->offset[v % rows]));
         gain[v] = splat(1);
     }
-    if (t->gain) load_weight_span(gain, t->weight_type, t->gain, span);
+    if (t->gain) load_weight_span(gain, t->weight_type, t->gain, columns);
     if (t->bias) {
-        load_weight_span(bias, t->weight_type, t->bias, span);
-        UNROLLED (v, span.vectors) x[v] = multiply_add(x[v], gain[v], bias[v]);
+        load_weight_span(bias, t->weight_type, t->bias, columns);
+        UNROLLED (v, span.vectors) x[v] = multiply_add(x[v], gain[v / rows], bias[v / rows]);
     } else {
-        UNROLLED (v, span.vectors) x[v] *= gain[v];
+        UNROLLED (v, span.vectors) x[v] *= gain[v / rows];
     }
-    store_span(x, row->storage.output, row->output, span);
+    store_vectors(x, row->storage.output, row->output, span.first, row->output_step, span.vectors,
+                  span.lanes);
+}
+
+INLINE void write_rows_abreast(const halfk_norm_args args, const struct storage storage, struct range batch,
+                               const struct scalings *scalings, struct transform t) {
+    t.shifts = scalings->has_shifts;
+    for (size_t i = 0, step; i < batch.count; i += step ? ROWS_ABREAST : 1) {
+        step = i + ROWS_ABREAST <= batch.count;
+        const struct norm_row rows = rows_abreast(&args, storage, batch.first + i, step);
+        UNROLLED (v, ROWS_ABREAST) {
+            t.shift[v] = scalings->shifts[i + v * step];
+            t.scale[v] = scalings->scales[i + v * step];
+            t.offset[v] = scalings->offsets[i + v * step];
+        }
+        FOR_VECTORS(span, ROWS_ABREAST, 0, args.columns, write_span(&rows, &t, span));
+    }
 }
 
 /* A usual batch has a gain, and no residual, sum or shift. */
@@ -226,17 +301,22 @@ INLINE void write_rows(const halfk_norm_args args, const struct storage storage,
     for (size_t i = 0; i < batch.count; i++) {
         struct norm_row row = is_usual ? plain_row_of(&args, storage, batch.first + i)
                                        : row_of(&args, storage, batch.first + i);
-        t.shift = is_usual ? 0 : scalings->shifts[i];
-        t.scale = scalings->scales[i];
-        t.offset = scalings->offsets[i];
+        t.shift[0] = scalings->shifts[i];
+        t.shifts = !is_usual && t.shift[0] != 0;
+        t.scale[0] = scalings->scales[i];
+        t.offset[0] = scalings->offsets[i];
         FOR_SPANS(span, 0, args.columns, write_span(&row, &t, span));
     }
 }
 
-/* The usual batchs get loops of their own, in which the weights' type and the bias need no test. */
+/* The usual batches get loops of their own, in which the weights' type and the bias need no test. */
 NOINLINE void write_batch(const halfk_norm_args *args, struct range batch, const struct scalings *scalings,
                           const struct transform *weights) {
     struct transform t = *weights;
+    if (args->columns <= MOST_NORM_COLUMNS_ABREAST) {
+        WITH_STORAGE(storage, *args, true, write_rows_abreast(*args, storage, batch, scalings, t));
+        return;
+    }
     bool is_usual = !PLAIN_LOOPS && t.gain && !args->residual && !args->sum && !scalings->has_shifts;
     UNROLLED (type, HALFK_F32 + 1) {
         UNROLLED (has_bias, 2) {

@@ -3,6 +3,7 @@
 #include "contract.h"
 #include "elementwise/contract.h"
 #include "simd/elementary.h"
+#include "simd/half_max.h"
 #include "simd/spans.h"
 
 #include <string.h>
@@ -65,16 +66,29 @@ NOINLINE void write_totals(const halfk_reduce_args *args, const double *totals, 
 
 /* ---- Along rows, a block of FP32_TERMS at a time ---- */
 
-INLINE float fold_block(const struct source s, size_t first, size_t end, const enum fold fold) {
+/* For at least a vector of halves. The last overlaps the one before. */
+INLINE vushort largest_halves_of(const struct source s, size_t first, size_t end) {
+    const halfk_f16 *halves = s.data;
+    const uint16_t flipped_bits = (uint16_t)((uint32_t)s.flipped_bits >> 16);
+    half_max max = with_halves(no_halves(), (vushort)load_f32(halves + end - 2 * LANES) ^ flipped_bits);
+    ROLLED for (size_t i = first; i < end - 2 * LANES; i += 2 * LANES) max =
+        with_halves(max, (vushort)load_f32(halves + i) ^ flipped_bits);
+    return largest_halves(max);
+}
+
+INLINE vfloat fold_into_lanes(const struct source s, size_t first, size_t end, const enum fold fold) {
     vfloat chains[SPAN_VECTORS];
     UNROLLED (v, SPAN_VECTORS) chains[v] = splat(start_of(fold));
     FOR_SPANS(span, first, end, fold_span(chains, s, 0, fold, span));
     if (end - first >= SPAN_ELEMENTS)
         UNROLLED_FROM (v, 1, SPAN_VECTORS)
             chains[0] = folded(chains[0], chains[v], fold == SQUARES ? SUM : fold);
-    return fold != MAXIMUM               ? sum_lanes(chains[0])
-           : any_lane(is_nan(chains[0])) ? NAN
-                                         : largest_lane(chains[0]);
+    return chains[0];
+}
+
+INLINE float fold_block(const struct source s, size_t first, size_t end, const enum fold fold) {
+    const vfloat lanes = fold_into_lanes(s, first, end, fold);
+    return fold != MAXIMUM ? sum_lanes(lanes) : any_lane(is_nan(lanes)) ? NAN : largest_lane(lanes);
 }
 
 INLINE bool beats(float challenger, float holder) { return !(challenger <= holder) && !isnan(holder); }
@@ -124,7 +138,7 @@ INLINE double sum_of(const struct source s, size_t length, const enum fold fold)
     return total;
 }
 
-/* An index is written at once. */
+/* Finds sums, or the index of a maximum, which it writes at once. */
 INLINE void fold_rows(const halfk_reduce_args args, struct range rows, const enum fold fold, double *totals) {
     for (size_t i = 0; i < rows.count; i++) {
         struct source s = source_at(&args, (rows.first + i) * args.length);
@@ -133,11 +147,33 @@ INLINE void fold_rows(const halfk_reduce_args args, struct range rows, const enu
             continue;
         }
         struct row_maximum maximum = maximum_of(s, args.length, args.last_index);
-        totals[i] = maximum.value;
-        if (finds_index(args.reduction))
-            ((int64_t *)args.output)[rows.first + i] =
-                (int64_t)index_of(s, args.length, maximum, args.last_index);
+        ((int64_t *)args.output)[rows.first + i] =
+            (int64_t)index_of(s, args.length, maximum, args.last_index);
     }
+}
+
+/* Up to LANES rows share the shuffles that bring each one's lanes together. */
+NOINLINE void find_maxima(const halfk_reduce_args *args, struct range rows, double *totals) {
+    const size_t length = args->length;
+    vfloat maxima[LANES];
+    if (args->input_type == HALFK_F16 && length >= 2 * LANES) {
+        vushort halves[LANES];
+        ROLLED for (size_t i = 0; i < rows.count; i++) halves[i] =
+            largest_halves_of(source_at(args, (rows.first + i) * length), 0, length);
+        ROLLED for (size_t i = 0; i < rows.count; i++) maxima[i] =
+            folded(load_f16(&halves[i]), load_f16((const halfk_f16 *)&halves[i] + LANES), MAXIMUM);
+    } else {
+        ROLLED for (size_t i = 0; i < rows.count; i++) maxima[i] =
+            fold_into_lanes(source_at(args, (rows.first + i) * length), 0, length, MAXIMUM);
+    }
+    for (size_t width = LANES, count = rows.count; width > 1; width /= 2, count = (count + 1) / 2) {
+        ROLLED for (size_t i = 0; i < count; i += 2) {
+            const vfloat a = maxima[i], b = maxima[smaller(i + 1, count - 1)];
+            maxima[i / 2] = folded(even_lanes(a, b), odd_lanes(a, b), MAXIMUM);
+        }
+    }
+    const vdouble wide = WIDENED(maxima[0]);
+    memcpy(totals, &wide, sizeof wide);
 }
 
 NOINLINE void reduce_rows(const halfk_reduce_args *args, struct range rows) {
@@ -146,8 +182,12 @@ NOINLINE void reduce_rows(const halfk_reduce_args *args, struct range rows) {
     for (size_t first = rows.first, end = first + rows.count; first < end; first += BATCH_ROWS) {
         struct range batch = {first, smaller(BATCH_ROWS, end - first)};
         memset(totals + (batch.count - 1) / LANES * LANES, 0, LANES * sizeof *totals);
-        UNROLLED (fold, MAXIMUM + 1)
-            if (fold == fold_of(args->reduction)) fold_rows(*args, batch, (enum fold)fold, totals);
+        if (fold_of(args->reduction) == MAXIMUM && !finds_index(args->reduction))
+            for (size_t i = 0; i < batch.count; i += LANES)
+                find_maxima(args, (struct range){first + i, smaller(batch.count - i, LANES)}, totals + i);
+        else
+            UNROLLED (fold, MAXIMUM + 1)
+                if (fold == fold_of(args->reduction)) fold_rows(*args, batch, (enum fold)fold, totals);
         if (!finds_index(args->reduction)) write_totals(args, totals, first, batch.count);
     }
 }

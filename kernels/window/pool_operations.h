@@ -4,6 +4,7 @@
 
 #include "contract.h"
 #include "lanes.h"
+#include "simd/half_max.h"
 
 /* What a body is compiled for. These are constants wherever they are read. */
 struct operation {
@@ -19,47 +20,6 @@ struct operation {
 INLINE bool averages(const struct operation op) { return op.kind <= LONG_SUM; }
 INLINE size_t lanes_of(const struct operation op) { return op.kind == MAX_OF_HALVES ? 2 * LANES : LANES; }
 
-/* ---- The maximum of halves ---- */
-
-#if defined(HALF_ARITHMETIC)
-
-typedef vterm half_max;
-
-INLINE half_max no_halves(void) { return (vterm)((vushort){0} + HALF_MINUS_INFINITY); }
-INLINE half_max with_halves(half_max max, vushort tap) { return larger_terms(max, (vterm)tap); }
-INLINE half_max merged_halves(half_max a, half_max b) { return larger_terms(a, b); }
-INLINE vushort largest_halves(half_max max) { return (vushort)max; }
-
-#else
-
-/* As signed integers, the halves with no sign bit are in order, with their NaNs on top. Those with one are in
- * reverse order as unsigned integers, and adding NAN_COUNT wraps their NaNs round to the bottom. */
-enum { NAN_COUNT = 0x3FF };
-
-typedef struct {
-    vshort positive;
-    vushort negative;
-} half_max;
-
-INLINE half_max no_halves(void) { return (half_max){(vshort){0} - 1, (vushort){0} + 0xFFFF}; }
-
-INLINE half_max with_halves(half_max max, vushort tap) {
-    return (half_max){signed_max(max.positive, (vshort)tap), unsigned_min(max.negative, tap + NAN_COUNT)};
-}
-
-INLINE half_max merged_halves(half_max a, half_max b) {
-    return (half_max){signed_max(a.positive, b.positive), unsigned_min(a.negative, b.negative)};
-}
-
-INLINE vushort largest_halves(half_max max) {
-    vushort negative = max.negative - NAN_COUNT;
-    /* Taking NAN_COUNT off again borrows only for a NaN, which is when the top bit turns on. */
-    vshort takes_negative = (max.positive | (vshort)(negative & ~max.negative)) >> 15;
-    return (vushort)where((vint)takes_negative, (vfloat)negative, (vfloat)max.positive);
-}
-
-#endif
-
 /* A NaN in either wins. x86's maximum alone would drop one in x. */
 INLINE vfloat larger_or_nan(vfloat x, vfloat max) {
 #if LANES == 16
@@ -68,8 +28,6 @@ INLINE vfloat larger_or_nan(vfloat x, vfloat max) {
     return (vfloat)((vint)at_least(x, max) | (vint)(x != x)); // NOLINT(misc-redundant-expression)
 #endif
 }
-
-/* ---- Any operation ---- */
 
 /* Each operation uses one field. */
 struct pooled {
