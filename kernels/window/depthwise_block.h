@@ -213,7 +213,7 @@ INLINE void finish_in_registers(const struct finish *finish, halfk_type type, co
         UNROLLED (i, vectors) x[i] = clamp(x[i], finish->low, finish->high);
     else if (finish->ending == HARD_SWISH)
         UNROLLED (i, vectors) x[i] = hard_swish(x[i]);
-    if (!SUMS_ARE_FP32 || type == HALFK_F16)
+    if (type == HALFK_F16)
         store_totals(HALFK_F16, x, most, count, lanes->count, output, step_bytes);
     else
         store_totals(HALFK_F32, x, most, count, lanes->count, output, step_bytes);
@@ -223,12 +223,14 @@ INLINE void keep_totals(const struct lanes *lanes, vterm sum, float *totals) {
     UNROLLED (part, TERM_PARTS) store_f32(totals + part * LANES, total_of(lanes, sum, part));
 }
 
-/* A few rows of pixels, whose totals wait in memory with a vector to spare after them. */
+/* Some pixels, whose totals wait in memory with a vector to spare after them. */
 struct totals {
     float *values;
-    size_t rows, row_step;                     /* in floats */
-    size_t pixels, lanes;                      /* each takes `lanes` floats */
-    size_t first_pixel, pixel_step, pixel_row; /* in the epilogue's matrices */
+    size_t lanes; /* the floats of each pixel */
+    size_t first_pixel;
+    struct {
+        size_t count, step; /* in the rows of the epilogue's matrices */
+    } inner, outer;
     struct range channels;
     size_t done; /* of those channels, by the vector before */
 };

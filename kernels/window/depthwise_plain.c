@@ -58,8 +58,8 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
                 ROLLED for (size_t i = 0; i < pixels; i++) sums[i] =
                     sum_of(p, &channels, region->image, y, x + i);
                 KERNEL(finish_totals)(
-                    &p->output,
-                    &(struct totals){(float *)sums, 1, 0, pixels, LANES, row + x, 1, 0, {channel, count}, 0});
+                    &p->output, &(struct totals){
+                                    (float *)sums, LANES, row + x, {pixels, 1}, {1, 0}, {channel, count}, 0});
             }
         }
     }

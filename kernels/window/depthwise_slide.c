@@ -22,13 +22,17 @@ struct band_shape {
 /* A few rows of a few outputs. With dilation, they are those that share inputs, which are not neighbours. */
 struct band {
     const struct block *block;
-    size_t outputs;                      /* in each row */
-    size_t rows;                         /* at most the shape's. The sums of the rest are thrown away. */
-    size_t pixel, pixel_step, pixel_row; /* in the epilogue's matrices */
+    size_t outputs; /* in each row */
+    size_t rows;    /* at most the shape's. The sums of the rest are thrown away. */
+    struct range channels;
     uintptr_t corner;             /* the address of the first output's first tap, even if that is padding */
     size_t input_step, input_row; /* in bytes */
     struct range columns;         /* of input, that are not padding */
     unsigned inside;              /* a bit for each row of input that is not padding */
+    struct finish finish;
+    halfk_type output_type;
+    char *output;
+    size_t channel_step, output_step, output_row; /* in bytes */
 };
 
 typedef void band_function(const struct band *band);
@@ -56,7 +60,6 @@ INLINE bool take_input(struct column *column, const struct lanes *lanes, const s
                        const size_t y, vterm *x) {
     if (y > 0) column->address += column->step;
     HIDE(column->address);
-    HIDE(column->inside);
     if (__builtin_expect(!(column->inside & 1u << y), 0)) return false;
     *x = load_inputs(lanes, column->address, variant);
     return true;
@@ -100,6 +103,7 @@ INLINE void add_by_weights(struct slide *slide, const struct band_shape shape, s
  * outputs. `position` counts from the first that is not padding. */
 INLINE void add_column(struct slide *slide, const struct band_shape shape, const struct band *band,
                        const struct lanes *lanes, struct column *column, size_t *position, const size_t tap) {
+    HIDE(column->inside);
     if (__builtin_expect(*position < band->columns.count, 1))
         (shape.taps <= WIDEST_IN_REGISTERS ? add_by_inputs : add_by_weights)(slide, shape, *column, lanes,
                                                                              tap);
@@ -107,76 +111,65 @@ INLINE void add_column(struct slide *slide, const struct band_shape shape, const
     column->address += band->input_step;
 }
 
-INLINE void load_filter(vterm (*weights)[WIDEST_SLIDE], const struct band_shape shape,
-                        const struct block *block, const struct lanes *lanes) {
-    const halfk_type type = block->filter_type;
+INLINE void load_filter_as(const halfk_type type, vterm (*weights)[WIDEST_SLIDE],
+                           const struct band_shape shape, const struct block *block,
+                           const struct lanes *lanes) {
     const char *filter = element_at(block->filter, type, lanes->channel);
     const size_t line_step = block->across.filter_step, step = block->along.filter_step;
-    if (shape.taps <= WIDEST_IN_REGISTERS)
-        UNROLLED (y, shape.taps)
-            load_taps(type, weights[y], shape.taps, filter + y * line_step, step, lanes, shape.variant);
+    UNROLLED (y, shape.taps)
+        load_taps_as(type, weights[y], shape.taps, filter + y * line_step, step, lanes, shape.variant);
+}
+
+INLINE void load_filter(vterm (*weights)[WIDEST_SLIDE], const struct band_shape shape,
+                        const struct block *block, const struct lanes *lanes) {
+    if (!SUMS_ARE_FP32 || block->filter_type == HALFK_F16)
+        load_filter_as(HALFK_F16, weights, shape, block, lanes);
+    else if (block->filter_type == HALFK_F32)
+        load_filter_as(HALFK_F32, weights, shape, block, lanes);
     else
-        ROLLED for (size_t y = 0; y < shape.taps; y++)
-            load_taps(type, weights[y], shape.taps, filter + y * line_step, step, lanes, shape.variant);
+        load_filter_as(HALFK_BF16, weights, shape, block, lanes);
 }
 
 INLINE void slide_lanes(const struct band_shape shape, const struct band *band, const struct lanes *lanes) {
-    const struct block *block = band->block;
-    const struct epilogue *e = block->output;
-    const size_t size = size_of(shape.variant.type), output_size = size_of(e->c_type);
     const size_t live = (shape.taps - 1) / shape.stride + 1, shared_taps = shape.taps - shape.stride;
-    _Alignas(vfloat) float totals[TALLEST_BAND][LONGEST_SLIDE + 1][TERM_LANES];
     vterm weights[WIDEST_SLIDE][WIDEST_SLIDE];
     struct slide slide;
     slide.weights = weights;
-    load_filter(weights, shape, block, lanes);
+    load_filter(weights, shape, band->block, lanes);
     UNROLLED (i, live * shape.rows) slide.sums[i / shape.rows][i % shape.rows] = first_sum(lanes);
 
-    struct column column = {band->corner + lanes->first * size, band->input_row, band->inside};
+    struct column column = {band->corner + lanes->first * size_of(shape.variant.type), band->input_row,
+                            band->inside};
     size_t position = -band->columns.first;
-    const halfk_type type = e->c_type;
-    const bool keeps_totals = block->finish.ending == IN_MEMORY;
-    char *output =
-        keeps_totals ? (char *)totals : output_at(e->c, e->c_type, band->pixel * e->ldc + lanes->channel);
-    const size_t output_step = keeps_totals ? sizeof totals[0][0] : band->pixel_step * e->ldc * output_size,
-                 output_row = band->pixel_row * e->ldc * output_size;
+    char *output = band->output + lanes->channel * band->channel_step;
     const size_t end = position + shared_taps + band->outputs * shape.stride;
     UNROLLED (tap, shared_taps) add_column(&slide, shape, band, lanes, &column, &position, tap);
-    ROLLED for (; position != end; output += output_step) {
+    ROLLED for (; position != end; output += band->output_step) {
         UNROLLED_FROM (tap, shared_taps, shape.taps)
             add_column(&slide, shape, band, lanes, &column, &position, tap);
-        if (__builtin_expect(keeps_totals, 0))
-            UNROLLED (row, shape.rows)
-                keep_totals(lanes, slide.sums[0][row], (float *)(output + row * sizeof totals[0]));
-        else
-            finish_in_registers(&block->finish, type, lanes, slide.sums[0], shape.rows, band->rows, output,
-                                output_row);
+        finish_in_registers(&band->finish, band->output_type, lanes, slide.sums[0], shape.rows, band->rows,
+                            output, band->output_row);
         UNROLLED (next, live)
             UNROLLED (row, shape.rows)
                 slide.sums[next][row] = next + 1 < live ? slide.sums[next + 1][row] : first_sum(lanes);
     }
-    if (!keeps_totals) return;
-    const struct totals waiting = {totals[0][0],     band->rows,      (LONGEST_SLIDE + 1) * TERM_LANES,
-                                   band->outputs,    TERM_LANES,      band->pixel,
-                                   band->pixel_step, band->pixel_row, {lanes->channel, TERM_LANES},
-                                   lanes->done};
-    KERNEL_OF(BASE_SET, finish_totals)(e, &waiting);
 }
 
 INLINE void slide_band(const struct band_shape shape, const struct band *band) {
-    const struct range channels = band->block->channels;
-    ROLLED for (size_t channel = channels.first; channel < end_of(channels); channel += TERM_LANES) {
+    ROLLED for (size_t channel = band->channels.first; channel < end_of(band->channels);
+                channel += TERM_LANES) {
         struct lanes lanes;
-        move_lanes(&lanes, band->block, channel, TERM_LANES, shape.variant);
+        move_lanes(&lanes, band->block, channel,
+                   shape.variant.masks ? band->block->channels.count : TERM_LANES, shape.variant);
         slide_lanes(shape, band, &lanes);
     }
 }
 
 /* Defines the array `name` of one shape's functions, by the input's type. Each has its own allocation of
  * registers. */
-#define BAND(name, type, taps, stride, rows)                                                                 \
+#define BAND(name, type, taps, stride, rows, masks)                                                          \
     static void name(const struct band *band) {                                                              \
-        slide_band((struct band_shape){taps, stride, rows, {type, false, false}}, band);                     \
+        slide_band((struct band_shape){taps, stride, rows, {type, false, masks}}, band);                     \
     }
 #if defined(HALF_ARITHMETIC)
 #define BANDS(name, ...)                                                                                     \
@@ -189,13 +182,15 @@ INLINE void slide_band(const struct band_shape shape, const struct band *band) {
     static band_function *const(name)[] = {name##_f16, name##_f32};
 #endif
 
-BANDS(tall_3x3, 3, 1, TALLEST_BAND)
-BANDS(short_3x3, 3, 1, TALLEST_BAND - 1)
-BANDS(tall_3x3_stride_2, 3, 2, TALLEST_BAND)
-BANDS(short_3x3_stride_2, 3, 2, TALLEST_BAND - 1)
-BANDS(tall_2x2, 2, 1, TALLEST_BAND)
-BANDS(tall_5x5, 5, 1, TALLEST_BAND)
-BANDS(tall_5x5_stride_2, 5, 2, TALLEST_BAND)
+BANDS(tall_3x3, 3, 1, TALLEST_BAND, false)
+BANDS(short_3x3, 3, 1, TALLEST_BAND - 1, false)
+BANDS(tall_3x3_stride_2, 3, 2, TALLEST_BAND, false)
+BANDS(short_3x3_stride_2, 3, 2, TALLEST_BAND - 1, false)
+BANDS(masked_3x3, 3, 1, TALLEST_BAND, true)
+BANDS(masked_3x3_stride_2, 3, 2, TALLEST_BAND, true)
+BANDS(tall_2x2, 2, 1, TALLEST_BAND, false)
+BANDS(tall_5x5, 5, 1, TALLEST_BAND, false)
+BANDS(tall_5x5_stride_2, 5, 2, TALLEST_BAND, false)
 
 /* One window's. The second is for bands of fewer rows. */
 struct bands {
@@ -209,6 +204,12 @@ INLINE struct bands bands_for(const struct geometry *g) {
         return (struct bands){0};
     const size_t stride = undilated_stride(&g->down);
     if (stride > 2 || stride != undilated_stride(&g->across)) return (struct bands){0};
+    if (g->input.channels < TERM_LANES) {
+        band_function *const *masked = !HAS_MASKS || taps != 3 ? NULL
+                                       : stride == 1           ? masked_3x3
+                                                               : masked_3x3_stride_2;
+        return (struct bands){masked, masked};
+    }
     if (taps == 2) return stride == 1 ? (struct bands){tall_2x2, tall_2x2} : (struct bands){0};
     if (taps == 3)
         return stride == 1 ? (struct bands){tall_3x3, short_3x3}
@@ -224,6 +225,36 @@ INLINE size_t longest_slide(size_t input_step, size_t stride) {
     return power_of_two_in(input_step * stride) >= 2048 ? 4 : LONGEST_SLIDE / stride;
 }
 
+/* In the rows of the epilogue's matrices. */
+struct steps {
+    size_t output, row;
+};
+
+/* With an epilogue that takes a pass through L1, each vector of channels is summed into that in turn. */
+INLINE void run_band(band_function *slide, struct band *band, size_t pixel, struct steps steps) {
+    const struct block *block = band->block;
+    const struct epilogue *e = block->output;
+    if (block->finish.ending != IN_MEMORY) {
+        band->output = output_at(e->c, e->c_type, pixel * e->ldc);
+        slide(band);
+        return;
+    }
+    _Alignas(vfloat) float values[TALLEST_BAND * LONGEST_SLIDE + 1][TERM_LANES];
+    const size_t count = smaller(block->channels.count, TERM_LANES);
+    band->output = (char *)values;
+    band->output_step = sizeof values[0];
+    band->output_row = band->outputs * sizeof values[0];
+    struct totals totals = {
+        values[0], TERM_LANES, pixel, {band->outputs, steps.output}, {band->rows, steps.row}, {0, count}, 0};
+    for (size_t c = block->channels.first; c < end_of(block->channels); c += TERM_LANES) {
+        band->channels = (struct range){c, 1};
+        slide(band);
+        totals.channels.first = smaller(c, end_of(block->channels) - count);
+        totals.done = c - totals.channels.first;
+        KERNEL_OF(BASE_SET, finish_totals)(e, &totals);
+    }
+}
+
 static void convolve(const struct depthwise_problem *p, const struct depthwise_plan *plan,
                      const struct region *region, void *scratch) {
     NOTE_RUN(sliding_depthwise);
@@ -236,11 +267,19 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
     const size_t taps = (size_t)along->window.taps, stride = undilated_stride(&along->window);
     const size_t period = period_of(&along->window), row_period = period_of(&across->window);
     const size_t dilation = (size_t)along->window.dilation, row_dilation = (size_t)across->window.dilation;
-    struct band band = {.block = &block,
-                        .pixel_step = period * along->pixel_step,
-                        .pixel_row = row_period * across->pixel_step,
-                        .input_step = dilation * along->input_step,
-                        .input_row = row_dilation * across->input_step};
+    const struct steps steps = {period * along->pixel_step, row_period * across->pixel_step};
+    const bool waits = block.finish.ending == IN_MEMORY;
+    const size_t size = size_of(p->output.c_type);
+    struct band band;
+    band.block = &block;
+    band.channels = block.channels;
+    band.input_step = dilation * along->input_step;
+    band.input_row = row_dilation * across->input_step;
+    band.finish = waits ? (struct finish){.ending = STORES} : block.finish;
+    band.output_type = waits ? HALFK_F32 : p->output.c_type;
+    band.channel_step = waits ? 0 : size;
+    band.output_step = steps.output * p->output.ldc * size;
+    band.output_row = steps.row * p->output.ldc * size;
     const size_t longest = longest_slide(band.input_step, stride);
     for (size_t y = across->outputs.first;
          y < end_of(part_from(across->outputs, across->outputs.first, row_period)); y++) {
@@ -262,10 +301,10 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
                     const ptrdiff_t start = window_start(&along->window, column);
                     band.columns =
                         unpadded(&along->window, start, (band.outputs - 1) * stride + taps, dilation);
-                    band.pixel = block.pixel + row * across->pixel_step + column * along->pixel_step;
                     band.corner = block.input + (size_t)row_start * across->input_step +
                                   (size_t)start * along->input_step;
-                    slide(&band);
+                    run_band(slide, &band,
+                             block.pixel + row * across->pixel_step + column * along->pixel_step, steps);
                 }
             }
         }
@@ -277,14 +316,15 @@ INLINE float band_cycles(const struct depthwise_problem *p, size_t rows, size_t 
     const float taps = (float)p->geometry.down.taps, stride = as_float(undilated_stride(&p->geometry.down));
     const size_t bands = (rows + TALLEST_BAND - 1) / TALLEST_BAND;
     const size_t computed = larger(rows, bands * (taps == 3 ? TALLEST_BAND - 1 : TALLEST_BAND));
-    return as_float(computed * outputs) * (0.5f * taps * taps + 0.6f * stride * stride) +
+    return as_float(computed * outputs) *
+               (0.5f * taps * taps +
+                (p->geometry.input.channels < TERM_LANES ? 0.9f : 0.6f) * stride * stride) +
            as_float(bands) * (2 * taps * taps + 15);
 }
 
 static bool improve(const struct depthwise_problem *p, struct depthwise_plan *plan) {
     const struct geometry *g = &p->geometry;
-    if (!bands_for(g).tallest || p->multiplier > 1 || g->input.channels < TERM_LANES || !can_read_in_place(p))
-        return false;
+    if (!bands_for(g).tallest || p->multiplier > 1 || !can_read_in_place(p)) return false;
     const size_t height = undilated_outputs(&g->down, g->output.height),
                  width = undilated_outputs(&g->across, g->output.width);
     const size_t images =

@@ -83,15 +83,15 @@ INLINE void finish_tile(const struct patch *patch, const struct tile *tile, cons
                         const vterm *sums, size_t output_offset) {
     if (!PLAIN_LOOPS &&
         __builtin_expect(patch->finish.ending != IN_MEMORY && (HAS_MASKS || lanes->count == TERM_LANES), 1)) {
-        finish_in_registers(&patch->finish, patch->output_type, lanes, sums, LONGEST_TILE, patch->outputs,
-                            tile->output + output_offset, patch->output_step);
+        finish_in_registers(&patch->finish, SUMS_ARE_FP32 ? patch->output_type : HALFK_F16, lanes, sums,
+                            LONGEST_TILE, patch->outputs, tile->output + output_offset, patch->output_step);
         return;
     }
     _Alignas(vfloat) float values[LONGEST_TILE + 1][TERM_LANES];
     UNROLLED (i, LONGEST_TILE) keep_totals(lanes, sums[i], values[i]);
-    const struct totals totals = {values[0],         1,          0,
-                                  patch->outputs,    TERM_LANES, tile->pixel,
-                                  patch->pixel_step, 0,          {lanes->channel, lanes->count},
+    const struct totals totals = {values[0],   TERM_LANES,
+                                  tile->pixel, {patch->outputs, patch->pixel_step},
+                                  {1, 0},      {lanes->channel, lanes->count},
                                   lanes->done};
     KERNEL_OF(BASE_SET, finish_totals)(patch->block->output, &totals);
 }
@@ -113,7 +113,8 @@ INLINE void convolve_patch(const struct patch *patch, const struct variant varia
                                            .filter = tile->filter + filter_offset,
                                            .lines = tile->lines};
                 UNROLLED_FROM (taps, 1, LONGEST_PIECE + 1)
-                    if (piece->taps == taps) add_piece(sums, patch, piece, taps, moved, &lanes, variant);
+                    if (taps <= longest_piece(variant.permutes) && piece->taps == taps)
+                        add_piece(sums, patch, piece, taps, moved, &lanes, variant);
             }
             finish_tile(patch, tile, &lanes, sums, output_offset);
         }
@@ -132,10 +133,14 @@ VARIANT(masked_f32, HALFK_F32, false, true)
 VARIANT(permuted_f16, HALFK_F16, true, HAS_MASKS)
 VARIANT(permuted_f32, HALFK_F32, true, HAS_MASKS)
 
+INLINE bool permutes(const struct block *block) {
+    return SUMS_ARE_FP32 && (block->multiplier > 1 || block->skip);
+}
+
 /* The portable set converts slowly, so its inputs are always staged. */
 static patch_function *variant_for(const struct block *block) {
     const bool is_f32 = PLAIN_LOOPS || (SUMS_ARE_FP32 && block->input_type == HALFK_F32);
-    if (SUMS_ARE_FP32 && (block->multiplier > 1 || block->skip)) return is_f32 ? permuted_f32 : permuted_f16;
+    if (permutes(block)) return is_f32 ? permuted_f32 : permuted_f16;
     if (HAS_MASKS && block->inputs < LANES) return is_f32 ? masked_f32 : masked_f16;
     return is_f32 ? whole_f32 : whole_f16;
 }
@@ -153,7 +158,7 @@ static void list_pieces(struct patch *patch, struct phases phases, ptrdiff_t sta
     for (size_t phase = 0; phase < phases.count; phase++) {
         const struct range all = {0, most - (phase >= long_phases)};
         for (struct range part = {0, 0}; end_of(part) < all.count;) {
-            part = even_part_from(all, end_of(part), LONGEST_PIECE);
+            part = even_part_from(all, end_of(part), longest_piece(permutes(patch->block)));
             int64_t first = start + (int64_t)phase * along->window.dilation + (int64_t)part.first * step;
             int64_t last = first + (int64_t)(patch->outputs + part.count - 2) * step;
             uint32_t skipped = 0;
@@ -184,6 +189,13 @@ INLINE struct tile tile_at(const struct patch *patch, size_t first, size_t row) 
                              (size_t)start * across->input_step + lines.first * patch->line_step,
                          block->filter + lines.first * patch->filter_line, lines.count, pixel,
                          output_at(block->output->c, patch->output_type, pixel * block->output->ldc)};
+}
+
+INLINE void add_next_tile(struct patch *patch) {
+    const struct tile last = patch->end_of_tiles[-1];
+    *patch->end_of_tiles++ = (struct tile){last.corner + LONGEST_TILE * patch->input_step, last.filter,
+                                           last.lines, last.pixel + LONGEST_TILE * patch->pixel_step,
+                                           last.output + LONGEST_TILE * patch->output_step};
 }
 
 INLINE void start_patches(struct patch *patch, const struct block *block, struct phases phases) {
@@ -244,6 +256,14 @@ void KERNEL(convolve_tiles)(const struct block *block, bool spaced) {
                 if (differs) list_pieces(&patch, phases, start);
                 ROLLED for (size_t row = rows.first; row < end_of(rows); row++) *patch.end_of_tiles++ =
                     tile_at(&patch, first, row);
+                if (rows.count > 1 || place != PTRDIFF_MAX) continue;
+                /* A lone row fills the patch with its next tiles, while those are whole too. */
+                const ptrdiff_t advance = (ptrdiff_t)(LONGEST_TILE * phases.period) * window->stride;
+                for (ptrdiff_t next_end = end + advance;
+                     i + 3 * LONGEST_TILE <= spaced_outputs.count && next_end <= window->size &&
+                     patch.end_of_tiles < patch.tiles + most_tiles;
+                     next_end += advance, i += LONGEST_TILE)
+                    add_next_tile(&patch);
             }
         }
     }
@@ -269,7 +289,12 @@ static bool improve(const struct depthwise_problem *p, struct depthwise_plan *pl
         setup + least_cycles(g, vectors) >= plan->cycles)
         return false;
     const bool converts = SUMS_ARE_FP32 && p->input_type == HALFK_F16, masks = g->input.channels < LANES;
-    const struct input_cost input = {masks || p->multiplier > 1 ? 1.1f : 0.8f,
+    /* Pixels that crowd a few sets of L1 come from L2 for every line. */
+    const size_t size = size_of(p->input_type);
+    const bool is_crowded = power_of_two_in(p->input_ld * size * period_of(&g->across)) >= 512;
+    const struct input_cost input = {is_crowded                   ? 0.7f * as_float(size)
+                                     : masks || p->multiplier > 1 ? 1.1f
+                                                                  : 0.8f,
                                      converts && p->target.tuning->costly_conversions ? 0.7f : 0.1f};
     const float handicap = 1.2f; /* rows of memory are easier to prefetch */
     const struct course course =

@@ -20,6 +20,9 @@ enum {
     MOST_PIECES = 256 /* in a line */
 };
 
+/* A permutation takes another register. */
+INLINE size_t longest_piece(bool permutes) { return LONGEST_PIECE - (permutes && REGISTERS < 32); }
+
 struct phases {
     size_t count;
     size_t period; /* from one of a tile's outputs to the next */
@@ -63,7 +66,7 @@ struct side {
 
 INLINE float cycles_along(struct side along, struct side across, struct phases phases,
                           struct input_cost input) {
-    if (phases.count + (size_t)along.axis->taps / LONGEST_PIECE > MOST_PIECES) return INFINITY;
+    if (phases.count + (size_t)along.axis->taps / longest_piece(true) > MOST_PIECES) return INFINITY;
     const size_t each = phases.period == 1 ? along.outputs : divide_up(along.outputs, phases.period);
     const float tiles = as_float(phases.period * ((each + LONGEST_TILE - 1) / LONGEST_TILE)),
                 outputs = as_float(along.outputs), shares = as_float(phases.count);
