@@ -82,3 +82,32 @@ TEST(a_multiplier_keeps_each_input_channels_outputs_together) {
                                               .filter = (float[]){1, 2, 3, 4},
                                               .output = (float[]){1, 2, 30, 40}}));
 }
+
+/* A vector takes several taps, and with them inputs from past the window, which must have no effect. */
+TEST(every_kernel_takes_few_channels_at_long_strides) {
+    struct source random = seeded(25);
+    const char *name;
+    for (size_t i = 0; (name = halfk_kernel_name(i)); i++) {
+        if (!strstr(name, "folded_depthwise") && !strstr(name, "staged_depthwise")) continue;
+        expect_ok(halfk_force_kernel(name));
+        for (size_t turn = 0; turn < 200; turn++) {
+            if (!sweep_takes(&random, 8)) continue;
+            const size_t taps = draw_between(&random, 1, 19), channels = draw_between(&random, 1, 8);
+            const halfk_shape shape = {draw_between(&random, 1, 2), draw_between(&random, 3, 6),
+                                       taps + draw_size(&random, 300), channels};
+            const halfk_window window = {draw_between(&random, 1, 3),
+                                         taps,
+                                         2,
+                                         draw_between(&random, 1, 5),
+                                         .pad_top = draw_below(&random, 4),
+                                         .pad_left = draw_below(&random, taps + 2),
+                                         .pad_right = draw_below(&random, taps + 2)};
+            struct window_case spec = draw_window_options(&random, DEPTHWISE, shape, window);
+            spec.multiplier = 1;
+            struct problem *problem = window_problem(spec);
+            expect(digest_on(problem, POOL(SHARES, 7)) == digest_on(problem, POOL(SHARES, 1)),
+                   "the bits differ");
+            check(problem);
+        }
+    }
+}

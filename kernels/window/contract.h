@@ -191,7 +191,7 @@ struct depthwise_table_kernels {
 };
 
 extern const struct depthwise_kernel BASE_KERNELS(sliding_depthwise), BASE_KERNELS(tiled_depthwise),
-    BASE_KERNELS(staged_depthwise), BASE_KERNELS(plain_depthwise);
+    BASE_KERNELS(staged_depthwise), BASE_KERNELS(plain_depthwise), BASE_KERNELS(folded_depthwise);
 /* These sum in fp16. */
 extern const struct depthwise_kernel halfk_avx512fp16_sliding_depthwise, halfk_avx512fp16_tiled_depthwise,
     halfk_neon_fp16_sliding_depthwise, halfk_neon_fp16_tiled_depthwise;

@@ -10,8 +10,8 @@
 #include "runtime/scratch.h"
 
 enum {
-    ROW_VECTORS = 4, /* which a kernel takes at once */
-    FEWEST_ROWS = 8, /* that are worth folding for */
+    ROW_VECTORS = 4,    /* which a kernel takes at once */
+    FEWEST_ROWS = 8,    /* that are worth folding for */
     FEWEST_PIXELS = 48, /* that are worth two passes */
     MOST_PARTS = 64
 };
@@ -41,9 +41,9 @@ static struct global_plan plan_of(const struct pool_problem *p, const struct poo
     while (fold * shape.channels % row != 0 && fold * shape.channels < 4 * row &&
            pixels / fold >= 2 * FEWEST_ROWS)
         fold *= 2;
-    /* Rows of whole vectors are aligned like the first. */
+    /* Rows of whole vectors are aligned like the first. Deep pixels are left for threads to divide. */
     const size_t aligning = kernels->lanes / greatest_common_divisor(kernels->lanes, shape.channels);
-    if (aligning > fold && pixels / aligning >= 3 * FEWEST_ROWS && 4 * aligning <= room) fold = aligning;
+    if (aligning > fold && pixels / aligning >= 3 * FEWEST_ROWS && shape.channels < 4 * row) fold = aligning;
     size_t rows = pixels / fold, most_parts = room > fold ? smaller(room / fold - 1, MOST_PARTS) : 1;
     size_t parts = larger(smaller(divide_up(rows, POOL_RUN), most_parts), 1);
     return (struct global_plan){

@@ -20,6 +20,7 @@ static const struct window_case small_windows[] = {
      .filter_type = HALFK_BF16,
      .has_bias = true,
      .bias_type = HALFK_BF16},
+    {.operation = DEPTHWISE, .shape = {1, 6, 41, 3}, .window = {3, 7, 2, 3, .pad_left = 2}, .has_bias = true},
     {.operation = MAX_POOL,
      .window = {3, 3, .pad_left = 1},
      .input_type = HALFK_F32,
@@ -37,7 +38,7 @@ static const struct window_case small_windows[] = {
 static struct problem *small_sample(size_t *index, struct setting setting) {
     if (among(index, COUNT_OF(small_windows))) {
         struct window_case spec = small_windows[*index];
-        spec.shape = (halfk_shape){1, 6, 9, 21};
+        if (spec.shape.batch == 0) spec.shape = (halfk_shape){1, 6, 9, 21};
         spec.setting = setting;
         return window_problem(spec);
     }
