@@ -93,6 +93,23 @@ def test_random_convolutions_keep_their_layout(seed):
         assert halfk.torch.optimize(model)(x).stride() == model(x).stride()
 
 
+@pytest.mark.parametrize(
+    ("pad", "size"),
+    [
+        (nn.ZeroPad2d((0, 1, 2, 5)), (9, 7)),
+        (nn.ZeroPad1d((4, 0)), (9, 7)),
+        (nn.ZeroPad1d((4, 0)), (9,)),
+        (nn.ZeroPad2d((1, -1, 0, 0)), (9, 7)),
+        (nn.ZeroPad2d((1, 1, 1, 0)), (9,)),
+        (nn.ConstantPad2d(1, 3.0), (9, 7)),
+    ],
+)
+def test_padding_before_a_convolution(pad, size):
+    x = torch.randn(2, 16, *size)
+    conv = (nn.Conv1d, nn.Conv2d)[len(size) - 1](pad(x).shape[1], 8, 3, stride=2, padding=1)
+    assert check(nn.Sequential(pad, conv), x) == {"convolve": 1}
+
+
 def test_a_bias_that_is_computed_stays_with_pytorch():
     model = calling(lambda x, w: F.conv1d(x, w, x[0, :, 0]), w=torch.randn(32, 32, 3))
     assert not check(model, torch.randn(1, 32, 9), tolerance=0)
@@ -114,6 +131,11 @@ def test_an_image_without_a_batch():
 )
 def test_pooling(pool):
     assert check(nn.Sequential(cnn(), pool), torch.randn(2, 8, 14, 15)) == {"convolve": 2, "pool": 1}
+
+
+def test_max_pooling_in_code_that_is_not_recorded():
+    assert check(unplanned(nn.MaxPool2d(2)), torch.randn(2, 8, 6, 6), tolerance=0) == {"pool": 1}
+    assert not check(unplanned(nn.MaxPool2d(2, return_indices=True)), torch.randn(2, 8, 6, 6), tolerance=0)
 
 
 def new_gelu(x):

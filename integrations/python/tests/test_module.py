@@ -125,6 +125,15 @@ def test_gradients_are_refused(case):
             optimized.requires_grad_()
 
 
+def test_a_small_parameter_that_is_made_to_require_a_gradient_gets_it():
+    model, x = mlp(), torch.randn(5, 48)
+    optimized = halfk.torch.optimize(model)
+    optimized[0].bias.requires_grad_()
+    with torch.enable_grad():
+        model(x).sum().backward(), optimized(x).sum().backward()
+    assert_close(optimized[0].bias.grad, model[0].bias.grad)
+
+
 @both_ways
 def test_inference_mode(case, inplace):
     model, x, y = case

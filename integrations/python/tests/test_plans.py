@@ -1,5 +1,6 @@
 """A recorded module must still do whatever its code would do."""
 
+import collections
 import random
 
 import halfk.torch
@@ -113,6 +114,12 @@ def names_every_argument(self, x):
     return F.gelu(input=y), torch.add(input=self.conv(x), other=x).view(-1), torch.mul(x, other=y)
 
 
+def fills_a_dict(self, x):
+    features = collections.OrderedDict()
+    features["normed"] = self.norm(self.conv(x))
+    return features
+
+
 def squeezes(self, x):
     y = self.conv(x).squeeze()
     return y * y.dim()
@@ -143,6 +150,7 @@ def squeezes(self, x):
             catches_errors,
         ),
         squeezes,
+        fills_a_dict,
         names_every_argument,
         casts_for_a_while,
     ],
@@ -192,6 +200,11 @@ def draws_from_its_own_generator(self, x):
     return self.conv(x) * self.generator.random()
 
 
+def counts_in_a_dict(self, x):
+    self.counts["calls"] += 1
+    return self.conv(x) * self.counts["calls"]
+
+
 def takes_from_an_iterator(self, x):
     return self.conv(x) * next(self.numbers)
 
@@ -217,10 +230,13 @@ def updates_statistics(self, x):
         updates_statistics,
         draws_from_its_own_generator,
         takes_from_an_iterator,
+        counts_in_a_dict,
     ],
 )
 def test_effects_happen_once_in_each_call(forward):
-    model = block(forward, calls=0, history=[1], generator=random.Random(0), numbers=iter(range(9)))
+    model = block(
+        forward, calls=0, history=[1], counts={"calls": 0}, generator=random.Random(0), numbers=iter(range(9))
+    )
     results = []
     for module in halfk.torch.optimize(model), model:
         random.seed(0), torch.manual_seed(0)

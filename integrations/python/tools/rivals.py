@@ -95,8 +95,5 @@ def rivals_in(dtype: torch.dtype, model: nn.Module, args: tuple[Tensor, ...]) ->
     def bound(model: Any, args: Any) -> Run:
         return lambda: model(*args)
 
-    runs = {"eager": bound(*converted(model, args, dtype))}
-    model, inputs = converted(model, args, dtype)
-    if not isinstance(model, nn.Transformer):  # whose fast path reads its layers' weights
-        runs["oneDNN"] = bound(prepacked(model, inputs), inputs)
-    return runs
+    twin, inputs = converted(model, args, dtype)
+    return {"eager": bound(*converted(model, args, dtype)), "oneDNN": bound(prepacked(twin, inputs), inputs)}

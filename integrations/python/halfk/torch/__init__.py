@@ -92,10 +92,10 @@ def _pack_known_weights(module: nn.Module) -> None:
 
 
 def _may_gain_from_a_plan(module: nn.Module) -> bool:
-    """One of PyTorch's own layers is a single call. Only an embedding's is slow to reach a Weight."""
+    """One of PyTorch's own layers is a single call. Of those, a plan speeds up only two."""
     forward = type(module).forward
     is_layer = forward.__module__.startswith("torch.nn.") and not module._modules
-    return isinstance(module, nn.Embedding) or not (is_layer or forward is nn.Module.forward)
+    return isinstance(module, nn.Embedding | nn.MaxPool2d) or not (is_layer or forward is nn.Module.forward)
 
 
 def _refuse_if_rounded(module: nn.Module, *_: Any) -> None:

@@ -45,6 +45,11 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree)
 
 
+def has_images(nodes: list[Node]) -> bool:
+    """Whether it pays to hold their tensors with the channels innermost."""
+    return any(node.name in (*CONVOLUTIONS, "max_pool2d") for node in nodes)
+
+
 def nodes_in(tree: Any) -> list[Node]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Node)]
 

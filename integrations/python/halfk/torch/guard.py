@@ -1,6 +1,8 @@
 """Notices any change to what a plan was made from. It runs at every call, so its loops are all in C."""
 
+from collections.abc import Iterable
 from operator import attrgetter, getitem, is_
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +19,13 @@ def _is_small(tensor: Tensor) -> bool:
     return bool(tensor.nbytes <= MOST_BYTES_TO_COMPARE and tensor.is_contiguous())
 
 
+def _values(container: list[Any] | dict[Any, Any]) -> Iterable[Any]:
+    return container.values() if isinstance(container, dict) else container
+
+
 class Guard:
     def __init__(self, modules: list[nn.Module], state: State) -> None:
-        self.containers = [*map(vars, modules), *state.containers.values()]
+        self.containers: list[Any] = [*map(vars, modules), *state.containers.values()]
         self.containers += [x for m in modules for x in (m._modules, m._parameters, m._buffers)]
         self.old_containers = [container.copy() for container in self.containers]
         self.hooks = [hooks for m in modules[1:] for hooks in (m._forward_hooks, m._forward_pre_hooks)]
@@ -40,6 +46,16 @@ class Guard:
     def _tensors(self) -> tuple[list[int], list[int], bytes]:
         addresses = list(map(Tensor.data_ptr, self.ordinary))
         return addresses, list(map(_version, self.versioned)), b"".join(self.memories)
+
+    def undo_writes(self) -> bool:
+        """Takes back what a recording wrote in lists and dicts, and says whether there was any."""
+        found = False
+        for container, old in zip(self.containers, self.old_containers, strict=True):
+            if len(container) != len(old) or not all(map(is_, _values(container), _values(old))):
+                found = True
+                container.clear()
+                (container.update if isinstance(container, dict) else container.extend)(old)
+        return found
 
     def holds(self) -> bool:
         try:

@@ -16,7 +16,7 @@ from torch import Tensor
 from .. import _halfk
 from . import kernels
 from .attention import attend
-from .graph import CONVOLUTIONS, Graph, Node, map_leaves, nodes_in
+from .graph import Graph, Node, has_images, map_leaves, nodes_in
 from .kernels import FASTER_TYPES
 from .patterns import recognise
 from .store import Store
@@ -146,6 +146,17 @@ def _product(node: Node, x: Any, weight: Any, bias: Any, transposed: bool) -> No
         chain.become(kernels.linear, store.matrix(transposed), x, bias, *epilogue)
 
 
+def _with_padding(
+    window: kernels.Window, input: Node, pad: Any, mode: str = "constant", value: float | None = None
+) -> tuple[Node, kernels.Window] | None:
+    """A convolution can add the zeros that F.pad would."""
+    if mode != "constant" or value or len(pad) > 2 * (len(input.shape) - 2) or min(pad, default=0) < 0:
+        return None
+    left, right, top, bottom = (*pad, 0, 0, 0, 0)[:4]
+    pads = (old + new for old, new in zip(window[6:10], (top, left, bottom, right), strict=True))
+    return input, (*window[:6], *pads, *window[10:])
+
+
 def _conv(
     node: Node,
     input: Any,
@@ -159,6 +170,8 @@ def _conv(
     store = _store_of(weight, input, bias)
     if len(node.shape) == weight.dim():
         window = kernels.window(weight.dim() - 2, weight.shape[2:], stride, padding, dilation)
+        if input.name == "pad":
+            input, window = _with_padding(window, *input.args, **input.kwargs) or (input, window)
         chain = Chain(node)
         packed = store.conv(window, groups, *chain.take_affine(bias))
         chain.become(kernels.convolve, packed, input, chain.take_operand("add"), chain.take_activation())
@@ -273,17 +286,17 @@ def _apply(rules: dict[str, Callable[..., None]], graph: Graph) -> None:
 
 
 def lower(graph: Graph) -> None:
-    """With convolutions, layouts are halfk's own until the end, so view() must become reshape()."""
-    has_images = any(node.name in CONVOLUTIONS for node in graph.nodes)
-    if has_images:
+    """With images, layouts are halfk's own until the end, so view() must become reshape()."""
+    is_channels_last = has_images(graph.nodes)
+    if is_channels_last:
         graph.bypass("contiguous")
     graph.prune()
     recognise(graph)
     _apply(RULES, graph)
-    if has_images:
+    if is_channels_last:
         _apply(IMAGE_RULES, graph)
     for node in graph.nodes:
-        if has_images and node.name in ("view", "view_as") and node.dtype == node.args[0].dtype:
+        if is_channels_last and node.name in ("view", "view_as") and node.dtype == node.args[0].dtype:
             node.function = Tensor.reshape if node.name == "view" else Tensor.reshape_as
         node.args, node.kwargs = map_leaves(
             lambda x: x.store.keep() if type(x) is Weight else x, (node.args, node.kwargs)

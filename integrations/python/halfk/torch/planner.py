@@ -126,11 +126,11 @@ class Planner:
             guard.watch(used)
         except CannotRecord:
             plans.is_hopeless = True
-            return None
         except Exception:  # if the fault is in the arguments, the module will raise it again
             return None
-        if not guard.holds():  # it has changed something after all
-            plans.is_hopeless = True
+        finally:
+            plans.is_hopeless |= guard.undo_writes()
+        if plans.is_hopeless or not guard.holds():
             return None
         plan = Plan(graph.as_function(), guard)
         plans.by_shapes[tuple(x.shape for x in tensors) if graph.has_fixed_shapes else None] = plan

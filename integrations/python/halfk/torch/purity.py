@@ -1,7 +1,7 @@
 """Whether a module's Python code does nothing but call PyTorch, as its arguments and attributes tell it to.
 
 Only then does one recording stand for later calls. This reads the code without running it, and says no to
-whatever it does not know.
+whatever it does not know. Only writes to lists and dicts are left for the guard to find, and to undo.
 """
 
 import builtins
@@ -55,24 +55,13 @@ CONSTANT_TYPES = (
     torch.dtype,
     torch.device,
     torch.Tensor,
+    types.GetSetDescriptorType,  # such as __dict__
 )
 
 WRITES = {"STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME"}
-NAMES_WITH_EFFECTS = {"__dict__", "__setattr__", "register_buffer", "train", "eval", "manual_seed", "save"}
-CONTAINER_WRITES = {
-    "append",
-    "extend",
-    "insert",
-    "pop",
-    "popitem",
-    "remove",
-    "clear",
-    "sort",
-    "reverse",
-    "update",
-}
-CONTAINER_WRITES |= {"setdefault", "STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
-NOT_CALLED_BY_USE = {
+NAMES_WITH_EFFECTS = {"__setattr__", "register_buffer", "train", "eval", "manual_seed", "save"}
+# Using an object does not call these, or only looks an attribute up.
+HARMLESS_METHODS = {
     "__new__",
     "__init__",
     "__post_init__",
@@ -81,6 +70,7 @@ NOT_CALLED_BY_USE = {
     "__replace__",
     "__eq__",
 }
+HARMLESS_METHODS |= {"__getattribute__"}
 MODULE_INTERNALS = vars(nn.Module()).keys()
 
 Variable = tuple[Mapping[str, Any], str]
@@ -131,7 +121,7 @@ class Reader:
         self.names = {"forward", "__getattr__", "__iter__", "__getitem__"}
         self.operations: set[str] = set()
         self.functions: set[types.FunctionType] = set()
-        self.reads_a_container = self.reads_any_attribute = False
+        self.reads_any_attribute = False
 
     def is_pure(self) -> bool:
         if not all(self.is_plain(type(child).__call__) for child in list(self.objects.values())[1:]):
@@ -140,8 +130,7 @@ class Reader:
         while known != (known := (len(self.names), len(self.objects), self.reads_any_attribute)):
             if not all(map(self.is_plain, self._attributes())):
                 return False
-        may_write_a_container = self.reads_a_container and CONTAINER_WRITES & (self.names | self.operations)
-        return not (may_write_a_container or WRITES & self.operations or NAMES_WITH_EFFECTS & self.names)
+        return not (WRITES & self.operations or NAMES_WITH_EFFECTS & self.names)
 
     def _variable(self, scope: Mapping[str, Any], owner: object, name: str) -> Any:
         self.state.variables[id(owner), name] = scope, name
@@ -169,11 +158,9 @@ class Reader:
         if type(value) in (list, dict):
             return self._is_plain_container(value)
         if isinstance(value, type):
-            return (
-                issubclass(value, nn.Module | enum.Enum)
-                or value.__module__ == "builtins"
-                or _is_trusted(value)
-            )
+            is_named_tuple = value.__bases__ == (tuple,) and hasattr(value, "_fields")
+            is_known = value.__module__ == "builtins" or _is_trusted(value)
+            return is_known or is_named_tuple or issubclass(value, nn.Module | enum.Enum)
         if isinstance(value, types.FunctionType):
             return self._is_pure_function(value)
         if isinstance(value, types.BuiltinFunctionType | types.ModuleType):
@@ -190,7 +177,6 @@ class Reader:
         return id(value) in self.objects or self._is_plain_object(value)
 
     def _is_plain_container(self, container: list[Any] | dict[Any, Any]) -> bool:
-        self.reads_a_container = True
         if id(container) in self.state.containers:
             return True
         self.state.containers[id(container)] = container
@@ -207,7 +193,7 @@ class Reader:
         self.objects[id(thing)] = thing
         self.state.containers[id(vars(thing))] = vars(thing)
         special = [(name, x) for cls in classes for name, x in vars(cls).items() if name.endswith("__")]
-        return all(self.is_plain(x) for name, x in special if callable(x) and name not in NOT_CALLED_BY_USE)
+        return all(self.is_plain(x) for name, x in special if callable(x) and name not in HARMLESS_METHODS)
 
     def _is_pure_function(self, function: types.FunctionType) -> bool:
         if function in self.functions:

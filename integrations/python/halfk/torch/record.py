@@ -3,6 +3,7 @@
 import operator
 import threading
 import types
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from . import kernels
-from .graph import CONVOLUTIONS, Graph, Node, leaves, map_leaves
+from .graph import CONVOLUTIONS, Graph, Node, has_images, leaves, map_leaves
 from .weight import Weight, multi_head_attention
 
 
@@ -194,7 +195,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def finish(self, result: Any) -> None:
         """The last node gives the result, with each tensor laid out as PyTorch's was."""
-        has_images = any(node.name in CONVOLUTIONS for node in self.nodes)
+        keeps_layouts = not has_images(self.nodes)
 
         def laid_out(value: Any) -> Any:
             node = self.symbol_of(value)
@@ -202,14 +203,17 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
                 return value
             if not isinstance(node, Node):
                 raise CannotRecord("the result holds a constant or an object")
-            if not has_images:
+            if keeps_layouts:
                 return node
             order = sorted(range(value.dim()), key=lambda axis: -value.stride(axis))
             if value.is_contiguous():
                 return self.add("layout", kernels.contiguous, node)
             return self.add("layout", _with_axes_in_order, node, order)
 
-        self.add("result", lambda x: x, map_leaves(laid_out, result))
+        if type(result) is OrderedDict:
+            self.add("result", OrderedDict, map_leaves(laid_out, dict(result)))
+        else:
+            self.add("result", lambda x: x, map_leaves(laid_out, result))
 
 
 def _with_axes_in_order(x: Tensor, order: list[int]) -> Tensor:
