@@ -99,8 +99,7 @@ NOINLINE void sum_strip(size_t rows, const struct dots *d) {
 }
 
 /* `tile` lies within the block. */
-static void run_strip(const struct gemm_block *block, struct dots *d, halfk_tile tile) {
-    _Alignas(vfloat) float room[ROWS * WIDEST_STRIP];
+static void run_strip(const struct gemm_block *block, struct dots *d, halfk_tile tile, float *room) {
     const bool has_sums = block->resumes || !block->epilogue;
     const struct saved_sums saved = {
         has_sums ? block->sums + tile.row * block->sums_stride + tile.column : NULL, block->sums_stride};
@@ -125,10 +124,11 @@ static void multiply(const struct gemm_block *block) {
     const size_t height = rows <= ROWS ? rows : divide_up(rows, divide_up(rows, ROWS));
     size_t strip = WIDEST_STRIP;
     while (rows > ROWS && strip > LEAST_STRIP && strip * block->depth > STRIP_VALUES) strip /= 2;
-    /* The CPU's own prefetcher does better with long columns, if there is little else to do. */
+    /* The CPU's own prefetcher does better with a few columns, and with long ones of floats for one row. */
     const bool needs_help =
-        block->tile.columns > COLUMNS &&
+        block->tile.columns > 4 * PANEL &&
         (block->b_type != HALFK_F32 || rows > 1 || (block->depth < 768 && !block->tuning->streams_unaided));
+    _Alignas(vfloat) float room[ROWS * WIDEST_STRIP];
     struct dots d;
     d.a_stride = block->a_stride;
     d.b_stride = stride;
@@ -141,8 +141,10 @@ static void multiply(const struct gemm_block *block) {
         for (size_t row = 0; row < rows; row += height) {
             d.a = block->a + row * block->a_stride;
             /* The first rows fetch for their own next tile, and the second for the next strip. */
-            d.ahead = !needs_help || row > height ? 0 : larger((row == 0 ? COLUMNS : strip) * stride, 4096);
-            run_strip(block, &d, (halfk_tile){row, column, smaller(height, rows - row), d.columns});
+            const bool fetches =
+                needs_help && (row == 0 || (row == height && column + strip < block->tile.columns));
+            d.ahead = !fetches ? 0 : larger((row == 0 ? COLUMNS : strip) * stride, 4096);
+            run_strip(block, &d, (halfk_tile){row, column, smaller(height, rows - row), d.columns}, room);
         }
     }
 }
