@@ -205,7 +205,7 @@ static void multiply(const struct shallow_product *p) {
 static bool beats_fma(size_t m, size_t n, size_t k) {
     const size_t most_depth = n > 4 * PANEL ? 48 : MOST_WEIGHTS / round_up_to_power(n, PANEL);
     return GEMM_LANES == 1 && !IS_PORTABLE && k <= most_depth &&
-           (k <= 4 * m + 4 || (m <= 2 * SHORT && (n <= 4 * PANEL || k <= 32)));
+           (k <= 4 * m + 4 || (WIDE == 4 && m <= 2 * SHORT && (n <= 4 * PANEL || k <= 32)));
 }
 
 const struct shallow_gemm_kernel KERNEL(shallow_gemm) = {beats_fma, multiply};

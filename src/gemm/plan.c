@@ -27,6 +27,11 @@ static bool suits_small_rows(const struct gemm_problem *p, size_t extent) {
     return longest <= extent && needs_no_packing(p) && has_plain_b(p) && (2 * longest <= extent || p->m <= 4);
 }
 
+/* One or two rows may do better to stream a wide B, in a method's widest tiles. */
+static bool suits_shallow(const struct gemm_problem *p) {
+    return is_shallow(p->n, p->k) && needs_no_packing(p) && (p->m > 2 || p->n <= 4 * PANEL || p->k <= 8);
+}
+
 static bool suits_dots(const struct gemm_problem *p) {
     return p->m <= MOST_DOTS && p->m * p->n <= MOST_DOTS && p->a.layout == HALFK_ROW_MAJOR &&
            p->b.layout == HALFK_TRANSPOSED && p->a.type == p->b.type &&
@@ -73,7 +78,7 @@ static void choose_route(struct gemm_plan *plan, const halfk_gemm_args *args) {
 
     plan->route = BY_SHALLOW;
     plan->choice = choose_kernel(target, halfk_shallow_gemm_choices);
-    if (!method_is_forced && is_shallow(p->n, p->k) && needs_no_packing(p)) return;
+    if (!method_is_forced && suits_shallow(p)) return;
 
     const struct shallow_gemm_kernel *shallow = plan->choice->kernel;
     const struct kernel_choice *method = choose_method(target, p, args->precision);
