@@ -25,8 +25,8 @@ struct slicing {
     bool compacts;                              /* the outputs are not side by side in a vector of inputs */
     vint sources;
     ptrdiff_t last_whole_load; /* the last offset of a slice that can be taken at once, in whole vectors */
-    ptrdiff_t
-        last_spill; /* and within a row, of one whose later pixels overwrite what a whole store spills */
+    /* Within a row, the last offset of an output whose later pixels overwrite what a whole store spills. */
+    ptrdiff_t last_spill;
 };
 
 /* For `count` of something, of which a vector takes `each`. */
@@ -66,8 +66,7 @@ INLINE void cut_into_slices(struct slicing *s, const struct pool_block *b, const
                                            (int32_t)(pixels.input_step / size - channels)) &
                      (LANES - 1);
 
-    /* Neighbouring channels are the cheapest to address, rows the furthest apart, and wide slices the fewest.
-     */
+    /* Channels are the cheapest to address, rows the furthest apart, and wide slices the fewest. */
     size_t vectors = 1, along = CHANNELS, least = 128;
     for (size_t width = SLICE; width <= widest; width *= 2) {
         const size_t wastes[LOOPS] = {waste_of(b->rows.count, width) + 14,

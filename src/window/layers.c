@@ -51,6 +51,7 @@ halfk_status halfk_depthwise(const halfk_depthwise_args *args, const halfk_threa
     if (args->bias) TRY(check_weight_type(call, "bias_type", args->bias_type));
     TRY(halfk_check_activation(call, args->activation));
     TRY(check_enum(call, "precision", (int)args->precision, HALFK_NORMWISE));
+    if (!problem.input) problem.input = args->filter; /* it has no pixels, but NULL takes no offset */
     return halfk_run_depthwise(call, &problem, threads);
 }
 

@@ -211,8 +211,8 @@ static void pool_in_two_passes(const void *context, const struct region *region,
         part.columns = even_part_from(region->columns, x, plan->columns);
         for (size_t c = region->channels.first; c < end_of(region->channels); c += part.channels.count) {
             part.channels = part_from(region->channels, c, plan->channels);
-            if (c > region->channels.first &&
-                part.channels.count < plan->channels) { /* it overlaps, to be whole vectors */
+            /* The last slab overlaps the one before, so that it is whole vectors. */
+            if (c > region->channels.first && part.channels.count < plan->channels) {
                 part.channels.count =
                     smaller(round_up_to_power(part.channels.count, plan->lanes), plan->channels);
                 c = part.channels.first = end_of(region->channels) - part.channels.count;
