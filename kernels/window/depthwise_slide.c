@@ -231,7 +231,8 @@ struct steps {
 };
 
 /* With an epilogue that takes a pass through L1, each vector of channels is summed into that in turn. */
-INLINE void run_band(band_function *slide, struct band *band, size_t pixel, struct steps steps) {
+INLINE void run_band(band_function *slide, struct band *band, size_t pixel, struct steps steps,
+                     float (*values)[TERM_LANES]) {
     const struct block *block = band->block;
     const struct epilogue *e = block->output;
     if (block->finish.ending != IN_MEMORY) {
@@ -239,7 +240,6 @@ INLINE void run_band(band_function *slide, struct band *band, size_t pixel, stru
         slide(band);
         return;
     }
-    _Alignas(vfloat) float values[TALLEST_BAND * LONGEST_SLIDE + 1][TERM_LANES];
     const size_t count = smaller(block->channels.count, TERM_LANES);
     band->output = (char *)values;
     band->output_step = sizeof values[0];
@@ -270,6 +270,7 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
     const struct steps steps = {period * along->pixel_step, row_period * across->pixel_step};
     const bool waits = block.finish.ending == IN_MEMORY;
     const size_t size = size_of(p->output.c_type);
+    _Alignas(vfloat) float values[TALLEST_BAND * LONGEST_SLIDE + 1][TERM_LANES];
     struct band band;
     band.block = &block;
     band.channels = block.channels;
@@ -304,7 +305,8 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
                     band.corner = block.input + (size_t)row_start * across->input_step +
                                   (size_t)start * along->input_step;
                     run_band(slide, &band,
-                             block.pixel + row * across->pixel_step + column * along->pixel_step, steps);
+                             block.pixel + row * across->pixel_step + column * along->pixel_step, steps,
+                             values);
                 }
             }
         }

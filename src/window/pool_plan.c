@@ -53,7 +53,8 @@ static float two_pass_cycles(struct pool_plan *plan, size_t first_lanes, float t
     const float width = as_float(g->output.width);
     const float direct = row_cycles(vectors_across(plan, width, plan->lanes),
                                     (channels % plan->lanes ? 1 : 0.7f) * as_float(taps));
-    const float scanning = width * as_float(vectors) * (2 * (float)g->across.stride + (vectors < 4 ? 7 : 5));
+    const float scanning =
+        width * as_float(vectors) * (2 * (float)g->across.stride + (vectors < 4 ? 7.0f : 5.0f));
     plan->scans = g->across.dilation == 1 && taps <= POOL_RUN && g->across.taps > 2 * g->across.stride &&
                   scanning < direct;
     const float across = plan->scans ? scanning : direct;
