@@ -2,7 +2,7 @@
 """Simulates the inner loops of an Arm build of libhalfk.a with llvm-mca, and prints a Markdown table.
 
 The model has no caches, so the figures say how well a loop is scheduled, and not how fast a layer runs.
-It fails if a loop spills, or if GEMM's digits fall short of their gain over fp32.
+It fails if a loop spills, if the fp32 loop stalls, or if GEMM's digits fall short of their gain over fp32.
 """
 
 import argparse
@@ -147,6 +147,11 @@ def main() -> None:
         print(f"| {hot.title} | {spills[hot]} | " + " | ".join(cell(hot, core) for core in CORES) + " |")
 
     faults = [f"'{hot.title}' spills" for hot in HOT_LOOPS if spills[hot]]
+    faults += [
+        f"the fp32 loop leaves {core.name}'s pipes idle, which flatters the others"
+        for core in CORES
+        if DIGITS.runs_on(core) and shares[FP32, core] < 0.95
+    ]
     faults += [
         f"the digits gain less than {LEAST_DIGIT_GAIN}x on {core.name}"
         for core in CORES

@@ -13,6 +13,11 @@ INLINE bool has_width(const size_t vectors) {
     return vectors % NARROW == 0 && (TERM_PARTS == 1 || vectors != 3);
 }
 
+/* A narrow strip is not worth the code, but with four lanes even the widest may be one panel. */
+INLINE bool may_keep_b(const size_t vectors) {
+    return vectors > NARROW || (LANES == 4 && vectors == TILE_VECTORS);
+}
+
 /* A block of very few rows needs wider tiles, to have enough sums in flight. */
 INLINE size_t widest(const size_t rows) {
     size_t vectors = TERM_PARTS > 1 && LANES > 4 ? 4 : MOST_VECTORS;
@@ -31,7 +36,7 @@ INLINE void run_tiles(const struct tile_shape shape, size_t count, struct strip 
 INLINE void run_tiles_of_width(const size_t rows, size_t vectors, const enum b_use b_use, size_t count,
                                struct strip *strip) {
     UNROLLED_FROM (width, 1, TILE_VECTORS + 1) {
-        if (has_width(width) && (b_use == READ_B || width > NARROW || IS_PORTABLE) && vectors == width)
+        if (has_width(width) && (b_use == READ_B || may_keep_b(width)) && vectors == width)
             run_tiles((struct tile_shape){rows, width, b_use}, count, strip);
     }
     if (widest(rows) > TILE_VECTORS && vectors > TILE_VECTORS)
@@ -57,7 +62,7 @@ static void run_strip(size_t vectors, struct strip *strip) {
     size_t rows = strip->block->tile.rows, full = rows / TILE_ROWS, rest = rows % TILE_ROWS;
     bool evens_out = full > 0 && rest > 0 && rest <= (TILE_ROWS - 1) / 2;
     full -= evens_out;
-    if (KEEPS_B && full > 1 && (vectors > NARROW || IS_PORTABLE) &&
+    if (KEEPS_B && full > 1 && may_keep_b(vectors) &&
         (IS_PORTABLE || TERM_PARTS > 1 || !strip->block->tuning->free_conversions))
         run_full_tiles_keeping_b(vectors, full, strip);
     else if (full > 0)
