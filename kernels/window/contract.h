@@ -46,6 +46,7 @@ struct depthwise_plan {
     size_t scratch_bytes;
     size_t column_step; /* regions do best to start at a multiple of it */
     bool whole_pixels;  /* a region must have all the channels */
+    bool takes_bands;   /* regions do best to have a multiple of four rows */
     /* The rest is the kernel's own. */
     struct course course;
     size_t joined;        /* the outputs that are taken as one pixel */

@@ -336,6 +336,7 @@ static bool improve(const struct depthwise_problem *p, struct depthwise_plan *pl
                          (as_float(vectors_in(g->input.channels)) * (upright < level ? upright : level) + 30);
     return take_if_faster(plan, (struct depthwise_plan){.cycles = 70 + cycles,
                                                         .column_step = LONGEST_SLIDE / 2,
+                                                        .takes_bands = true,
                                                         .course.runs_down = upright < level});
 }
 

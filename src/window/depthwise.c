@@ -43,6 +43,7 @@ halfk_status halfk_run_depthwise(const char *call, const struct depthwise_proble
     struct window_job job = {.output = output,
                              .column_step = context.plan.column_step,
                              .whole_pixels = context.plan.whole_pixels,
+                             .takes_bands = context.plan.takes_bands,
                              .cycles = outputs * taps * cycles_for_a_tap,
                              .scratch_bytes = context.plan.scratch_bytes,
                              .run = convolve_region,

@@ -92,7 +92,8 @@ static void cut_for(struct cut *cut, size_t tasks) {
     if (divide_up(rows, cut->row_step) * most_channel_parts * most_column_parts < tasks) cut->row_step = 1;
     cut->row_parts = smaller(divide_up(rows, cut->row_step), wanted);
     if (cut->row_parts == wanted || cut->row_parts % tasks == 0) return;
-    if (cut->row_parts > tasks && rows >= wanted * 2) { /* a part for each task, to the nearest row */
+    if (cut->row_parts > tasks && rows >= wanted * 2 &&
+        !cut->job->takes_bands) { /* a part for each task, to the nearest row */
         cut->row_step = 1;
         cut->row_parts -= cut->row_parts % tasks;
         return;

@@ -8,6 +8,7 @@ struct window_job {
     halfk_shape output;
     size_t column_step; /* a region starts at a multiple of it */
     bool whole_pixels;  /* a region has all the channels */
+    bool takes_bands;   /* a region does best to have a multiple of four rows */
     double cycles;      /* an estimate for the whole job */
     size_t scratch_bytes;
     void (*run)(const void *context, const struct region *region, void *scratch);
