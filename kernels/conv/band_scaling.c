@@ -41,13 +41,15 @@ INLINE void add_neighbours(const bool are_integers, vfloat *x, const size_t coun
 
 /* Here and below, each stage goes through all the vectors before the next, or the core would fill up with
  * operations that wait for each other. */
-INLINE void sum_squares(const halfk_type type, const struct band_scaling band) {
+INLINE void sum_squares(const halfk_type type, const struct band_scaling band, float scale) {
     for (size_t done = 0; done < band.count; done += 2 * ABREAST * LANES) {
         vfloat x[2 * ABREAST];
         UNROLLED (i, 2 * ABREAST) x[i] = load_as(type, band.values, done + i * LANES, LANES);
         UNROLLED (i, 2 * ABREAST) x[i] *= x[i];
         UNROLLED (level, 3) add_neighbours(false, x, 2 * ABREAST >> level);
-        UNROLLED (i, ABREAST / 4) store_f32(band.chunks + done / CHUNK + i * LANES, x[i]);
+        UNROLLED (i, ABREAST / 4)
+            store_f32(band.chunks + done / CHUNK + i * LANES,
+                      (vfloat) __builtin_convertvector(multiply_add(x[i], splat(scale), splat(1)), vint));
     }
 }
 
@@ -79,24 +81,37 @@ INLINE void round_and_score(const halfk_type type, const struct band_scaling ban
         UNROLLED (i, ABREAST)
             scores[i] = (vfloat)add_pair_products((vpairs)scores[i], integers[i], integers[i]);
         UNROLLED (level, 2) add_neighbours(true, scores, ABREAST >> level);
-        UNROLLED (i, ABREAST / 4)
-            store_f32(band.chunks + done / CHUNK + i * LANES,
-                      __builtin_convertvector((vint)scores[i], vfloat));
+        UNROLLED (i, ABREAST / 4) store_f32(band.chunks + done / CHUNK + i * LANES, scores[i]);
     }
 }
 
-/* Joins the chunks into longer ones, and puts zeros after them. */
-static void join_chunks(const struct band_scaling *band) {
+/* Joins the chunks into longer ones. */
+static size_t join_chunks(const struct band_scaling *band) {
     size_t count = band->count / CHUNK;
     store_f32(band->chunks + count, splat(0));
     for (size_t length = CHUNK; length < band->long_chunk; length *= 2) {
         count = divide_up(count, 2 * LANES) * LANES;
         for (size_t i = 0; i < count; i += LANES) {
-            const vfloat first = load_f32(band->chunks + 2 * i),
-                         second = load_f32(band->chunks + 2 * i + LANES);
-            store_f32(band->chunks + i, even_lanes(first, second) + odd_lanes(first, second));
+            vfloat x[] = {load_f32(band->chunks + 2 * i), load_f32(band->chunks + 2 * i + LANES)};
+            add_neighbours(true, x, 2);
+            store_f32(band->chunks + i, x[0]);
         }
         store_f32(band->chunks + count, splat(0));
+    }
+    return count;
+}
+
+/* Replaces each long chunk by the sum of those before it, which may wrap around. */
+static void sum_prefixes(const struct band_scaling *band) {
+    const vint lanes = lane_numbers();
+    vpairs before = {0};
+    for (size_t i = 0, count = join_chunks(band); i <= count; i += LANES) {
+        const vpairs own = (vpairs)load_f32(band->chunks + i);
+        vpairs sums = own;
+        UNROLLED (level, (size_t)__builtin_ctz(LANES))
+            sums += (vpairs)permute((vfloat)sums, lanes - (1 << level)) & (vpairs)(lanes >= 1 << level);
+        store_f32(band->chunks + i, (vfloat)(before + sums - own));
+        before += (vpairs)permute((vfloat)sums, (vint){0} + (LANES - 1));
     }
 }
 
@@ -105,18 +120,24 @@ struct window_sums {
     bool has_low; /* one that is under the least and not zero */
 };
 
-NOINLINE struct window_sums sum_windows(const float *chunks, const struct chunk_windows w, float least) {
+NOINLINE struct window_sums sum_windows(const struct band_scaling *band, const struct chunk_windows w,
+                                        float least) {
     vfloat largest = splat(0);
     vint are_low = {0};
+    sum_prefixes(band);
     for (size_t line = 0; line < w.lines; line += LINES_ABREAST) {
-        const float *lines[LINES_ABREAST];
-        UNROLLED (v, LINES_ABREAST) lines[v] = chunks + smaller(line + v, w.lines - 1) * w.line_chunks;
+        const uint32_t *lines[LINES_ABREAST];
+        UNROLLED (v, LINES_ABREAST) lines[v] = band->chunks + smaller(line + v, w.lines - 1) * w.line_chunks;
         for (size_t first = 0; first < w.starts; first += LANES) {
-            vfloat sums[LINES_ABREAST] = {0};
-            ROLLED for (size_t i = 0; i < w.covered; i++) UNROLLED (v, LINES_ABREAST) sums[v] +=
-                load_f32(lines[v] + (first + w.cover[i]));
+            vpairs sums[LINES_ABREAST] = {0};
+            ROLLED for (size_t i = 0; i < w.segments; i++) UNROLLED (v, LINES_ABREAST) {
+                const size_t start = first + w.segment_starts[i];
+                sums[v] += (vpairs)load_f32(lines[v] + (start + w.segment_chunks)) -
+                           (vpairs)load_f32(lines[v] + start);
+            }
             UNROLLED (v, LINES_ABREAST) {
-                const vfloat sum = padded(sums[v], w.starts - first, 0);
+                const vfloat sum =
+                    padded(__builtin_convertvector((vint)sums[v], vfloat), w.starts - first, 0);
                 largest = at_least(largest, sum);
                 are_low |= (vint)(sum < least) & (vint)(sum != 0.0f);
             }
@@ -125,17 +146,19 @@ NOINLINE struct window_sums sum_windows(const float *chunks, const struct chunk_
     return (struct window_sums){largest_lane(largest), large_halves((vpairs)are_low, 1) != 0};
 }
 
-static float largest_norm(const struct band_scaling *band) {
-    band->type == HALFK_F16 ? sum_squares(HALFK_F16, *band) : sum_squares(HALFK_F32, *band);
-    join_chunks(band);
-    return square_root(splat(sum_windows(band->chunks, band->runs, 0).largest))[0];
+/* The squares become integers, rounded up, in a unit that lets those of a run add up within int32. */
+static float largest_norm(const struct band_scaling *band, float largest) {
+    const float unit = largest * largest * 0x1p-20f;
+    band->type == HALFK_F16 ? sum_squares(HALFK_F16, *band, 1 / unit)
+                            : sum_squares(HALFK_F32, *band, 1 / unit);
+    return square_root(splat(sum_windows(band, band->runs, 0).largest * unit))[0];
 }
 
 float KERNEL(scale_band)(const struct band_scaling *band) {
     const float largest = largest_magnitude(band);
     if (!(largest > 0x1p-30f && largest < 0x1p50f)) return 0;
     const float by_value = largest * (1.0f / DIRECT_LARGEST),
-                by_norm = band->runs.lines > 0 ? largest_norm(band) * (1.0f / DIRECT_INPUT_NORM) : 0,
+                by_norm = band->runs.lines > 0 ? largest_norm(band, largest) * (1.0f / DIRECT_INPUT_NORM) : 0,
                 step = by_norm > by_value ? by_norm : by_value;
     /* Such a value makes up for one that vanishes, or for three. */
     const int16_t large = band->has_few_channels ? 149 : 210;
@@ -143,7 +166,6 @@ float KERNEL(scale_band)(const struct band_scaling *band) {
         round_and_score(HALFK_F16, *band, 1 / step, large);
     else
         round_and_score(HALFK_F32, *band, 1 / step, large);
-    join_chunks(band);
     const float least_score = (float)(3 * (large * large - LEAST_MEAN_SQUARE));
-    return sum_windows(band->chunks, band->windows, least_score).has_low ? 0 : step;
+    return sum_windows(band, band->windows, least_score).has_low ? 0 : step;
 }

@@ -94,26 +94,27 @@ struct direct_block {
     const struct window_load *vectors;
     size_t run_vectors;
 
-    /* The kernel clamps the biased sums and writes them as halves; or if `output` is NULL, it saves them. */
+    /* The kernel clamps the biased sums and writes them; or if `output` is NULL, it saves them. */
     char *output;
+    halfk_type output_type;
     const size_t *places; /* of each pixel, in bytes from there */
     float low, high;
     float *sums;
     size_t sums_stride;
 };
 
-/* Windows, or their runs, which start in the first `starts` chunks of some lines of a band. Each lies within
- * the chunks that `cover` counts from its start. */
+/* Windows, or their runs, which start in the first `starts` chunks of some lines of a band. Each of their
+ * segments lies within `segment_chunks`, from a chunk that is counted from the window's first. */
 struct chunk_windows {
     size_t lines, line_chunks, starts;
-    const uint32_t *cover;
-    size_t covered;
+    const uint32_t *segment_starts;
+    size_t segments, segment_chunks;
 };
 
 struct band_scaling {
     void *values; /* which become integers */
     halfk_type type;
-    float *chunks;     /* room for a float for each chunk, and 2 * PANEL more */
+    uint32_t *chunks;  /* room for a word for each chunk, and 2 * PANEL more */
     size_t count;      /* of values: a multiple of BAND_STEP */
     size_t long_chunk; /* a power of two of values. The windows count chunks of this length. */
     struct chunk_windows runs, windows; /* the first has no lines, if no norm is needed */
@@ -171,10 +172,10 @@ struct winograd_transforms {
 
 enum { LEAST_SCALED_POSITIONS = 8 };
 
-/* Does what the pack_a of an int16 method would, for one run of a tile's positions. Returns false, with the
- * packed rows undefined, if one of them needs a guard. */
+/* Does what the pack_a of an int16 method would, for one run of a tile's positions. They must be wary, and
+ * have a spill. Returns false, with nothing written, if a magnitude is extreme. */
 struct position_scaling_kernel {
-    bool (*scale)(const struct a_rows *positions, const struct packed_rows *packed);
+    bool (*scale)(const struct a_rows *positions, struct packed_rows *packed);
 };
 
 extern const struct position_scaling_kernel halfk_avx512_vnni_position_scaling;

@@ -57,27 +57,37 @@ INLINE void add_steps(const struct strip_shape shape, const struct direct_tile *
         UNROLLED (p, PIXELS) sums[p][0] = add_neighbours(sums[p][0], sums[p][shape.vectors - 1]);
 }
 
+INLINE void store_pixels(const halfk_type type, const struct strip_shape shape,
+                         const struct direct_tile *tile, vfloat x[PIXELS][DIRECT_VECTORS]) {
+    const struct direct_block *block = tile->block;
+    const size_t vectors = vectors_of_outputs(shape);
+    const size_t lanes = smaller(block->columns - tile->column, columns_of(shape)) - (vectors - 1) * LANES;
+    const size_t *places = block->places + tile->pixel;
+    char *output = output_at(block->output, type, tile->column);
+    UNROLLED (p, PIXELS) {
+        char *row = output + places[p];
+        UNROLLED (v, vectors) {
+            void *part = output_at(row, type, v * LANES);
+            if (v + 1 < vectors || !HAS_MASKS)
+                store_as(type, part, 0, x[p][v], LANES);
+            else
+                type == HALFK_F16 ? store_f16_part(part, x[p][v], lanes)
+                                  : store_f32_part(part, x[p][v], lanes);
+        }
+    }
+}
+
 INLINE void clamp_and_store(const struct strip_shape shape, const struct direct_tile *tile,
                             vfloat x[PIXELS][DIRECT_VECTORS]) {
     const struct direct_block *block = tile->block;
     const size_t vectors = vectors_of_outputs(shape);
-    const size_t lanes = smaller(block->columns - tile->column, columns_of(shape)) - (vectors - 1) * LANES;
+    UNROLLED (i, PIXELS * vectors)
+        x[i / vectors][i % vectors] = at_least(splat(block->low), x[i / vectors][i % vectors]);
     if (block->high < __builtin_inff())
         UNROLLED (i, PIXELS * vectors)
             x[i / vectors][i % vectors] = at_most(splat(block->high), x[i / vectors][i % vectors]);
-    const vfloat low = splat(block->low);
-    const size_t *places = block->places + tile->pixel;
-    char *output = block->output + tile->column * sizeof(halfk_f16);
-    UNROLLED (p, PIXELS) {
-        halfk_f16 *row = (halfk_f16 *)(output + places[p]);
-        UNROLLED (v, vectors) {
-            const vfloat y = at_least(low, x[p][v]);
-            if (v + 1 < vectors || !HAS_MASKS)
-                store_f16(row + v * LANES, y);
-            else
-                store_f16_part(row + v * LANES, y, lanes);
-        }
-    }
+    block->output_type == HALFK_F16 ? store_pixels(HALFK_F16, shape, tile, x)
+                                    : store_pixels(HALFK_F32, shape, tile, x);
 }
 
 INLINE void run_tile(const struct strip_shape shape, const struct direct_tile *tile) {

@@ -19,14 +19,16 @@ struct window_tables {
 struct schedule {
     struct direct_bands bands;
     struct direct_weights weights;
-    bool only_clamps; /* and writes halves, which the kernels do themselves */
+    size_t clamped; /* the first columns, which the kernels finish by themselves */
+    finish_kernel *finish;
+    struct epilogue unbiased; /* for the others */
     bool tries_integers;
     size_t block_pixels;
     size_t pixel_parts; /* of a box, each of which fills the whole band */
     size_t segment_vectors, sums_stride;
     /* In the scratch. */
     struct window_tables floats, integers;
-    size_t places, vectors, cover, band, chunks, sums;
+    size_t places, vectors, segment_starts, band, chunks, sums;
 };
 
 /* ---- The tables ---- */
@@ -53,15 +55,15 @@ static void locate_steps(const struct schedule *s, const struct direct_layout *l
 }
 
 /* For the guard, and for crossing, whose vectors keep the lanes of each step's first load. */
-static void cover_segments(const struct schedule *s, uint32_t *cover, struct window_load *vectors) {
+static void cover_segments(const struct schedule *s, uint32_t *starts, struct window_load *vectors) {
     const struct direct_plan *p = &s->bands.call->conv->direct;
     const size_t lanes = p->integers.kernels->lanes,
                  words = p->integers.segment_steps * words_in_step(&p->integers);
     const uint32_t first_loads =
         every_lane(2 * p->integers.lanes_per_output) * lowest_bits(p->integers.lanes_per_output);
     for (size_t segment = 0; segment < p->segments; segment++) {
-        const size_t first = segment_offset_in(&s->bands, segment), first_chunk = first / p->chunk;
-        for (size_t i = 0; i < p->segment_chunks; i++) *cover++ = (uint32_t)(first_chunk + i);
+        const size_t first = segment_offset_in(&s->bands, segment);
+        starts[segment] = (uint32_t)(first / p->chunk);
         for (size_t done = 0; done < words; done += lanes)
             *vectors++ = (struct window_load){(uint32_t)(first * sizeof(int16_t) + done * sizeof(uint32_t)),
                                               first_loads & lowest_bits(smaller(words - done, lanes))};
@@ -74,7 +76,7 @@ static void locate_windows(const struct schedule *s, struct box outputs, size_t 
     const struct conv_call *call = s->bands.call;
     const size_t step = band_stride(&call->geometry.across) * call->conv->channels * value_bytes,
                  line_step = band_stride(&call->geometry.down) * s->bands.line_values * value_bytes,
-                 pixel_bytes = call->output.ldc * sizeof(halfk_f16);
+                 pixel_bytes = call->output.ldc * size_of(call->output.c_type);
     size_t pixel = 0;
     for (size_t line = 0; line < outputs.lines.count; line++) {
         size_t start = line * line_step, place = line * s->bands.cut.columns * pixel_bytes;
@@ -118,17 +120,18 @@ static float scale_band(const struct schedule *s, struct box outputs, size_t gro
         .lines = outputs.lines.count,
         .line_chunks = band_stride(&g->down) * b->line_values / p->chunk,
         .starts = (outputs.columns.count - 1) * band_stride(&g->across) * conv->channels / p->chunk + 1,
-        .cover = (void *)(scratch + s->cover),
-        .covered = p->segments * p->segment_chunks};
+        .segment_starts = (void *)(scratch + s->segment_starts),
+        .segments = p->segments,
+        .segment_chunks = p->segment_chunks};
     struct chunk_windows runs = windows;
-    const halfk_type type = conv->lifts ? HALFK_F32 : b->call->input_type;
+    const halfk_type type = type_to_scale(b->call);
     if (has_short_window(conv)) {
         runs.lines = 0;
     } else if (p->integers.runs > 1) {
         runs.lines = (conv->frames.taps - 1) * b->frame_values / b->line_values +
                      band_span(&g->down, outputs.lines.count);
         runs.line_chunks = b->line_values / p->chunk;
-        runs.covered /= p->integers.runs;
+        runs.segments /= p->integers.runs;
     }
     return p->integers.kernels->scale_band(
         &(struct band_scaling){.values = scratch + s->band,
@@ -144,17 +147,16 @@ static float scale_band(const struct schedule *s, struct box outputs, size_t gro
 /* A box that is narrower than the image goes line by line. */
 static void finish_pixels(const struct schedule *s, struct box outputs, struct range pixels,
                           struct range columns, const float *sums) {
-    const struct conv_call *call = s->bands.call;
-    const size_t width = outputs.columns.count, first = box_start(&s->bands.cut, outputs);
-    finish_kernel *finish = select_finish(call->conv->target);
-    struct epilogue unbiased = call->output;
-    unbiased.bias = NULL;
-    for (size_t count; pixels.count > 0; pixels = after(pixels, count), sums += count * s->sums_stride) {
-        const size_t line = pixels.first / width, column = pixels.first % width;
-        count = width == s->bands.cut.columns ? pixels.count : smaller(pixels.count, width - column);
-        finish(
-            &unbiased, sums, s->sums_stride,
-            (halfk_tile){first + line * s->bands.cut.columns + column, columns.first, count, columns.count});
+    const size_t width = outputs.columns.count, gap = s->bands.cut.columns - width,
+                 line = pixels.first / width;
+    size_t row = box_start(&s->bands.cut, outputs) + pixels.first + line * gap,
+           in_line = gap > 0 ? (line + 1) * width - pixels.first : pixels.count;
+    for (size_t left = pixels.count; left > 0; in_line = width) {
+        const size_t count = smaller(left, in_line);
+        s->finish(&s->unbiased, sums, s->sums_stride, (halfk_tile){row, columns.first, count, columns.count});
+        row += count + gap;
+        sums += count * s->sums_stride;
+        left -= count;
     }
 }
 
@@ -202,6 +204,7 @@ static void multiply_band(const struct schedule *s, struct box outputs, struct r
                                  .runs = layout->runs,
                                  .run_steps = run_segments * layout->segment_steps,
                                  .band_step = band_step,
+                                 .output_type = e->c_type,
                                  .column_stride = s->weights.column_stride,
                                  .vectors = (void *)(scratch + s->vectors),
                                  .run_vectors = run_segments * s->segment_vectors,
@@ -222,14 +225,14 @@ static void multiply_band(const struct schedule *s, struct box outputs, struct r
             skip_padded_lines(call, outputs, (struct range){pixel, block.pixels}, steps_of_tiles);
         block.steps_of_tiles = skips ? steps_of_tiles : NULL;
         for (size_t column = 0; column < conv->outputs; column += block.columns) {
-            block.columns = smaller(s->only_clamps ? SIZE_MAX : BLOCK_COLUMNS, conv->outputs - column);
+            block.columns = column < s->clamped ? s->clamped : smaller(BLOCK_COLUMNS, conv->outputs - column);
             block.weights = strips + strips_bytes(p, layout, column);
             block.bias = (const float *)(packed + s->weights.bias) + column;
             block.weight_steps = (const float *)(packed + s->weights.steps) + column;
             block.weight_corrections = (const uint32_t *)(packed + s->weights.corrections) + column;
-            block.output = s->only_clamps ? output_at(e->c, HALFK_F16, first_output) : NULL;
+            block.output = column < s->clamped ? output_at(e->c, e->c_type, first_output) : NULL;
             layout->kernels->multiply(&block);
-            if (s->only_clamps) continue;
+            if (block.output) continue;
             finish_pixels(s, outputs, (struct range){pixel, block.pixels},
                           (struct range){group * conv->outputs + column, block.columns}, block.sums);
         }
@@ -242,7 +245,8 @@ static void run_tiles(const void *context, struct claims *claims, void *memory) 
     const struct direct_plan *p = &conv->direct;
     char *scratch = memory;
     struct located floats = {0}, integers = {0};
-    if (s->tries_integers) cover_segments(s, (void *)(scratch + s->cover), (void *)(scratch + s->vectors));
+    if (s->tries_integers)
+        cover_segments(s, (void *)(scratch + s->segment_starts), (void *)(scratch + s->vectors));
     float step = 0;
     for (size_t tile, filled = SIZE_MAX; claim_tile(claims, &tile);) {
         const size_t band = tile / s->pixel_parts, group = band % conv->groups;
@@ -279,25 +283,30 @@ static size_t lay_out_scratch(struct schedule *s) {
     s->band = reserve(&bytes, values * sizeof(float));
     s->places = reserve(&bytes, pixels * sizeof(size_t));
     s->floats = reserve_tables(&bytes, pixels, p->segments * p->floats.segment_steps);
-    s->sums_stride = round_up_to_power(smaller(conv->outputs, BLOCK_COLUMNS), PANEL);
-    s->sums = reserve(
-        &bytes, s->only_clamps ? 0 : smaller(pixels, MOST_DIRECT_PIXELS) * s->sums_stride * sizeof(float));
+    s->sums_stride = round_up_to_power(smaller(conv->outputs - s->clamped, BLOCK_COLUMNS), PANEL);
+    s->sums = reserve(&bytes, s->clamped == conv->outputs
+                                  ? 0
+                                  : smaller(pixels, MOST_DIRECT_PIXELS) * s->sums_stride * sizeof(float));
     if (!s->tries_integers) return bytes;
     s->segment_vectors =
         divide_up(p->integers.segment_steps * words_in_step(&p->integers), p->integers.kernels->lanes);
     s->integers = reserve_tables(&bytes, pixels, p->segments * p->integers.segment_steps);
     s->vectors = reserve(&bytes, p->segments * s->segment_vectors * sizeof(struct window_load));
-    s->cover = reserve(&bytes, p->segments * p->segment_chunks * sizeof(uint32_t));
-    s->chunks = reserve(&bytes, (values / CHUNK + 2 * PANEL) * sizeof(float));
+    s->segment_starts = reserve(&bytes, p->segments * sizeof(uint32_t));
+    s->chunks = reserve(&bytes, (values / CHUNK + 2 * PANEL) * sizeof(uint32_t));
     return bytes;
 }
 
-static bool only_clamps(const struct conv_call *call) {
+/* Without masks, a ragged strip is left to the epilogue. */
+static size_t clamped_columns(const struct conv_call *call) {
     const struct direct_kernels *kernels = call->conv->direct.floats.kernels;
     const halfk_activation_kind kind = call->output.activation.kind;
-    return call->output.c_type == HALFK_F16 && !call->output.residual &&
-           (kind == HALFK_IDENTITY || kind == HALFK_RELU || kind == HALFK_CLIP) &&
-           (kernels->has_masks || call->conv->outputs % kernels->lanes == 0);
+    const size_t outputs = call->conv->outputs;
+    if (call->output.residual) return 0;
+    if (kind != HALFK_IDENTITY && kind != HALFK_RELU && kind != HALFK_CLIP) return 0;
+    return kernels->has_masks || outputs % kernels->lanes == 0
+               ? outputs
+               : outputs - outputs % (DIRECT_VECTORS * kernels->lanes);
 }
 
 /* Only floats skip the lines in the padding, which may be most of them. */
@@ -335,10 +344,13 @@ static size_t best_pixel_parts(const struct schedule *s, size_t bands, size_t ta
 static halfk_status run(const struct conv_call *call, const halfk_threadpool *threads) {
     const halfk_conv *conv = call->conv;
     struct schedule s = {halfk_cut_direct_bands(call), direct_weights_of(conv),
-                         .only_clamps = only_clamps(call), .tries_integers = tries_integers(call),
+                         .clamped = clamped_columns(call), .tries_integers = tries_integers(call),
                          .block_pixels = block_pixels(conv)};
     const size_t tasks = halfk_tasks_for(threads, direct_products(call) / 32), bytes = lay_out_scratch(&s),
                  bands = box_count(&s.bands.cut) * conv->groups;
+    s.finish = select_finish(conv->target);
+    s.unbiased = call->output;
+    s.unbiased.bias = NULL;
     s.pixel_parts = tasks > 1 && bands < 8 * tasks ? best_pixel_parts(&s, bands, tasks) : 1;
     return halfk_run_job_in_shares(
         call->name, &(struct job){bands * s.pixel_parts, tasks, bytes, run_tiles, &s}, threads);

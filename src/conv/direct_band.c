@@ -4,13 +4,17 @@
 
 enum {
     MOST_PIXELS = 480,
-    USUAL_BAND = 16384, /* values */
-    USUAL_LINE = 2048,
+    USUAL_BYTES = 32 << 10,
+    USUAL_LINES = 8,
     MOST_BAND = 1 << 18,
     MOST_OVERHANG = PANEL /* values that a step may read past a window */
 };
 
 /* ---- Cutting ---- */
+
+static size_t usual_values(const struct conv_call *call) {
+    return USUAL_BYTES / size_of(call->conv->direct.integers.kernels ? type_to_scale(call) : HALFK_F32);
+}
 
 /* The last register tile may be part empty. */
 double halfk_time_of_band(const struct direct_bands *b, size_t lines, size_t pixels) {
@@ -26,7 +30,7 @@ static void cut_lines(struct direct_bands *b, size_t width) {
     const struct axis *down = &b->call->geometry.down;
     const size_t height = b->cut.lines, frames = b->call->conv->frames.taps, rim = band_span(down, 1) - 1;
     /* Up to three frames may each have the usual room. */
-    const size_t usual = larger(USUAL_BAND / (b->line_values * divide_up(frames, 3)), 3 * rim),
+    const size_t usual = larger(usual_values(b->call) / (b->line_values * divide_up(frames, 3)), 3 * rim),
                  spanned = larger(usual, band_stride(down) * (MOST_DIRECT_PIXELS / width)),
                  lines_of_outputs =
                      smaller(spanned, MOST_BAND / (b->line_values * frames)) / band_stride(down);
@@ -47,7 +51,8 @@ struct direct_bands halfk_cut_direct_bands(const struct conv_call *call) {
     const struct direct_plan *p = &conv->direct;
     const struct geometry *g = &call->geometry;
     const halfk_shape output = g->output;
-    const size_t in_line = output.height == 1 || g->down.taps == 1 ? USUAL_BAND : USUAL_LINE,
+    const size_t in_line = output.height == 1 || g->down.taps == 1 ? usual_values(call)
+                                                                   : usual_values(call) / USUAL_LINES,
                  pixel_values = band_stride(&g->across) * conv->channels * divide_up(conv->frames.taps, 3),
                  step = p->floats.kernels->pixels;
     ASSUME(pixel_values > 0 && output.width > 0);
@@ -127,7 +132,8 @@ size_t halfk_fill_direct_band(const struct direct_bands *b, struct box outputs, 
         for (size_t i = 0; i < lines.inside.count; i++, line += b->line_values * size) {
             const void *input = element_at(first, b->call->input_type, i * line_ld);
             if (filled < line) memset(filled, 0, (size_t)(line - filled));
-            if (type == HALFK_F16)
+            if (type == b->call->input_type && !lifts &&
+                (type == HALFK_F16 || (!conv_rounds(conv) && ld == conv->channels)))
                 halfk_copy_pixels(&(struct pixel_copy){line, input, pixel_bytes, ld * size,
                                                        columns.inside.count, pixel_bytes});
             else

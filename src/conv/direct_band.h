@@ -15,6 +15,11 @@ struct direct_bands {
     size_t line_values, frame_values;
 };
 
+/* Halves are scaled as they are, unless they must be lifted. */
+INLINE halfk_type type_to_scale(const struct conv_call *call) {
+    return call->conv->lifts ? HALFK_F32 : call->input_type;
+}
+
 /* In a band, from one output's window to the next. */
 INLINE size_t band_stride(const struct axis *axis) { return axis->taps > 1 ? (size_t)axis->stride : 1; }
 

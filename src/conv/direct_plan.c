@@ -4,29 +4,32 @@
 #include "winograd_plan.h"
 
 enum {
-    MOST_RUN = 448,        /* values: the more share a scale, the more they err */
-    MOST_DILATED_RIM = 16, /* pixels, of a window with several lines */
-    MOST_SPANNED = 8192    /* values under one window, with those that a dilation skips */
+    MOST_RUN = 448,     /* values: the more share a scale, the more they err */
+    MOST_SPANNED = 8192 /* values under one window, with those that a dilation skips */
 };
 
 /* The band has every pixel along an axis with several taps, so most of them must be used. */
 static bool has_compact_window(const halfk_conv *conv) {
     const halfk_window *w = &conv->window;
     if ((w->height > 1 && w->stride_h > w->height) || (w->width > 1 && w->stride_w > w->width)) return false;
-    if (w->dilation_h > 1 && (w->height - 1) * w->dilation_h > MOST_DILATED_RIM) return false;
-    if (w->dilation_w > 1 && w->height > 1 && (w->width - 1) * w->dilation_w > MOST_DILATED_RIM) return false;
+    /* Few outputs gain enough to pay for a wider rim, and many lose too much to the columns in the padding.
+     */
+    const size_t most_rim = conv->outputs <= PANEL ? 48 : conv->inputs * conv->outputs <= 48 * 48 ? 16 : 6;
+    if (w->dilation_h > 1 && (w->height - 1) * w->dilation_h > most_rim) return false;
+    if (w->dilation_w > 1 && w->height > 1 && (w->width - 1) * w->dilation_w > most_rim) return false;
     size_t lines = (w->height - 1) * w->dilation_h + 1, columns = (w->width - 1) * w->dilation_w + 1;
     return columns <= MOST_SPANNED / lines / conv->inputs;
 }
 
-/* In the time of two multiplications. A strip of one vector waits for its loads. */
+/* In the time of two multiplications. A strip of one vector waits for its loads, or for its few sums. */
 static double cycles_of(const halfk_conv *conv, const struct direct_layout *l) {
     const struct direct_plan *p = &conv->direct;
     const bool crosses = l->kernels->loads_in_step > 1;
     const size_t vectors = divide_up(conv->outputs, outputs_in_vector(l)), wide = vectors / 2,
                  narrow = vectors % 2;
     const double loads = (double)(p->segments * l->segment_steps * l->kernels->loads_in_step);
-    const double products = loads * ((double)wide * (crosses ? 0.71 : 1) + (double)narrow * 0.62);
+    const double products = loads * ((double)wide * (crosses ? 0.71 : 1) +
+                                     (double)narrow * (l->kernels->pixels < 8 ? 0.8 : 0.62));
     const double to_finish = l->lanes_per_output == 1 ? 1.5 * (double)vectors + (double)(wide + narrow)
                                                       : 2.6 * (double)(wide + narrow);
     const size_t covering = p->segments * divide_up(l->segment_steps * words_in_step(l), l->kernels->lanes);
@@ -109,7 +112,8 @@ static bool beats_panels(const halfk_conv *conv) {
     if (method_for_filter(conv, 0)->traits & (MATRIX_UNIT | ROUNDS_A))
         return conv->channels <= 48 && terms * outputs <= (conv_taps(conv) > 1 ? 144 * 24 : 16 * 48);
     if (conv_taps(conv) == 1)
-        return conv->inputs <= 32 || (!in_integers && conv->inputs <= 128 && outputs <= 24);
+        return conv->inputs <= 32 ||
+               (!in_integers && conv->inputs <= (outputs <= PANEL ? 1024 : 128) && outputs <= 24);
     if (in_integers) return conv->channels <= 64 && terms * outputs <= 128 * 1024;
     if (conv->channels <= 32 && (terms <= 100 || terms * outputs <= 64 * 1024)) return true;
     return outputs <= 56 && conv->channels <= 512 && terms * outputs <= 64 * 1024;
@@ -127,22 +131,34 @@ static double cycles_to_scale(const halfk_conv *conv) {
     const double values = band_pixels(conv) * (double)conv->channels,
                  starts = (double)(smaller(conv->window.stride_w, conv->window.width) * conv->channels) /
                           (double)p->chunk,
-                 to_sum_windows = starts * (double)(p->segments * p->segment_chunks) / PANEL;
+                 to_sum_windows = starts * (double)(2 * p->segments + 2) / PANEL;
     return has_short_window(conv) ? 0.16 * values + to_sum_windows : 0.24 * values + 2 * to_sum_windows;
 }
 
 static bool pays(const halfk_conv *conv) {
     const double cycles =
         usual_layout(&conv->direct)->cycles + (conv->direct.integers.kernels ? cycles_to_scale(conv) : 0);
-    if (cycles + 2 * band_pixels(conv) + (conv->direct.integers.kernels ? 6 : 3) >
+    const struct direct_kernels *kernels = conv->direct.floats.kernels;
+    const double to_gather = kernels->has_masks || conv->channels % kernels->lanes == 0 ? 2 : 8;
+    if (cycles + to_gather * band_pixels(conv) + (conv->direct.integers.kernels ? 6 : 3) >
         halfk_cycles_of_small_groups(*conv))
         return false;
-    return cycles < halfk_cycles_of_few_outputs(conv) && beats_panels(conv);
+    return cycles < halfk_cycles_of_few_outputs(conv) + 2 * band_pixels(conv) && beats_panels(conv);
 }
 
 /* Whether the GEMM's own methods would multiply it in integers. */
 static bool suits_integer_gemm(const halfk_conv *conv) {
-    return conv->outputs > PANEL / 2 && conv->inputs > 32 && method_for_filter(conv, 0)->traits & INTEGERS;
+    return conv->outputs > PANEL / 2 &&
+           conv->inputs > (conv_taps(conv) == 1 && conv->outputs <= PANEL ? 127 : 32) &&
+           method_for_filter(conv, 0)->traits & INTEGERS;
+}
+
+/* A single panel leaves the multipliers waiting. */
+static double cycles_of_integer_gemm(const halfk_conv *conv) {
+    const size_t columns = larger(round_up(conv->outputs, PANEL), 3 * PANEL / 2);
+    return (double)(conv->inputs * conv_taps(conv) * columns) /
+               (double)method_for_filter(conv, 0)->products_in_cycle +
+           0.3 * band_pixels(conv) * (double)conv->channels;
 }
 
 bool halfk_plan_direct_in_floats(halfk_conv *conv) {
@@ -159,10 +175,9 @@ bool halfk_plan_direct_in_integers(halfk_conv *conv) {
     if (is_rival_forced(conv) || is_forced_in(conv, halfk_direct_float_choices)) return false;
     const struct gemm_shape large = {256, 256, 256, HALFK_NORMWISE, B_PRIVATE, MATRIX_UNIT};
     if (!(chosen_method(conv->target, &large)->traits & INTEGERS)) return false;
-    const size_t least_for_winograd = conv->window.dilation_w > 1 || conv->groups > 1 ? 48 * 48 : 32 * 32;
-    if (conv->inputs * conv->outputs >= least_for_winograd && halfk_plan_winograd(conv)) return false;
     if (!plan_integers(conv)) return false;
     const struct direct_plan *p = &conv->direct;
-    const double otherwise = p->floats.cycles * (suits_integer_gemm(conv) ? 0.58 : 1);
-    return p->integers.cycles + cycles_to_scale(conv) < otherwise && pays(conv);
+    const double otherwise = suits_integer_gemm(conv) ? cycles_of_integer_gemm(conv) : p->floats.cycles;
+    const double cycles = p->integers.cycles + cycles_to_scale(conv);
+    return cycles < otherwise && cycles < halfk_cycles_of_winograd(*conv) && pays(conv);
 }

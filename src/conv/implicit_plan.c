@@ -109,8 +109,8 @@ static double cycles_of_few_outputs(const halfk_conv *conv, const struct implici
 double halfk_cycles_of_few_outputs(const halfk_conv *conv) {
     const struct implicit_plan few =
         folded_to_fill(conv, select_kernel(conv->target, halfk_few_outputs_choices));
-    const double to_stage = few.folded_columns > 1 ? 4 + (double)few.depth / 4 : 0;
-    return cycles_of_few_outputs(conv, &few) + to_stage * (double)conv->window.stride_h + 2;
+    const double to_stage = few.folded_columns > 1 ? 4 + (double)few.depth / 10 : 0;
+    return cycles_of_few_outputs(conv, &few) + to_stage * (double)conv->window.stride_h;
 }
 
 /* Compares the time for a pixel. A product in a ragged panel is slower than the peaks explain. */

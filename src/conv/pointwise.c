@@ -13,9 +13,10 @@ static bool is_plain_product(const halfk_conv *conv) {
 /* A few outputs of many inputs are its dot products, and it reads a few inputs where they lie. Other small
  * filters do better in an implicit GEMM. */
 static bool plan(halfk_conv *conv) {
-    bool is_large = conv->inputs * conv->outputs >= 256 * 256;
-    return is_plain_product(conv) && (is_large || is_shallow(conv->outputs, conv->inputs) ||
-                                      (conv->outputs <= 8 && conv->inputs >= 128));
+    const size_t n = conv->outputs, k = conv->inputs;
+    return is_plain_product(conv) &&
+           (n * k >= 256 * 256 || is_shallow(n, k) ||
+            (is_narrow(n, k) && n <= (conv_rounds(conv) ? PANEL : PANEL / 2) && k >= 128));
 }
 
 static halfk_status pack(const char *call, halfk_conv *conv, struct filter filter) {

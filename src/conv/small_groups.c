@@ -19,15 +19,15 @@ static size_t vector_count(const halfk_conv *conv) {
     return divide_up(conv->groups, conv->small_groups.groups_in_vector);
 }
 
-/* Repeating the channels saves turns, unless the groups then fit the vector worse. */
+/* Repeating the channels saves turns, as far as the groups still fit the vector. */
 static bool plan_lanes(halfk_conv *conv) {
     const struct small_group_kernels *kernels = select_kernel(conv->target, halfk_small_groups_choices);
-    const size_t least = larger(conv->channels, conv->outputs), repeated = round_up(least, conv->channels);
+    const size_t least = larger(conv->channels, conv->outputs);
     if (conv->groups == 1 || least > kernels->lanes || all_taps(conv) > MOST_TAPS) return false;
     const size_t sharing = smaller(kernels->lanes / least, conv->groups);
-    const bool repeats = repeated * sharing <= kernels->lanes;
-    conv->small_groups = (struct small_group_plan){kernels, repeats ? repeated : least,
-                                                   repeats ? conv->channels : least, sharing};
+    size_t turns = conv->channels;
+    while (round_up(least, turns) * sharing > kernels->lanes) turns++;
+    conv->small_groups = (struct small_group_plan){kernels, round_up(least, turns), turns, sharing};
     return true;
 }
 

@@ -74,3 +74,14 @@ bool halfk_plan_winograd(halfk_conv *conv) {
         return true;
     return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]);
 }
+
+/* Tiles overhang the image, and more so the small ones of grouped layers, or the phases of dilated ones. */
+double halfk_cycles_of_winograd(halfk_conv conv) {
+    if (!halfk_plan_winograd(&conv)) return __builtin_inf();
+    const struct winograd_plan *p = &conv.winograd;
+    const double inputs = (double)conv.inputs, outputs = (double)round_up(conv.outputs, PANEL);
+    const double for_position =
+        0.6 * inputs + inputs * outputs / (double)p->method->products_in_cycle + 0.25 * outputs + 8;
+    return for_position * (double)p->positions / (double)(p->transforms->height * p->transforms->width) *
+           (conv.groups > 1 || conv.window.dilation_w > 1 ? 1.35 : 1.05);
+}

@@ -8,4 +8,7 @@
 /* Decides whether it suits a convolution, and with which tile and method. */
 bool halfk_plan_winograd(halfk_conv *conv);
 
+/* For one pixel of one group, or infinity if it does not suit. */
+double halfk_cycles_of_winograd(halfk_conv conv);
+
 #endif
