@@ -50,8 +50,11 @@ static void improve_layout(const halfk_conv *conv, const struct direct_kernels *
     }
 }
 
-static bool plan_floats(halfk_conv *conv) {
-    const struct direct_kernels *kernels = select_kernel(conv->target, halfk_direct_float_choices);
+static const struct direct_kernels *float_kernels(struct target target) {
+    return select_kernel(target, halfk_direct_float_choices);
+}
+
+static bool plan_floats(halfk_conv *conv, const struct direct_kernels *kernels) {
     if (!kernels || !has_compact_window(conv)) return false;
     const size_t values = conv->channels * (conv->window.dilation_w > 1 ? 1 : conv->window.width);
     ASSUME(values > 0);
@@ -83,7 +86,11 @@ static bool is_forced_in(const halfk_conv *conv, const struct kernel_choice *lis
 static bool plan_integers(halfk_conv *conv) {
     const struct direct_kernels *plain = select_kernel(conv->target, halfk_direct_int16_choices),
                                 *crossed = select_kernel(conv->target, halfk_crossed_direct_int16_choices);
-    if (!plain || !plan_floats(conv) || !plan_chunks(conv)) return false;
+    if (!plain) return false;
+    /* Both kinds of band share the tables of a register tile. */
+    const struct direct_kernels *floats = float_kernels(conv->target);
+    if (floats->lanes != plain->lanes) floats = float_kernels(with_narrow_vectors(conv->target));
+    if (!plan_floats(conv, floats) || !plan_chunks(conv)) return false;
     const size_t terms = conv->inputs * conv_taps(conv),
                  runs = terms <= MOST_RUN ? 1 : conv->frames.taps * conv->window.height;
     if (runs > MOST_DIRECT_RUNS || terms / runs > MOST_RUN) return false;
@@ -96,7 +103,6 @@ static bool plan_integers(halfk_conv *conv) {
 
 static bool is_rival_forced(const halfk_conv *conv) {
     static const struct kernel_choice *const rivals[] = {halfk_gemm_choices, halfk_few_outputs_choices,
-
                                                          halfk_small_groups_choices, halfk_winograd_choices};
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         if (is_forced_in(conv, rivals[i])) return true;
@@ -162,9 +168,9 @@ static double cycles_of_integer_gemm(const halfk_conv *conv) {
 }
 
 bool halfk_plan_direct_in_floats(halfk_conv *conv) {
-    if (is_forced_in(conv, halfk_direct_float_choices)) return plan_floats(conv);
+    if (is_forced_in(conv, halfk_direct_float_choices)) return plan_floats(conv, float_kernels(conv->target));
     if (is_rival_forced(conv) || suits_integer_gemm(conv) || halfk_plan_winograd(conv)) return false;
-    return plan_floats(conv) && pays(conv);
+    return plan_floats(conv, float_kernels(conv->target)) && pays(conv);
 }
 
 bool halfk_plan_direct_in_integers(halfk_conv *conv) {
