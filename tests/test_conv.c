@@ -147,8 +147,8 @@ TEST(no_window_overflows_a_direct_sum) {
             for (size_t o = 0; o < OUTPUTS; o++) filter[o * terms + t] = nearest_half(o % 2 ? -value : value);
         }
         halfk_conv *conv =
-            created((halfk_conv_source){channels, OUTPUTS, .window = {side, side, side, side}, filter,
-                                        .filter_layout = HALFK_OHWI, .precision = HALFK_NORMWISE});
+            created((halfk_conv_source){channels, OUTPUTS, .window = {side, side, .stride_h = side, side},
+                                        filter, .filter_layout = HALFK_OHWI, .precision = HALFK_NORMWISE});
         float sums[OUTPUTS];
         expect_ok(halfk_convolve(
             &(halfk_conv_args){

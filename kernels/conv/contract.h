@@ -172,10 +172,10 @@ struct winograd_transforms {
 
 enum { LEAST_SCALED_POSITIONS = 8 };
 
-/* Does what the pack_a of an int16 method would, for one run of a tile's positions. They must be wary, and
- * have a spill. Returns false, with nothing written, if a magnitude is extreme. */
+/* Does what the pack_a of an int16 method would, for one run of a tile's positions. Returns a bit for each
+ * that needs a guard, and must be packed again. */
 struct position_scaling_kernel {
-    bool (*scale)(const struct a_rows *positions, struct packed_rows *packed);
+    uint32_t (*scale)(const struct a_rows *positions, const struct packed_rows *packed);
 };
 
 extern const struct position_scaling_kernel halfk_avx512_vnni_position_scaling;

@@ -1,5 +1,5 @@
 /* Scales the positions of a Winograd tile to int16, as the GEMM's own packing would. A tile has many short
- * rows of dense floats, so this takes them abreast, and leaves extreme magnitudes to the GEMM.
+ * rows of dense floats, so this takes them abreast, and leaves any that needs a guard to the GEMM.
  */
 #include "contract.h"
 #include "gemm/cursor.h"
@@ -8,7 +8,7 @@
 enum {
     ABREAST = LEAST_SCALED_POSITIONS,
     MOST_ROWS_SCALED = 2 * LANES,
-    LARGE_STEPS = 240 /* as for wary rows */
+    LARGE_STEPS = 240 /* a row is not spiky if over a quarter of its values are this large */
 };
 
 INLINE vfloat joined(const enum folding how, vfloat a, vfloat b) {
@@ -91,26 +91,7 @@ INLINE struct word_sums write_words(const struct a_rows *a, size_t first, const 
     return (struct word_sums){fold_rows(ADD_WORDS, products), fold_rows(ADD_WORDS, large)};
 }
 
-/* Returns whether a row with so few large values is spiky, and if so stores it as floats. */
-NOINLINE bool spill_if_spiky(const struct a_rows *a, size_t row, size_t large,
-                             const struct packed_rows *packed) {
-    vfloat x[INT16_RUN / LANES + 1];
-    size_t nonzero = 0, count = 0;
-    for (size_t k = 0; k < a->depth; k += LANES, count++) {
-        x[count] = load_as(HALFK_F32, a->data, row * a->ld + k, a->depth - k);
-        if (a->lifts) x[count] *= load_as(HALFK_F32, a->lifts, k, a->depth - k);
-        nonzero += (size_t)__builtin_popcount(_mm512_cmpneq_ps_mask(x[count], splat(0)));
-    }
-    if (nonzero <= large || 4 * large >= nonzero + 12) return false;
-    x[count] = splat(0);
-    char *words = packed->data + row * packed->stride;
-    for (size_t v = 0; v < round_up_to_power(count, 2); v++)
-        store_f32(words + v / 2 * sizeof(vpairs) + v % 2 * packed->spill, x[v]);
-    memcpy(words + int16_word_bytes(a->depth), &(float){-0.0f}, sizeof(float));
-    return true;
-}
-
-static bool scale_positions(const struct a_rows *shared, struct packed_rows *shared_packed) {
+static uint32_t scale_positions(const struct a_rows *shared, const struct packed_rows *shared_packed) {
     NOTE_RUN(position_scaling);
     const struct a_rows a = *shared; /* copies, which the stores cannot alias */
     const struct packed_rows packed = *shared_packed;
@@ -127,7 +108,7 @@ static bool scale_positions(const struct a_rows *shared, struct packed_rows *sha
         const struct measures rows = {
             join_quarters(ADD_FLOATS, measures[2 * v].squares, measures[2 * v + 1].squares),
             join_quarters(LARGEST_FLOAT, measures[2 * v].largest, measures[2 * v + 1].largest), splat(1)};
-        if (!are_all_one(prescale_for(rows.largest))) return false;
+        if (!are_all_one(prescale_for(rows.largest))) return UINT32_MAX;
         const struct scales scales = scales_for((struct limits){INT16_NORM, INT16_LARGEST}, rows);
         store_f32(forward + v * LANES, scales.forward);
         inverse[v] = scales.inverse;
@@ -137,6 +118,7 @@ static bool scale_positions(const struct a_rows *shared, struct packed_rows *sha
     ROLLED for (size_t slot = 0; slot < slots; slot += ABREAST) sums[slot / ABREAST] =
         write_words(&a, first_row_of(&a, slot), forward + slot, &packed);
 
+    uint32_t left = 0;
     ROLLED for (size_t v = 0; v < slots / LANES; v++) {
         const vint counts = (vint)join_quarters(ADD_WORDS, sums[2 * v].large, sums[2 * v + 1].large),
                    large = (counts >> 16) + (counts & 0xFFFF);
@@ -155,13 +137,11 @@ static bool scale_positions(const struct a_rows *shared, struct packed_rows *sha
                 memcpy(header + r * packed.stride, &headers[half * ABREAST + r], sizeof *headers);
         }
         const vint are_few = (4 * large < (int32_t)a.depth + 12) & have_values[v];
-        for (unsigned rows = _mm512_movepi32_mask((__m512i)are_few); rows != 0; rows &= rows - 1) {
-            const size_t i = (size_t)__builtin_ctz(rows),
-                         row = first_row_of(&a, v * LANES + i / ABREAST * ABREAST) + i % ABREAST;
-            shared_packed->has_spikes |= spill_if_spiky(shared, row, (size_t)large[i], shared_packed);
-        }
+        const uint32_t rows = _mm512_movepi32_mask((__m512i)are_few);
+        UNROLLED (half, 2)
+            left |= (rows >> half * ABREAST & 0xFF) << first_row_of(&a, v * LANES + half * ABREAST);
     }
-    return true;
+    return left;
 }
 
 const struct position_scaling_kernel KERNEL(position_scaling) = {scale_positions};

@@ -108,7 +108,7 @@ static double cycles_of_few_outputs(const halfk_conv *conv, const struct implici
 
 double halfk_cycles_of_few_outputs(const halfk_conv *conv) {
     const struct implicit_plan few =
-        folded_to_fill(conv, select_kernel(conv->target, halfk_few_outputs_choices));
+        folded_to_fill(conv, choose_kernel(conv->target, halfk_few_outputs_choices)->kernel);
     const double to_stage = few.folded_columns > 1 ? 4 + (double)few.depth / 10 : 0;
     return cycles_of_few_outputs(conv, &few) + to_stage * (double)conv->window.stride_h;
 }

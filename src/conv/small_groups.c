@@ -63,6 +63,7 @@ static size_t weights_of_vector(const halfk_conv *conv) {
 static void fill_lane_tables(const halfk_conv *conv, int32_t *tables) {
     size_t lanes = conv->small_groups.kernels->lanes, group_lanes = conv->small_groups.group_lanes;
     const size_t turns = conv->small_groups.turns;
+    ASSUME(turns > 0 && group_lanes > 0);
     for (size_t lane = 0; lane < lanes; lane++) tables[lane] = (int32_t)lanes - 1;
     for (size_t group = 0; group < conv->small_groups.groups_in_vector; group++) {
         for (size_t i = 0; i < group_lanes; i++)

@@ -60,6 +60,25 @@ static void point_at_patch(const struct conv_call *call, const void *const *line
                 lines[i] && is_inside(&across, x) ? (const char *)lines[i] + (size_t)x * stride : zeros;
 }
 
+static void pack_positions(const struct winograd_plan *p, const struct a_rows *rows,
+                           struct packed_rows *packed) {
+    const uint32_t left = p->scaler ? p->scaler->scale(rows, packed) : UINT32_MAX;
+    if (__builtin_popcount(left) > 4) {
+        p->method->pack_a(rows, packed);
+        return;
+    }
+    for (uint32_t bits = left; bits != 0; bits &= bits - 1) {
+        const size_t position = (size_t)__builtin_ctz(bits);
+        struct a_rows row = *rows;
+        struct packed_rows place = *packed;
+        row.data = element_at(row.data, row.type, position * row.ld);
+        row.rows = 1;
+        place.data += position * place.stride;
+        p->method->pack_a(&row, &place);
+        packed->has_spikes = place.has_spikes;
+    }
+}
+
 /* Packs some of a block's tiles, from the first one's row on. Returns whether they have spikes. */
 static bool pack_tiles(const struct winograd_schedule *s, struct range block, size_t group, char *first_row,
                        char *scratch) {
@@ -86,7 +105,7 @@ static bool pack_tiles(const struct winograd_schedule *s, struct range block, si
                 rows.data = positions + segment * p->depth;
                 rows.lifts = lifts ? lifts + segment * p->depth : NULL;
                 packed.data = first_row + segment * s->segment_bytes + done * s->a_stride;
-                if (!p->scaler || !p->scaler->scale(&rows, &packed)) p->method->pack_a(&rows, &packed);
+                pack_positions(p, &rows, &packed);
             }
         }
     }
