@@ -117,6 +117,8 @@ static bool beats_panels(const halfk_conv *conv) {
     /* A matrix unit, or fp16's FMA, wins on all but the least. */
     if (method_for_filter(conv, 0)->traits & (MATRIX_UNIT | ROUNDS_A))
         return conv->channels <= 48 && terms * outputs <= (conv_taps(conv) > 1 ? 144 * 24 : 16 * 48);
+    /* One panel does not pay for scaling a pixel that only one tap reads. */
+    if (conv_taps(conv) == 1 && in_integers && outputs <= PANEL && conv->groups == 1) return false;
     if (conv_taps(conv) == 1)
         return conv->inputs <= 32 ||
                (!in_integers && conv->inputs <= (outputs <= PANEL ? 1024 : 128) && outputs <= 24);
