@@ -98,7 +98,7 @@ typedef struct MLAS_HALF_GEMM_DATA_PARAMS {
     size_t ldb HALFK_ZERO_BY_DEFAULT; /* 0: B is packed, whatever BIsfp32 says */
     size_t ldc HALFK_ZERO_BY_DEFAULT; /* 0: N */
     const MLAS_HALF_GEMM_POSTPROCESSOR *OutputProcessor HALFK_ZERO_BY_DEFAULT; /* or NULL */
-    bool AIsfp32 HALFK_ZERO_BY_DEFAULT; /* an fp32 operand is rounded to fp16 first */
+    bool AIsfp32 HALFK_ZERO_BY_DEFAULT; /* rounded to fp16 first, unless Precision is normwise */
     bool BIsfp32 HALFK_ZERO_BY_DEFAULT;
     halfk_precision Precision HALFK_ZERO_BY_DEFAULT;
 } MLAS_HALF_GEMM_DATA_PARAMS;
@@ -114,7 +114,8 @@ HALFK_API halfk_status MlasHalfGemmBatch(size_t M, size_t N, size_t K, size_t Ba
 /* The bytes of a packed B, whatever float2half says. Unlike MLAS's, it is 0 only on overflow. */
 HALFK_API size_t MlasHalfGemmPackBSize(size_t N, size_t K, bool float2half);
 
-/* Pack a row-major K x N matrix, as halfk_pack_b does. An ldb of 0 is N. */
+/* Pack a row-major K x N matrix, as halfk_pack_b does, but as in MLAS a weight that is too large for fp16
+ * becomes infinite. An ldb of 0 is N. */
 HALFK_API halfk_status MlasHalfGemmPackB(size_t N, size_t K, const MLAS_FP16 *B, size_t ldb, void *PackedB);
 HALFK_API halfk_status MlasHalfGemmConvertPackB(size_t N, size_t K, const float *B, size_t ldb,
                                                 void *PackedB);
