@@ -140,6 +140,8 @@ struct pool_block {
     const float
         *scales;    /* or, if not NULL, one for each place in a row of F32 input; in a scan, for each pixel */
     size_t scanned; /* the outputs of the first scan that lie before the block */
+    /* A scan alone may meet padding. These bytes of each row are not, and `input` is the first of them. */
+    struct range unpadded;
 };
 
 enum { LONGEST_SCAN = 64 };
@@ -178,7 +180,7 @@ struct pool_kernels {
     pool_kernel *sliding[HALFK_F32 + 1];
     size_t sliding_channels[HALFK_F32 + 1];
     /* For windows of one row, with no dilation and at most POOL_RUN taps, from whose every tap a whole vector
-     * may be read. Its time does not grow with their width. By the type of partial results. */
+     * may be read. Its time does not grow with their width. By the input's type. */
     pool_kernel *scanning[HALFK_F32 + 1];
     /* Repeats 32 bits over the start of each row, and up to a vector further. */
     void (*fill)(void *destination, uint32_t bits, size_t bytes, size_t rows, size_t row_bytes);

@@ -87,7 +87,8 @@ POOL_KERNEL(long_average_of_f16, avg_pool, LONG_SUM, HALFK_F16)
 POOL_KERNEL(long_average_of_f32, avg_pool, LONG_SUM, HALFK_F32)
 SLIDING_KERNEL(sliding_average_of_f16, SUM, HALFK_F16)
 SLIDING_KERNEL(sliding_average_of_f32, SUM, HALFK_F32)
-SCANNING_KERNEL(scanning_average, SUM, HALFK_F32)
+SCANNING_KERNEL(scanning_average_of_f16, SUM, HALFK_F16)
+SCANNING_KERNEL(scanning_average_of_f32, SUM, HALFK_F32)
 
 INLINE bool is_long(const struct pool_block *b) { return b->own[0].rows * b->own[0].columns > POOL_RUN; }
 
@@ -124,7 +125,7 @@ const struct pool_kernels KERNEL(avg_pool) = {true,
                                               NULL,
                                               {sliding_average_of_f16, sliding_average_of_f32},
                                               SLIDING_CHANNELS,
-                                              {NULL, scanning_average},
+                                              {scanning_average_of_f16, scanning_average_of_f32},
                                               fill,
                                               average_of_table,
                                               suits_average,

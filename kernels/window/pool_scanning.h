@@ -8,24 +8,29 @@
 
 #include "pool_block.h"
 
-INLINE void take_columns(const struct operation op, struct pooled *results, const char *row, size_t *column,
-                         size_t end, size_t step, const struct slice slice) {
-    for (; *column != end; *column += step) take_tap(op, results, NULL, row + *column, slice);
+/* Columns count from the first that is not padding, and so wrap round before it. */
+INLINE void take_columns(const struct operation op, struct pooled *results, const struct pool_block *b,
+                         const char *row, size_t *column, size_t end, size_t step, const struct slice slice) {
+    for (; *column != end; *column += step)
+        if (__builtin_expect(*column < b->unpadded.count, 1))
+            take_tap(op, results, NULL, row + *column, slice);
 }
 
 INLINE void scan_row(const struct operation op, const struct pool_block *b, const char *row, char *output,
                      const struct slice slice) {
     const size_t step = b->own[0].column_step, window = b->own[0].columns * step,
                  stride = b->pixels.input_step;
-    const size_t length = scan_length(b->own[0].columns, stride / step), count = b->pixels.count;
+    const size_t length = scan_length(b->own[0].columns, stride / step), count = b->pixels.count,
+                 before = b->unpadded.first;
     struct pooled results[SLICE];
     vfloat kept[LONGEST_SCAN][SLICE];
     for (size_t first = 0, end = length - b->scanned; first < count; first = end, end += length) {
-        const size_t outputs = smaller(end, count) - first, shared_column = (end - 1) * stride;
+        const size_t outputs = smaller(end, count) - first, shared_column = (end - 1) * stride - before;
         size_t column = shared_column - step;
         UNROLLED (v, slice.vectors) results[v] = no_taps(op);
         ROLLED for (size_t i = outputs; i > 0; i--) {
-            take_columns(op, results, row, &column, (first + i - 1) * stride - step, -step, slice);
+            take_columns(op, results, b, row, &column, (first + i - 1) * stride - before - step, -step,
+                         slice);
             UNROLLED (v, slice.vectors) kept[i - 1][v] = results[v].floats;
         }
         column = shared_column;
@@ -33,7 +38,7 @@ INLINE void scan_row(const struct operation op, const struct pool_block *b, cons
         ROLLED for (size_t i = 0; i < outputs; i++) {
             const float scale = b->scales ? b->scales[first + i] : b->scale;
             vfloat x[SLICE];
-            take_columns(op, results, row, &column, (first + i) * stride + window, step, slice);
+            take_columns(op, results, b, row, &column, (first + i) * stride - before + window, step, slice);
             UNROLLED (v, slice.vectors) x[v] = with_floats(op, kept[i][v], results[v].floats);
             if (averages(op))
                 UNROLLED (v, slice.vectors) x[v] *= scale;

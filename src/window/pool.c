@@ -198,6 +198,7 @@ static void pool_band(const struct pool_plan *plan, const struct region *band,
     block.output_type = p->output_type;
     block.scale = average_scale(taps);
     block.scales = partials->scales;
+    block.unpadded = (struct range){0, SIZE_MAX};
     /* Scans start at multiples of their length, so that no output's bits depend on the region. */
     if (plan->scans) block.scanned = band->columns.first % scan_length(taps, (size_t)g->across.stride);
     (plan->scans ? plan->kernels->scanning[partials->type]
@@ -227,6 +228,43 @@ static void pool_in_two_passes(const void *context, const struct region *region,
     }
 }
 
+/* ---- Scans of the caller's image ---- */
+
+static void scan_in_place(const void *context, const struct region *region, void *scratch) {
+    const struct pool_plan *plan = context;
+    const struct pool_problem *p = plan->problem;
+    const struct geometry *g = &p->geometry;
+    const size_t taps = (size_t)g->across.taps, stride = (size_t)g->across.stride;
+    const size_t size = size_of(p->input_type), pixel = g->input.channels * size,
+                 row = g->input.width * pixel;
+    const size_t output_pixel = g->input.channels * size_of(p->output_type);
+    struct pool_block block = {.rows.count = 1,
+                               .channels = region->channels.count,
+                               .output_type = p->output_type,
+                               .scale = average_scale(taps)};
+    set_window(&block, 1, 0, taps, pixel);
+    struct region strip = *region;
+    for (; strip.rows.first < end_of(region->rows); strip.rows.first++) {
+        const size_t y = region->image * g->input.height + strip.rows.first * (size_t)g->down.stride;
+        for (size_t x = region->columns.first; x < end_of(region->columns); x += strip.columns.count) {
+            strip.columns = part_from(region->columns, x, plan->columns - x % plan->columns);
+            const struct range inputs = positions_under(&g->across, strip.columns);
+            const bool counts_vary =
+                plan->kernels->averages && inputs.count < span_of(&g->across, strip.columns.count);
+            if (counts_vary) write_scales(plan, &strip, scratch);
+            block.scales = counts_vary ? scratch : NULL;
+            block.input =
+                (const char *)p->input + y * row + inputs.first * pixel + region->channels.first * size;
+            block.unpadded = (struct range){(inputs.first - (size_t)window_start(&g->across, x)) * pixel,
+                                            inputs.count * pixel};
+            block.pixels = (struct pool_axis){strip.columns.count, stride * pixel, output_pixel};
+            block.output = output_of(p, &strip, x);
+            block.scanned = x % scan_length(taps, stride);
+            plan->kernels->scanning[p->input_type](&block);
+        }
+    }
+}
+
 halfk_status halfk_run_pooling(const char *call, const struct pool_problem *problem,
                                const struct pool_kernels *kernels, const halfk_threadpool *threads) {
     const struct geometry *g = &problem->geometry;
@@ -242,7 +280,9 @@ halfk_status halfk_run_pooling(const char *call, const struct pool_problem *prob
                              .whole_pixels = plan.slides,
                              .cycles = (plan.cycles + reading_cycles) * (double)g->output.batch,
                              .scratch_bytes = plan.scratch_bytes,
-                             .run = plan.has_two_passes ? pool_in_two_passes : pool_in_one_pass,
+                             .run = plan.scans_in_place   ? scan_in_place
+                                    : plan.has_two_passes ? pool_in_two_passes
+                                                          : pool_in_one_pass,
                              .context = &plan};
     return halfk_run_regions(call, &job, threads);
 }

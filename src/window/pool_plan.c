@@ -55,11 +55,15 @@ static float two_pass_cycles(struct pool_plan *plan, size_t first_lanes, float t
                                     (channels % plan->lanes ? 1 : 0.7f) * as_float(taps));
     const float scanning =
         width * as_float(vectors) * (2 * (float)g->across.stride + (vectors < 4 ? 7.0f : 5.0f));
-    plan->scans = g->across.dilation == 1 && taps <= POOL_RUN && g->across.taps > 2 * g->across.stride &&
-                  scanning < direct;
-    const float across = plan->scans ? scanning : direct;
     const float down = row_cycles(as_float(g->input.width * channels) / as_float(first_lanes),
                                   tap * rows_taken(&g->down, 1));
+    const bool can_scan =
+        g->across.dilation == 1 && taps <= POOL_RUN && g->across.taps > 2 * g->across.stride;
+    plan->scans_in_place = can_scan && g->down.taps == 1 && g->down.pad_before + g->down.pad_after == 0 &&
+                           channels >= plan->kernels->lanes && scanning < down + direct;
+    plan->scans = plan->scans_in_place || (can_scan && scanning < direct);
+    if (plan->scans_in_place) return TWO_PASS_CYCLES + as_float(g->output.height) * scanning;
+    const float across = plan->scans ? scanning : direct;
     return TWO_PASS_CYCLES + BLOCK_CYCLES * edges_of(&g->down, g->output.height) +
            as_float(g->output.height) * (down + across);
 }
@@ -85,6 +89,16 @@ static bool size_two_passes(struct pool_plan *plan) {
     plan->channels = channels;
     plan->scratch_bytes = (plan->rows + 1) * row + POOL_SLACK * size;
     return true;
+}
+
+/* Strips are whole scans. Those of deep pixels are short, so that memory is read nearly in order. */
+static void size_scans_in_place(struct pool_plan *plan) {
+    const struct geometry *g = &plan->problem->geometry;
+    const size_t stride = (size_t)g->across.stride, length = scan_length((size_t)g->across.taps, stride);
+    const size_t columns =
+        USUAL_PARTIAL_BYTES / size_of(plan->problem->input_type) / g->input.channels / stride;
+    plan->columns = (columns / length + 1) * length;
+    plan->scratch_bytes = (plan->columns + POOL_SLACK) * sizeof(float);
 }
 
 static bool can_slide(const struct pool_problem *p, const struct pool_kernels *kernels) {
@@ -119,7 +133,11 @@ void halfk_plan_pooling(struct pool_plan *plan, const struct pool_problem *p,
         plan->slides
             ? INFINITY
             : two_pass_cycles(plan, pass_lanes(kernels, p->input_type, partial_type(p, kernels)), tap);
-    if (two_passes < plan->cycles && size_two_passes(plan)) {
+    plan->scans_in_place &= two_passes < plan->cycles;
+    if (plan->scans_in_place) {
+        size_scans_in_place(plan);
+        plan->cycles = two_passes;
+    } else if (two_passes < plan->cycles && size_two_passes(plan)) {
         plan->has_two_passes = true;
         plan->cycles = two_passes;
     } else if (g->input.height * g->input.width * g->input.channels > BAND_INPUTS)

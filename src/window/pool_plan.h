@@ -8,6 +8,7 @@ struct pool_plan {
     const struct pool_problem *problem;
     const struct pool_kernels *kernels;
     bool has_two_passes, slides, scans;
+    bool scans_in_place;            /* a window of one row needs no first pass */
     size_t lanes;                   /* of the last pass */
     size_t joined;                  /* the outputs across that share a vector, at a stride above 1 */
     size_t rows, columns, channels; /* the most outputs that are taken at once */
