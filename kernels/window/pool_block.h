@@ -5,7 +5,7 @@
 #include "pool_operations.h"
 #include "pool_slices.h"
 
-enum { WIDEST_SLICE = 2 * SLICE };
+enum { WIDEST_SLICE = 2 * SLICE, DOUBLE_SLICE = 2 * WIDEST_SLICE };
 
 INLINE size_t widest_slice(const struct operation op) {
     return REGISTERS >= 32 && (op.kind == SUM || op.kind == MAX_OF_FLOATS) ? WIDEST_SLICE : SLICE;
@@ -88,7 +88,7 @@ INLINE void store_slice(const struct operation op, const halfk_type type, char *
                         const struct slice slice) {
     const size_t lanes = lanes_of(op), step = slice.output_step ? slice.output_step : lanes * size_of(type);
     if (!HAS_MASKS && __builtin_expect(slice.stored < lanes, 0)) {
-        vfloat copies[WIDEST_SLICE];
+        vfloat copies[DOUBLE_SLICE];
         UNROLLED (v, slice.vectors) copies[v] = x[v];
         store_parts(slice.stored * size_of(type) / sizeof(halfk_f16),
                     op.kind != MAX_OF_HALVES && type == HALFK_F16, copies, slice.vectors, output, step);
@@ -115,7 +115,7 @@ INLINE vfloat result_of(const struct operation op, struct pooled pooled) {
 /* `place` is the first tap's offset within its row. */
 INLINE void finish_slice(const struct operation op, const struct pool_block *b, const struct slicing *s,
                          const struct pooled *results, size_t place, char *output, const struct slice slice) {
-    vfloat x[WIDEST_SLICE];
+    vfloat x[DOUBLE_SLICE];
     UNROLLED (v, slice.vectors) x[v] = result_of(op, results[v]);
     if (averages(op) && op.type == HALFK_F32 && __builtin_expect(b->scales != NULL, 0))
         UNROLLED (v, slice.vectors)
@@ -131,7 +131,7 @@ INLINE void finish_slice(const struct operation op, const struct pool_block *b, 
 INLINE void pool_slice(const struct operation op, const struct pool_block *b, const struct slicing *s,
                        const char *input, size_t place, char *output, const struct slice slice,
                        const bool shares) {
-    struct pooled shared[WIDEST_SLICE], results[WIDEST_SLICE];
+    struct pooled shared[DOUBLE_SLICE], results[DOUBLE_SLICE];
     if (shares) take_grid(op, shared, &b->shared, input, slice);
     UNROLLED (row, 2) {
         if (row > 0 && (!shares || !b->second_output)) return;
@@ -223,13 +223,23 @@ NOINLINE void slice_floats(struct slicing *s, const struct pool_block *b, size_t
     cut_into_slices(s, b, size, LANES, widest);
 }
 
+/* Pixels whose size is a multiple of a large power of two share a few sets of L1, so a slice gains nothing
+ * from what was prefetched for the one before. Longer slices lose less by that. */
+INLINE bool doubles_slices(const struct operation op, const struct pool_block *b, const struct slicing *s) {
+    return LANES == 16 && op.kind == SUM && op.type == HALFK_F16 && b->shared.rows == 0 &&
+           s->takes_channels && b->channels % (DOUBLE_SLICE * LANES) == 0;
+}
+
 INLINE void pool_block(const struct operation op, const struct pool_block *b, vector_function *one_by_one) {
     struct slicing s;
     if (op.kind == MAX_OF_HALVES)
         cut_into_slices(&s, b, sizeof(halfk_f16), 2 * LANES, SLICE);
     else
         slice_floats(&s, b, size_of(op.type), widest_slice(op));
-    if (!PLAIN_LOOPS && op.kind != LONG_SUM && b->shared.rows > 0)
+    if (doubles_slices(op, b, &s)) {
+        lengthen_slices(&s, &s.loops[CHANNELS], DOUBLE_SLICE);
+        pool_slices(op, b, &s, DOUBLE_SLICE, true, false, one_by_one);
+    } else if (!PLAIN_LOOPS && op.kind != LONG_SUM && b->shared.rows > 0)
         pool_in_shape(op, b, &s, true, one_by_one);
     else
         pool_in_shape(op, b, &s, false, one_by_one);

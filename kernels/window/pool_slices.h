@@ -43,6 +43,14 @@ INLINE size_t waste_of(size_t count, size_t slice) {
                : 64 * (uint32_t)(slice - 1 - ((uint32_t)count - 1) % (uint32_t)slice) / (uint32_t)count;
 }
 
+/* `loop` is the one along which the slices lie. */
+INLINE void lengthen_slices(struct slicing *s, struct loop *loop, size_t vectors) {
+    const size_t more = vectors - s->vectors;
+    *loop = (struct loop){vectors * s->input_step, vectors * s->output_step,
+                          loop->last_input - more * s->input_step, loop->last_output - more * s->output_step};
+    s->vectors = vectors;
+}
+
 /* `size` is an input's. Only floats can be compacted. */
 INLINE void cut_into_slices(struct slicing *s, const struct pool_block *b, const size_t size,
                             const size_t lanes, const size_t widest) {
@@ -78,13 +86,11 @@ INLINE void cut_into_slices(struct slicing *s, const struct pool_block *b, const
     }
     s->takes_channels = along == CHANNELS;
     struct loop *loop = &s->loops[along];
-    s->vectors = vectors;
+    s->vectors = 1;
     s->input_step = loop->input_step;
     s->output_step = loop->output_step;
     s->scale_step = along == ROWS ? 0 : loop->input_step;
-    *loop = (struct loop){vectors * s->input_step, vectors * s->output_step,
-                          loop->last_input - (vectors - 1) * s->input_step,
-                          loop->last_output - (vectors - 1) * s->output_step};
+    lengthen_slices(s, loop, vectors);
     s->last_whole_load = vectors > 1 ? PTRDIFF_MAX : -1;
     s->last_spill = PTRDIFF_MAX;
     if (channels >= lanes || vectors == 1) return;
