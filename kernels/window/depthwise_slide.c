@@ -191,6 +191,7 @@ BANDS(masked_3x3_stride_2, 3, 2, TALLEST_BAND, true)
 BANDS(tall_2x2, 2, 1, TALLEST_BAND, false)
 BANDS(tall_5x5, 5, 1, TALLEST_BAND, false)
 BANDS(tall_5x5_stride_2, 5, 2, TALLEST_BAND, false)
+BANDS(short_5x5_stride_2, 5, 2, TALLEST_BAND - 1, false)
 
 /* One window's. The second is for bands of fewer rows. */
 struct bands {
@@ -215,7 +216,7 @@ INLINE struct bands bands_for(const struct geometry *g) {
         return stride == 1 ? (struct bands){tall_3x3, short_3x3}
                            : (struct bands){tall_3x3_stride_2, short_3x3_stride_2};
     return stride == 1 ? (struct bands){tall_5x5, tall_5x5}
-                       : (struct bands){tall_5x5_stride_2, tall_5x5_stride_2};
+                       : (struct bands){tall_5x5_stride_2, short_5x5_stride_2};
 }
 
 /* ---- Cutting a region into bands ---- */
@@ -317,7 +318,8 @@ static void convolve(const struct depthwise_problem *p, const struct depthwise_p
 INLINE float band_cycles(const struct depthwise_problem *p, size_t rows, size_t outputs) {
     const float taps = (float)p->geometry.down.taps, stride = as_float(undilated_stride(&p->geometry.down));
     const size_t bands = (rows + TALLEST_BAND - 1) / TALLEST_BAND;
-    const size_t computed = larger(rows, bands * (taps == 3 ? TALLEST_BAND - 1 : TALLEST_BAND));
+    const bool has_shorter = taps == 3 || stride == 2;
+    const size_t computed = larger(rows, bands * (has_shorter ? TALLEST_BAND - 1 : TALLEST_BAND));
     return as_float(computed * outputs) *
                (0.5f * taps * taps +
                 (p->geometry.input.channels < TERM_LANES ? 0.9f : 0.6f) * stride * stride) +
