@@ -60,6 +60,25 @@ static const struct gemm_method *method_for_positions(const halfk_conv *conv) {
                                                    : method_for_depth(conv, conv->inputs, MATRIX_UNIT);
 }
 
+/* For each output pixel. Tiles overhang the image, and more so the small ones of grouped layers, or the
+ * phases of dilated ones. */
+static double cycles_of_plan(const halfk_conv *conv) {
+    const struct winograd_plan *p = &conv->winograd;
+    const double inputs = (double)conv->inputs, outputs = (double)round_up(conv->outputs, PANEL);
+    const double for_position =
+        0.6 * inputs + inputs * outputs / (double)p->method->products_in_cycle + 0.25 * outputs + 8;
+    return for_position * (double)p->positions / (double)(p->transforms->height * p->transforms->width) *
+           (conv->groups > 1 || conv->window.dilation_w > 1 ? 1.35 : 1.05);
+}
+
+/* With few outputs, scaling each input for four positions takes longer than the products that a 2x2 tile
+ * saves. */
+static bool beats_plain_sums(const halfk_conv *conv) {
+    const double products = (double)(conv_taps(conv) * round_up(conv->outputs, PANEL));
+    return cycles_of_plan(conv) <
+           (double)conv->inputs * (0.6 + products / (double)conv->winograd.method->products_in_cycle);
+}
+
 bool halfk_plan_winograd(halfk_conv *conv) {
     const struct winograd_kernels *kernels = select_kernel(conv->target, halfk_winograd_choices);
     if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
@@ -72,16 +91,10 @@ bool halfk_plan_winograd(halfk_conv *conv) {
     if (suits_four_outputs(conv, method) &&
         plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X3]))
         return true;
-    return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]);
+    return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]) &&
+           (is_line || is_forced(conv->target, kernels) || beats_plain_sums(conv));
 }
 
-/* Tiles overhang the image, and more so the small ones of grouped layers, or the phases of dilated ones. */
 double halfk_cycles_of_winograd(halfk_conv conv) {
-    if (!halfk_plan_winograd(&conv)) return __builtin_inf();
-    const struct winograd_plan *p = &conv.winograd;
-    const double inputs = (double)conv.inputs, outputs = (double)round_up(conv.outputs, PANEL);
-    const double for_position =
-        0.6 * inputs + inputs * outputs / (double)p->method->products_in_cycle + 0.25 * outputs + 8;
-    return for_position * (double)p->positions / (double)(p->transforms->height * p->transforms->width) *
-           (conv.groups > 1 || conv.window.dilation_w > 1 ? 1.35 : 1.05);
+    return halfk_plan_winograd(&conv) ? cycles_of_plan(&conv) : __builtin_inf();
 }

@@ -1,8 +1,8 @@
 #include "base/tensor.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 halfk_type to_halfk(enum type type) {
@@ -65,7 +65,8 @@ struct shape_text text_of(const struct shape *shape) {
     struct shape_text s = {"["};
     size_t used = 1;
     for (size_t axis = 0; axis < shape->rank; axis++)
-        used += (size_t)snprintf(s.text + used, sizeof s.text - used, axis ? ",%zu" : "%zu", shape->dims[axis]);
+        used +=
+            (size_t)snprintf(s.text + used, sizeof s.text - used, axis ? ",%zu" : "%zu", shape->dims[axis]);
     s.text[used] = ']';
     return s;
 }
