@@ -195,6 +195,22 @@ static void only_a_part_whose_readers_bear_gaps_is_written_into_its_concat(void 
     free_model(model);
 }
 
+static void bands_are_put_together_in_order(void **state) {
+    (void)state;
+    enum { HEIGHT = 260, WIDTH = 256, WIDE = 64 };
+    struct model *model = new_model();
+    float *x = given(model, "x", SHAPE(1, 1, HEIGHT, WIDTH), 1)->data;
+    float *expand = weights(model, "expand", SHAPE(WIDE, 1, 1, 1), 1),
+          *project = weights(model, "project", SHAPE(1, WIDE, 1, 1), 1);
+    for (size_t i = 0; i < WIDE; i++) expand[i] = 1, project[i] = 1.0F / WIDE;
+    write_nodes(model, "e = Conv(x, expand)  p = Conv(e, project)  s = Add(p, x)  y = Neg(s)");
+    assert_null(run_model(model));
+    assert_non_null(strstr(model->log, "banded 2 steps"));
+    for (size_t i = 0; i < (size_t)HEIGHT * WIDTH; i++)
+        assert_float_equal(float_at(&model->outputs[0], i), -2 * x[i], 2e-3);
+    free_model(model);
+}
+
 static void a_failed_or_cancelled_run_says_why_and_the_next_goes_on(void **state) {
     (void)state;
     struct model *model = new_model();
@@ -222,6 +238,7 @@ int main(void) {
         cmocka_unit_test(values_of_shapes_are_kept_until_a_shape_changes),
         cmocka_unit_test(a_result_that_does_not_fit_fp16_is_computed_again),
         cmocka_unit_test(an_output_may_be_bound_to_an_input),
+        cmocka_unit_test(bands_are_put_together_in_order),
         cmocka_unit_test(only_a_part_whose_readers_bear_gaps_is_written_into_its_concat),
         cmocka_unit_test(a_cache_that_its_output_is_bound_to_grows_in_place),
         cmocka_unit_test(a_failed_or_cancelled_run_says_why_and_the_next_goes_on),
