@@ -106,11 +106,11 @@ struct four_keys {
 
 INLINE void add_products(vfloat (*sums)[KEYS_AT_ONCE], const float *queries, const size_t count,
                          const struct source *k, const struct four_keys *keys, size_t lanes) {
-    const size_t turns = go_in_pairs(count) ? 2 : 1;
+    const size_t turns = go_in_pairs(count) ? 2 : 1, in_a_turn = count / turns;
     vfloat x[KEYS_AT_ONCE];
     UNROLLED (j, KEYS_AT_ONCE) x[j] = read_from(k, keys->first + (j ? keys->offsets[j] : 0), 0, lanes);
     UNROLLED (turn, turns) {
-        UNROLLED (q, count / turns)
+        UNROLLED (q, in_a_turn)
             UNROLLED (j, KEYS_AT_ONCE)
                 sums[q][j] = accumulate(sums[q][j], load_f32(queries + (q * turns + turn) * LANES), x[j]);
         UNROLLED (j, KEYS_AT_ONCE) x[j] = swap_halves_of_quads(x[j]);
