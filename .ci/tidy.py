@@ -58,9 +58,10 @@ def tracked_sources() -> set[Path]:
 
 def plan(native: str, others: list[str]) -> list[Unit]:
     sources = tracked_sources()
-    units = units_of(native) + [
-        unit for build in others for unit in units_of(build) if unit.depends_on_system()
-    ]
+    units = units_of(native)
+    for build in others:
+        seen = {unit.path for unit in units}
+        units += [unit for unit in units_of(build) if unit.path not in seen or unit.depends_on_system()]
     built = {(unit.path, unit.kernel_set) for unit in units}
     units = [
         u

@@ -87,7 +87,7 @@ static void check_overflow_flag(size_t inputs, size_t outputs, size_t groups, si
     enum { WIDTH = 12, MOST_CHANNELS = 64, MOST_TAPS = 9 };
     static float input[WIDTH * WIDTH * MOST_CHANNELS], filter[MOST_CHANNELS * MOST_TAPS * MOST_CHANNELS];
     static halfk_f16 output[WIDTH * WIDTH * MOST_CHANNELS];
-    for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = 1.0f / (float)(side * side * inputs / groups);
+    for (size_t i = 0; i < COUNT_OF(filter); i++) filter[i] = (float)groups / (float)(side * side * inputs);
     for (size_t i = 0; i < COUNT_OF(input); i++) input[i] = 7e4f;
     halfk_conv *conv;
     expect_ok(halfk_conv_create(&(halfk_conv_source){inputs,

@@ -61,7 +61,8 @@ INLINE void store_pixels(const halfk_type type, const struct strip_shape shape,
                          const struct direct_tile *tile, vfloat x[PIXELS][DIRECT_VECTORS]) {
     const struct direct_block *block = tile->block;
     const size_t vectors = vectors_of_outputs(shape);
-    const size_t lanes = smaller(block->columns - tile->column, columns_of(shape)) - (vectors - 1) * LANES;
+    const size_t lanes =
+        HAS_MASKS ? smaller(block->columns - tile->column, columns_of(shape)) - (vectors - 1) * LANES : LANES;
     const size_t *places = block->places + tile->pixel;
     char *output = output_at(block->output, type, tile->column);
     UNROLLED (p, PIXELS) {
@@ -69,7 +70,7 @@ INLINE void store_pixels(const halfk_type type, const struct strip_shape shape,
         UNROLLED (v, vectors) {
             void *part = output_at(row, type, v * LANES);
             if (v + 1 < vectors || !HAS_MASKS)
-                store_as(type, part, 0, x[p][v], LANES);
+                store_as(type, part, 0, x[p][v], v + 1 < vectors ? LANES : lanes);
             else
                 type == HALFK_F16 ? store_f16_part(part, x[p][v], lanes)
                                   : store_f32_part(part, x[p][v], lanes);

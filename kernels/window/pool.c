@@ -57,8 +57,9 @@ static void max_of_table(const struct window_table *table, halfk_f16 *output, si
 
 /* Vectors of half the width are as good for pixels that they hold whole, and that cannot be joined. */
 static bool suits_maximum(const struct pool_problem *p) {
+    if (LANES < 16) return true;
     const size_t channels = p->geometry.input.channels, stride = (size_t)p->geometry.across.stride;
-    return LANES < 16 || 2 * channels > LANES || pixels_in_a_vector(stride * channels, channels, LANES) > 1 ||
+    return 2 * channels > LANES || pixels_in_a_vector(stride * channels, channels, LANES) > 1 ||
            p->geometry.across.taps > 2 * p->geometry.across.stride;
 }
 

@@ -14,6 +14,7 @@ bool halfk_plan_implicit_gemm(halfk_conv *conv);
 double halfk_cycles_of_few_outputs(const halfk_conv *conv);
 
 INLINE size_t depth_of_slice(const struct implicit_plan *p, size_t first) {
+    ASSUME(p->part_depth > 0);
     return smaller(p->slice_depth, p->part_depth - (first < p->part_depth ? first : first % p->part_depth));
 }
 
