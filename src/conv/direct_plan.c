@@ -79,10 +79,6 @@ static bool plan_chunks(halfk_conv *conv) {
            PROMISED_REACH / (w->width > 1 ? 1 : w->stride_w) * conv->channels;
 }
 
-static bool is_forced_in(const halfk_conv *conv, const struct kernel_choice *list) {
-    return is_forced(conv->target, select_kernel(conv->target, list));
-}
-
 static bool plan_integers(halfk_conv *conv) {
     const struct direct_kernels *plain = select_kernel(conv->target, halfk_direct_int16_choices),
                                 *crossed = select_kernel(conv->target, halfk_crossed_direct_int16_choices);
@@ -103,7 +99,8 @@ static bool plan_integers(halfk_conv *conv) {
 
 static bool is_rival_forced(const halfk_conv *conv) {
     static const struct kernel_choice *const rivals[] = {halfk_gemm_choices, halfk_few_outputs_choices,
-                                                         halfk_small_groups_choices, halfk_winograd_choices};
+                                                         halfk_small_groups_choices, halfk_winograd_choices,
+                                                         halfk_position_scaling_choices};
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         if (is_forced_in(conv, rivals[i])) return true;
     return false;

@@ -35,6 +35,10 @@ INLINE bool is_forced(struct target target, const void *kernel) {
     return target.forced && target.forced->kernel == kernel;
 }
 
+INLINE bool is_forced_in(const halfk_conv *conv, const struct kernel_choice *list) {
+    return is_forced(conv->target, select_kernel(conv->target, list));
+}
+
 INLINE struct b_block panels_at(const char *data, size_t panel_stride) {
     return (struct b_block){data, PANEL_ROW_BYTES, panel_stride};
 }

@@ -84,7 +84,8 @@ bool halfk_plan_winograd(halfk_conv *conv) {
     if (conv->precision != HALFK_NORMWISE || !kernels || !has_winograds_window(conv)) return false;
     if (conv->evenness != EVEN) return false;
     if (conv->channels < LEAST_WINOGRAD_CHANNELS || conv->inputs > MOST_INPUTS) return false;
-    if (!transforms_pay(conv) && !is_forced(conv->target, kernels)) return false;
+    const bool must = is_forced(conv->target, kernels) || is_forced_in(conv, halfk_position_scaling_choices);
+    if (!must && !transforms_pay(conv)) return false;
     const struct gemm_method *method = method_for_positions(conv);
 
     bool is_line = conv->window.height == 1;
@@ -92,7 +93,7 @@ bool halfk_plan_winograd(halfk_conv *conv) {
         plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X4 : TILE_4X3]))
         return true;
     return plan_tile(conv, method, &kernels->tiles[is_line ? TILE_1X2 : TILE_2X2]) &&
-           (is_line || is_forced(conv->target, kernels) || beats_plain_sums(conv));
+           (is_line || must || beats_plain_sums(conv));
 }
 
 double halfk_cycles_of_winograd(halfk_conv conv) {
