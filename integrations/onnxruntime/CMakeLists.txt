@@ -28,7 +28,7 @@ add_library(halfk_provider_core STATIC ${core_sources})
 target_compile_definitions(halfk_provider_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_compile_options(halfk_provider_core PUBLIC
     -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -fno-fast-math -fno-math-errno)
-target_include_directories(halfk_provider_core PUBLIC src)
+target_include_directories(halfk_provider_core PUBLIC src ..)
 target_link_libraries(halfk_provider_core PUBLIC halfk::halfk Threads::Threads m)
 
 if(HALFK_PROVIDER_PLUGIN)

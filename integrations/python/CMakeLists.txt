@@ -12,7 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.c)
 Python_add_library(_halfk MODULE USE_SABI 3.11 WITH_SOABI ${sources})
 set_target_properties(_halfk PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 target_compile_options(_halfk PRIVATE -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -fno-fast-math)
-target_include_directories(_halfk PRIVATE ../onnxruntime/src) # for base/subnormals.h
+target_include_directories(_halfk PRIVATE ..)
 target_link_options(_halfk PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 target_link_libraries(_halfk PRIVATE halfk::halfk)
 install(TARGETS _halfk LIBRARY DESTINATION halfk)

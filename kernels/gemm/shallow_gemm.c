@@ -10,7 +10,8 @@ enum {
     SHORT = 2,
     WHOLE_TILES = 48, /* rows, for tiles of any height */
     MOST_WEIGHTS = 4096,
-    ROOM = 6656 /* floats, for B's strip, A's rows and their sums */
+    MOST_DEPTH = 240,
+    ROOM = 6144 /* floats, for B's strip, A's rows and their sums */
 };
 
 /* Operands that need no more conversion, and the part of C that they make. */
@@ -203,7 +204,8 @@ static void multiply(const struct shallow_product *p) {
 /* Every strip of B passes through L1 unless the rows are very few, and a few more do not pay for that. Where
  * an FMA can take its factor from a lane, the method's tiles load far less. */
 static bool beats_fma(size_t m, size_t n, size_t k) {
-    const size_t most_depth = n > 4 * PANEL ? 48 : MOST_WEIGHTS / round_up_to_power(n, PANEL);
+    const size_t most_depth =
+        n > 4 * PANEL ? 48 : smaller(MOST_WEIGHTS / round_up_to_power(n, PANEL), MOST_DEPTH);
     return GEMM_LANES == 1 && !IS_PORTABLE && k <= most_depth &&
            (k <= 4 * m + 4 || (WIDE == 4 && m <= 2 * SHORT && (n <= 4 * PANEL || k <= 32)));
 }

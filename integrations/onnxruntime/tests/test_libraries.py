@@ -54,4 +54,4 @@ def test_rapidocr(answers):
 def test_piper(answers):
     """The voice's phase drifts with any rounding, by an amount that depends on the kernels."""
     ours, stock = answers("piper", "speak.py", models=1)
-    assert 1e-6 < relative_error([spectrogram(ours)], [spectrogram(stock)]) < 0.1
+    assert 1e-6 < relative_error([spectrogram(ours)], [spectrogram(stock)]) < 0.05

@@ -1,6 +1,6 @@
 #include "call.h"
 
-#include "base/subnormals.h"
+#include "common/subnormals.h"
 #include "memory.h"
 
 struct call begin_call(halfk_threadpool pool) {

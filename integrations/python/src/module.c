@@ -1,9 +1,15 @@
+#include "common/normwise.h"
 #include "functions.h"
 #include "pool.h"
 
 static PyObject *py_isa(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return PyUnicode_FromString(halfk_isa());
+}
+
+static PyObject *py_normwise_gains(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyBool_FromLong(normwise_gains());
 }
 
 static PyObject *py_forget_threads(PyObject *module, PyObject *unused) {
@@ -26,14 +32,23 @@ static PyObject *py_share_openmp(PyObject *module, PyObject *arguments) {
 #define FUNCTION(name, flags) {#name, (PyCFunction)(void (*)(void))py_##name, flags, NULL}
 
 static PyMethodDef functions[] = {
-    FUNCTION(isa, METH_NOARGS),           FUNCTION(forget_threads, METH_NOARGS),
-    FUNCTION(share_openmp, METH_VARARGS), FUNCTION(matmul, METH_FASTCALL),
-    FUNCTION(pack, METH_VARARGS),         FUNCTION(pack_linear, METH_VARARGS),
-    FUNCTION(linear, METH_VARARGS),       FUNCTION(bmm, METH_VARARGS),
-    FUNCTION(pack_conv, METH_VARARGS),    FUNCTION(convolve, METH_VARARGS),
-    FUNCTION(pool, METH_VARARGS),         FUNCTION(attention, METH_VARARGS),
-    FUNCTION(norm, METH_VARARGS),         FUNCTION(elementwise, METH_VARARGS),
-    FUNCTION(contiguous, METH_VARARGS),   {0},
+    FUNCTION(isa, METH_NOARGS),
+    FUNCTION(forget_threads, METH_NOARGS),
+    FUNCTION(share_openmp, METH_VARARGS),
+    FUNCTION(matmul, METH_FASTCALL),
+    FUNCTION(pack, METH_VARARGS),
+    FUNCTION(pack_linear, METH_VARARGS),
+    FUNCTION(linear, METH_VARARGS),
+    FUNCTION(bmm, METH_VARARGS),
+    FUNCTION(pack_conv, METH_VARARGS),
+    FUNCTION(convolve, METH_VARARGS),
+    FUNCTION(pool, METH_VARARGS),
+    FUNCTION(attention, METH_VARARGS),
+    FUNCTION(norm, METH_VARARGS),
+    FUNCTION(elementwise, METH_VARARGS),
+    FUNCTION(contiguous, METH_VARARGS),
+    FUNCTION(normwise_gains, METH_NOARGS),
+    {0},
 };
 
 #define CONSTANT(name) {#name, HALFK_##name}

@@ -46,6 +46,6 @@ void set_option(struct options *options, const char *name, const char *text) {
     else if (strcmp(name, "threads") == 0)
         options->threads = parse_threads(text);
     else
-        fail("there is no option \"%s\": the options are precision, fp32_as_fp16 and threads, and take_all",
+        fail("there is no option \"%s\": the options are precision, fp32_as_fp16, threads and take_all",
              name);
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "base/subnormals.h"
+#include "common/subnormals.h"
 #include "compute/arrange.h"
 #include "compute/weights.h"
 

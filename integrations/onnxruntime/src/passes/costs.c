@@ -1,8 +1,8 @@
 /* What is worth taking. halfk gains on large products and on fp16. At all else it about ties, and a
  * partition's edges cost copies and changes of layout. */
 #include <stdlib.h>
-#include <string.h>
 
+#include "common/normwise.h"
 #include "passes/placement.h"
 
 /* ---- Node by node ---- */
@@ -39,24 +39,6 @@ void leave_slow_nodes(const struct graph *graph, struct placement *placements,
 /* ---- What pays. Worth is counted in the weights of products that halfk is faster at. ---- */
 
 enum { LEAST_WORTH = 4096, LEAST_K = 32, LEAST_N = 16 };
-
-/* Where normwise precision has no kernel of its own, an fp32 product goes to plain FMA, and would only tie.
- */
-static bool normwise_gains(void) {
-    enum { LARGE = 512 };
-    static float number;
-    halfk_matrix operand = {.data = &number, .type = HALFK_F32};
-    halfk_gemm_args args = {.m = LARGE,
-                            .n = LARGE,
-                            .k = LARGE,
-                            .a = operand,
-                            .b = operand,
-                            .c = &number,
-                            .c_type = HALFK_F32,
-                            .precision = HALFK_NORMWISE};
-    const char *kernel = halfk_gemm_kernel(&args);
-    return kernel && !strstr(kernel, "float_gemm");
-}
 
 static size_t worth_of_weights(const struct node *node) {
     const struct shape *shape = &weights_of(node->inputs[1])->tensor.shape;

@@ -1,8 +1,8 @@
 /* Runs a plan. */
 #include <string.h>
 
-#include "base/subnormals.h"
 #include "base/system.h"
+#include "common/subnormals.h"
 #include "compute/look.h"
 #include "operators/operators.h"
 #include "program/bands.h"

@@ -31,8 +31,8 @@ def share_threads() -> None:
 def _faster_types() -> frozenset[torch.dtype]:
     if _halfk.isa() == "scalar":
         return frozenset()
-    if sys.platform == "darwin":
-        return FLOATS - {torch.float32}  # Apple's BLAS has a matrix unit
+    if sys.platform == "darwin" or not _halfk.normwise_gains():  # Apple's BLAS has a matrix unit
+        return FLOATS - {torch.float32}
     return FLOATS - {torch.bfloat16} if _halfk.isa() == "amx" else FLOATS  # AMX multiplies bf16 itself
 
 

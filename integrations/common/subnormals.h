@@ -1,8 +1,8 @@
 /* Trained weights often hold fp32 subnormals, in channels that have died. x86 CPUs are very slow on them, and
  * they lie far below the range that halfk's products promise to keep. So products run with them flushed to
  * zero. */
-#ifndef PROVIDER_SUBNORMALS_H
-#define PROVIDER_SUBNORMALS_H
+#ifndef INTEGRATIONS_SUBNORMALS_H
+#define INTEGRATIONS_SUBNORMALS_H
 
 #include <stdint.h>
 
