@@ -10,9 +10,16 @@ enum {
     SHORT = 2,
     WHOLE_TILES = 48, /* rows, for tiles of any height */
     MOST_WEIGHTS = 4096,
-    MOST_DEPTH = 240,
-    ROOM = 6144 /* floats, for B's strip, A's rows and their sums */
+    MOST_DEPTH = 208
 };
+
+/* Floats, for B's strip, A's rows and their sums. Unoptimised frames leave less of the stack that is
+ * promised. */
+#if defined(__OPTIMIZE__)
+enum { ROOM = 6656 };
+#else
+enum { ROOM = 5152 };
+#endif
 
 /* Operands that need no more conversion, and the part of C that they make. */
 struct piece {
